@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# No deadline: the first example pays for compiling the kernels.
+settings.register_profile(
+    'seeded',
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session')
+def real_data():
+    if 'HSAL_DATA' not in os.environ:
+        pytest.skip('HSAL_DATA does not name a folder with the real data sets')
+    return Path(os.environ['HSAL_DATA'])
