@@ -1,0 +1,7 @@
+"""Reading event logs and item tables from files."""
+
+from torch_geometric_hsal.io.events import read_events
+from torch_geometric_hsal.io.items import read_items
+from torch_geometric_hsal.io.titles import series_from_titles
+
+__all__ = ['read_events', 'read_items', 'series_from_titles']

@@ -1,0 +1,245 @@
+"""Reading a log of events."""
+
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal.io.columns import NAMES, WORKS, option, simplify
+from torch_geometric_hsal.io.filters import Conditions, Selection, by_column
+from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.table import Table, as_text
+from torch_geometric_hsal.io.times import CLOCK, looks_like_time, parse_times
+
+_ORDERS = ('oldest-first', 'newest-first')
+_MAX_STATUSES = 12
+
+
+def read_events(
+    path: str | os.PathLike[str],
+    *,
+    user: str | None = None,
+    item: str | None = None,
+    time: str | None = None,
+    rating: str | None = None,
+    time_format: str | None = None,
+    date_order: str | None = None,
+    order: str | None = None,
+    keep: Conditions = None,
+    drop: Conditions = None,
+    at_least: Conditions = None,
+    min_rating: float | None = None,
+    min_count: int = 1,
+    collapse_repeats: bool = False,
+    names: str | Sequence[str] | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads who took what, and when, from a file.
+
+    Args:
+        path: A delimited text, JSON Lines, Parquet or xlsx file, maybe gzipped.
+        user: The column of users. Usual names are found without it.
+        item: The column of items: by default their ids, or else their titles.
+        time: The column of times, or `''` to go by row order.
+        rating: The column that `min_rating` reads.
+        time_format: `'s'`, `'ms'`, `'us'`, `'ns'`, `'excel'` or a `strptime`
+            pattern. By default the values decide.
+        date_order: `'dmy'`, `'mdy'` or `'ymd'`, for dates such as 03/04/2021.
+        order: `'oldest-first'` or `'newest-first'`: how rows of equal time
+            run. By default, the way that the other rows do.
+        keep: Keeps only rows with these values, as `{'shelf': ['read']}` or
+            `['shelf=read']`. Case is ignored.
+        drop: Drops the rows with these values.
+        at_least: Keeps only rows that reach these numbers, as `{'plays': 2}`.
+        min_rating: Keeps only rows with at least this rating.
+        min_count: Drops users and items until all have this many events.
+        collapse_repeats: Keeps the first of a user's consecutive events on
+            one item.
+        names: The headings, for a file that has none.
+        sep: The separator, if it is not detected.
+        encoding: The text encoding, if it is not detected.
+        sheet: The sheet of a workbook that holds several tables.
+
+    Returns:
+        The events, oldest first: `user` and `item` as typed and, if the file
+        has times, `time` in Unix seconds. `attrs['report']` says how the file
+        was understood and how many rows each filter dropped.
+
+    Example:
+        >>> events = read_events('loans.csv', drop={'shelf': 'to-read'})
+        >>> events.attrs['report']['dropped']
+        {'drop shelf=to-read': 214}
+    """
+    if order not in (None, *_ORDERS):
+        raise ValueError(f'{option("order")} must be one of {_ORDERS}')
+    table = read_table(
+        path, [user, item, time], names=names, sep=sep, encoding=encoding, sheet=sheet
+    )
+    user = table.find('user', user)
+    item = table.find('item', item) or table.usual(NAMES['title'], 'item')
+    if user is None or item is None:
+        raise table.missing('user' if user is None else 'item')
+    if user == item:
+        raise table.error(f'{user!r} cannot hold both the users and the items')
+    time, clock = _find_time(table, time, taken=(user, item))
+
+    rows = Selection(table)
+    rows.match(keep, drop)
+    if min_rating is not None:
+        if (rating := table.find('rating', rating)) is None:
+            raise table.missing('rating')
+        rows.at_least(rating, min_rating)
+    for name, minimums in by_column(at_least, 'at_least').items():
+        minimum = pd.to_numeric(minimums[-1], errors='coerce')
+        if np.isnan(minimum):
+            raise ValueError(f'{option("at_least")} takes COLUMN=NUMBER')
+        rows.at_least(table.named(name, 'at_least'), float(minimum))
+    users, items = table.ids(user), table.ids(item)
+    rows.require(users)
+    rows.require(items)
+    user_codes, item_codes = pd.factorize(users)[0], pd.factorize(items)[0]
+
+    seconds = np.zeros(len(users))
+    if time is not None:
+        seconds, time_format = _read_times(rows, time, clock, time_format, date_order)
+    order = order or _find_order(seconds, user_codes)
+    events = np.flatnonzero(rows.kept)[:: -1 if order == 'newest-first' else 1]
+    events = events[np.argsort(seconds[events], kind='stable')]
+
+    if collapse_repeats:
+        by_user = events[np.argsort(user_codes[events], kind='stable')]
+        same = (np.diff(user_codes[by_user]) == 0) & (np.diff(item_codes[by_user]) == 0)
+        rows.remove(by_user[1:][same], 'collapse_repeats')
+    if min_count > 1:
+        _drop_rare(rows, user_codes, item_codes, min_count)
+    events = events[rows.kept[events]]
+
+    frame = pd.DataFrame(
+        {'user': users.to_numpy()[events], 'item': items.to_numpy()[events]}
+    )
+    if time is not None:
+        frame['time'] = np.floor(seconds[events]).astype(np.int64)
+    columns = {'user': user, 'item': item, 'time': time, 'clock': clock}
+    simple = {simplify(column) for column in table.cells}
+    frame.attrs['report'] = {
+        **table.source,
+        'columns': {role: name for role, name in columns.items() if name},
+        'time_format': time_format if time else None,
+        'order': order,
+        'dropped': rows.dropped,
+        'status_columns': _count_statuses(table, [*columns.values()]),
+        'has_titles': not simple.isdisjoint(NAMES['title']) or holds_titles(items),
+        'has_series': not simple.isdisjoint(NAMES['series']),
+    }
+    return frame
+
+
+def holds_titles(items: pd.Series) -> bool:
+    """Tells whether a column such as `book` holds titles rather than ids."""
+    spaced = items.iloc[:1000].str.contains(' ')
+    return simplify(str(items.name)) in WORKS and bool(spaced.mean() > 0.25)
+
+
+def _find_time(
+    table: Table, name: str | None, taken: tuple[str, str]
+) -> tuple[str | None, str | None]:
+    """Returns the column of times, and that of clock times if they stand apart."""
+    if name == '':
+        return None, None
+
+    def mostly(column: str, test: Callable[[str], object]) -> bool:
+        values = [v for v in map(as_text, table.cells[column].iloc[:200]) if v]
+        return 2 * sum(bool(test(v)) for v in values) > len(values)
+
+    clock = table.usual(['time', 'timeofday'], 'time')
+    if clock is not None and not mostly(clock, CLOCK.fullmatch):
+        clock = None
+    if name is None:
+        usual = [n for n in NAMES['time'] if clock is None or n != simplify(clock)]
+        column = table.usual(usual, 'time')
+    else:
+        column = table.named(name, 'time')
+    if column is None:
+        # Row order would be a silent mistake if the times are merely misnamed.
+        for other in table.cells:
+            if (
+                other not in taken
+                and simplify(other) not in (*NAMES['release'], *NAMES['item'])
+                and mostly(other, looks_like_time)
+            ):
+                raise table.error(
+                    f'{other!r} looks like times; name it with {option("time")}, '
+                    f"or give '' there to go by row order"
+                )
+        return None, None
+    return column, None if column == clock else clock
+
+
+def _read_times(
+    rows: Selection,
+    column: str,
+    clock: str | None,
+    time_format: str | None,
+    date_order: str | None,
+) -> tuple[np.ndarray, str]:
+    table = rows.table
+    values = table.cells[column]
+    if clock is not None:
+        days = table.text(column).str.removesuffix(' 00:00:00')
+        values = (days + ' ' + table.text(clock)).str.strip().rename(column)
+    elif not pd.api.types.is_datetime64_any_dtype(values):
+        values = table.text(column)
+    seconds, name = parse_times(table, values, time_format, date_order)
+    unread = np.isnan(seconds) & rows.kept
+    if unread.any():
+        fix = f'give its pattern with {option("time_format")}, or leave'
+        fix = fix if as_text(values[unread].iloc[0]) else 'leave'
+        table.refuse(
+            values, unread, f'is not a time; {fix} such rows out with {option("drop")}'
+        )
+    return seconds, name
+
+
+def _find_order(seconds: np.ndarray, users: np.ndarray) -> str:
+    """Tells which way the rows run, in the whole file or user by user."""
+    rows = np.flatnonzero(~np.isnan(seconds))
+    by_user = rows[np.argsort(users[rows], kind='stable')]
+    own_steps = np.diff(seconds[by_user])[np.diff(users[by_user]) == 0]
+    all_steps = np.diff(seconds[rows])
+    grouped = (np.diff(users[rows]) == 0).sum() == len(own_steps)
+    for steps in (own_steps, all_steps) if grouped else (all_steps, own_steps):
+        # A few steps go the other way where exports were joined.
+        up, down = (steps > 0).sum(), (steps < 0).sum()
+        if max(up, down) > 3 * min(up, down):
+            return 'newest-first' if down > up else 'oldest-first'
+    return 'unsorted' if up else 'row order'
+
+
+def _drop_rare(
+    rows: Selection, users: np.ndarray, items: np.ndarray, min_count: int
+) -> None:
+    while True:
+        events = np.flatnonzero(rows.kept)
+        user, item = users[events], items[events]
+        rare = np.minimum(np.bincount(user)[user], np.bincount(item)[item]) < min_count
+        rows.remove(events[rare], f'min_count {min_count}')
+        if not rare.any():
+            return
+
+
+def _count_statuses(table: Table, used: list[str | None]) -> dict[str, dict[str, int]]:
+    """Counts the values of the columns that have few, as a status does."""
+    about_items = {*NAMES['title'], *NAMES['series'], *NAMES['group']}
+    statuses = {}
+    for column in table.cells:
+        if column in used or simplify(column) in about_items:
+            continue
+        if len(set(map(as_text, table.cells[column].iloc[:1000]))) > _MAX_STATUSES:
+            continue
+        counts = table.text(column).value_counts()
+        if 1 < len(counts) <= _MAX_STATUSES and len(counts) < len(table.cells):
+            statuses[column] = {value[:60]: int(n) for value, n in counts.items()}
+    return statuses

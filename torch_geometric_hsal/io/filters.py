@@ -1,0 +1,102 @@
+"""Choosing the rows that count, and counting those that do not."""
+
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal.io.columns import option
+from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
+
+#: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
+Conditions = Mapping[str, Any] | Iterable[str] | None
+
+
+class Selection:
+    """The rows of a table that are still kept, and why the others are not."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.kept = np.ones(len(table.cells), dtype=bool)
+        self.dropped: dict[str, int] = {}
+
+    def remove(self, rows: Any, reason: str) -> None:
+        """Drops the rows that a mask or an array of positions picks."""
+        before = self.kept.sum()
+        self.kept[rows] = False
+        count = int(before - self.kept.sum())
+        self.dropped[reason] = self.dropped.get(reason, 0) + count
+        if not self.kept.any():
+            raise self.table.error(f'no rows are left; dropped: {self.dropped}')
+
+    def match(self, keep: Conditions, drop: Conditions) -> None:
+        for keyword, conditions in (('keep', keep), ('drop', drop)):
+            for name, wanted in by_column(conditions, keyword).items():
+                column = self.table.named(name, keyword)
+                values = map_distinct(self.table.text(column), _comparable)
+                found = values.isin([_comparable(v) for v in wanted]).to_numpy()
+                if not found.any():
+                    message = (
+                        f'{option(keyword)} finds none of {wanted} in {column!r}, '
+                        f'which mostly holds {[*values.value_counts().index[:8]]}'
+                    )
+                    if keyword == 'keep':
+                        raise self.table.error(message)
+                    warnings.warn(f'{self.table.name}: {message}', stacklevel=3)
+                reason = f'{keyword} {column}={",".join(wanted)}'
+                self.remove(found if keyword == 'drop' else ~found, reason)
+
+    def at_least(self, column: str, minimum: float) -> None:
+        numbers = self.numbers(column).to_numpy()
+        self.remove(~(numbers >= minimum), f'{column} below {minimum:g} or empty')
+
+    def numbers(self, column: str, prefix: str = '') -> pd.Series:
+        """Reads a column of numbers, each of which may follow the regex `prefix`."""
+        # 1,234 could be a thousand or a fraction, so it is no match.
+        pattern = re.compile(rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?))')
+
+        def convert(value: str) -> float:
+            if match := pattern.fullmatch(value):
+                return float(match[1].replace(',', '.'))
+            return np.nan if value.casefold() in ABSENT else np.inf
+
+        values = self.table.text(column)
+        numbers = map_distinct(values, convert, float)
+        self.table.refuse(
+            values, np.isinf(numbers) & self.kept, 'is not a plain number such as 2.5'
+        )
+        return numbers
+
+    def require(self, values: pd.Series) -> None:
+        """Drops the rows that lack an id, such as guests' orders and totals."""
+        empty = (values.to_numpy() == '') & self.kept
+        if empty.any():
+            self.remove(empty, f'empty {values.name}')
+            warnings.warn(
+                f'{self.table.name}: left out {empty.sum():,} row(s) with an empty '
+                f'{values.name!r}, first row {values.index[empty.argmax()]}',
+                stacklevel=3,
+            )
+
+
+def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
+    """Brings either form of `Conditions` to lists of strings by column."""
+    if isinstance(conditions, Mapping):
+        return {
+            name: [*map(as_text, v if pd.api.types.is_list_like(v) else [v])]
+            for name, v in conditions.items()
+        }
+    result: dict[str, list[str]] = {}
+    for text in [conditions] if isinstance(conditions, str) else conditions or ():
+        name, equals, value = text.partition('=')
+        if not equals:
+            raise ValueError(f'{option(keyword)} takes COLUMN=VALUE, not {text!r}')
+        result.setdefault(name.strip(), []).append(value.strip())
+    return result
+
+
+def _comparable(value: str) -> str:
+    return re.sub(r'^(\d+)[.,]0+$', r'\1', value).casefold()

@@ -1,0 +1,201 @@
+"""Reading a table of items."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.events import holds_titles
+from torch_geometric_hsal.io.filters import Conditions, Selection
+from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
+from torch_geometric_hsal.io.times import parse_times
+from torch_geometric_hsal.io.titles import series_from_titles
+
+_VOLUME = r'(?i:#|(?:book|vol|volume|part|no|episode|ep|season)\.? ?#?)?'
+_SERIES_ID = r'(?i)^(?:series[ _]?(.+)_p(\d+(?:\.\d+)?)|sb.*|)$'
+
+
+def read_items(
+    path: str | os.PathLike[str],
+    *,
+    item: str | None = None,
+    title: str | None = None,
+    series: str | None = None,
+    position: str | None = None,
+    group: str | None = None,
+    release: str | None = None,
+    time_format: str | None = None,
+    date_order: str | None = None,
+    keep: Conditions = None,
+    drop: Conditions = None,
+    names: str | Sequence[str] | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads the items of a catalogue, or those that a log describes.
+
+    Columns with usual names are found without their option; `''` ignores one.
+    The options not listed here are those of :func:`read_events`.
+
+    Args:
+        path: A file in any format that :func:`read_events` takes.
+        item: The column of items: by default their ids, or else their titles.
+        title: The column of titles.
+        series: The column of series. Without one, the titles give the series.
+        position: The column of volume numbers.
+        group: The column of authors or brands.
+        release: The column of times from which the items can be had.
+
+    Returns:
+        One row an item: `item`, and those that exist of `title`, `series`
+        (missing for a standalone item), `position`, `group` and `release` (Unix
+        seconds). `attrs['report']` says how the file was understood.
+
+    Example:
+        >>> items = read_items('books.csv')
+        >>> items.loc[16, ['item', 'series', 'position']].tolist()
+        ['17', 'The Hunger Games', 2.0]
+    """
+    expected = [item, title, series, position, group, release]
+    table = read_table(
+        path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet
+    )
+    item, title = _find_item_and_title(table, item, title)
+    series = table.find('series', series)
+    position = table.find('position', position) if series else None
+    group, release = table.find('group', group), table.find('release', release)
+
+    rows = Selection(table)
+    rows.match(keep, drop)
+    frame = pd.DataFrame({'item': table.ids(item)})
+    rows.require(frame['item'])
+    if title:
+        frame['title'] = table.text(title)
+    if series:
+        frame['series'], frame['position'] = _read_series(rows, series, position)
+    if group:
+        frame['group'] = table.text(group)
+        if 'author' in simplify(group):
+            frame['group'] = _first_authors(frame['group'])
+    if release:
+        frame['release'] = _read_release(rows, release, time_format, date_order)
+    frame = _one_row_each(table, frame[rows.kept])
+    if title and not series:
+        frame = series_from_titles(frame)
+
+    order = ['item', 'title', 'series', 'position', 'group', 'release']
+    frame = frame[[column for column in order if column in frame]]
+    columns = dict(zip(order, [item, title, series, position, group, release]))
+    frame.attrs['report'] = {
+        **table.source,
+        'columns': {role: name for role, name in columns.items() if name},
+        'series_from': 'column' if series else 'titles' if title else None,
+        'dropped': rows.dropped,
+    }
+    return frame
+
+
+def _find_item_and_title(
+    table: Table, item: str | None, title: str | None
+) -> tuple[str, str | None]:
+    # In a log, `id` and `name` are those of the event or the user.
+    is_log = any(simplify(column) in NAMES['user'] for column in table.cells)
+    found = table.find('title', title)
+    item = table.find('item', item)
+    if not is_log:
+        item = item or table.usual(['id'], 'item')
+    if found is None and title is None:
+        if item and holds_titles(table.text(item)):
+            found = item
+        elif not is_log:
+            found = table.usual(['name'], 'title')
+    item = item or found
+    if item is None:
+        raise table.missing('item')
+    return item, found
+
+
+def _read_series(
+    rows: Selection, column: str, position: str | None
+) -> tuple[pd.Series, pd.Series]:
+    table = rows.table
+    series = table.text(column)
+    if position is None:  # SB12 is standalone, Series_21_P6 is volume 6 of series 21
+        codes, distinct = pd.factorize(series)
+        ids = pd.Series(distinct, dtype=object)
+        table.refuse(
+            series,
+            ~ids.str.match(_SERIES_ID).to_numpy(bool)[codes] & rows.kept,
+            f'has no position; name that column with {option("position")}, or '
+            f"give '' for {option('series')} to go by the titles",
+        )
+        parts = ids.str.extract(_SERIES_ID).iloc[codes].set_axis(series.index)
+        return parts[0].fillna(''), parts[1].astype(float)
+
+    numbers = rows.numbers(position, prefix=_VOLUME)
+    if 'episode' in simplify(position):
+        season = table.usual(NAMES['season'], 'position')
+        if season is not None:
+            # As from titles: episode 5 of season 2 is 2.005.
+            seasons = rows.numbers(season, prefix=_VOLUME)
+            numbers = (seasons + numbers / 1000).round(6).fillna(numbers)
+    placeholder = series.str.casefold().isin([*ABSENT, '-1', 'standalone'])
+    standalone = (series == '') | (placeholder & ~(numbers > 0))
+    unplaced = (~standalone & numbers.isna() & rows.kept).to_numpy()
+    if unplaced.any():
+        warnings.warn(
+            f'{table.name}: {unplaced.sum():,} row(s) with a series but no '
+            f'{position!r} count as standalone, first row '
+            f'{series.index[unplaced.argmax()]}',
+            stacklevel=3,
+        )
+    return series.mask(standalone | unplaced, ''), numbers.mask(standalone)
+
+
+def _first_authors(authors: pd.Series) -> pd.Series:
+    """Cuts lists of authors to the first, and leaves "Last, First" whole."""
+    authors = map_distinct(authors, lambda v: re.split(r'[;|]| & | and ', v)[0].strip())
+    # "Homer, Robert Fagles" could be either, so the whole column decides.
+    starts = [name.split(',')[0] for name in authors.unique() if ',' in name]
+    inverted = 2 * sum(' ' not in start for start in starts) >= len(starts)
+    return map_distinct(authors, lambda v: ','.join(v.split(',')[: 1 + inverted]))
+
+
+def _read_release(
+    rows: Selection, column: str, time_format: str | None, date_order: str | None
+) -> pd.Series:
+    values = rows.table.text(column)
+    values = values.mask(values.str.casefold().isin(ABSENT), '')
+    seconds, _ = parse_times(rows.table, values, time_format, date_order)
+    rows.table.refuse(
+        values,
+        np.isnan(seconds) & (values != '') & rows.kept,
+        f'is not a time; give its pattern with {option("time_format")}, or '
+        f"'' for {option('release')} to ignore the column",
+    )
+    return pd.Series(np.floor(seconds), values.index).astype('Int64')
+
+
+def _one_row_each(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
+    """Takes the first value that each column has for each item."""
+    frame = frame.drop_duplicates()
+    texts = [column for column in ('title', 'series', 'group') if column in frame]
+    frame = frame.assign(**{c: frame[c].mask(frame[c] == '') for c in texts})
+    if 'series' in frame:
+        placed = frame.dropna(subset='series')
+        placed = placed.drop_duplicates(['item', 'series', 'position'])
+        table.refuse(
+            placed['item'],
+            placed['item'].duplicated(),
+            'already has another series or position; an item can have only one',
+        )
+    frame = frame.groupby('item', sort=False, as_index=False).first()
+    return frame.assign(
+        **{c: frame[c].astype(str).where(frame[c].notna()) for c in ['item', *texts]}
+    )

@@ -1,0 +1,117 @@
+"""A file's cells under their headings, and the ways to take a column from it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal.io.columns import NAMES, option, simplify
+
+#: What databases and people write for a number or a date that is not there.
+ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
+
+
+@dataclass
+class Table:
+    """The cells of a file, indexed by the row numbers that a spreadsheet shows."""
+
+    name: str
+    cells: pd.DataFrame
+    source: dict[str, Any] = field(default_factory=dict)
+
+    def error(self, message: str) -> ValueError:
+        return ValueError(f'{self.name}: {message}')
+
+    def refuse(self, values: pd.Series, bad: Any, problem: str) -> None:
+        """Raises an error about the first of `values` that `bad` marks."""
+        values = values[np.asarray(bad)]
+        if len(values):
+            more = f' (and {len(values) - 1:,} more)' if len(values) > 1 else ''
+            raise self.error(
+                f'row {values.index[0]}{more}, column {values.name!r}: '
+                f'{str(values.iloc[0])[:60]!r} {problem}'
+            )
+
+    def missing(self, role: str) -> ValueError:
+        return self.error(
+            f'found no {role} column among {self._headings()}; name it with '
+            f'{option(role)}, or all columns with {option("names")} if there '
+            f'is no header'
+        )
+
+    def named(self, name: str, keyword: str) -> str:
+        """Returns the column that the option `keyword` names."""
+        column = name if name in self.cells else self.usual([simplify(name)], keyword)
+        if column is None:
+            raise self.error(
+                f'{option(keyword)} names {name!r}, but the columns are '
+                f'{self._headings()}'
+            )
+        return column
+
+    def usual(self, names: Iterable[str], keyword: str) -> str | None:
+        """Returns the column that has the earliest of the simplified `names`."""
+        simple = {column: simplify(column) for column in self.cells}
+        for name in names:
+            found = [column for column in simple if simple[column] == name]
+            if len(found) > 1:
+                raise self.error(
+                    f'{found[0]!r} and {found[1]!r} could both be meant; choose '
+                    f'with {option(keyword)}'
+                )
+            if found:
+                return found[0]
+        return None
+
+    def find(self, role: str, name: str | None) -> str | None:
+        """Returns the column called `name`, by default the usual one for `role`."""
+        if name is None:
+            return self.usual(NAMES[role], role)
+        return self.named(name, role) if name else None
+
+    def text(self, column: str) -> pd.Series:
+        """Returns a column as strings without padding; an empty cell is `''`."""
+        cells = self.cells[column]
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) != 'string':
+            cells = cells.map(as_text)  # lists cannot be factorized
+        return map_distinct(cells, as_text)
+
+    def ids(self, column: str) -> pd.Series:
+        values = self.text(column)
+        # Rounding merges different ids, and nothing can bring them back.
+        rounded = [v for v in values.unique() if v[1:2] in ('.', ',') and 'E+' in v]
+        self.refuse(
+            values,
+            values.isin(rounded),
+            'is an id that a spreadsheet has rounded; export the column as text',
+        )
+        return values
+
+    def _headings(self) -> str:
+        shown = [repr(column[:40]) for column in self.cells.columns[:25]]
+        return ', '.join(shown) + (', ...' if self.cells.shape[1] > 25 else '')
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, list | np.ndarray):
+        return '; '.join(map(as_text, cell))
+    if isinstance(cell, bytes):
+        return cell.hex()
+    if pd.isna(cell):
+        return ''
+    if isinstance(cell, float | np.floating) and cell.is_integer():
+        return str(int(cell)) if abs(cell) <= 2**53 else f'{cell:.15E}'
+    return str(cell)
+
+
+def map_distinct(
+    values: pd.Series, convert: Callable[[Any], Any], dtype: type = object
+) -> pd.Series:
+    """Like `Series.map`, but calls `convert` once for each distinct value."""
+    codes, distinct = pd.factorize(values, use_na_sentinel=False)
+    converted = np.array([convert(value) for value in distinct.tolist()], dtype=dtype)
+    return pd.Series(converted[codes], values.index, dtype, values.name)
