@@ -49,9 +49,9 @@ _NUMBER_OF_WORD = {
     **{'x' * (n // 10) + _ROMAN_UNITS[n % 10]: n for n in range(1, 40)},
 }
 _DIGITS = r'\d{1,5}(?:\.\d+)?'
-_ROMAN = r'(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})'
+_ROMAN = r'(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])'
 _NUMBER = rf'(?P<number>{_DIGITS}|{_ROMAN}|{_CARDINALS.replace(" ", "|")})\b'
-_ORDINAL = rf'(?P<number>\d+(?=st|nd|rd|th)|{_ORDINALS.replace(" ", "|")})[a-z]{{0,2}}'
+_ORDINAL = rf'(?P<number>\d\d?|{_ORDINALS.replace(" ", "|")})(?:st|nd|rd|th)?'
 _VOLUME_WORD = r'(?P<word>book|bk|volume|vol|part|pt|episode|chapter|issue|tome|band)'
 _DASH = r'\-\u2013\u2014'
 _SEPARATORS = ' ,:;-\u2013\u2014'
@@ -62,12 +62,13 @@ _END = rf'(?: of (?:\d+|two|three))?(?=$| ?[:;,()\[\]]|\. | ?[{_DASH}] )'
 _YEAR = re.compile(rf' ?\(((?:18|19|20)\d\d)(?:[{_DASH}]\d{{0,4}})?\)')
 _BRACKET = re.compile(r' ?[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]')
 _TRAILING_ARTICLE = _pattern(r'^(.+), (the|an?)$')
-_BOX_SET = _pattern(
-    r'\bbox(?:ed)? ?set\b|\(includes\b|'
-    r'(?:#|\b(?:books?|volumes?|vols?|parts?|seasons?)\b\.?) ?'
+_RANGE = (
     rf'(?:{_DIGITS}|{_ROMAN}|one) ?(?:[{_DASH},&+]|and|to|through) ?#?'
     rf'(?:{_DIGITS}|{_ROMAN}|two|three)(?=$| ?[:;,()\[\]&+])'
 )
+_BOX_SET = _pattern(rf'\bbox(?:ed)? ?set\b|\(includes\b|# ?{_RANGE}')
+_MANY_VOLUMES = _pattern(rf'\b(?:book|volume|vol|part|season)s?\b\.? ?{_RANGE}')
+_UNNUMBERED_EPISODE = _pattern(r': season \d+: ')
 _GOODREADS = _pattern(
     rf'(?:^|[;,])([^#;]*?)(?:\b(?:book|part|volume|vol\.?|issue) )?'
     rf'(?<!\b[CF])# ?({_DIGITS})'
@@ -124,21 +125,25 @@ def read_title(title: str) -> Reading:
     brackets = _BRACKET.findall(undated)
     stem = _TRAILING_ARTICLE.sub(r'\2 \1', _BRACKET.sub('', undated).strip())
 
-    # A show keeps its year, which tells it from its remake. A film's brackets
-    # hold its other titles, not its series.
-    claims = (
-        _goodreads_claims(brackets)
-        or _episode_claims(title)
-        or _season_claims(undated)
-        or _shop_claims(stem, brackets if year is None else [])
-        or _volume_claims(stem, brackets, is_film=year is not None)
-        or _bare_claims(stem, is_film=year is not None)
-    )
+    # A show keeps its year, which tells it from its remake.
+    claims = _goodreads_claims(brackets) or _episode_claims(title)
+    if not claims:
+        if _MANY_VOLUMES.search(title) or _UNNUMBERED_EPISODE.search(title):
+            return Reading()
+        # A film's brackets hold its other titles, not its series.
+        is_film = year is not None
+        claims = (
+            _season_claims(undated)
+            or _shop_claims(stem, [] if is_film else brackets)
+            or _volume_claims(stem, brackets, is_film)
+            or _bare_claims(stem, is_film)
+        )
     return Reading(stem, year, tuple(c for c in claims if name_key(c.name)))
 
 
 def _claim(form: Form, name: str, number: str, episode: int | None = None) -> Claim:
-    value = _NUMBER_OF_WORD.get(number.casefold()) or number
+    # A pattern's i also matches the Turkish ones, which lower() leaves distinct.
+    value = _NUMBER_OF_WORD.get(re.sub('(?i)i', 'i', number).lower()) or number
     name = name.lstrip(_SEPARATORS).rstrip(_SEPARATORS + '([')
     return Claim(form, name, float(value), episode)
 
@@ -205,7 +210,7 @@ def _bare_claims(stem: str, is_film: bool) -> list[Claim]:
         form = Form.BARE if is_film else Form.VOLUME
         return [_claim(form, stem[: match.start()], match['number'])]
     match = _BARE.search(stem)
-    if match is None or not match['number']:
+    if match is None:
         return []
     name = stem[: match.start()]
     if match['number'].isalpha() and _REGNAL.search(name):

@@ -41,7 +41,7 @@ def series_from_titles(
     """
     table = _as_table(items)
     if authors is not None:
-        table['group'] = _author_column(authors, table)
+        table['group'] = _author_column(authors, items, table)
 
     titles = _texts(table['title'])
     reading_of = {title: read_title(title) for title in set(titles)}
@@ -77,24 +77,19 @@ def _as_table(items: Any) -> pd.DataFrame:
     return pd.DataFrame({'item': titles, 'title': titles})
 
 
-def _author_column(authors: Any, table: pd.DataFrame) -> list[Any]:
-    if isinstance(authors, pd.Series | Mapping):
-        by_item = dict(authors.items())
-        if any(item in by_item for item in table['item']) and not _is_column(
-            authors, table
-        ):
-            return [by_item.get(item) for item in table['item']]
-        if isinstance(authors, Mapping) and by_item:
-            raise ValueError(f'authors names no item: {next(iter(by_item))!r} is none')
+def _author_column(authors: Any, items: Any, table: pd.DataFrame) -> list[Any]:
+    if isinstance(authors, pd.Series):
+        is_column = isinstance(items, pd.DataFrame) and items.index.equals(
+            authors.index
+        )
+        if not is_column and table['item'].isin(authors.index).any():
+            authors = authors.to_dict()
+    if isinstance(authors, Mapping):
+        return [authors.get(item) for item in table['item']]
     column = list(authors) if is_list_like(authors) else [authors]
     if len(column) != len(table):
         raise ValueError(f'authors has {len(column)} entries for {len(table)} titles')
     return column
-
-
-def _is_column(authors: Any, table: pd.DataFrame) -> bool:
-    """Tells ``books['author']`` from a Series whose index holds the items."""
-    return isinstance(authors, pd.Series) and authors.index.equals(table.index)
 
 
 def _texts(column: pd.Series) -> list[str]:
