@@ -1,0 +1,95 @@
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.request import urlretrieve
+
+import pandas as pd
+import torch
+from torch_geometric.data import HeteroData, InMemoryDataset
+
+from torch_geometric_hsal.data import build_graph
+from torch_geometric_hsal.io import read_events, read_items
+
+Transform = Callable[[HeteroData], HeteroData]
+
+
+class PublishedDataset(InMemoryDataset):
+    """A data set whose two raw files are an event log and a catalogue.
+
+    The processed file holds the two tables. The graph is built from them at each
+    load, so that the graph, the ids and the tables always agree.
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        transform: Transform | None = None,
+        pre_transform: Transform | None = None,
+        force_reload: bool = False,
+    ) -> None:
+        super().__init__(
+            os.fspath(root), transform, pre_transform, force_reload=force_reload
+        )
+        tables = torch.load(self.processed_paths[0], weights_only=True)
+        self.events = _unpack(tables['events'])
+        self.items = _unpack(tables['items'])
+        data, self.ids = build_graph(self.events, self.items)
+        self.data = data if pre_transform is None else pre_transform(data)
+
+    @property
+    def processed_file_names(self) -> str:
+        return 'tables.pt'
+
+    def process(self) -> None:
+        events_path, items_path = self.raw_paths
+        tables = {
+            'events': _pack(read_events(events_path)),
+            'items': _pack(read_items(items_path)),
+        }
+        os.makedirs(self.processed_dir, exist_ok=True)
+        with TemporaryDirectory(dir=self.processed_dir) as folder:
+            path = Path(folder, self.processed_file_names)
+            torch.save(tables, path)
+            path.replace(self.processed_paths[0])
+
+    def _process(self) -> None:
+        # PyG's version keeps notes on the transforms, and unpickles them in full.
+        if self.force_reload or not os.path.exists(self.processed_paths[0]):
+            self.process()
+
+
+def fetch(url: str, path: str) -> None:
+    """Downloads a file whole or not at all.
+
+    PyG's ``download_url`` checks no certificate, and keeps a file that was cut off.
+    """
+    print(f'Downloading {url}', file=sys.stderr)
+    with TemporaryDirectory(dir=os.path.dirname(path)) as folder:
+        partial, _ = urlretrieve(url, os.path.join(folder, 'partial'))
+        os.replace(partial, path)
+
+
+def _pack(table: pd.DataFrame) -> dict[str, Any]:
+    """Turns a table into tensors and strings, which load without running code."""
+    packed = {}
+    for name, column in table.items():
+        if pd.api.types.is_numeric_dtype(column):
+            packed[name] = torch.tensor(column.to_numpy()), None
+        else:
+            codes, texts = pd.factorize(column)
+            packed[name] = torch.tensor(codes, dtype=torch.int32), texts.tolist()
+    return packed
+
+
+def _unpack(packed: dict[str, Any]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            name: values.numpy()
+            if texts is None
+            else pd.Series(texts).array.take(values.numpy(), allow_fill=True)
+            for name, (values, texts) in packed.items()
+        }
+    )
