@@ -34,7 +34,7 @@ def make_works(
         [_series_sizes(num_in_series, rng), np.ones(num_items - num_in_series, int)]
     )
     rng.shuffle(size)
-    author = np.cumsum(rng.random(len(size)) < 1 / WORKS_PER_AUTHOR)
+    author = np.cumsum(rng.random(len(size)) < 1 / WORKS_PER_AUTHOR, dtype=int)
     author -= author[0]
     num_authors = author[-1] + 1
     genre = author * min(num_genres, num_authors) // num_authors

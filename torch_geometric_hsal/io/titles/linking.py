@@ -36,8 +36,8 @@ def link(readings: list[Reading], authors: list[str]) -> Iterator[list[Volume]]:
         if reading.claims:
             # Of two series the larger wins, so that a cycle stays in one piece.
             claim = max(reading.claims, key=lambda c: support[name_key(c.name)])
-            key = name_key(claim.name), claim.form is Form.EPISODE
-            namesakes[key].append(Volume(row, claim, reading.year, names))
+            key, is_show = name_key(claim.name), claim.form is Form.EPISODE
+            namesakes[key, is_show].append(Volume(row, claim, reading.year, names))
 
     exact, subtitled = _index_firsts(readings, authors, {key for key, _ in namesakes})
     taken: set[int] = set()
