@@ -37,11 +37,11 @@ NAMES = {
     ],
     'time': [
         *['timestamp', 'datetime', 'unixtime', 'unixreviewtime', 'ts'],
-        *['timestampms', 'timems', 'timestamputc', 'date', 'time'],
+        *['timestampms', 'timems', 'timestamputc', 'date'],
         *_joined(f'event start {_ACTS}', 'timestamp datetime date time'),
         *_joined(_DONE, 'at on date'),
         *_joined('date', _DONE),
-        *['viewdate', 'watchdate', 'playdate', 'when', 'day'],
+        *['viewdate', 'watchdate', 'playdate', 'time', 'when'],
     ],
     'rating': ['rating', 'myrating', 'userrating', 'bookrating', 'stars', 'score'],
     'title': ['title', *_joined(_THINGS, 'title name'), 'lineitemname'],

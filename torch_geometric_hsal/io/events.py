@@ -154,14 +154,15 @@ def _find_time(
         values = [v for v in map(as_text, table.cells[column].iloc[:200]) if v]
         return 2 * sum(bool(test(v)) for v in values) > len(values)
 
-    clock = table.usual(['time', 'timeofday'], 'time')
-    if clock is not None and not mostly(clock, CLOCK.fullmatch):
-        clock = None
-    if name is None:
-        usual = [n for n in NAMES['time'] if clock is None or n != simplify(clock)]
-        column = table.usual(usual, 'time')
+    # A column called `time` may hold whole times, times of day or durations.
+    plain = next((c for c in table.cells if simplify(c) == 'time'), None)
+    clock = plain if plain and mostly(plain, CLOCK.fullmatch) else None
+    if name is not None:
+        column: str | None = table.named(name, 'time')
+    elif plain and mostly(plain, looks_like_time):
+        column = table.usual(['timestamp', 'time'], 'time')
     else:
-        column = table.named(name, 'time')
+        column = table.usual(NAMES['time'], 'time')
     if column is None:
         # Row order would be a silent mistake if the times are merely misnamed.
         for other in table.cells:
@@ -175,7 +176,8 @@ def _find_time(
                     f"or give '' there to go by row order"
                 )
         return None, None
-    return column, None if column == clock else clock
+    has_clock = mostly(column, lambda v: CLOCK.search(v.removesuffix(' 00:00:00')))
+    return column, clock if mostly(column, looks_like_time) and not has_clock else None
 
 
 def _read_times(
@@ -196,7 +198,8 @@ def _read_times(
     unread = np.isnan(seconds) & rows.kept
     if unread.any():
         fix = f'give its pattern with {option("time_format")}, or leave'
-        fix = fix if as_text(values[unread].iloc[0]) else 'leave'
+        if not as_text(values[unread].iloc[0]):
+            fix = f'name another column with {option("time")}, or leave'
         table.refuse(
             values, unread, f'is not a time; {fix} such rows out with {option("drop")}'
         )

@@ -22,6 +22,10 @@ class Selection:
         self.table = table
         self.kept = np.ones(len(table.cells), dtype=bool)
         self.dropped: dict[str, int] = {}
+        last = [as_text(cell) for cell in table.cells.iloc[-1]]
+        if '' in last and re.fullmatch(r'(?i)(grand )?totals?:?', last[0]):
+            self.remove(-1, 'total row')
+            warnings.warn(f'{table.name}: left out the last row, a total', stacklevel=3)
 
     def remove(self, rows: Any, reason: str) -> None:
         """Drops the rows that a mask or an array of positions picks."""
@@ -56,7 +60,9 @@ class Selection:
     def numbers(self, column: str, prefix: str = '') -> pd.Series:
         """Reads a column of numbers, each of which may follow the regex `prefix`."""
         # 1,234 could be a thousand or a fraction, so it is no match.
-        pattern = re.compile(rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?))')
+        pattern = re.compile(
+            rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?)(?:[eE][+-]?\d+)?)'
+        )
 
         def convert(value: str) -> float:
             if match := pattern.fullmatch(value):
@@ -71,7 +77,7 @@ class Selection:
         return numbers
 
     def require(self, values: pd.Series) -> None:
-        """Drops the rows that lack an id, such as guests' orders and totals."""
+        """Drops the rows that lack an id, such as guests' orders."""
         empty = (values.to_numpy() == '') & self.kept
         if empty.any():
             self.remove(empty, f'empty {values.name}')

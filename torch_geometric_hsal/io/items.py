@@ -81,13 +81,15 @@ def read_items(
         frame['series'], frame['position'] = _read_series(rows, series, position)
     if group:
         frame['group'] = table.text(group)
-        if 'author' in simplify(group):
-            frame['group'] = _first_authors(frame['group'])
     if release:
         frame['release'] = _read_release(rows, release, time_format, date_order)
     frame = _one_row_each(table, frame[rows.kept])
     if title and not series:
-        frame = series_from_titles(frame)
+        frame = series_from_titles(frame)  # it makes use of the co-authors
+    if group and 'author' in simplify(group):
+        frame['group'] = _first_authors(frame['group'].dropna())
+    for column in {'item', 'title', 'series', 'group'}.intersection(frame):
+        frame[column] = frame[column].astype(str).where(frame[column].notna())
 
     order = ['item', 'title', 'series', 'position', 'group', 'release']
     frame = frame[[column for column in order if column in frame]]
@@ -146,7 +148,7 @@ def _read_series(
             seasons = rows.numbers(season, prefix=_VOLUME)
             numbers = (seasons + numbers / 1000).round(6).fillna(numbers)
     placeholder = series.str.casefold().isin([*ABSENT, '-1', 'standalone'])
-    standalone = (series == '') | (placeholder & ~(numbers > 0))
+    standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))
     unplaced = (~standalone & numbers.isna() & rows.kept).to_numpy()
     if unplaced.any():
         warnings.warn(
@@ -195,7 +197,4 @@ def _one_row_each(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
             placed['item'].duplicated(),
             'already has another series or position; an item can have only one',
         )
-    frame = frame.groupby('item', sort=False, as_index=False).first()
-    return frame.assign(
-        **{c: frame[c].astype(str).where(frame[c].notna()) for c in ['item', *texts]}
-    )
+    return frame.groupby('item', sort=False, as_index=False).first()

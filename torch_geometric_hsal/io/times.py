@@ -49,8 +49,11 @@ def parse_times(
 
     seconds, name = np.full(len(values), np.nan), 'dates'
     if all(map(_ISO.fullmatch, sample)):
-        seconds = _seconds(values, 'ISO8601')
-        seconds[values.isin(['now', 'today'])] = np.nan
+        # One spelling at a time: pandas 2 lends a row's zone to the next ones.
+        lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
+        for length in np.unique(lengths[lengths >= len('2021-03-14')]):
+            alike = lengths == length
+            seconds[alike] = _seconds(values[alike], 'ISO8601')
     rest = np.isnan(seconds)
     if rest.any():
         seconds[rest], name = _parse_dates(table, values[rest], date_order)

@@ -1,0 +1,157 @@
+import gzip
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hsal.io import limits, read_events
+
+ROWS = [
+    ['José', '007', 1615680000],
+    ['NA', '1234567890123456789', 1615766400],
+    ['Zoë', 'null', 1615852800],
+]
+BODY = ''.join(f'{user},{item},{time}\n' for user, item, time in ROWS)
+CLEAN = 'user,item,time\n' + BODY
+FRAME = pd.DataFrame(ROWS, columns=['user', 'item', 'time'])
+
+SAVED = {
+    'clean': CLEAN,
+    'semicolons': CLEAN.replace(',', ';'),
+    'tabs': CLEAN.replace(',', '\t'),
+    'bars': CLEAN.replace(',', '|'),
+    'double colons': CLEAN.replace(',', '::'),
+    'padding': CLEAN.replace(',', ' , '),
+    'quotes': FRAME.to_csv(index=False, quoting=1),
+    'index': FRAME.to_csv(),
+    'trailing separators': 'user,item,time\n' + BODY.replace('\n', ',\n'),
+    'crlf': CLEAN.replace('\n', '\r\n'),
+    'cr': CLEAN.replace('\n', '\r'),
+    'bom': CLEAN.encode('utf-8-sig'),
+    'cp1252': CLEAN.encode('cp1252'),
+    'utf-16': CLEAN.replace(',', '\t').encode('utf-16'),
+    'empty rows': '\n' + CLEAN.replace('\n', '\n,,\n\n'),
+    'title': 'Loans, March\nUser,all\n\n' + CLEAN,
+    'excel hint': 'sep=;\n' + CLEAN.replace(',', ';'),
+    'joined': CLEAN.replace('NA', '\ufeffuser,item,time\nNA'),
+    'recbole': 'user_id:token\titem_id:token\ttimestamp:float\n'
+    + BODY.replace(',', '\t'),
+    'gzip': gzip.compress(CLEAN.encode()),
+    'json lines': FRAME.to_json(orient='records', lines=True),
+    'json array': FRAME.to_json(orient='records', indent=2),
+}
+
+
+@pytest.mark.parametrize('form', SAVED)
+def test_same_result_however_saved(write, form):
+    assert read_events(write(SAVED[form])).to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize(
+    ('encoding', 'title'),
+    [('cp1251', 'Война и мир'), ('cp932', '進撃の巨人 第1巻'), ('cp1252', 'El Niño')],
+)
+def test_windows_encodings(write, encoding, title):
+    path = write(f'user,title\nann,{title}\n'.encode(encoding))
+    assert read_events(path)['item'].tolist() == [title]
+
+
+def test_options_overrule_detection(write):
+    path = write('Łucja 1\nŻaneta 2\n'.encode('cp1250'))
+    events = read_events(path, encoding='cp1250', sep=' ', names='user,item')
+    assert events.to_numpy().tolist() == [['Łucja', '1'], ['Żaneta', '2']]
+
+
+@pytest.mark.parametrize('sep', ['::', '\t'])
+def test_movielens_ratings_have_no_header(write, sep):
+    path = write('1,20,5,978300760\n2,30,3,978300761\n'.replace(',', sep))
+    assert read_events(path, min_rating=4).to_numpy().tolist() == [
+        ['1', '20', 978300760]
+    ]
+
+
+def test_json_numbers_keep_their_digits(write):
+    path = write('{"user": 1234567890123456789, "item": 12.0, "tags": ["a"]}\n')
+    assert read_events(path).to_numpy().tolist() == [['1234567890123456789', '12']]
+
+
+def test_parquet(tmp_path):
+    pytest.importorskip('pyarrow')
+    pd.DataFrame(
+        {
+            'user': pd.array([1234567890123456789, None], 'Int64'),
+            'item': [12.0, 13.0],
+            'time': pd.to_datetime(['2021-03-14 01:00+01:00'] * 2),
+            'tags': [['a'], ['b', 'c']],
+        }
+    ).to_parquet(path := tmp_path / 'log.parquet')
+    with pytest.warns(UserWarning, match='first row 2'):
+        events = read_events(path)
+    assert events.to_numpy().tolist() == [['1234567890123456789', '12', 1615680000]]
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(ValueError, match=r'log\.parquet: '):
+        read_events(path)
+
+
+def test_xlsx(tmp_path):
+    pytest.importorskip('openpyxl')
+    dated = FRAME.assign(time=pd.to_datetime(FRAME['time'], unit='s'))
+    with pd.ExcelWriter(path := tmp_path / 'log.xlsx') as book:
+        pd.DataFrame({'Notes': ['none']}).to_excel(book, index=False)
+        dated.to_excel(book, sheet_name='May', index=False, startrow=2, startcol=1)
+    assert read_events(path).to_numpy().tolist() == ROWS
+
+    with pd.ExcelWriter(path, mode='a') as book:
+        pd.DataFrame({'user': [1], 'item': [2]}).to_excel(book, sheet_name='June')
+    with pytest.raises(ValueError, match=r"'May', 'June'.*--sheet"):
+        read_events(path)
+    assert read_events(path, sheet='June').to_numpy().tolist() == [['1', '2']]
+
+
+@pytest.mark.parametrize(
+    ('content', 'message'),
+    [
+        ('', 'is empty'),
+        (',,\n', 'is empty'),
+        ('user,item\n', 'no rows'),
+        ('1,2\n3,4\n', '--names'),
+        ('user,item\na,b\na,"c\nd,e\nf,"g\nh,i\n', 'row 3 opens a quote'),
+        ('user,item\na,b\na,"c\n', 'row 3 opens a quote'),
+        ('user,item\na,b\na,Dune, Part 2\nc,d\n', 'row 3 has more cells'),
+        ('user,item\n' + 'a,b\n' * 200 + 'a,b,c,d\n', 'too many cells.*line 202'),
+        ('{"user": 1, "item": 2}\n{"user": 1,', 'row 2 is not one JSON object'),
+        ('user,item\na,9.78044E+12\n', 'row 2.*spreadsheet has rounded'),
+        (gzip.compress(CLEAN.encode())[:-9], 'cut off'),
+        (b'PK\x03\x04 and no more', 'cut off'),
+        (b'\xd0\xcf\x11\xe0', 'save it as xlsx'),
+        (b'\x89PNG\r\n\x1a\n' + bytes(range(256)), 'cannot be read as text'),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_bad_files(write, content, message):
+    with pytest.raises(ValueError, match=message) as error:
+        read_events(write(content))
+    assert str(error.value).startswith('file.csv: ')
+    assert '\n' not in str(error.value)
+
+
+def test_cells_may_span_lines(write):
+    path = write('user,item,review\na,b,"Good,\n""very"""\nc,d,\n')
+    assert read_events(path).to_numpy().tolist() == [['a', 'b'], ['c', 'd']]
+
+
+def test_limits(write):
+    with pytest.raises(ValueError, match='limit of 2,000 columns'):
+        read_events(write('a,' * 3000))
+    with pytest.raises(ValueError, match='limit of 500,000,000 cells'):
+        read_events(write('a,' * 1500 + '\n' + 'a,b\n' * 400_000))
+    with (path := write('')).open('wb') as file:
+        file.truncate(limits.MAX_BYTES + 1)
+    with pytest.raises(ValueError, match='bytes'):
+        read_events(path)
+
+
+def test_reading_does_not_load_torch():
+    code = 'import sys, torch_geometric_hsal.io; sys.exit("torch" in sys.modules)'
+    assert subprocess.run([sys.executable, '-c', code]).returncode == 0
