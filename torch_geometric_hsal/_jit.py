@@ -1,0 +1,70 @@
+"""How the package compiles its kernels and spreads them over threads."""
+
+import contextlib
+import ctypes
+import itertools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+import torch
+
+T = TypeVar('T')
+Function = TypeVar('Function', bound=Callable[..., Any])
+
+_TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def kernel(function: Function) -> Function:
+    """Compiles `function` at its first call, once a machine.
+
+    Kernels are serial and release the GIL. numba's own `parallel=True` would
+    change torch's thread count and kill forked loader workers.
+    """
+    compiled = numba.njit(function, nogil=True, error_model='numpy')
+    # Without a writable cache folder, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        compiled.enable_caching()
+    return compiled
+
+
+def count_parts(work: int, grain: int) -> int:
+    """How many threads to use, so that each gets at least `grain` of `work`."""
+    return max(1, min(torch.get_num_threads(), work // grain))
+
+
+def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
+    """Returns `[task(0), ..., task(num_parts - 1)]`, computed in parallel."""
+    if num_parts == 1:
+        return [task(0)]
+    start_team = _openmp_entry()
+    if start_team is None:
+        with ThreadPoolExecutor(num_parts) as pool:
+            return list(pool.map(task, range(num_parts)))
+
+    results: list[Any] = [None] * num_parts
+    errors: list[BaseException] = []
+    tickets = itertools.count()
+
+    def work(_: int) -> None:
+        try:
+            while (part := next(tickets)) < num_parts:
+                results[part] = task(part)
+        except BaseException as error:  # It cannot cross the C frames above.
+            errors.append(error)
+
+    start_team(_TeamTask(work), None, torch.get_num_threads(), 0)
+    if errors:
+        raise errors[0]
+    return results
+
+
+@cache
+def _openmp_entry() -> Callable[..., None] | None:
+    # Between operators torch's OpenMP threads spin, so threads of our own would
+    # fight them for the cores. Where torch's runtime is GNU's, we borrow them.
+    with contextlib.suppress(AttributeError, OSError):
+        return ctypes.CDLL(torch._C.__file__).GOMP_parallel
+    return None

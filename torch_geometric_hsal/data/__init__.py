@@ -1,0 +1,19 @@
+from .build import build_graph
+from .ids import IdMap, IdMaps
+from .schema import Candidates, ItemPool, Schema
+from .split import Split, Stage, leave_one_out, time_split
+from .targets import Targets
+
+__all__ = [
+    'Candidates',
+    'IdMap',
+    'IdMaps',
+    'ItemPool',
+    'Schema',
+    'Split',
+    'Stage',
+    'Targets',
+    'build_graph',
+    'leave_one_out',
+    'time_split',
+]

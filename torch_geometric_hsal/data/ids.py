@@ -1,0 +1,73 @@
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+
+class IdMap:
+    """Translates between raw ids and the indices `0 .. len - 1`.
+
+    Args:
+        raw: The distinct raw ids, in the order of their indices.
+
+    Example:
+        >>> ids = IdMap(['ann', 'bob'])
+        >>> ids.to_index(['bob'])
+        tensor([1])
+        >>> ids.to_raw([0]).tolist()
+        ['ann']
+    """
+
+    def __init__(self, raw: Any) -> None:
+        self.raw = _as_index(raw)
+        if not self.raw.is_unique:
+            twice = self.raw[self.raw.duplicated()].tolist()[0]
+            raise ValueError(f'The id {twice!r} is listed twice')
+
+    def find(self, raw: Any) -> Tensor:
+        """The index of each raw id, or -1 where it is unknown."""
+        return torch.tensor(self.raw.get_indexer(_as_index(raw)), dtype=torch.long)
+
+    def to_index(self, raw: Any) -> Tensor:
+        """The index of each raw id. An unknown one raises `KeyError`."""
+        raw = _as_index(raw)
+        index = self.find(raw)
+        if (index < 0).any():
+            raise KeyError(f'Unknown id {raw[index.numpy() < 0].tolist()[0]!r}')
+        return index
+
+    def to_raw(self, index: Any) -> pd.Index:
+        """The raw id of each index."""
+        index = torch.as_tensor(index, dtype=torch.long).cpu().numpy().reshape(-1)
+        if (index < 0).any():  # pandas would count from the end.
+            raise IndexError(f'The index {index.min()} belongs to no id')
+        return self.raw.take(index)
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    def __contains__(self, raw: Any) -> bool:
+        return raw in self.raw
+
+    def __repr__(self) -> str:
+        return f'{self.__class__.__name__}({len(self)})'
+
+
+@dataclass(frozen=True)
+class IdMaps:
+    """The raw ids behind a graph's users, items, series and groups."""
+
+    user: IdMap
+    item: IdMap
+    series: IdMap
+    group: IdMap
+
+
+def _as_index(raw: Any) -> pd.Index:
+    if isinstance(raw, Tensor):
+        raw = raw.cpu().numpy()
+    if not pd.api.types.is_list_like(raw):
+        raise TypeError(f'Expected a list of ids, got {raw!r}')
+    return pd.Index(raw, tupleize_cols=False)

@@ -1,0 +1,108 @@
+"""The names and layouts that graphs, batches and models agree on."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
+
+INTERACTS = ('user', 'interacts', 'item')
+
+#: The `release` of an item that has always been out.
+ALWAYS_OUT = -(2**63)
+
+#: Where a candidate comes from, as found in `Candidates.kind`.
+PADDING, NEXT_VOLUME, EARLIER_VOLUME, VOTE, REPEAT, SAME_GROUP = range(6)
+
+NUM_FEATURES = 40
+NUM_TRENDS = 3
+NUM_GAPS = 32
+
+
+class Schema(NamedTuple):
+    """The type names of a sequel graph, which all follow from one edge type.
+
+    Args:
+        interacts: The edge type of the events, from users to items.
+    """
+
+    interacts: EdgeType = INTERACTS
+
+    @property
+    def user(self) -> str:
+        return self.interacts[0]
+
+    @property
+    def item(self) -> str:
+        return self.interacts[2]
+
+    @property
+    def rev_interacts(self) -> EdgeType:
+        return (self.item, f'rev_{self.interacts[1]}', self.user)
+
+    @property
+    def sequel_of(self) -> EdgeType:
+        return (self.item, 'sequel_of', self.item)
+
+    @property
+    def node_types(self) -> tuple[str, str]:
+        return (self.user, self.item)
+
+    @property
+    def edge_types(self) -> tuple[EdgeType, EdgeType, EdgeType]:
+        return (self.interacts, self.rev_interacts, self.sequel_of)
+
+    @classmethod
+    def of(cls, data: HeteroData) -> 'Schema':
+        """Reads the type names off a sequel graph."""
+        if not isinstance(data, HeteroData):
+            raise TypeError(f'Expected a HeteroData, got {type(data).__name__}')
+        found = [
+            schema
+            for schema in map(cls, data.edge_types)
+            if set(schema.edge_types) <= set(data.edge_types)
+            and 'ordinal' in data[schema.interacts]
+        ]
+        if len(found) != 1:
+            raise ValueError(
+                f"Expected one edge type with an 'ordinal', a reverse and sequel "
+                f'edges, found {len(found)} among {data.edge_types}. Make the '
+                f'graph with build_graph or ToSequelGraph.'
+            )
+        return found[0]
+
+
+class Candidates(NamedTuple):
+    """The items that the graph proposes for each of `T` targets, `K` apiece.
+
+    Attributes:
+        item: `[T, K]`. No item stands twice in a row; -1 is padding.
+        features: `[T, K, F]`. The evidence for each.
+        kind: `[T, K]`. Why it was proposed.
+        source: `[T, K]`. The item of the user's history that led to it.
+    """
+
+    item: Tensor
+    features: Tensor
+    kind: Tensor
+    source: Tensor
+
+
+class ItemPool(NamedTuple):
+    """`N` items that all `T` targets of a batch are scored against.
+
+    In training these are the sampled negatives, in ranking the whole catalogue.
+
+    Attributes:
+        item: `[N]`.
+        log_q: `[N]`. The log of how often each is expected to be drawn.
+        blocked: `[T, N]`. Set where the item is seen or not yet released.
+        trend: `[S, N, 3]`. The items' trends at each of `S` steps in time.
+        step: `[T]`. Each target's row of `trend`.
+    """
+
+    item: Tensor
+    log_q: Tensor
+    blocked: Tensor
+    trend: Tensor
+    step: Tensor

@@ -1,0 +1,63 @@
+"""Derives what makes a graph a sequel graph: ordinals, reverse and sequel edges."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from .schema import Schema
+
+#: The attributes of an event that its reverse edge shares.
+EVENT_ATTRS = ('time', 'ordinal', 'private')
+
+
+def rank_events(time: Tensor) -> Tensor:
+    """Each event's rank by time, then by row."""
+    ordinal = torch.empty(len(time), dtype=torch.long, device=time.device)
+    ordinal[time.argsort(stable=True)] = torch.arange(len(time), device=time.device)
+    return ordinal
+
+
+def add_reverse_edges(data: HeteroData, schema: Schema) -> None:
+    """Mirrors the events, edge for edge, so that both directions share ids."""
+    events = data[schema.interacts]
+    reverse = data[schema.rev_interacts]
+    reverse.edge_index = events.edge_index.flip(0)
+    reverse.update({key: events[key] for key in EVENT_ATTRS if key in events})
+
+
+def add_series(
+    data: HeteroData,
+    schema: Schema,
+    series: np.ndarray,
+    number: np.ndarray,
+    max_sequels: int,
+) -> None:
+    """Sets `series` and `position` from volume numbers, and adds sequel edges."""
+    if max_sequels < -1:
+        raise ValueError(f"'max_sequels' must be -1 or more, got {max_sequels}")
+    members = np.flatnonzero(series >= 0)
+    members = members[np.lexsort((number[members], series[members]))]
+    starts_series = np.diff(series[members], prepend=-1) != 0
+    starts_volume = starts_series | (np.diff(number[members], prepend=0) != 0)
+    volume = np.cumsum(starts_volume)
+    position = np.zeros(len(series), dtype=np.int64)
+    position[members] = volume - np.maximum.accumulate(volume * starts_series) + 1
+
+    # In this order, an item's sequels are one stretch of `members`.
+    first = np.searchsorted(volume, volume, side='right')
+    count = np.searchsorted(series[members], series[members], side='right') - first
+    if max_sequels >= 0:
+        count = np.minimum(count, max_sequels)
+    sequel = members[expand_ranges(first, count)]
+
+    data[schema.item].series = torch.tensor(series, dtype=torch.long)
+    data[schema.item].position = torch.from_numpy(position)
+    edges = data[schema.sequel_of]
+    edges.edge_index = torch.from_numpy(np.stack([sequel, members.repeat(count)]))
+    edges.ordinal = torch.from_numpy(position[sequel])
+
+
+def expand_ranges(start: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Joins `arange(start[i], start[i] + count[i])` for all `i`."""
+    return np.arange(count.sum()) + np.repeat(start - (count.cumsum() - count), count)

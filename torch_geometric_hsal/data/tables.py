@@ -1,0 +1,120 @@
+"""Checks the tables of events and items, and gives their columns one type."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+Table = pd.DataFrame | Mapping[str, Any]
+
+
+def check_events(events: Table) -> pd.DataFrame:
+    """Returns the columns `user`, `item` and, if given, a numeric `time`."""
+    frame = _as_frame(events, 'events', required=('user', 'item'))
+    if frame.empty:
+        raise ValueError('The events table is empty: there is nothing to learn from')
+    out = frame[['user', 'item']]
+    for column in out:
+        _refuse(_is_blank(out[column]), out[column], 'events', 'an id is missing')
+    if 'time' in frame:
+        _refuse(_is_blank(frame['time']), frame['time'], 'events', 'a time is missing')
+        out = out.assign(time=to_seconds(frame['time'], 'events'))
+    return out
+
+
+def check_items(items: Table) -> pd.DataFrame:
+    """Returns one row an item, with `series`, `position` and what else is given."""
+    frame = _as_frame(items, 'series', required=('item',))
+    if 'series' in frame or 'position' in frame:
+        _as_frame(frame, 'series', required=('series', 'position'))
+    else:
+        frame = frame.assign(series=None, position=np.nan)
+    _refuse(_is_blank(frame['item']), frame['item'], 'series', 'an id is missing')
+
+    in_series = ~_is_blank(frame['series'])
+    position = pd.to_numeric(frame['position'], errors='coerce').astype(float)
+    bad = in_series & ~np.isfinite(position)
+    _refuse(bad, frame['position'], 'series', 'a position must be a number')
+    out = frame[['item']].assign(
+        series=frame['series'].astype(object).where(in_series),
+        position=position.where(in_series),
+    )
+    if 'group' in frame:
+        out['group'] = frame['group'].astype(object).mask(_is_blank(frame['group']))
+    if 'release' in frame:
+        given = frame['release'][~_is_blank(frame['release'])]
+        out['release'] = to_seconds(given, 'series').astype(float)
+
+    out = out.drop_duplicates()
+    for column, problem in [
+        ('series', 'is in two series'),
+        ('position', 'has two positions'),
+        ('group', 'is in two groups'),
+        ('release', 'has two release times'),
+    ]:
+        if column in out:
+            clash = out.duplicated('item') & ~out.duplicated(['item', column])
+            if clash.any():
+                item = out['item'][clash].tolist()[0]
+                _refuse(clash, frame[column], 'series', f'item {item!r} {problem}')
+    if 'title' in frame:
+        out['title'] = frame['title']
+    return out.reset_index(drop=True)
+
+
+def to_seconds(column: pd.Series, table: str) -> pd.Series:
+    """Keeps numbers as they are, and turns dates into Unix seconds."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        dates = pd.to_datetime(column, utc=True)
+    else:
+        numbers = pd.to_numeric(column, errors='coerce')
+        if numbers.notna().all() or numbers.notna().iloc[0]:
+            bad = ~(numbers.astype(float).abs() < 2.0**63)
+            _refuse(bad, column, table, 'it is not a finite number')
+            return numbers.astype('float64' if numbers.dtype.kind == 'f' else 'int64')
+        dates = pd.to_datetime(column, format='ISO8601', utc=True, errors='coerce')
+        problem = 'it is no number and no ISO date (read_events reads other spellings)'
+        _refuse(dates.isna(), column, table, problem)
+    # Fractions are kept, as they decide the order of events within a second.
+    return (dates - pd.Timestamp(0, unit='s', tz='UTC')) / pd.Timedelta(1, 's')
+
+
+def _as_frame(table: Table, name: str, required: tuple[str, ...]) -> pd.DataFrame:
+    if isinstance(table, Mapping):
+        lengths = {key: len(values) for key, values in table.items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f'The {name} columns differ in length: {lengths}')
+        table = pd.DataFrame({key: _as_column(values) for key, values in table.items()})
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(
+            f'The {name} table must be a DataFrame or a dict of arrays, not '
+            f'{type(table).__name__} (read_events and read_items read files)'
+        )
+    for column in required:
+        if column not in table:
+            raise ValueError(
+                f'The {name} table has no column {column!r}, only {list(table)}'
+            )
+    return table.reset_index(drop=True)
+
+
+def _as_column(values: Any) -> pd.Series:
+    if isinstance(values, Tensor):
+        values = values.cpu().numpy()
+    return pd.Series(values).reset_index(drop=True)
+
+
+def _is_blank(column: pd.Series) -> pd.Series:
+    return column.isna() | (column.dtype.kind == 'O' and column.isin(['']))
+
+
+def _refuse(bad: pd.Series, column: pd.Series, table: str, problem: str) -> None:
+    if bad.any():
+        row = bad.idxmax()
+        raise ValueError(
+            f'Column {column.name!r} of the {table} table has '
+            f'{column.loc[[row]].tolist()[0]!r} in row {row} (counted from 0): '
+            f'{problem}'
+        )

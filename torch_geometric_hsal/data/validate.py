@@ -1,0 +1,103 @@
+"""Checks a graph once, so that compiled code can trust every index in it."""
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
+
+from .schema import Schema
+from .structure import EVENT_ATTRS
+
+#: Nodes and events are numbered in 32 bits.
+MAX_SIZE = 2**31 - 2
+
+
+def validate(data: HeteroData, schema: Schema) -> None:
+    """Raises `ValueError` unless `data` is a sound sequel graph."""
+    for edge_type in schema.edge_types:
+        check_edges(data, edge_type)
+        check_attr(data, edge_type, 'ordinal')
+    _check_events(data, schema)
+    _check_catalogue(data, schema)
+
+
+def check_index(index: Tensor, size: int, name: str, low: int = 0) -> None:
+    """Raises `ValueError` unless `index` has integers from `low` to `size - 1`."""
+    if index.is_floating_point() or index.dtype == torch.bool:
+        raise ValueError(f'{name} must hold integers, not {index.dtype}')
+    if index.numel() > 0:
+        least, most = index.aminmax()
+        if int(least) < low or int(most) >= size:
+            bad = (index < low) | (index.long() >= size)
+            _refuse(bad, index, name, f'it must be from {low} to {size - 1}')
+
+
+def check_edges(data: HeteroData, edge_type: EdgeType) -> None:
+    """Checks that an edge type's `edge_index` joins nodes that exist."""
+    edge_index = data[edge_type].get('edge_index')
+    name = f"'edge_index' of {edge_type}"
+    if not isinstance(edge_index, Tensor) or edge_index.shape[:-1] != (2,):
+        raise ValueError(f'{name} must be a tensor of shape [2, num_edges]')
+    for row, node_type in enumerate(edge_type[::2]):
+        size = data[node_type].num_nodes if node_type in data.node_types else None
+        if size is None:
+            raise ValueError(f"The node type {node_type!r} needs 'num_nodes' or 'x'")
+        if max(size, edge_index.size(1)) > MAX_SIZE:
+            raise ValueError(f'{edge_type} has over {MAX_SIZE:,} nodes or edges')
+        check_index(edge_index[row], size, f'Row {row} of {name}')
+
+
+def check_attr(data: HeteroData, store_type: str | EdgeType, key: str) -> Tensor:
+    """Returns an attribute, which must be one number a node or an edge."""
+    store = data[store_type]
+    size = store.num_nodes if isinstance(store_type, str) else store.edge_index.size(1)
+    value = store.get(key)
+    name = f'{key!r} of {store_type!r}'
+    if not isinstance(value, Tensor) or value.shape != (size,):
+        raise ValueError(f'{name} must be a tensor of shape [{size}]')
+    if value.is_floating_point():
+        _refuse(value.isnan(), value, name, 'it must be a number')
+    return value
+
+
+def _check_events(data: HeteroData, schema: Schema) -> None:
+    events, reverse = data[schema.interacts], data[schema.rev_interacts]
+    check_index(events.ordinal, 2**62, f"'ordinal' of {schema.interacts}")
+    check_attr(data, schema.interacts, 'time')
+    if 'private' in events:
+        check_attr(data, schema.interacts, 'private')
+    pairs = [(events.edge_index[row], reverse.edge_index[1 - row]) for row in (0, 1)]
+    pairs += [(events[key], reverse[key]) for key in EVENT_ATTRS[:2] if key in reverse]
+    if not all(one is other or one.equal(other) for one, other in pairs):
+        raise ValueError(
+            f'{schema.rev_interacts} must mirror {schema.interacts} edge for edge. '
+            f'After changing the events, apply ToSequelGraph again.'
+        )
+
+
+def _check_catalogue(data: HeteroData, schema: Schema) -> None:
+    items = data[schema.item]
+    for key, low in [('series', -1), ('position', 0), ('group', -1)]:
+        if key in items or key != 'group':
+            value = check_attr(data, schema.item, key)
+            check_index(value, 2**63, f'{key!r} of {schema.item!r}', low)
+    if 'release' in items:
+        check_attr(data, schema.item, 'release')
+
+    edges = data[schema.sequel_of]
+    check_index(edges.ordinal, 2**63, f"'ordinal' of {schema.sequel_of}")
+    later, earlier = edges.edge_index.long()
+    _refuse(
+        (items.position[later] <= items.position[earlier])
+        | (items.series[later] != items.series[earlier]),
+        edges.edge_index.t(),
+        f"'edge_index' of {schema.sequel_of}",
+        'a sequel edge runs from a later to an earlier volume of one series, and '
+        'must not be made symmetric, as ToUndirected does',
+    )
+
+
+def _refuse(bad: Tensor, values: Tensor, name: str, problem: str) -> None:
+    if bad.any():
+        at = int(bad.nonzero()[0, 0])
+        raise ValueError(f'{name} has {values[at].tolist()} at entry {at}: {problem}')

@@ -1,0 +1,151 @@
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ..data import Split, Stage, Targets
+from ..data.index import GraphIndex
+from ..data.targets import is_repeat, request_times, taken_items
+from .baselines import BASELINES
+from .metrics import Metrics, summarize
+from .slices import slice_targets
+
+#: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.
+Score = Callable[[HeteroData, Targets], Tensor]
+
+MAX_BLOCK_SCORES = 2**22
+MAX_BLOCK_TARGETS = 256
+
+
+def evaluate(
+    score: Score | Mapping[str, Score],
+    split: Split,
+    *,
+    stage: Literal['val', 'test'] = 'test',
+    ks: Sequence[int] = (5, 10, 20),
+    exclude_seen: bool = True,
+    num_negatives: int | None = None,
+    baselines: bool = True,
+    seed: int = 0,
+) -> dict[str, dict[str, Metrics]]:
+    """Measures how well a model ranks held-out events, beside three baselines.
+
+    A tied score counts against the model, and so does one that is no number.
+
+    Args:
+        score: A function `score(data, targets)` that returns a
+            `[len(targets), num_items]` tensor. It gets the stage's graph and a
+            block of targets without their items, and must read no event after a
+            target's cutoff. Its results are named `'hsal'`; a dict of such
+            functions gives them other names.
+        split: From `leave_one_out` or `time_split`.
+        stage: Whose targets to rank.
+        ks: The list lengths to report.
+        exclude_seen: Whether to leave out the items that a user has taken, and
+            with them the targets that are repeats.
+        num_negatives: If given, rank against that many items drawn uniformly,
+            as the paper does with 100, in place of the whole catalogue. This
+            gives far higher figures, which must be labelled as sampled.
+        baselines: Whether to add `popularity`, `markov` and `rules`.
+        seed: Draws the negatives, which are the same for all models.
+
+    Returns:
+        `results[model][slice][metric]`. The slices are `all`, `continuation`,
+        `rare_continuation`, `other` and, where repeats count, `repeat`. The
+        metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`.
+
+    Example:
+        >>> from torch_geometric_hsal import build_graph, leave_one_out
+        >>> data, _ = build_graph({'user': [0] * 4, 'item': [0, 1, 2, 3]})
+        >>> def newest(data, targets):
+        ...     return torch.arange(4.0).repeat(len(targets), 1)
+        >>> evaluate(newest, leave_one_out(data))['hsal']['all']['hr@5']
+        1.0
+    """
+    if stage not in ('val', 'test'):
+        raise ValueError(f"'stage' must be 'val' or 'test', got {stage!r}")
+    if min(ks, default=0) < 1:
+        raise ValueError(f"'ks' must hold positive list lengths, got {ks}")
+    models = dict(score) if isinstance(score, Mapping) else {'hsal': score}
+    if baselines:
+        models |= {name: f for name, f in BASELINES.items() if name not in models}
+
+    held_out: Stage = getattr(split, stage)
+    if exclude_seen:
+        held_out = without_repeats(held_out)
+    slices = slice_targets(held_out, split.train)
+    if exclude_seen:
+        del slices['repeat']
+    results = {}
+    for name, model in models.items():
+        rank = rank_targets(model, held_out, exclude_seen, num_negatives, seed)
+        results[name] = {key: summarize(rank[mask], ks) for key, mask in slices.items()}
+    return results
+
+
+@torch.no_grad()
+def rank_targets(
+    score: Score,
+    stage: Stage,
+    exclude_seen: bool = True,
+    num_negatives: int | None = None,
+    seed: int = 0,
+) -> Tensor:
+    """Each target's rank: 1 is best, and infinity means it was not offered.
+
+    The arguments are those of `evaluate`. A score of `-inf` withholds an item.
+    """
+    if num_negatives is not None and num_negatives < 1:
+        raise ValueError(f"'num_negatives' must be positive, got {num_negatives}")
+    index = GraphIndex.of(stage.data)
+    generator = torch.Generator().manual_seed(seed)
+    rank = torch.empty(len(stage.targets))
+    for rows in blocks(stage.targets.cutoff.argsort(stable=True), index.num_items):
+        targets = stage.targets[rows]
+        scores = torch.as_tensor(score(stage.data, replace(targets, item=None))).cpu()
+        if scores.shape != (len(rows), index.num_items):
+            raise ValueError(
+                f'Expected scores of shape {[len(rows), index.num_items]}, got '
+                f'{list(scores.shape)}'
+            )
+        answer = torch.as_tensor(targets.item).long().view(-1, 1)
+        own = scores.gather(1, answer)
+        rival = eligible_items(index, targets, exclude_seen)
+        offered = rival.gather(1, answer) & (own > -torch.inf)
+        rival.scatter_(1, answer, False)
+        if num_negatives is not None:
+            rival = _draw(rival, num_negatives, generator)
+        beaten_by = (rival & ~(scores < own)).count_nonzero(dim=1)
+        rank[rows] = torch.where(offered.view(-1), beaten_by + 1.0, torch.inf)
+    return rank
+
+
+def without_repeats(stage: Stage) -> Stage:
+    """Drops the targets whose users had taken their items before."""
+    repeat = is_repeat(GraphIndex.of(stage.data), stage.targets)
+    return Stage(stage.data, stage.targets[~repeat])
+
+
+def eligible_items(index: GraphIndex, targets: Targets, exclude_seen: bool) -> Tensor:
+    """A `[T, num_items]` mask of the items that are released and, if asked, unseen."""
+    asked_at = request_times(index, targets)
+    eligible = torch.from_numpy(index.catalogue.release <= asked_at[:, None])
+    if exclude_seen:
+        eligible[taken_items(index, targets)] = False
+    return eligible
+
+
+def blocks(rows: Tensor, num_items: int) -> Iterator[Tensor]:
+    """Cuts `rows` so that the scores of one block have a bounded size."""
+    size = max(1, min(MAX_BLOCK_TARGETS, MAX_BLOCK_SCORES // num_items))
+    for start in range(0, len(rows), size):
+        yield rows[start : start + size]
+
+
+def _draw(mask: Tensor, count: int, generator: torch.Generator) -> Tensor:
+    lots = torch.rand(mask.shape, generator=generator).masked_fill_(~mask, -1)
+    drawn = lots.topk(min(count, mask.size(1))).indices
+    return torch.zeros_like(mask).scatter_(1, drawn, True) & mask

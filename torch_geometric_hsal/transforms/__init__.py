@@ -1,0 +1,1 @@
+from .to_sequel_graph import ToSequelGraph
