@@ -1,0 +1,296 @@
+"""Races RecTools' SASRec and HSTU against ``Recommender`` on goodbooks.
+
+    python benchmarks/peers.py peers --data FOLDER   # about 25 minutes
+    python benchmarks/peers.py hsal --data FOLDER    # three seeds
+    python benchmarks/peers.py report                # the table and the plot
+
+All models get the same leave-one-out split, threads and metric code, and no clock
+runs during validation. Each peer tries each of its losses briefly, and then trains
+afresh with the one that validated best. Runs that the results file holds already are
+skipped: delete their rows to repeat them.
+"""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+from torch_geometric.data import HeteroData
+
+import torch_geometric_hsal as hsal
+from torch_geometric_hsal.data import Split, build_graph, leave_one_out
+from torch_geometric_hsal.evaluation import evaluate
+from torch_geometric_hsal.io import read_events, read_items
+
+Row = dict[str, Any]
+Arrays = dict[str, np.ndarray]
+
+HERE = Path(__file__).resolve().parent
+ENVIRONMENT = HERE.parent / '.venv-peers'
+THREADS = 2
+SEEDS = (0, 1, 2)
+
+# RecTools' defaults suit a GPU; these are sized for minutes on a CPU. Sessions of 128
+# hold 97% of the training events. Each learning rate is the better of 0.003 and 0.01
+# on validation, after 20 seconds.
+COMMON = {
+    'n_factors': 64,
+    'n_blocks': 2,
+    'n_heads': 2,
+    'dropout_rate': 0.2,
+    'session_max_len': 128,
+    'batch_size': 16,
+}
+PEERS = {
+    'SASRec': {
+        'lr': 0.003,
+        'pos_encoding_kwargs': {'use_scale_factor': True},  # as in its paper
+    },
+    'HSTU': {
+        'lr': 0.01,
+        'relative_time_attention': False,  # goodbooks has an order, but no times
+        'lightning_module_kwargs': {'logits_t': 0.05},  # its logits are cosines
+    },
+}
+NEGATIVES = {'softmax': 1, 'sampled_softmax': 32, 'gBCE': 32, 'BCE': 1}
+# Keeps glibc from unmapping the logits after each batch, which halves the peers' speed.
+ALLOCATOR = {'MALLOC_MMAP_MAX_': '0', 'MALLOC_TRIM_THRESHOLD_': str(2**33)}
+
+
+def peer_python() -> Path:
+    """Returns the peers' interpreter, after installing whatever it lacks."""
+    python = ENVIRONMENT / 'bin' / 'python'
+    if not any(ENVIRONMENT.glob('lib/*/site-packages/rectools')):
+        subprocess.run([sys.executable, '-m', 'venv', ENVIRONMENT], check=True)
+        install = [str(python), '-m', 'pip', 'install']
+        release = version('torch').partition('+')[0]
+        subprocess.run([*install, f'torch=={release}'], check=True)
+        subprocess.run([*install, '-r', HERE / 'peers-requirements.txt'], check=True)
+    return python
+
+
+def history(data: HeteroData) -> np.ndarray:
+    events = data['user', 'interacts', 'item']
+    return events.edge_index[:, events.ordinal.argsort()].numpy()
+
+
+def checkpoints(job: Row, split: Split) -> Iterator[tuple[Row, Arrays]]:
+    """Yields a peer's progress and vectors; it trains only while one is awaited."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / 'job.json').write_text(json.dumps(job))
+        np.savez(
+            folder / 'histories.npz',
+            train=history(split.train.data),
+            val=history(split.val.data),
+            test=history(split.test.data),
+        )
+        with subprocess.Popen(
+            [peer_python(), '-W', 'ignore', HERE / 'peer_worker.py', folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ALLOCATOR,
+            text=True,
+        ) as worker:
+            for line in worker.stdout or ():
+                yield json.loads(line), dict(np.load(folder / 'vectors.npz'))
+                print(file=worker.stdin, flush=True)
+    raise RuntimeError(f'{job["model"]} stopped with status {worker.returncode}')
+
+
+def peer_metrics(vectors: Arrays, split: Split, stage: str) -> Row:
+    """Scores a peer's vectors. Items that it never trained on count as misses."""
+    tensors = {name: torch.from_numpy(array) for name, array in vectors.items()}
+
+    def score(data: HeteroData, targets: Any) -> torch.Tensor:
+        query = torch.zeros(data['user'].num_nodes, tensors['item_vector'].size(1))
+        query[tensors[f'{stage}_user']] = tensors[f'{stage}_query']
+        size = (len(targets), data['item'].num_nodes)
+        scores = torch.full(size, -torch.inf)
+        scores[:, tensors['item']] = query[targets.user] @ tensors['item_vector'].T
+        return scores
+
+    return metrics(score, split, stage)
+
+
+def metrics(score: Callable, split: Split, stage: str) -> Row:
+    return evaluate(score, split, stage=stage, baselines=False)['hsal']
+
+
+def peak(row: Row) -> list[float]:
+    """Returns the seconds and NDCG@10 of a run's best validation."""
+    return max(row['curve'], key=lambda point: point[1])
+
+
+def train_peer(
+    split: Split, model: str, loss: str, budget: float, interval: float, patience: float
+) -> Row:
+    settings = COMMON | PEERS[model] | {'loss': loss, 'n_negatives': NEGATIVES[loss]}
+    job = {'model': model, 'settings': settings, 'seed': 0, 'threads': THREADS}
+    row: Row = job | {'allocator': ALLOCATOR, 'budget': budget, 'curve': []}
+    with closing(checkpoints(job | {'interval': interval}, split)) as run:
+        for progress, vectors in run:
+            seconds = round(progress['seconds'], 2)
+            ndcg = peer_metrics(vectors, split, 'val')['all']['ndcg@10']
+            print(f'{model}, {loss}: {ndcg:.4f} after {seconds:.0f} s', flush=True)
+            row['curve'].append([seconds, round(ndcg, 5)])
+            since_peak = seconds - peak(row)[0]
+            if since_peak == 0:
+                best = vectors
+            if seconds >= budget or since_peak >= patience:
+                break
+    return row | {
+        'version': progress['version'],
+        'stopped_by': 'plateau' if since_peak >= patience else 'budget',
+        'epochs': round(progress['epochs'], 2),
+        'targets_per_second': round(progress['targets'] / seconds),
+        'test': peer_metrics(best, split, 'test'),
+    }
+
+
+def select(rows: list[Row], **fields: Any) -> list[Row]:
+    return [row for row in rows if fields.items() <= row.items()]
+
+
+def peer_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
+    for model in PEERS:
+        for loss in NEGATIVES:
+            key = {'model': model, 'run': 'trial', 'loss': loss}
+            if not select(rows, **key):
+                budget = args.trial_seconds
+                yield key | train_peer(split, model, loss, budget, budget / 2, np.inf)
+    for model in PEERS:
+        if not select(rows, model=model, run='final'):
+            trials = select(rows, model=model, run='trial')
+            loss = max(trials, key=lambda row: peak(row)[1])['loss']
+            yield {'model': model, 'run': 'final', 'loss': loss} | train_peer(
+                split, model, loss, args.seconds, args.interval, args.patience
+            )
+
+
+def hsal_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
+    settings = {'validations_per_epoch': 8}
+    for seed in SEEDS:
+        key = {'model': 'hsal', 'run': 'final', 'seed': seed}
+        if not select(rows, **key):
+            rec = hsal.Recommender(seed=seed, **settings).fit_split(split)
+            yield key | {
+                'settings': settings,
+                'threads': THREADS,
+                'curve': [[round(s, 2), round(n, 5)] for s, n in rec.training.curve],
+                'version': f'{version(hsal.__name__)}, torch {torch.__version__}',
+                'test': metrics(rec.score, split, 'test'),
+            }
+
+
+def label(row: Row) -> str:
+    return f'{row["model"]}, ' + row.get('loss', f'seed {row["seed"]}')
+
+
+def print_table(rows: list[Row]) -> None:
+    print('| Model | Run | Best at | Validation | Test | Targets/s | Stopped by |')
+    print('| --- ' * 7 + '|')
+    for row in rows:
+        seconds, ndcg = peak(row)
+        print(
+            f'| {label(row)} | {row["run"]} | {seconds:.0f} s | {ndcg:.4f} '
+            f'| {row["test"]["all"]["ndcg@10"]:.4f} '
+            f'| {row.get("targets_per_second", "")} | {row.get("stopped_by", "")} |'
+        )
+
+
+def print_race(finals: list[Row]) -> None:
+    peers = [row for row in finals if row['model'] in PEERS]
+    if not peers:
+        return
+    rival = max(peers, key=lambda row: peak(row)[1])
+    rival_seconds, goal = peak(rival)
+    print(f'\n{label(rival)} reaches {goal:.4f} in {rival_seconds:.0f} s')
+    for row in select(finals, model='hsal'):
+        seconds = next((s for s, ndcg in row['curve'] if ndcg >= goal), None)
+        if seconds is None:
+            print(f'{label(row)} never does')
+        else:
+            ratio = rival_seconds / seconds
+            print(f'{label(row)} does in {seconds:.1f} s: a ratio of {ratio:.1f}')
+
+
+def plot(finals: list[Row], path: Path) -> None:
+    figure, axes = plt.subplots(figsize=(7, 4), layout='constrained')
+    for color, model in enumerate(['hsal', *PEERS]):
+        for index, row in enumerate(select(finals, model=model)):
+            name = label(row) if model in PEERS else 'hsal, one line a seed'
+            if row.get('stopped_by') == 'budget':
+                name += ' (stopped by its budget)'
+            axes.plot(*zip(*row['curve']), f'C{color}.-', label='' if index else name)
+    axes.set(
+        title=f'goodbooks, leave-one-out, {THREADS} cores',
+        xlabel='Seconds of training',
+        ylabel='Validation NDCG@10',
+        xscale='log',
+        ylim=(0, None),
+    )
+    axes.xaxis.set_major_formatter('{x:g}')
+    axes.grid(alpha=0.3, which='both')
+    axes.legend()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=150)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add('task', choices=['peers', 'hsal', 'report'])
+    add('--data', default=os.getenv('HSAL_DATA'), help='holds goodbooks/ ($HSAL_DATA)')
+    add('--max-runs', type=int, help='stop after this many new runs')
+    add('--trial-seconds', type=float, default=30, help='budget for trying a loss')
+    add('--seconds', type=float, default=420, help="budget for a peer's final run")
+    add('--interval', type=float, default=15, help='seconds between its validations')
+    add('--patience', type=float, default=120, help='seconds it may go with no gain')
+    add('--results', type=Path, default=HERE / 'results' / 'peers.json')
+    add('--plot', type=Path, default=HERE.parent / 'docs' / 'images' / 'peers.png')
+    args = parser.parse_args()
+    if args.task != 'report' and args.data is None:
+        parser.error('name the folder that holds goodbooks/ with --data or HSAL_DATA')
+    return args
+
+
+def main() -> None:
+    args = parse_arguments()
+    rows = json.loads(args.results.read_text()) if args.results.exists() else []
+    if args.task == 'report':
+        print_table(rows)
+        print_race(select(rows, run='final'))
+        plot(select(rows, run='final'), args.plot)
+        return
+
+    torch.set_num_threads(THREADS)
+    folder = Path(args.data) / 'goodbooks'
+    events = read_events(folder / 'ratings.csv')
+    data, _ = build_graph(events, read_items(folder / 'books.csv'))
+    runs = peer_runs if args.task == 'peers' else hsal_runs
+    capability = torch.backends.cpu.get_cpu_capability()
+    hardware = f'{os.cpu_count()} {platform.machine()} cores with {capability}'
+    args.results.parent.mkdir(parents=True, exist_ok=True)
+    for row in islice(runs(leave_one_out(data), rows, args), args.max_runs):
+        rows.append(row | {'hardware': hardware})
+        lines = ',\n'.join(map(json.dumps, rows))
+        args.results.write_text(f'[\n{lines}\n]\n')
+
+
+if __name__ == '__main__':
+    main()

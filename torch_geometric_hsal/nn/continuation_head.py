@@ -1,0 +1,138 @@
+import torch
+from torch import Tensor
+from torch.nn import Linear, Module, Parameter
+from torch.nn.functional import embedding_bag
+
+from ..data.schema import NUM_FEATURES, NUM_TRENDS, Candidates, ItemPool
+from ..ops import can_fuse, gather_dot
+
+
+class ContinuationHead(Module):
+    r"""Scores all items and the graph's candidates in one softmax.
+
+    Every item :math:`j` has a base logit, and a candidate has a second one:
+
+    .. math::
+        b_j &= \mathbf{q}^\top \mathbf{e}_j + \mathrm{gate}(\mathbf{q})^\top
+        \mathrm{trend}_j
+
+        c_j &= \alpha \, \mathbf{q}^\top \mathbf{e}_j + \mathrm{MLP}(
+        \mathrm{features}_j, \mathbf{q}^\top \mathbf{e}_j, \mathbf{q})
+
+    An item's probability is the sum over its entries, so a volume that nobody has
+    taken can still rank first. The queries may come from any encoder; the candidates
+    and the pool come from :class:`CandidateSampler`, which also says what is proposed.
+
+    Args:
+        channels: The width of queries and item embeddings.
+        hidden_channels: The width of the MLP's one hidden layer.
+
+    Example:
+        >>> from torch_geometric_hsal import CandidateSampler, build_graph, leave_one_out
+        >>> data, _ = build_graph({'user': [0] * 5, 'item': range(5)})
+        >>> data, targets = leave_one_out(data).train
+        >>> sampler, head = CandidateSampler(data), ContinuationHead(8)
+        >>> query, table = torch.randn(2, 8), torch.randn(5, 8)
+        >>> head(query, table, sampler.propose(targets), sampler.catalogue(targets)).shape
+        torch.Size([2, 5])
+    """
+
+    def __init__(self, channels: int, hidden_channels: int = 32) -> None:
+        super().__init__()
+        self.gate = Linear(channels, NUM_TRENDS)
+        self.lin_features = Linear(NUM_FEATURES, hidden_channels, bias=False)
+        self.lin_query = Linear(channels, hidden_channels)
+        self.lin_match = Linear(1, hidden_channels, bias=False)
+        self.lin_out = Linear(hidden_channels, 1)
+        self.alpha = Parameter(torch.empty(()))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws new weights."""
+        for lin in (self.lin_features, self.lin_query, self.lin_out):
+            lin.reset_parameters()
+        for weight in (self.gate.weight, self.gate.bias, self.lin_match.weight):
+            torch.nn.init.zeros_(weight)
+        torch.nn.init.constant_(self.alpha, 0.5)
+        # Lets the few candidates start with a fair share against the many items.
+        torch.nn.init.constant_(self.lin_out.bias, 3.0)
+
+    def forward(
+        self, query: Tensor, table: Tensor, candidates: Candidates, catalogue: ItemPool
+    ) -> Tensor:
+        """Scores every item: its log-probability, up to a constant for each target.
+
+        Args:
+            query: `[T, channels]`.
+            table: `[num_items, channels]`. The item embeddings.
+            candidates: From :meth:`CandidateSampler.propose`.
+            catalogue: From :meth:`CandidateSampler.catalogue`.
+
+        Returns:
+            `[T, num_items]`, with `-inf` for items that are seen or not yet out.
+        """
+        if len(catalogue.item) != len(table):
+            raise ValueError(
+                f'Expected a pool of all {len(table)} items, got {len(catalogue.item)}'
+            )
+        scores = self.base_logits(query, table, catalogue)
+        extra = self.candidate_logits(query, table, candidates).to(scores.dtype)
+        row, place = (candidates.item >= 0).nonzero(as_tuple=True)
+        at = (row, candidates.item[row, place])
+        scores.index_put_(at, torch.logaddexp(scores[at], extra[row, place]))
+        return scores.masked_fill_(catalogue.blocked, -torch.inf)
+
+    def loss(
+        self,
+        query: Tensor,
+        table: Tensor,
+        candidates: Candidates,
+        negatives: ItemPool,
+        y: Tensor,
+    ) -> Tensor:
+        """The mean sampled softmax loss, with the log-Q correction.
+
+        Args:
+            query: `[T, channels]`.
+            table: `[num_items, channels]`. The item embeddings.
+            candidates: From :meth:`CandidateSampler.propose`.
+            negatives: From :meth:`CandidateSampler.negatives`.
+            y: `[T]`. The items that were taken.
+        """
+        if negatives.target_trend is None:
+            raise ValueError('The pool must be drawn for targets that have their items')
+        own = (query * table.index_select(0, y)).sum(dim=1, keepdim=True)
+        own = own + (self.gate(query) * negatives.target_trend).sum(dim=1, keepdim=True)
+        extra = self.candidate_logits(query, table, candidates)
+        rivals = self.base_logits(query, table.index_select(0, negatives.item), negatives)
+        rivals = rivals.sub_(negatives.log_q).masked_fill_(negatives.blocked, -torch.inf)
+
+        log_p = torch.cat([own, extra, rivals], dim=1).log_softmax(dim=1)
+        is_answer = torch.cat([y.view(-1, 1), candidates.item], dim=1) == y.view(-1, 1)
+        entries = log_p[:, : is_answer.size(1)].masked_fill(~is_answer, -torch.inf)
+        return -entries.logsumexp(dim=1).mean()
+
+    def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
+        """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""
+        # A weighted sum of three rows a target, which makes no [T, 3, N] tensor.
+        bag = pool.step.view(-1, 1) * NUM_TRENDS
+        bag = bag + torch.arange(NUM_TRENDS, device=bag.device)
+        gate = self.gate(query).to(rows.dtype)
+        trends = pool.trend.flatten(0, 1).to(rows.dtype)
+        trend = embedding_bag(bag, trends, mode='sum', per_sample_weights=gate)
+        return torch.addmm(trend, query, rows.t())
+
+    def candidate_logits(
+        self, query: Tensor, table: Tensor, candidates: Candidates
+    ) -> Tensor:
+        """`[T, K]` logits of the candidates' own entries; `-inf` for padding."""
+        item = candidates.item
+        if can_fuse(query, table) and not torch.compiler.is_compiling():
+            match = gather_dot(query, table, item)
+        else:
+            match = (table[item.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2)
+        hidden = self.lin_features(candidates.features.to(self.alpha.dtype))
+        hidden = hidden + self.lin_query(query).unsqueeze(1)
+        hidden = hidden + self.lin_match(match.unsqueeze(2))
+        logits = self.alpha * match + self.lin_out(hidden.relu_()).squeeze(2)
+        return logits.masked_fill(item < 0, -torch.inf)

@@ -1,0 +1,239 @@
+from collections.abc import Callable, Mapping
+from functools import partialmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Identity, LayerNorm, Module, ReLU, Sequential, Tanh
+from torch.utils.hooks import RemovableHandle
+from torch_geometric.nn import Linear, MessagePassing
+from torch_geometric.nn.inits import reset
+from torch_geometric.nn.module_dict import ModuleDict
+from torch_geometric.typing import EdgeType, NodeType
+
+from ..data.schema import INTERACTS, Schema
+from ..ops import dropout
+from .fusable import HOOKS
+from .fusion import Fusion, FusionMode
+from .recency_attention_conv import RecencyAttentionConv
+from .sequel_conv import Positional, SequelConv
+
+
+class HSALConv(MessagePassing):
+    r"""The sequel-aware layer of `"Heterogeneous Sequel-Aware Graph Neural Networks
+    for Sequential Learning" <https://arxiv.org/abs/2506.05625>`_.
+
+    .. math::
+        \mathbf{h}_u' &= \tanh(\mathbf{W}_4 [\mathrm{long}_u \Vert \mathrm{short}_u
+        \Vert \mathbf{h}_u])
+
+        \mathbf{h}_i' &= \tanh(\mathbf{W}_3 [\mathrm{MLP}([\mathrm{long}_i \Vert
+        \mathrm{short}_i]) + \mathrm{seq}_i \Vert \mathbf{h}_i])
+
+    The long and short terms are those of :class:`RecencyAttentionConv` on
+    :math:`\mathbf{z} = \mathbf{W}\,\mathrm{dropout}(\mathbf{h})`, with one
+    :math:`\mathbf{W}` a node type, and :math:`\mathrm{seq}` is :class:`SequelConv`.
+    Other node types pass through, and other edge types are ignored.
+
+    Args:
+        in_channels: The input width, or a dict of one a node type. -1 takes it from
+            the first call. An input of another width than `out_channels` first
+            goes through a linear layer.
+        out_channels: The output width; by default `in_channels`.
+        fusion: How the sequel term joins the other two: `'sum'`, `'mean'`,
+            `'concat'` (one linear layer over all three) or `'attention'` (learned
+            weights over the three).
+        positional: See :class:`SequelConv`.
+        sequels: If `False`, there is no sequel term, which gives DGSR's layer.
+        residual: If `True`, messages are computed from
+            :math:`\mathrm{LayerNorm}(\mathbf{h})`, and the update is
+            :math:`\mathbf{h} + \mathrm{dropout}(\mathrm{FFN}([\mathrm{message} \Vert
+            \mathrm{LayerNorm}(\mathbf{h})]))`, which is then the only dropout.
+        num_ranks: How many recency ranks are told apart.
+        dropout: The probability of dropping a channel.
+        attention_dropout: The probability of dropping an attention weight.
+        edge_type: The edge type of the events, from which all type names follow.
+        fused: If `False`, never use the fused kernels.
+
+    Shapes:
+        - **input:** dicts of features `[N, in_channels]`, of edge indices `[2, E]`
+          in any order, and of ordinals `[E]`
+        - **output:** a dict of features `[N, out_channels]`
+
+    Example:
+        >>> from torch_geometric_hsal import build_graph
+        >>> data, _ = build_graph({'user': [0, 0, 1], 'item': [0, 1, 2]})
+        >>> x_dict = {'user': torch.randn(2, 8), 'item': torch.randn(3, 8)}
+        >>> HSALConv(8)(x_dict, data.edge_index_dict, data.ordinal_dict)['user'].shape
+        torch.Size([2, 8])
+    """
+
+    def __init__(
+        self,
+        in_channels: int | Mapping[NodeType, int],
+        out_channels: int | None = None,
+        *,
+        fusion: FusionMode = 'sum',
+        positional: Positional = 'sinusoidal',
+        sequels: bool = True,
+        residual: bool = False,
+        num_ranks: int = 50,
+        dropout: float = 0.0,
+        attention_dropout: float = 0.0,
+        edge_type: EdgeType = INTERACTS,
+        fused: bool = True,
+    ) -> None:
+        super().__init__(aggr=None)
+        self.explain = False  # Explainers are to look at the relations only.
+        width = in_channels if out_channels is None else out_channels
+        if not isinstance(width, int) or width < 1:
+            raise ValueError(f"'out_channels' is needed for in_channels={in_channels}")
+        self.in_channels = in_channels
+        self.out_channels = width
+        self.residual = residual
+        self.dropout = dropout
+        self.schema = schema = Schema(edge_type)
+
+        self.convs = ModuleDict()
+        for relation in (schema.interacts, schema.rev_interacts):
+            self.convs[relation] = RecencyAttentionConv(
+                width,
+                width,
+                num_ranks=num_ranks,
+                dropout=attention_dropout,
+                project=False,
+                fused=fused,
+            )
+        if sequels:
+            conv = SequelConv(width, positional=positional, fused=fused)
+            self.convs[schema.sequel_of] = conv
+        self.fusion = Fusion(width, fusion, sequels)
+
+        self.inputs, self.norms, self.lins, self.updates = (
+            ModuleDict() for _ in range(4)
+        )
+        for node_type, num_terms in zip(schema.node_types, (3, 2)):
+            given = in_channels if isinstance(in_channels, int) else in_channels[node_type]
+            self.inputs[node_type] = Identity() if given == width else Linear(given, width)
+            self.norms[node_type] = LayerNorm(width) if residual else Identity()
+            self.lins[node_type] = Linear(width, width, bias=False)
+            self.updates[node_type] = _make_update(num_terms * width, width, residual)
+
+    def reset_parameters(self) -> None:
+        for child in self.children():
+            reset(child)
+
+    def forward(
+        self,
+        x_dict: dict[NodeType, Tensor],
+        edge_index_dict: dict[EdgeType, Tensor],
+        edge_ordinal_dict: dict[EdgeType, Tensor],
+        *,
+        num_dst_dict: dict[NodeType, int] | None = None,
+        row_dict: dict[NodeType, Tensor] | None = None,
+        return_attention_weights: bool = False,
+    ) -> Any:
+        """Runs the layer.
+
+        Args:
+            x_dict: The features of each node type.
+            edge_index_dict: The edges. Sequel edges may be missing.
+            edge_ordinal_dict: Where each edge stands in its sequence.
+            num_dst_dict: If given, only this many leading nodes of each type are
+                computed and returned. No edge may lead into a later one.
+            row_dict: If given, each node's row in `x_dict`, so that copies of a
+                node share one row and the work on it.
+            return_attention_weights: Whether to return also a dict with `[E, 2]`
+                long-term and short-term weights for both directions of the events.
+        """
+        user, item = self.schema.node_types
+        h, normed, z = {}, {}, {}
+        for node_type in (user, item):
+            h[node_type] = self.inputs[node_type](x_dict[node_type])
+            normed[node_type] = self.norms[node_type](h[node_type])
+            dropping = self.training and not self.residual
+            z[node_type] = self.lins[node_type](
+                dropout(normed[node_type], self.dropout, dropping)
+            )
+
+        def receivers(values: dict[NodeType, Tensor], node_type: NodeType) -> Tensor:
+            size = None if num_dst_dict is None else num_dst_dict[node_type]
+            if row_dict is None:
+                return _head(values[node_type], size)
+            return values[node_type].index_select(0, row_dict[node_type][:size])
+
+        def edges(edge_type: EdgeType) -> tuple[Tensor, Tensor]:
+            edge_index, ordinal = self._get_edges(
+                edge_type, edge_index_dict, edge_ordinal_dict
+            )
+            if row_dict is not None:
+                src = row_dict[edge_type[0]].index_select(0, edge_index[0])
+                edge_index = torch.stack([src, edge_index[1]])
+            return edge_index, ordinal
+
+        out, weights = dict(x_dict), {}
+        for relation in (self.schema.rev_interacts, self.schema.interacts):
+            sender, _, receiver = relation
+            own = receivers(normed, receiver)
+            if num_dst_dict and len(own) == 0 and not return_attention_weights:
+                out[receiver] = own
+                continue
+            pair = (z[sender], receivers(z, receiver))
+            message = self.convs[relation](
+                pair, *edges(relation), return_attention_weights
+            )
+            if return_attention_weights:
+                message, (_, weights[relation]) = message
+            if receiver == item:
+                sequel, sequel_of = None, self.schema.sequel_of
+                if sequel_of in self.convs:
+                    sequel = self.convs[sequel_of]((normed[item], own), *edges(sequel_of))
+                message = self.fusion(message, sequel)
+            new = self.updates[receiver](torch.cat([message, own], dim=1))
+            if self.residual:
+                new = receivers(h, receiver) + dropout(new, self.dropout, self.training)
+            out[receiver] = new
+        return (out, weights) if return_attention_weights else out
+
+    def _get_edges(
+        self,
+        edge_type: EdgeType,
+        edge_index_dict: dict[EdgeType, Tensor],
+        edge_ordinal_dict: dict[EdgeType, Tensor],
+    ) -> tuple[Tensor, Tensor]:
+        if edge_type == self.schema.sequel_of and edge_type not in edge_index_dict:
+            none = torch.empty(2, 0, dtype=torch.long, device=self.fusion.lin.bias.device)
+            return none, none[0]
+        if edge_type not in edge_index_dict or edge_type not in edge_ordinal_dict:
+            raise ValueError(
+                f'Expected edges and ordinals of the type {edge_type}. ToSequelGraph '
+                f"adds them to a graph, and 'edge_type' sets other names."
+            )
+        return edge_index_dict[edge_type], edge_ordinal_dict[edge_type]
+
+    def _register_hook(self, name: str, hook: Callable) -> RemovableHandle:
+        first, *rest = (getattr(conv, name) for conv in self.convs.values())
+        handle = RemovableHandle(first, extra_dict=rest)
+        for hooks in (first, *rest):
+            hooks[handle.id] = hook
+        return handle
+
+    def __repr__(self) -> str:
+        return f'{self.__class__.__name__}({self.in_channels}, {self.out_channels})'
+
+
+# This layer sends no messages itself, so its hooks go to its relations.
+for _name in HOOKS:
+    setattr(HSALConv, f'register{_name[:-1]}', partialmethod(HSALConv._register_hook, _name))
+
+
+def _make_update(in_channels: int, width: int, residual: bool) -> Module:
+    if residual:
+        hidden = 2 * width
+        return Sequential(Linear(in_channels, hidden), ReLU(), Linear(hidden, width))
+    return Sequential(Linear(in_channels, width, bias=False), Tanh())
+
+
+def _head(x: Tensor, size: int | None) -> Tensor:
+    # Even a slice that keeps all rows would copy them in the backward pass.
+    return x if size is None or size == len(x) else x[:size]

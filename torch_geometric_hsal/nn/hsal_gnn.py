@@ -1,0 +1,206 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import Embedding, LayerNorm, Linear, Module, ModuleList
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType, NodeType
+
+from ..data.schema import INTERACTS, NUM_GAPS, Schema
+from ..ops import dropout
+from .hsal_conv import HSALConv
+
+
+class HSALGNN(Module):
+    r"""The network of `"Heterogeneous Sequel-Aware Graph Neural Networks for
+    Sequential Learning" <https://arxiv.org/abs/2506.05625>`_.
+
+    .. math::
+        \mathrm{score}(u, i) = [\mathbf{h}_u^0 \Vert \dots \Vert \mathbf{h}_u^L]^\top
+        \mathbf{W}_P \mathbf{e}_i
+
+    It works in three steps, each of which can be called or replaced: :meth:`embed`,
+    :meth:`forward` and :meth:`score`. :meth:`encode` runs the first two on a batch.
+
+    Args:
+        num_users: The number of users.
+        num_items: The number of items.
+        hidden_channels: The width of embeddings and layers.
+        num_layers: The number of :class:`HSALConv` layers.
+        dropout: The probability of dropping a channel.
+        timeline: Set it for batches from :class:`TimelineSampler`. A user node then
+            starts from its `item_id`'s embedding, and users have none of their own.
+        time_gaps: Whether a timeline's nodes also start from an embedding of their
+            `gap`, the logarithm of the time since the user's previous event.
+        residual: Whether the layers are residual. The query is then
+            :math:`\mathrm{LayerNorm}(\mathbf{h}_u^L)`.
+        edge_type: The edge type of the events.
+        **kwargs: Further arguments of :class:`HSALConv`.
+
+    Example:
+        >>> from torch_geometric_hsal import (
+        ...     NextItemLoader, SequelSampler, build_graph, leave_one_out)
+        >>> data, _ = build_graph({'user': [0] * 5, 'item': range(5)})
+        >>> data, targets = leave_one_out(data).train
+        >>> batch = next(iter(NextItemLoader(data, SequelSampler(data), targets)))
+        >>> model = HSALGNN(num_users=1, num_items=5)
+        >>> model.score(model.encode(batch)).shape
+        torch.Size([2, 5])
+    """
+
+    def __init__(
+        self,
+        num_users: int,
+        num_items: int,
+        hidden_channels: int = 50,
+        num_layers: int = 3,
+        *,
+        dropout: float = 0.3,
+        timeline: bool = False,
+        time_gaps: bool = False,
+        residual: bool = False,
+        edge_type: EdgeType = INTERACTS,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__()
+        if num_layers < 1:
+            raise ValueError(f"'num_layers' must be positive, got {num_layers}")
+        if time_gaps and not timeline:
+            raise ValueError("'time_gaps' needs timeline=True")
+        self.schema = Schema(edge_type)
+        self.dropout = dropout
+        self.residual = residual
+
+        width = hidden_channels
+        self.user_embedding = None if timeline else Embedding(num_users, width)
+        self.item_embedding = Embedding(num_items, width)
+        self.gap_embedding = Embedding(NUM_GAPS, width, 0) if time_gaps else None
+        kwargs |= {'dropout': dropout, 'residual': residual, 'edge_type': edge_type}
+        self.convs = ModuleList(HSALConv(width, **kwargs) for _ in range(num_layers))
+        self.readout: LayerNorm | Linear = LayerNorm(width)
+        if not residual:
+            self.readout = Linear((num_layers + 1) * width, width, bias=False)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draws new weights."""
+        for table in (self.user_embedding, self.item_embedding, self.gap_embedding):
+            if table is not None:
+                torch.nn.init.normal_(table.weight, std=0.05 if self.residual else 0.1)
+        for module in (*self.convs, self.readout):
+            module.reset_parameters()  # type: ignore[operator]
+
+    def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
+        """The features that a batch's nodes start from.
+
+        To add features of one's own, override it. Its result for a node must depend
+        on that node's attributes alone, as :meth:`encode` may call it on one copy.
+        """
+        user, item = self.schema.node_types
+        x_item = self.item_embedding(_ids(batch, item))
+        if self.user_embedding is not None:
+            return {user: self.user_embedding(_ids(batch, user)), item: x_item}
+
+        if 'item_id' not in batch[user]:
+            raise ValueError('timeline=True needs a NextItemLoader with a TimelineSampler')
+        taken = batch[user].item_id  # -1 for a user who has taken nothing.
+        x_user = self.item_embedding(taken.clamp(min=0)) * (taken >= 0).view(-1, 1)
+        x_dict = {user: x_user, item: x_item}
+        if self.gap_embedding is not None:
+            x_dict = {t: x + self.gap_embedding(batch[t].gap) for t, x in x_dict.items()}
+        return x_dict
+
+    def forward(
+        self,
+        x_dict: dict[NodeType, Tensor],
+        edge_index_dict: dict[EdgeType, Tensor],
+        edge_ordinal_dict: dict[EdgeType, Tensor],
+        num_sampled_nodes_dict: dict[NodeType, list[int]] | None = None,
+        num_sampled_edges_dict: dict[EdgeType, list[int]] | None = None,
+        row_dict: dict[NodeType, Tensor] | None = None,
+    ) -> Tensor:
+        """The query vector of each user node.
+
+        Given a sampler's counts for each hop, each layer computes only the nodes
+        that can still reach a seed, and only the seeds' queries are returned. The
+        other arguments are those of :meth:`HSALConv.forward`.
+        """
+        user = self.schema.user
+        nodes, edges = num_sampled_nodes_dict, num_sampled_edges_dict
+        if (nodes is None) != (edges is None):
+            raise ValueError('Trimming needs the counts of both nodes and edges')
+        num_seeds = None if nodes is None else nodes[user][0]
+        if self.residual:
+            x_dict = {t: dropout(x, self.dropout, self.training) for t, x in x_dict.items()}
+        seeds = slice(num_seeds) if row_dict is None else row_dict[user][:num_seeds]
+        states = [x_dict[user][seeds]]
+
+        for layer, conv in enumerate(self.convs):
+            num_dst = None
+            if nodes is not None and edges is not None:
+                hops = len(self.convs) - layer
+                num_dst = {t: sum(counts[:hops]) for t, counts in nodes.items()}
+                size = {t: sum(counts[:hops]) for t, counts in edges.items()}
+                edge_index_dict = {t: edge_index_dict[t][:, :n] for t, n in size.items()}
+                edge_ordinal_dict = {
+                    t: ordinal[: size.get(t)] for t, ordinal in edge_ordinal_dict.items()
+                }
+            x_dict = conv(
+                x_dict,
+                edge_index_dict,
+                edge_ordinal_dict,
+                num_dst_dict=num_dst,
+                row_dict=None if layer else row_dict,
+            )
+            states.append(x_dict[user][:num_seeds])
+        return self.readout(states[-1] if self.residual else torch.cat(states, dim=1))
+
+    def score(self, query: Tensor) -> Tensor:
+        """`[T, num_items]` scores from `[T, hidden_channels]` query vectors."""
+        return query @ self.item_embedding.weight.t()
+
+    def encode(self, batch: HeteroData) -> Tensor:
+        """The query vectors of the nodes in `target_mask`, by the fastest way.
+
+        Layers are trimmed where the batch has counts for each hop, and the first
+        projects each distinct node once, so that copies share a dropout mask.
+        """
+        distinct, row_dict = batch, None
+        if self.user_embedding is not None:
+            distinct, row_dict = self._distinct_nodes(batch)
+        nodes = batch.collect('num_sampled_nodes', allow_empty=True) or None
+        edges = batch.collect('num_sampled_edges', allow_empty=True) or None
+        edge_dicts = (batch.edge_index_dict, batch.ordinal_dict)
+        query = self(self.embed(distinct), *edge_dicts, nodes, edges, row_dict)
+        return query if nodes else query[batch[self.schema.user].target_mask]
+
+    def _distinct_nodes(
+        self, batch: HeteroData
+    ) -> tuple[HeteroData, dict[NodeType, Tensor]]:
+        """A graph with one copy of each node, and where each node's copy is."""
+        distinct, row_dict = HeteroData(), {}
+        for node_type in self.schema.node_types:
+            n_id = _ids(batch, node_type)
+            ids, row = _unique(n_id)
+            copy = torch.empty_like(ids)
+            copy[row] = torch.arange(len(row), device=row.device)
+            row_dict[node_type] = row
+            distinct[node_type].update({'n_id': ids, 'num_nodes': len(ids)})
+            for key, value in batch[node_type].items():
+                if isinstance(value, Tensor) and value.shape[:1] == n_id.shape:
+                    distinct[node_type][key] = value[copy]
+        return distinct, row_dict
+
+
+def _ids(batch: HeteroData, node_type: NodeType) -> Tensor:
+    store = batch[node_type]
+    if 'n_id' in store:
+        return store.n_id
+    return torch.arange(store.num_nodes, device=batch.edge_stores[0].edge_index.device)
+
+
+def _unique(ids: Tensor) -> tuple[Tensor, Tensor]:
+    if len(ids) == 0 or int(ids.max()) > 8 * len(ids):
+        return ids.unique(return_inverse=True)
+    present = ids.bincount() > 0  # Counting beats sorting while ids are dense.
+    return present.nonzero().view(-1), (present.cumsum(0) - 1).index_select(0, ids)

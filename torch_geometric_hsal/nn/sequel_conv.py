@@ -1,0 +1,112 @@
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+from torch.nn import Identity
+from torch_geometric.nn import Linear, MessagePassing
+from torch_geometric.nn.inits import reset
+from torch_geometric.utils import scatter
+
+from ..ops import scatter_product
+from .fusable import check_edges, may_fuse
+
+Positional = Literal['sinusoidal', 'rotary', 'none']
+
+
+class SequelConv(MessagePassing):
+    r"""Averages an item's sequels, each marked with its position in the series.
+
+    .. math::
+        \mathbf{x}_i' = \frac{1}{|\mathrm{Sequel}(i)|} \sum_{j \in \mathrm{Sequel}(i)}
+        \mathbf{x}_j \odot \mathbf{P}(\mathrm{position}_j)
+
+    Args:
+        in_channels: The input width. -1 takes it from the first call.
+        out_channels: If given, a linear map to this width follows.
+        positional: `'sinusoidal'` multiplies even channels by a sine of the position
+            and odd ones by a cosine, with base 10,000. `'rotary'` turns each pair of
+            channels by those angles. `'none'` leaves the position out.
+        fused: If `False`, never use the fused kernel.
+
+    Shapes:
+        - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
+          `[2, E]` from later to earlier volumes, `edge_ordinal` `[E]` with the later
+          volumes' positions
+        - **output:** `[N_dst, out_channels]`, zero for an item with no sequel
+
+    Example:
+        >>> conv = SequelConv(1, positional='none')
+        >>> x = torch.tensor([[1.0], [2.0], [4.0]])
+        >>> conv(x, torch.tensor([[1, 2], [0, 0]]), torch.tensor([2, 3])).tolist()
+        [[3.0], [0.0], [0.0]]
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int | None = None,
+        *,
+        positional: Positional = 'sinusoidal',
+        fused: bool = True,
+    ) -> None:
+        super().__init__(aggr='sum', node_dim=0)
+        if positional not in get_args(Positional):
+            raise ValueError(
+                f"'positional' must be one of {get_args(Positional)}, got {positional!r}"
+            )
+        self.in_channels = in_channels
+        self.out_channels = out_channels or in_channels
+        self.positional = positional
+        self.fused = fused
+        self.lin = Identity()
+        if out_channels is not None:
+            self.lin = Linear(in_channels, out_channels, bias=False)
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        reset(self.lin)
+
+    def forward(
+        self, x: Tensor | tuple[Tensor, Tensor], edge_index: Tensor, edge_ordinal: Tensor
+    ) -> Tensor:
+        """Runs the layer."""
+        check_edges(edge_index, edge_ordinal)
+        x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
+        dst = edge_index[1].long()
+        degree = scatter(x_src.new_ones(len(dst)), dst, dim_size=len(x_dst))
+        share = 1 / degree.clamp(min=1).view(-1, 1)
+
+        # The number of distinct positions would break a compiled graph.
+        if may_fuse(self, x_src) and not torch.compiler.is_compiling():
+            position, code = edge_ordinal.unique(return_inverse=True)
+            first, *rest = (
+                scatter_product(values, waves, code, edge_index, len(x_dst))
+                for values, waves in self._factors(x_src, position)
+            )
+            return self.lin(sum(rest, first) * share)
+
+        # propagate_type: (x: tuple[Tensor, Tensor], position: Tensor, alpha: Tensor)
+        out = self.propagate(
+            edge_index, x=(x_src, x_dst), position=edge_ordinal, alpha=share[dst]
+        )
+        return self.lin(out)
+
+    def message(self, x_j: Tensor, position: Tensor, alpha: Tensor) -> Tensor:
+        return alpha * sum(x * waves for x, waves in self._factors(x_j, position))
+
+    def _factors(self, x: Tensor, position: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Pairs of features and waves, whose products add up to the marked features."""
+        width = x.size(1)
+        if self.positional == 'none':
+            return [(x, x.new_ones(len(position), width))]
+        channel = torch.arange(width, device=x.device)
+        is_even = channel % 2 == 0
+        precise = torch.promote_types(x.dtype, torch.float32)
+        rate = 10_000 ** (-(channel - channel % 2).to(precise) / width)
+        angle = position.view(-1, 1) * rate
+        if self.positional == 'sinusoidal':
+            return [(x, torch.where(is_even, angle.sin(), angle.cos()).to(x.dtype))]
+        partner = (channel ^ 1).clamp(max=width - 1)
+        angle = angle * (partner != channel)  # An odd width leaves one channel alone.
+        sin = torch.where(is_even, -angle.sin(), angle.sin())
+        return [(x, angle.cos().to(x.dtype)), (x[:, partner], sin.to(x.dtype))]

@@ -1,0 +1,30 @@
+"""Shares out kernels that add into rows which several threads may touch."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .._jit import count_parts, run_parts
+
+#: Fewer edges than this are not worth waking a thread for.
+GRAIN = 4096
+
+
+def count_summed_parts(num_edges: int, num_rows: int) -> int:
+    """How many threads to use, if each must clear and add `num_rows` rows."""
+    return count_parts(num_edges, max(GRAIN, num_rows // 2))
+
+
+def sum_parts(
+    task: Callable[[int, list[Tensor]], None], like: Sequence[Tensor], num_parts: int
+) -> list[Tensor]:
+    """Gives each `task(part, totals)` zeros of its own, and adds them up after."""
+    totals = [
+        [torch.zeros(x.shape, dtype=x.dtype) for x in like] for _ in range(num_parts)
+    ]
+    run_parts(lambda part: task(part, totals[part]), num_parts)
+    for others in totals[1:]:
+        for total, other in zip(totals[0], others):
+            total.add_(other)
+    return totals[0]

@@ -1,0 +1,136 @@
+"""Products of gathered rows, with no edges x channels tensor."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._jit import count_parts, kernel, run_parts
+from .parts import GRAIN, count_summed_parts, sum_parts
+from .simd import Matrix, add_to, array, dot, load, matrix, store, zero_row
+
+
+def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """`out[t, k] = query[t] @ table[index[t, k]]`, or 0 where the index is negative."""
+    if query.shape[1:] != table.shape[1:] or index.shape[:-1] != (len(query),):
+        shapes = [list(x.shape) for x in (query, table, index)]
+        raise ValueError(f'Expected the shapes [T, d], [N, d] and [T, K], got {shapes}')
+    return _GatherDot.apply(query, table, index.long())
+
+
+def scatter_product(
+    x: Tensor, table: Tensor, code: Tensor, edge_index: Tensor, num_nodes: int
+) -> Tensor:
+    """Sums `x[j] * table[code[e]]` over the edges `e = (j, i)` into each node `i`.
+
+    The table is a constant: it gets no gradient.
+    """
+    if x.shape[1:] != table.shape[1:] or edge_index.shape != (2, len(code)):
+        shapes = [list(one.shape) for one in (x, table, code, edge_index)]
+        raise ValueError(f'Expected one width and one ordinal an edge, got {shapes}')
+    return _ScatterProduct.apply(x, table, code, *edge_index.long(), num_nodes)
+
+
+class _GatherDot(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, query: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        ctx.save_for_backward(query, table, index)
+        out = query.new_empty(index.shape)
+        args = (matrix(query), matrix(table), array(index), array(out))
+        parts = count_parts(index.numel(), GRAIN)
+        run_parts(lambda part: _gather_dot(*args, part, parts), parts)
+        return out
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        query, table, index = ctx.saved_tensors
+        grad_query = query.new_empty(query.shape)
+        args = (matrix(query), matrix(table), array(index), array(grad))
+        parts = count_summed_parts(index.numel(), len(table))
+
+        def task(part: int, totals: list[Tensor]) -> None:
+            _gather_dot_grad(*args, matrix(grad_query), matrix(totals[0]), part, parts)
+
+        return grad_query, sum_parts(task, [table], parts)[0], None
+
+
+class _ScatterProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        table: Tensor,
+        code: Tensor,
+        src: Tensor,
+        dst: Tensor,
+        num_nodes: int,
+    ) -> Tensor:
+        ctx.save_for_backward(table, code, dst, src)
+        ctx.num_src = len(x)
+        out = x.new_zeros(num_nodes, x.size(1))
+        args = (matrix(x), matrix(table), *map(array, (code, src, dst)), matrix(out))
+        parts = count_parts(len(code), GRAIN)
+        run_parts(lambda part: _scatter_product(*args, part, parts), parts)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+        # The gradient is the same sum along the reversed edges.
+        grad_x = _ScatterProduct.apply(grad, *ctx.saved_tensors, ctx.num_src)
+        return grad_x, None, None, None, None, None
+
+
+@kernel
+def _gather_dot(
+    query: Matrix, table: Matrix, index: np.ndarray, out: np.ndarray, part: int, parts: int
+) -> None:
+    for t in range(len(index) * part // parts, len(index) * (part + 1) // parts):
+        q = load(query, t)
+        for k in range(index.shape[1]):
+            row = index[t, k]
+            if row >= len(table[0]):
+                raise IndexError('A candidate has no row in the item table')
+            out[t, k] = dot(q, load(table, row)) if row >= 0 else 0
+
+
+@kernel
+def _gather_dot_grad(
+    query: Matrix,
+    table: Matrix,
+    index: np.ndarray,
+    grad: np.ndarray,
+    grad_query: Matrix,
+    grad_table: Matrix,
+    part: int,
+    parts: int,
+) -> None:
+    for t in range(len(index) * part // parts, len(index) * (part + 1) // parts):
+        q, total = load(query, t), zero_row(query)
+        for k in range(index.shape[1]):
+            row = index[t, k]
+            if row >= 0:
+                total += grad[t, k] * load(table, row)
+                add_to(grad_table, row, grad[t, k] * q)
+        store(grad_query, t, total)
+
+
+@kernel
+def _scatter_product(
+    x: Matrix,
+    table: Matrix,
+    code: np.ndarray,
+    src: np.ndarray,
+    dst: np.ndarray,
+    out: Matrix,
+    part: int,
+    parts: int,
+) -> None:
+    for e in range(len(code)):
+        if not (0 <= src[e] < len(x[0]) and 0 <= dst[e] < len(out[0])):
+            raise IndexError("'edge_index' names a node that has no features")
+        if not 0 <= code[e] < len(table[0]):
+            raise IndexError('A code has no row in the table')
+        if (dst[e] >> 8) % parts == part:  # Each block of 256 rows has one writer.
+            add_to(out, dst[e], load(x, src[e]) * load(table, code[e]))

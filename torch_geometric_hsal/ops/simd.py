@@ -1,0 +1,163 @@
+"""Lets a kernel compute with a whole row of a matrix as if it were one number.
+
+A loop over channels, whose length numba does not know, spends most of its time on
+set-up and remainders. A `Row` is an LLVM vector of known length instead: it lives in
+vector registers, and has `+`, `*` and `dot`. The price is one compilation a width.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from torch import Tensor
+
+#: An array, and a tuple whose length carries the array's width into its type.
+Matrix = tuple[np.ndarray, tuple[bool, ...]]
+
+#: Wider rows fit no register file, and take long to compile.
+MAX_WIDTH = 512
+
+_FAST = ('contract', 'reassoc', 'nsz')
+
+
+def can_fuse(*tensors: Tensor) -> bool:
+    """Whether the kernels take these matrices."""
+    return all(
+        x.is_cpu
+        and x.dim() == 2
+        and 0 < x.size(1) <= MAX_WIDTH
+        and x.dtype == tensors[0].dtype
+        and x.dtype in (torch.float32, torch.float64)
+        for x in tensors
+    )
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    """A tensor as kernels take it. Contiguous ones are not copied."""
+    return tensor.detach().contiguous().numpy()
+
+
+def matrix(tensor: Tensor) -> Matrix:
+    """A tensor as `load` and `store` take it: the rows of its last dimension."""
+    width = tensor.size(-1)
+    return array(tensor).reshape(-1, width), (False,) * width
+
+
+class Row(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f'Row({dtype}, {width})')
+
+
+@register_model(Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: Row) -> None:
+        element = manager.lookup(row.dtype).get_value_type()
+        super().__init__(manager, row, ir.VectorType(element, row.width))
+
+
+@intrinsic
+def zero_row(_: Any, rows: Any) -> Any:
+    """A row of zeros, as wide as those of `rows`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _row_of(rows)(rows), emit
+
+
+@intrinsic
+def load(_: Any, rows: Any, index: Any) -> Any:
+    """`rows[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, rows, *args), align=1)
+
+    return _row_of(rows)(rows, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
+    """`rows[index] = row`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, rows, *args[:2]), align=1)
+
+    return types.void(rows, types.intp, _row_of(rows)), emit
+
+
+@intrinsic
+def add_to(_: Any, rows: Any, index: Any, row: Any) -> Any:
+    """`rows[index] += row`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, rows, *args[:2])
+        total = builder.fadd(builder.load(address, align=1), args[2], flags=_FAST)
+        builder.store(total, address, align=1)
+
+    return types.void(rows, types.intp, _row_of(rows)), emit
+
+
+@intrinsic
+def dot(_: Any, one: Any, other: Any) -> Any:
+    """The inner product of two rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        product = builder.fmul(*args, flags=_FAST)
+        element = product.type.element
+        total = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(element, [element, product.type]),
+            f'llvm.vector.reduce.fadd.v{one.width}f{one.dtype.bitwidth}',
+        )
+        return builder.call(total, [element(0), product], fastmath=_FAST)
+
+    return one.dtype(one, one), emit
+
+
+@intrinsic
+def _plus(_: Any, one: Any, other: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=_FAST)
+
+    return one(one, one), emit
+
+
+@intrinsic
+def _times(_: Any, factor: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = args
+        if not isinstance(factor, Row):  # Copy the number into every lane.
+            left = builder.insert_element(right, left, ir.IntType(32)(0))
+            lanes = ir.Constant(ir.VectorType(ir.IntType(32), row.width), None)
+            left = builder.shuffle_vector(left, left, lanes)
+        return builder.fmul(left, right, flags=_FAST)
+
+    return row(row if isinstance(factor, Row) else row.dtype, row), emit
+
+
+@overload(operator.add)
+@overload(operator.iadd)
+def _overload_add(one: Any, other: Any) -> Any:
+    return (lambda one, other: _plus(one, other)) if isinstance(other, Row) else None
+
+
+@overload(operator.mul)
+def _overload_mul(one: Any, other: Any) -> Any:
+    return (lambda one, other: _times(one, other)) if isinstance(other, Row) else None
+
+
+def _row_of(rows: Any) -> Row:
+    return Row(rows[0].dtype, len(rows[1]))
+
+
+def _address(context: Any, builder: Any, rows: Any, value: Any, index: Any) -> Any:
+    row = _row_of(rows)
+    values = context.make_array(rows[0])(context, builder, builder.extract_value(value, 0))
+    first = builder.gep(values.data, [builder.mul(index, index.type(row.width))])
+    return builder.bitcast(first, context.get_value_type(row).as_pointer())
