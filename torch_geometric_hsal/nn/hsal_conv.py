@@ -113,8 +113,12 @@ class HSALConv(MessagePassing):
             ModuleDict() for _ in range(4)
         )
         for node_type, num_terms in zip(schema.node_types, (3, 2)):
-            given = in_channels if isinstance(in_channels, int) else in_channels[node_type]
-            self.inputs[node_type] = Identity() if given == width else Linear(given, width)
+            given = (
+                in_channels if isinstance(in_channels, int) else in_channels[node_type]
+            )
+            self.inputs[node_type] = (
+                Identity() if given == width else Linear(given, width)
+            )
             self.norms[node_type] = LayerNorm(width) if residual else Identity()
             self.lins[node_type] = Linear(width, width, bias=False)
             self.updates[node_type] = _make_update(num_terms * width, width, residual)
@@ -187,7 +191,9 @@ class HSALConv(MessagePassing):
             if receiver == item:
                 sequel, sequel_of = None, self.schema.sequel_of
                 if sequel_of in self.convs:
-                    sequel = self.convs[sequel_of]((normed[item], own), *edges(sequel_of))
+                    sequel = self.convs[sequel_of](
+                        (normed[item], own), *edges(sequel_of)
+                    )
                 message = self.fusion(message, sequel)
             new = self.updates[receiver](torch.cat([message, own], dim=1))
             if self.residual:
@@ -202,7 +208,9 @@ class HSALConv(MessagePassing):
         edge_ordinal_dict: dict[EdgeType, Tensor],
     ) -> tuple[Tensor, Tensor]:
         if edge_type == self.schema.sequel_of and edge_type not in edge_index_dict:
-            none = torch.empty(2, 0, dtype=torch.long, device=self.fusion.lin.bias.device)
+            none = torch.empty(
+                2, 0, dtype=torch.long, device=self.fusion.lin.bias.device
+            )
             return none, none[0]
         if edge_type not in edge_index_dict or edge_type not in edge_ordinal_dict:
             raise ValueError(
@@ -224,7 +232,9 @@ class HSALConv(MessagePassing):
 
 # This layer sends no messages itself, so its hooks go to its relations.
 for _name in HOOKS:
-    setattr(HSALConv, f'register{_name[:-1]}', partialmethod(HSALConv._register_hook, _name))
+    setattr(
+        HSALConv, f'register{_name[:-1]}', partialmethod(HSALConv._register_hook, _name)
+    )
 
 
 def _make_update(in_channels: int, width: int, residual: bool) -> Module:

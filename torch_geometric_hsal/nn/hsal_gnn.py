@@ -102,12 +102,16 @@ class HSALGNN(Module):
             return {user: self.user_embedding(_ids(batch, user)), item: x_item}
 
         if 'item_id' not in batch[user]:
-            raise ValueError('timeline=True needs a NextItemLoader with a TimelineSampler')
+            raise ValueError(
+                'timeline=True needs a NextItemLoader with a TimelineSampler'
+            )
         taken = batch[user].item_id  # -1 for a user who has taken nothing.
         x_user = self.item_embedding(taken.clamp(min=0)) * (taken >= 0).view(-1, 1)
         x_dict = {user: x_user, item: x_item}
         if self.gap_embedding is not None:
-            x_dict = {t: x + self.gap_embedding(batch[t].gap) for t, x in x_dict.items()}
+            x_dict = {
+                t: x + self.gap_embedding(batch[t].gap) for t, x in x_dict.items()
+            }
         return x_dict
 
     def forward(
@@ -131,7 +135,9 @@ class HSALGNN(Module):
             raise ValueError('Trimming needs the counts of both nodes and edges')
         num_seeds = None if nodes is None else nodes[user][0]
         if self.residual:
-            x_dict = {t: dropout(x, self.dropout, self.training) for t, x in x_dict.items()}
+            x_dict = {
+                t: dropout(x, self.dropout, self.training) for t, x in x_dict.items()
+            }
         seeds = slice(num_seeds) if row_dict is None else row_dict[user][:num_seeds]
         states = [x_dict[user][seeds]]
 
@@ -141,9 +147,12 @@ class HSALGNN(Module):
                 hops = len(self.convs) - layer
                 num_dst = {t: sum(counts[:hops]) for t, counts in nodes.items()}
                 size = {t: sum(counts[:hops]) for t, counts in edges.items()}
-                edge_index_dict = {t: edge_index_dict[t][:, :n] for t, n in size.items()}
+                edge_index_dict = {
+                    t: edge_index_dict[t][:, :n] for t, n in size.items()
+                }
                 edge_ordinal_dict = {
-                    t: ordinal[: size.get(t)] for t, ordinal in edge_ordinal_dict.items()
+                    t: ordinal[: size.get(t)]
+                    for t, ordinal in edge_ordinal_dict.items()
                 }
             x_dict = conv(
                 x_dict,

@@ -50,10 +50,8 @@ class SequelConv(MessagePassing):
         fused: bool = True,
     ) -> None:
         super().__init__(aggr='sum', node_dim=0)
-        if positional not in get_args(Positional):
-            raise ValueError(
-                f"'positional' must be one of {get_args(Positional)}, got {positional!r}"
-            )
+        if positional not in (known := get_args(Positional)):
+            raise ValueError(f"'positional' must be one of {known}, got {positional!r}")
         self.in_channels = in_channels
         self.out_channels = out_channels or in_channels
         self.positional = positional
@@ -67,7 +65,10 @@ class SequelConv(MessagePassing):
         reset(self.lin)
 
     def forward(
-        self, x: Tensor | tuple[Tensor, Tensor], edge_index: Tensor, edge_ordinal: Tensor
+        self,
+        x: Tensor | tuple[Tensor, Tensor],
+        edge_index: Tensor,
+        edge_ordinal: Tensor,
     ) -> Tensor:
         """Runs the layer."""
         check_edges(edge_index, edge_ordinal)

@@ -84,7 +84,12 @@ class _ScatterProduct(torch.autograd.Function):
 
 @kernel
 def _gather_dot(
-    query: Matrix, table: Matrix, index: np.ndarray, out: np.ndarray, part: int, parts: int
+    query: Matrix,
+    table: Matrix,
+    index: np.ndarray,
+    out: np.ndarray,
+    part: int,
+    parts: int,
 ) -> None:
     for t in range(len(index) * part // parts, len(index) * (part + 1) // parts):
         q = load(query, t)

@@ -144,12 +144,18 @@ def _times(_: Any, factor: Any, row: Any) -> Any:
 @overload(operator.add)
 @overload(operator.iadd)
 def _overload_add(one: Any, other: Any) -> Any:
-    return (lambda one, other: _plus(one, other)) if isinstance(other, Row) else None
+    def add(one: Any, other: Any) -> Any:
+        return _plus(one, other)
+
+    return add if isinstance(other, Row) else None
 
 
 @overload(operator.mul)
 def _overload_mul(one: Any, other: Any) -> Any:
-    return (lambda one, other: _times(one, other)) if isinstance(other, Row) else None
+    def multiply(one: Any, other: Any) -> Any:
+        return _times(one, other)
+
+    return multiply if isinstance(other, Row) else None
 
 
 def _row_of(rows: Any) -> Row:
@@ -158,6 +164,8 @@ def _row_of(rows: Any) -> Row:
 
 def _address(context: Any, builder: Any, rows: Any, value: Any, index: Any) -> Any:
     row = _row_of(rows)
-    values = context.make_array(rows[0])(context, builder, builder.extract_value(value, 0))
+    values = context.make_array(rows[0])(
+        context, builder, builder.extract_value(value, 0)
+    )
     first = builder.gep(values.data, [builder.mul(index, index.type(row.width))])
     return builder.bitcast(first, context.get_value_type(row).as_pointer())
