@@ -41,10 +41,14 @@ with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / 'events.csv'
     for name, (written, expected) in spellings.items():
         log.assign(time=written).to_csv(path, index=False)
-        durations = []
+        durations, plain = [], []
         for _ in range(args.repeats):
             start = time.perf_counter()
             events = read_events(path)
             durations.append(time.perf_counter() - start)
+            start = time.perf_counter()
+            pd.read_csv(path, dtype=object)
+            plain.append(time.perf_counter() - start)
         np.testing.assert_array_equal(events['time'], expected)
-        print(f'{name:<24}{statistics.median(durations):6.2f} s')
+        ours, floor = statistics.median(durations), statistics.median(plain)
+        print(f'{name:<24}{ours:6.2f} s{ours / floor:6.1f} x read_csv as text')

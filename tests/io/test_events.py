@@ -113,7 +113,7 @@ def test_rows_without_an_id_are_announced(write):
     with pytest.warns(UserWarning) as caught:
         events = read_events(write('user,item,n\na,1,1\n,2,1\nTotal,,2\n'))
     assert histories(events) == {'a': '1'}
-    assert events.attrs['report']['dropped'] == {'total row': 1, 'empty user': 1}
+    assert events.attrs['report']['dropped'] == {'footer': 1, 'empty user': 1}
     assert 'first row 3' in str(caught[1].message)
 
 
@@ -140,3 +140,31 @@ def test_real_log_exported_newest_first_by_day(real_data, tmp_path):
     for rows in (export, export.sort_values('user', kind='stable')):
         rows.to_csv(tmp_path / 'export.csv', index=False)
         assert histories(read_events(tmp_path / 'export.csv')) == histories(events)
+
+
+@pytest.mark.parametrize(
+    ('typed', 'expected'),
+    [('12.0 7.0', '12 7'), ('1.0 1.5', '1.0 1.5'), ('1.0 1', '1.0 1'), ('="07"', '07')],
+)
+def test_ids_lose_only_what_a_program_added(write, typed, expected):
+    path = write('user,item\n' + ''.join(f'a,{item}\n' for item in typed.split()))
+    assert read_events(path)['item'].tolist() == expected.split()
+
+
+def test_ids_rounded_by_pandas_are_refused(write):
+    with pytest.raises(ValueError, match='has rounded'):
+        read_events(write('user,item\na,1.2345678901234568e+18\n'))
+
+
+def test_one_day_does_not_show_its_direction(write, recwarn):
+    path = write('user,item,date\na,2,2021-03-14\na,1,2021-03-14\n')
+    assert histories(read_events(path, order='newest-first')) == {'a': '12'}
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r'1 event\(s\) share.*--order'):
+        assert histories(read_events(path)) == {'a': '21'}
+
+
+def test_json_records_may_lack_a_key(write):
+    path = write('{"user": "a", "item": "b"}\n{"item": "c"}\n')
+    with pytest.warns(UserWarning, match="empty 'user', first row 2"):
+        assert histories(read_events(path)) == {'a': 'b'}

@@ -127,3 +127,16 @@ def test_movielens(real_data, name, count, item, title):
     items = read_items(real_data / name).set_index('item')
     assert list(items.columns) == ['title', 'series', 'position']
     assert (len(items), items['title'][item]) == (count, title)
+
+
+@pytest.mark.parametrize('footer', ['```', '(1 row)', 'Total: 1', '1 row selected.'])
+def test_a_footer_is_no_item(write, footer):
+    with pytest.warns(UserWarning, match='left out the last row'):
+        items = read_items(write(f'item,title\n1,Dune\n{footer}\n'))
+    assert items['item'].tolist() == ['1']
+
+
+def test_two_spellings_of_a_series_are_pointed_out(write):
+    path = write('item,series,position\n1,Dune,1\n2,dune.,\uff12\n')
+    with pytest.warns(UserWarning, match=r"'dune\.' in row 3 and 'Dune'"):
+        assert rows(read_items(path)) == [['1', 'Dune', 1], ['2', 'dune.', 2]]

@@ -22,6 +22,9 @@ def log(*values):
         (7, 7),
         (MOMENT, MOMENT),
         (f'{MOMENT}.0', MOMENT),
+        ('1,615,734,566', MOMENT),
+        ('1.615.734.566', MOMENT),
+        ('1\xa0615\xa0734\xa0566', MOMENT),
         (f'{MOMENT}999', MOMENT),
         (f'{MOMENT}000000000', MOMENT),
         ('20210314', DAY),
@@ -60,6 +63,7 @@ def test_dates_read_back(tmp_path_factory, seconds, pattern):
     assert read_events(path, date_order='dmy')['time'].tolist() == sorted(seconds)
 
 
+@pytest.mark.filterwarnings('ignore:.*which way the rows run')
 def test_mixed_spellings(write):
     path = write(log('2021-03-14T01:00+01:00', '2021-03-14', '14 Mar 2021', '14/3/21'))
     assert read_events(path)['time'].tolist() == [DAY] * 4

@@ -30,6 +30,8 @@ NAMES = {
         'email',
     ],
     'item': [
+        # To a library, an item is one copy of the work that these name.
+        *_joined('bib biblio', 'id number num'),
         *_joined(_THINGS, 'id idx'),
         *['item', 'iid', 'sku', 'asin', 'isbn13', 'isbn', 'stockcode'],
         *_joined('item product article', 'key number no code'),

@@ -1,6 +1,7 @@
 """Reading a log of events."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -41,7 +42,8 @@ def read_events(
 
     Args:
         path: A delimited text, JSON Lines, Parquet or xlsx file, maybe gzipped.
-        user: The column of users. Usual names are found without it.
+        user: The column of users. Usual names are found without it. With `''`,
+            all rows belong to one user, `'me'`.
         item: The column of items: by default their ids, or else their titles.
         time: The column of times, or `''` to go by row order.
         rating: The column that `min_rating` reads.
@@ -54,6 +56,7 @@ def read_events(
             `['shelf=read']`. Case is ignored.
         drop: Drops the rows with these values.
         at_least: Keeps only rows that reach these numbers, as `{'plays': 2}`.
+            A cell such as 00:45:10 counts in seconds.
         min_rating: Keeps only rows with at least this rating.
         min_count: Drops users and items until all have this many events.
         collapse_repeats: Keeps the first of a user's consecutive events on
@@ -78,10 +81,13 @@ def read_events(
     table = read_table(
         path, [user, item, time], names=names, sep=sep, encoding=encoding, sheet=sheet
     )
+    is_one_user = user == ''
     user = table.find('user', user)
     item = table.find('item', item) or table.usual(NAMES['title'], 'item')
-    if user is None or item is None:
-        raise table.missing('user' if user is None else 'item')
+    if user is None and not is_one_user:
+        raise table.missing('user')
+    if item is None:
+        raise table.missing('item')
     if user == item:
         raise table.error(f'{user!r} cannot hold both the users and the items')
     time, clock = _find_time(table, time, taken=(user, item))
@@ -97,10 +103,14 @@ def read_events(
         if np.isnan(minimum):
             raise ValueError(f'{option("at_least")} takes COLUMN=NUMBER')
         rows.at_least(table.named(name, 'at_least'), float(minimum))
-    users, items = table.ids(user), table.ids(item)
+    items = table.ids(item)
+    users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)
     rows.require(items)
-    user_codes, item_codes = pd.factorize(users)[0], pd.factorize(items)[0]
+    user_codes, item_codes = (
+        users.cat.codes.to_numpy(int),
+        items.cat.codes.to_numpy(int),
+    )
 
     seconds = np.zeros(len(users))
     if time is not None:
@@ -118,10 +128,15 @@ def read_events(
     events = events[rows.kept[events]]
 
     frame = pd.DataFrame(
-        {'user': users.to_numpy()[events], 'item': items.to_numpy()[events]}
+        {
+            'user': users.cat.categories[user_codes[events]],
+            'item': items.cat.categories[item_codes[events]],
+        }
     )
     if time is not None:
         frame['time'] = np.floor(seconds[events]).astype(np.int64)
+        if order not in _ORDERS and not (seconds[events] % 86400).any():
+            _warn_of_tied_days(table, frame)
     columns = {'user': user, 'item': item, 'time': time, 'clock': clock}
     simple = {simplify(column) for column in table.cells}
     frame.attrs['report'] = {
@@ -144,7 +159,7 @@ def holds_titles(items: pd.Series) -> bool:
 
 
 def _find_time(
-    table: Table, name: str | None, taken: tuple[str, str]
+    table: Table, name: str | None, taken: tuple[str | None, str]
 ) -> tuple[str | None, str | None]:
     """Returns the column of times, and that of clock times if they stand apart."""
     if name == '':
@@ -192,6 +207,10 @@ def _read_times(
     if clock is not None:
         days = table.text(column).str.removesuffix(' 00:00:00')
         values = (days + ' ' + table.text(clock)).str.strip().rename(column)
+    elif table.source['format'] == 'csv':  # quicker where few values repeat
+        values = pd.Series(
+            [*map(str.strip, values.tolist())], values.index, object, column
+        )
     elif not pd.api.types.is_datetime64_any_dtype(values):
         values = table.text(column)
     seconds, name = parse_times(table, values, time_format, date_order)
@@ -219,6 +238,17 @@ def _find_order(seconds: np.ndarray, users: np.ndarray) -> str:
         if max(up, down) > 3 * min(up, down):
             return 'newest-first' if down > up else 'oldest-first'
     return 'unsorted' if up else 'row order'
+
+
+def _warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:
+    tied = events.drop_duplicates().duplicated(['user', 'time']).sum()
+    if tied:
+        warnings.warn(
+            f'{table.name}: {tied:,} event(s) share their user and day with another, '
+            f'and the dates do not show which way the rows run; they are taken as '
+            f'oldest first, unless {option("order")} says newest-first',
+            stacklevel=3,
+        )
 
 
 def _drop_rare(

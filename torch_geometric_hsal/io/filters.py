@@ -1,6 +1,7 @@
 """Choosing the rows that count, and counting those that do not."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,6 +15,11 @@ from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
 Conditions = Mapping[str, Any] | Iterable[str] | None
 
+_FOOTER = re.compile(
+    r'(?i)(grand )?totals?[:\d ]*|\(?\d+ (rows?|records?)\b[a-z .]*\)?|`{3,}|[-=_]{3,}'
+)
+_DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
+
 
 class Selection:
     """The rows of a table that are still kept, and why the others are not."""
@@ -23,9 +29,11 @@ class Selection:
         self.kept = np.ones(len(table.cells), dtype=bool)
         self.dropped: dict[str, int] = {}
         last = [as_text(cell) for cell in table.cells.iloc[-1]]
-        if '' in last and re.fullmatch(r'(?i)(grand )?totals?:?', last[0]):
-            self.remove(-1, 'total row')
-            warnings.warn(f'{table.name}: left out the last row, a total', stacklevel=3)
+        if '' in last and _FOOTER.fullmatch(last[0]):
+            self.remove(-1, 'footer')
+            warnings.warn(
+                f'{table.name}: left out the last row, {last[0]!r}', stacklevel=3
+            )
 
     def remove(self, rows: Any, reason: str) -> None:
         """Drops the rows that a mask or an array of positions picks."""
@@ -54,10 +62,11 @@ class Selection:
                 self.remove(found if keyword == 'drop' else ~found, reason)
 
     def at_least(self, column: str, minimum: float) -> None:
-        numbers = self.numbers(column).to_numpy()
+        values = map_distinct(self.table.text(column), _duration_in_seconds)
+        numbers = self.numbers(values).to_numpy()
         self.remove(~(numbers >= minimum), f'{column} below {minimum:g} or empty')
 
-    def numbers(self, column: str, prefix: str = '') -> pd.Series:
+    def numbers(self, values: pd.Series, prefix: str = '') -> pd.Series:
         """Reads a column of numbers, each of which may follow the regex `prefix`."""
         # 1,234 could be a thousand or a fraction, so it is no match.
         pattern = re.compile(
@@ -65,11 +74,10 @@ class Selection:
         )
 
         def convert(value: str) -> float:
-            if match := pattern.fullmatch(value):
+            if match := pattern.fullmatch(unicodedata.normalize('NFKC', value)):
                 return float(match[1].replace(',', '.'))
             return np.nan if value.casefold() in ABSENT else np.inf
 
-        values = self.table.text(column)
         numbers = map_distinct(values, convert, float)
         self.table.refuse(
             values, np.isinf(numbers) & self.kept, 'is not a plain number such as 2.5'
@@ -78,7 +86,7 @@ class Selection:
 
     def require(self, values: pd.Series) -> None:
         """Drops the rows that lack an id, such as guests' orders."""
-        empty = (values.to_numpy() == '') & self.kept
+        empty = (values == '').to_numpy(bool) & self.kept
         if empty.any():
             self.remove(empty, f'empty {values.name}')
             warnings.warn(
@@ -102,6 +110,12 @@ def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
             raise ValueError(f'{option(keyword)} takes COLUMN=VALUE, not {text!r}')
         result.setdefault(name.strip(), []).append(value.strip())
     return result
+
+
+def _duration_in_seconds(value: str) -> str:
+    if match := _DURATION.fullmatch(value):
+        return str(int(match[1]) * 3600 + int(match[2]) * 60 + int(match[3]))
+    return value
 
 
 def _comparable(value: str) -> str:

@@ -154,7 +154,8 @@ def _read_json(text: str) -> pd.DataFrame:
         parse_int=str, parse_float=lambda number: number.removesuffix('.0')
     ).decode
     is_array = text.lstrip().startswith('[')
-    records, keys = {}, set()
+    records: dict[int, Any] = {}
+    keys: set[str] = set()
     for row, line in enumerate(decode(text) if is_array else text.split('\n'), 1):
         if is_array or line.strip():
             try:

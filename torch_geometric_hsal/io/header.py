@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import option, simplify
@@ -73,5 +74,7 @@ def _rows_like(grid: pd.DataFrame, row: Sequence[str]) -> Any:
     candidates = grid.index
     for column, cell in zip(grid.columns, row):
         cells = grid[column] if candidates is grid.index else grid[column][candidates]
-        candidates = candidates[[value.strip() == cell for value in cells.to_numpy()]]
+        candidates = candidates[
+            np.array([value.strip() == cell for value in cells.tolist()], bool)
+        ]
     return grid.index.isin(candidates)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Sequence
 
@@ -73,7 +74,7 @@ def read_items(
 
     rows = Selection(table)
     rows.match(keep, drop)
-    frame = pd.DataFrame({'item': table.ids(item)})
+    frame = pd.DataFrame({'item': table.ids(item).astype(object)})
     rows.require(frame['item'])
     if title:
         frame['title'] = table.text(title)
@@ -140,12 +141,12 @@ def _read_series(
         parts = ids.str.extract(_SERIES_ID).iloc[codes].set_axis(series.index)
         return parts[0].fillna(''), parts[1].astype(float)
 
-    numbers = rows.numbers(position, prefix=_VOLUME)
+    numbers = rows.numbers(table.text(position), prefix=_VOLUME)
     if 'episode' in simplify(position):
         season = table.usual(NAMES['season'], 'position')
         if season is not None:
             # As from titles: episode 5 of season 2 is 2.005.
-            seasons = rows.numbers(season, prefix=_VOLUME)
+            seasons = rows.numbers(table.text(season), prefix=_VOLUME)
             numbers = (seasons + numbers / 1000).round(6).fillna(numbers)
     placeholder = series.str.casefold().isin([*ABSENT, '-1', 'standalone'])
     standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))
@@ -157,7 +158,23 @@ def _read_series(
             f'{series.index[unplaced.argmax()]}',
             stacklevel=3,
         )
+    _warn_of_near_names(table, series[rows.kept & ~standalone])
     return series.mask(standalone | unplaced, ''), numbers.mask(standalone)
+
+
+def _warn_of_near_names(table: Table, series: pd.Series) -> None:
+    """Points out a likely typing slip. The names may be ids, so it is not mended."""
+    first: dict[str, str] = {}
+    for row, name in series.drop_duplicates().items():
+        words = unicodedata.normalize('NFKC', name).casefold().rstrip('.').split()
+        other = first.setdefault(' '.join(words).replace('\u2019', "'"), name)
+        if other != name:
+            warnings.warn(
+                f'{table.name}: {name!r} in row {row} and {other!r} count as two '
+                f'series; if they are one, spell them alike',
+                stacklevel=4,
+            )
+            return
 
 
 def _first_authors(authors: pd.Series) -> pd.Series:

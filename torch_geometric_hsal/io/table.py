@@ -1,5 +1,6 @@
 """A file's cells under their headings, and the ways to take a column from it."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from torch_geometric_hsal.io.columns import NAMES, option, simplify
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
+_ROUNDED = re.compile(r'\d[.,]\d+[Ee]\+\d+')
 
 
 @dataclass
@@ -35,10 +37,11 @@ class Table:
             )
 
     def missing(self, role: str) -> ValueError:
+        alone = " ('' if all rows are one person's)" if role == 'user' else ''
         return self.error(
             f'found no {role} column among {self._headings()}; name it with '
-            f'{option(role)}, or all columns with {option("names")} if there '
-            f'is no header'
+            f'{option(role)}{alone}, or all columns with {option("names")} if '
+            f'there is no header'
         )
 
     def named(self, name: str, keyword: str) -> str:
@@ -73,21 +76,32 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """Returns a column as strings without padding; an empty cell is `''`."""
-        cells = self.cells[column]
-        if cells.dtype == object and pd.api.types.infer_dtype(cells) != 'string':
-            cells = cells.map(as_text)  # lists cannot be factorized
-        return map_distinct(cells, as_text)
+        return map_distinct(self._hashable(column), as_text)
 
     def ids(self, column: str) -> pd.Series:
-        values = self.text(column)
+        """Returns a categorical of the ids as typed, without programs' marks."""
+        codes, distinct = pd.factorize(self._hashable(column))
+        ids = [*map(as_text, distinct.tolist()), '']  # a missing cell has code -1
+        # ="007" is how an export keeps a spreadsheet from reading a number.
+        ids = [v[2:-1] if v[:2] == '="' and v[-1] == '"' else v for v in ids]
+        # One empty cell makes pandas write a whole column of integers as 12.0.
+        if all(re.fullmatch(r'\d+\.0', v) for v in ids if v):
+            ids = [v.removesuffix('.0') for v in ids]
+        values = pd.Series(pd.Categorical(ids)[codes], self.cells.index, name=column)
         # Rounding merges different ids, and nothing can bring them back.
-        rounded = [v for v in values.unique() if v[1:2] in ('.', ',') and 'E+' in v]
+        rounded = [v for v in ids if _ROUNDED.fullmatch(v)]
         self.refuse(
             values,
             values.isin(rounded),
             'is an id that a spreadsheet has rounded; export the column as text',
         )
         return values
+
+    def _hashable(self, column: str) -> pd.Series:
+        cells = self.cells[column]
+        if cells.dtype == object and pd.api.types.infer_dtype(cells) != 'string':
+            return cells.map(as_text)  # lists cannot be factorized
+        return cells
 
     def _headings(self) -> str:
         shown = [repr(column[:40]) for column in self.cells.columns[:25]]
@@ -104,7 +118,7 @@ def as_text(cell: Any) -> str:
     if pd.isna(cell):
         return ''
     if isinstance(cell, float | np.floating) and cell.is_integer():
-        return str(int(cell)) if abs(cell) <= 2**53 else f'{cell:.15E}'
+        return str(int(cell)) if abs(float(cell)) <= 2**53 else f'{cell:.15E}'
     return str(cell)
 
 
@@ -113,5 +127,5 @@ def map_distinct(
 ) -> pd.Series:
     """Like `Series.map`, but calls `convert` once for each distinct value."""
     codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    converted = np.array([convert(value) for value in distinct.tolist()], dtype=dtype)
+    converted: np.ndarray = np.array([*map(convert, distinct.tolist())], dtype)
     return pd.Series(converted[codes], values.index, dtype, values.name)

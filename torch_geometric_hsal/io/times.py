@@ -14,7 +14,9 @@ CLOCK = re.compile(
 
 _UNITS = {'s': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
 _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}
-_NUMBER = re.compile(r'-?\d+([.,]\d+)?([eE]\+?\d+)?')
+# With two separators or more, they can only be those of thousands.
+_GROUPED = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})+")
+_NUMBER = re.compile(rf'{_GROUPED.pattern}|-?\d+([.,]\d+)?([eE]\+?\d+)?')
 _ISO = re.compile(r'\d{4}-\d\d-\d\d([T ][\d:.]+(Z|[+-][\d:]+)?)?')
 _NUMERIC_DATE = re.compile(
     r'(?<![\d./-])(\d\d?)[./ -] ?(\d\d?)[./ -] ?(\d{4}|\d\d)(?![\d:])'
@@ -114,30 +116,44 @@ def _parse_numbers(
 
 
 def _to_float(value: str) -> float:
+    if grouped := _GROUPED.fullmatch(value):
+        return float(value.replace(grouped[1], ''))
     return float(value.replace(',', '.')) if _NUMBER.fullmatch(value) else np.nan
 
 
 def _parse_dates(
     table: Table, values: pd.Series, order: str | None
 ) -> tuple[np.ndarray, str]:
-    # A log has few days and few times of day, though many pairs of them. So
-    # the slow, lenient parser sees each day once, with its clock set to zero.
-    codes, distinct = pd.factorize(values)
-    stamps, clocks = [], []
-    for value in distinct.tolist():
-        before, *rest = CLOCK.split(value, maxsplit=1)
-        stamps.append(f'{before}00:00{rest[1]}' if rest else before)
-        clocks.append(rest[0] if rest else '0:00')
-    day_codes, days = pd.factorize(np.array(stamps, dtype=object))
+    day_codes, days, clocks = _split_off_clocks(values)
     matches = [_NUMERIC_DATE.search(day) for day in days]
     if any(matches) and order is None:
         parts = np.array([[*map(int, m.groups())] if m else [0] * 3 for m in matches])
-        order = _find_date_order(table, values, parts[day_codes[codes]])
+        order = _find_date_order(table, values, parts[day_codes])
     spelled = [_spell_out(day, match, order) for day, match in zip(days, matches)]
     midnight = _seconds(pd.Series(spelled, dtype=object), 'mixed')
-    clock = map_distinct(pd.Series(clocks, dtype=object), _clock_seconds, float)
-    name = f'dates ({order})' if any(matches) else 'dates'
-    return (midnight[day_codes] + clock.to_numpy())[codes], name
+    return midnight[day_codes] + clocks, f'dates ({order})' if any(matches) else 'dates'
+
+
+def _split_off_clocks(values: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """Returns each row's day as a code, the days at 00:00, and each row's clock.
+
+    A log has few days and few times of day, though many pairs of them. So the
+    slow patterns and the lenient parser see each of the two only once.
+    """
+    texts = values.tolist()
+    cuts = [text.rfind(' ', 0, text.find(':')) + 1 for text in texts]
+    head_codes, heads = _factorize([text[:cut] for text, cut in zip(texts, cuts)])
+    tail_codes, tails = _factorize([text[cut:] for text, cut in zip(texts, cuts)])
+    pieces = [CLOCK.split(tail, maxsplit=1) for tail in tails]
+    clocks = np.array([_clock_seconds(p[1]) if p[1:] else 0.0 for p in pieces])
+    end_codes, ends = _factorize(['00:00'.join(p[::2]) for p in pieces])
+    day_codes, pairs = pd.factorize(head_codes * len(ends) + end_codes[tail_codes])
+    days = heads[pairs // len(ends)] + ends[pairs % len(ends)]
+    return day_codes, days.tolist(), clocks[tail_codes]
+
+
+def _factorize(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    return pd.factorize(np.array(texts, dtype=object))
 
 
 def _find_date_order(table: Table, values: pd.Series, parts: np.ndarray) -> str:

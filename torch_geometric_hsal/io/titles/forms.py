@@ -57,7 +57,7 @@ _DASH = r'\-\u2013\u2014'
 _SEPARATORS = ' ,:;-\u2013\u2014'
 # After a number comes the end, a subtitle or a count, but no further words:
 # 'Book One Hundred Tales' and 'The Part I Hate' number nothing.
-_END = rf'(?: of (?:\d+|two|three))?(?=$| ?[:;,()\[\]]|\. | ?[{_DASH}] )'
+_END = rf'(?: of (?:\d+|two|three))?(?=\.?$| ?[:;,()\[\]]|\. | ?[{_DASH}] | /(?!\S))'
 
 _YEAR = re.compile(rf' ?\(((?:18|19|20)\d\d)(?:[{_DASH}]\d{{0,4}})?\)')
 _BRACKET = re.compile(r' ?[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]')
@@ -76,13 +76,14 @@ _GOODREADS = _pattern(
 _EPISODES = [
     _pattern(r'(?<![^\W_])S(?P<number>\d{1,4})[ .:]?E(?P<episode>\d{1,5})(?!\d)'),
     _pattern(r'[-:] (?P<number>\d{1,2})x(?P<episode>\d\d)(?=$|:| -)'),
+    _pattern(r': limited series:.* \(episode (?P<episode>\d{1,5})\)$'),
     _pattern(
         rf'\b(?:season|series|part|volume|book) {_NUMBER}'
         r'.*\b(?:episode|ep\.?) ?(?P<episode>\d{1,5})\b'
     ),
     _pattern(rf'\bseason {_NUMBER}[,:]? part (?P<episode>\d{{1,2}})$'),
     _pattern(rf'\b{_ORDINAL} season\b.*\b(?:episode|part) (?P<episode>\d{{1,5}})\b'),
-    _pattern(r':(?: limited series:.*|[^:]*) \(episode (?P<episode>\d{1,5})\)$'),
+    _pattern(r':[^:]* \(episode (?P<episode>\d{1,5})\)$'),
 ]
 _SEASONS = [
     _pattern(rf'\bseason {_NUMBER}[)\]]?(?: \(.*\))?$'),
@@ -145,6 +146,8 @@ def _claim(form: Form, name: str, number: str, episode: int | None = None) -> Cl
     # A pattern's i also matches the Turkish ones, which lower() leaves distinct.
     value = _NUMBER_OF_WORD.get(re.sub('(?i)i', 'i', number).lower()) or number
     name = name.lstrip(_SEPARATORS).rstrip(_SEPARATORS + '([')
+    # A library's record ends the name with a stop: 'Bleach. Vol. 2 /'.
+    name = re.sub(r'(?<=[a-z]{3})\.$', '', name)
     return Claim(form, name, float(value), episode)
 
 
