@@ -30,7 +30,7 @@ def apply_header(
     grid = grid[~_rows_like(grid, [''] * grid.shape[1])]
     if grid.empty:
         raise ValueError('is empty')
-    head = [[c.strip() for c in row] for row in grid.to_numpy()[:HEAD_ROWS]]
+    head = [[c.strip() for c in row] for row in grid.iloc[:HEAD_ROWS].to_numpy()]
     filled = [sum(map(bool, row)) for row in head]
     hits = [len(known.intersection(map(simplify, row))) for row in head]
     if max(hits) >= min(2, max(filled)):
