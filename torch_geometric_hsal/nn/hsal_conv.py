@@ -88,6 +88,9 @@ class HSALConv(MessagePassing):
         width = in_channels if out_channels is None else out_channels
         if not isinstance(width, int) or width < 1:
             raise ValueError(f"'out_channels' is needed for in_channels={in_channels}")
+        for name, p in [('dropout', dropout), ('attention_dropout', attention_dropout)]:
+            if not 0 <= p <= 1:
+                raise ValueError(f'{name!r} must lie between 0 and 1, got {p}')
         self.in_channels = in_channels
         self.out_channels = width
         self.residual = residual

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Module, ModuleList
 from torch_geometric.data import HeteroData
+from torch_geometric.nn.inits import reset
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.schema import INTERACTS, NUM_GAPS, Schema
@@ -87,8 +88,10 @@ class HSALGNN(Module):
         for table in (self.user_embedding, self.item_embedding, self.gap_embedding):
             if table is not None:
                 torch.nn.init.normal_(table.weight, std=0.05 if self.residual else 0.1)
-        for module in (*self.convs, self.readout):
-            module.reset_parameters()  # type: ignore[operator]
+        if self.gap_embedding is not None:  # Row 0, for no gap, is never trained.
+            torch.nn.init.zeros_(self.gap_embedding.weight[0])
+        reset(self.convs)
+        reset(self.readout)
 
     def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
         """The features that a batch's nodes start from.

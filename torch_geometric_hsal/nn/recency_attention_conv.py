@@ -97,7 +97,7 @@ class RecencyAttentionConv(MessagePassing):
         With `return_attention_weights`, it also returns `(edge_index, alpha)`, where
         `alpha` is `[E, 2]`: each edge's long-term and short-term weight.
         """
-        check_edges(edge_index, edge_ordinal)
+        edge_index = check_edges(edge_index, edge_ordinal)
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
         z_src, z_dst = self.lin_src(x_src), self.lin_dst(x_dst)
         matrices = (z_src, z_dst, self.rank_key, self.rank_value)
@@ -123,7 +123,7 @@ class RecencyAttentionConv(MessagePassing):
         self, z_src: Tensor, z_dst: Tensor, edge_index: Tensor, edge_ordinal: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Each edge's row of the rank tables, and its two attention weights."""
-        src, dst = edge_index[0].long(), edge_index[1].long()
+        src, dst = edge_index[0], edge_index[1]
         order = edge_ordinal.argsort(descending=True, stable=True)
         order = order[dst[order].argsort(stable=True)]
         degree = scatter(torch.ones_like(dst), dst, dim_size=len(z_dst))

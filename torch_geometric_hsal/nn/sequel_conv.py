@@ -71,9 +71,9 @@ class SequelConv(MessagePassing):
         edge_ordinal: Tensor,
     ) -> Tensor:
         """Runs the layer."""
-        check_edges(edge_index, edge_ordinal)
+        edge_index = check_edges(edge_index, edge_ordinal)
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
-        dst = edge_index[1].long()
+        dst = edge_index[1]
         degree = scatter(x_src.new_ones(len(dst)), dst, dim_size=len(x_dst))
         share = 1 / degree.clamp(min=1).view(-1, 1)
 

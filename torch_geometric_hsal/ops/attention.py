@@ -7,7 +7,7 @@ from torch import Tensor
 from .._jit import count_parts, run_parts
 from . import attention_cpu as cpu
 from .parts import GRAIN, count_summed_parts, sum_parts
-from .simd import array, matrix
+from .simd import array, check_matrices, matrix
 
 
 def recency_attention(
@@ -49,7 +49,8 @@ def _forward(
     keep: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     inputs = (z_src, z_dst, rank_key, rank_value)
-    _check_shapes(inputs, edge_index, edge_ordinal, keep)
+    check_matrices(*inputs)
+    _check_shapes(rank_key, rank_value, edge_index, edge_ordinal, keep)
     out, alpha, ptr, src = _allocate(*inputs, edge_index, edge_ordinal, keep)
     edges = (array(edge_index[0]), array(edge_index[1]), array(edge_ordinal))
     if cpu.count_edges(*edges, len(z_src), array(ptr)):
@@ -58,7 +59,8 @@ def _forward(
         order = edge_ordinal.argsort(descending=True, stable=True)
         src.copy_(edge_index[0, order[edge_index[1, order].argsort(stable=True)]])
 
-    args = (*map(matrix, inputs), *map(array, (ptr, src, keep, alpha)), _halves(out))
+    args: list[Any] = [*map(matrix, inputs), *map(array, (ptr, src, keep, alpha))]
+    args.append(_halves(out))
     num_parts = count_parts(len(src), GRAIN)
     cuts = _cut_evenly(ptr, num_parts)
     run_parts(lambda part: cpu.forward(*args, *cuts[part : part + 2]), num_parts)
@@ -87,7 +89,7 @@ def _allocate(
 @torch.library.custom_op('hsal::recency_attention_grad', mutates_args=())
 def _backward(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
     z_src, z_dst, rank_key, rank_value, keep, out, alpha, ptr, src = saved
-    args = (
+    args: tuple[Any, ...] = (
         _halves(grad_out),
         _halves(out),
         *map(matrix, (z_src, z_dst, rank_key, rank_value)),
@@ -136,18 +138,20 @@ def _cut_evenly(ptr: Tensor, num_parts: int) -> list[int]:
 
 
 def _check_shapes(
-    inputs: tuple[Tensor, ...], edge_index: Tensor, edge_ordinal: Tensor, keep: Tensor
+    rank_key: Tensor,
+    rank_value: Tensor,
+    edge_index: Tensor,
+    edge_ordinal: Tensor,
+    keep: Tensor,
 ) -> None:
-    z_src, _, rank_key, rank_value = inputs
     num_edges = edge_ordinal.numel()
     if (
-        any(x.shape[1:] != (z_src.size(-1),) for x in inputs)
-        or not len(rank_key) == len(rank_value) > 0
+        not len(rank_key) == len(rank_value) > 0
         or (edge_index.shape, edge_ordinal.dim()) != ((2, num_edges), 1)
         or keep.shape not in ((0, 2), (num_edges, 2))
     ):
-        shapes = [list(x.shape) for x in (*inputs, edge_index, edge_ordinal)]
+        tensors = (rank_key, rank_value, edge_index, edge_ordinal, keep)
         raise ValueError(
-            f'Expected features and rank tables of one width, and one ordinal an '
-            f'edge, got the shapes {shapes}'
+            f'Expected the shapes [R, d], [R, d], [2, E], [E] and [E, 2] for ranks '
+            f'and edges, got {[list(x.shape) for x in tensors]}'
         )

@@ -8,14 +8,24 @@ from torch import Tensor
 
 from .._jit import count_parts, kernel, run_parts
 from .parts import GRAIN, count_summed_parts, sum_parts
-from .simd import Matrix, add_to, array, dot, load, matrix, store, zero_row
+from .simd import (
+    Matrix,
+    add_to,
+    array,
+    check_matrices,
+    dot,
+    load,
+    matrix,
+    store,
+    zero_row,
+)
 
 
 def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
     """`out[t, k] = query[t] @ table[index[t, k]]`, or 0 where the index is negative."""
-    if query.shape[1:] != table.shape[1:] or index.shape[:-1] != (len(query),):
-        shapes = [list(x.shape) for x in (query, table, index)]
-        raise ValueError(f'Expected the shapes [T, d], [N, d] and [T, K], got {shapes}')
+    check_matrices(query, table)
+    if index.shape[:-1] != (len(query),):
+        raise ValueError(f'Expected an index of [{len(query)}, K], got {index.shape}')
     return _GatherDot.apply(query, table, index.long())
 
 
@@ -26,9 +36,9 @@ def scatter_product(
 
     The table is a constant: it gets no gradient.
     """
-    if x.shape[1:] != table.shape[1:] or edge_index.shape != (2, len(code)):
-        shapes = [list(one.shape) for one in (x, table, code, edge_index)]
-        raise ValueError(f'Expected one width and one ordinal an edge, got {shapes}')
+    check_matrices(x, table)
+    if edge_index.shape != (2, len(code)):
+        raise ValueError(f'Expected edges of [2, {len(code)}], got {edge_index.shape}')
     return _ScatterProduct.apply(x, table, code, *edge_index.long(), num_nodes)
 
 
@@ -70,7 +80,8 @@ class _ScatterProduct(torch.autograd.Function):
         ctx.save_for_backward(table, code, dst, src)
         ctx.num_src = len(x)
         out = x.new_zeros(num_nodes, x.size(1))
-        args = (matrix(x), matrix(table), *map(array, (code, src, dst)), matrix(out))
+        edges = (array(code), array(src), array(dst))
+        args = (matrix(x), matrix(table), *edges, matrix(out))
         parts = count_parts(len(code), GRAIN)
         run_parts(lambda part: _scatter_product(*args, part, parts), parts)
         return out

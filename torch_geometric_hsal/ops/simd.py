@@ -37,6 +37,16 @@ def can_fuse(*tensors: Tensor) -> bool:
     )
 
 
+def check_matrices(*tensors: Tensor) -> None:
+    """Raises `ValueError` unless the kernels take these, and they have one width."""
+    if not can_fuse(*tensors) or len({x.size(1) for x in tensors}) > 1:
+        found = [f'{list(x.shape)} {x.dtype} on {x.device}' for x in tensors]
+        raise ValueError(
+            f'Expected CPU matrices of one width up to {MAX_WIDTH}, all float32 or '
+            f'all float64, got {found}'
+        )
+
+
 def array(tensor: Tensor) -> np.ndarray:
     """A tensor as kernels take it. Contiguous ones are not copied."""
     return tensor.detach().contiguous().numpy()
