@@ -48,6 +48,8 @@ def build_graph(
     log = check_events(events)
     items = check_items({'item': []} if series is None else series)
     schema = Schema(edge_type)
+    if schema.user == schema.item:
+        raise ValueError(f"'edge_type' needs two different node types, got {edge_type}")
 
     user, user_ids = _number(log['user'])
     columns = [log['item']] if items.empty else [log['item'], items['item']]

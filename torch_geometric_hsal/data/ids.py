@@ -41,8 +41,9 @@ class IdMap:
     def to_raw(self, index: Any) -> pd.Index:
         """The raw id of each index."""
         index = torch.as_tensor(index, dtype=torch.long).cpu().numpy().reshape(-1)
-        if (index < 0).any():  # pandas would count from the end.
-            raise IndexError(f'The index {index.min()} belongs to no id')
+        unknown = index[(index < 0) | (index >= len(self))]
+        if len(unknown):
+            raise IndexError(f'The index {unknown[0]} belongs to no id')
         return self.raw.take(index)
 
     def __len__(self) -> int:

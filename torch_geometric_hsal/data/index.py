@@ -261,4 +261,6 @@ def _take(values: np.ndarray, at: np.ndarray, default: int) -> np.ndarray:
 
 
 def _numpy(tensor: Tensor) -> np.ndarray:
+    if tensor.is_floating_point():  # numba has no half precision.
+        tensor = tensor.double()
     return np.ascontiguousarray(tensor.detach().cpu().numpy())

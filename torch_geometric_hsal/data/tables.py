@@ -1,13 +1,18 @@
 """Checks the tables of events and items, and gives their columns one type."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
-Table = pd.DataFrame | Mapping[str, Any]
+Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
+
+_COLUMNS = {
+    'events': ('user', 'item', 'time'),
+    'series': ('item', 'series', 'position', 'group', 'release', 'title'),
+}
 
 
 def check_events(events: Table) -> pd.DataFrame:
@@ -17,6 +22,7 @@ def check_events(events: Table) -> pd.DataFrame:
         raise ValueError('The events table is empty: there is nothing to learn from')
     out = frame[['user', 'item']]
     for column in out:
+        _check_hashable(out[column], 'events')
         _refuse(_is_blank(out[column]), out[column], 'events', 'an id is missing')
     if 'time' in frame:
         _refuse(_is_blank(frame['time']), frame['time'], 'events', 'a time is missing')
@@ -31,6 +37,8 @@ def check_items(items: Table) -> pd.DataFrame:
         _as_frame(frame, 'series', required=('series', 'position'))
     else:
         frame = frame.assign(series=None, position=np.nan)
+    for _, ids in frame.filter(['item', 'series', 'group']).items():
+        _check_hashable(ids, 'series')
     _refuse(_is_blank(frame['item']), frame['item'], 'series', 'an id is missing')
 
     in_series = ~_is_blank(frame['series'])
@@ -65,7 +73,9 @@ def check_items(items: Table) -> pd.DataFrame:
 
 
 def to_seconds(column: pd.Series, table: str) -> pd.Series:
-    """Keeps numbers as they are, and turns dates into Unix seconds."""
+    """Keeps numbers as they are, and turns dates and durations into seconds."""
+    if column.dtype.kind == 'm':
+        return column.dt.total_seconds()
     if pd.api.types.is_datetime64_any_dtype(column):
         dates = pd.to_datetime(column, utc=True)
     else:
@@ -74,7 +84,8 @@ def to_seconds(column: pd.Series, table: str) -> pd.Series:
             bad = ~(numbers.astype(float).abs() < 2.0**63)
             _refuse(bad, column, table, 'it is not a finite number')
             return numbers.astype('float64' if numbers.dtype.kind == 'f' else 'int64')
-        dates = pd.to_datetime(column, format='ISO8601', utc=True, errors='coerce')
+        text = column.astype(str)
+        dates = pd.to_datetime(text, format='ISO8601', utc=True, errors='coerce')
         problem = 'it is no number and no ISO date (read_events reads other spellings)'
         _refuse(dates.isna(), column, table, problem)
     # Fractions are kept, as they decide the order of events within a second.
@@ -83,6 +94,12 @@ def to_seconds(column: pd.Series, table: str) -> pd.Series:
 
 def _as_frame(table: Table, name: str, required: tuple[str, ...]) -> pd.DataFrame:
     if isinstance(table, Mapping):
+        for key, values in table.items():
+            if not pd.api.types.is_list_like(values):
+                raise ValueError(
+                    f'Column {key!r} of the {name} table must be a list or an array, '
+                    f'got {values!r}'
+                )
         lengths = {key: len(values) for key, values in table.items()}
         if len(set(lengths.values())) > 1:
             raise ValueError(f'The {name} columns differ in length: {lengths}')
@@ -92,6 +109,9 @@ def _as_frame(table: Table, name: str, required: tuple[str, ...]) -> pd.DataFram
             f'The {name} table must be a DataFrame or a dict of arrays, not '
             f'{type(table).__name__} (read_events and read_items read files)'
         )
+    for column in _COLUMNS[name]:
+        if list(table).count(column) > 1:
+            raise ValueError(f'The {name} table has the column {column!r} twice')
     for column in required:
         if column not in table:
             raise ValueError(
@@ -103,11 +123,19 @@ def _as_frame(table: Table, name: str, required: tuple[str, ...]) -> pd.DataFram
 def _as_column(values: Any) -> pd.Series:
     if isinstance(values, Tensor):
         values = values.cpu().numpy()
-    return pd.Series(values).reset_index(drop=True)
+    # Beside a `None`, pandas would make floats of integers, which merges long ids.
+    dtype = object if isinstance(values, list | tuple) else None
+    return pd.Series(values, dtype=dtype).reset_index(drop=True)
+
+
+def _check_hashable(ids: pd.Series, table: str) -> None:
+    if ids.dtype == object:
+        bad = ~ids.map(pd.api.types.is_hashable).astype(bool)
+        _refuse(bad, ids, table, 'an id must be hashable')
 
 
 def _is_blank(column: pd.Series) -> pd.Series:
-    return column.isna() | (column.dtype.kind == 'O' and column.isin(['']))
+    return column.isna() | (column.dtype.kind in 'OU' and column.isin(['']))
 
 
 def _refuse(bad: pd.Series, column: pd.Series, table: str, problem: str) -> None:

@@ -35,16 +35,15 @@ class Targets:
             for name, value in vars(self).items()
             if value is not None
         }
-        if any(shape != (len(self.user),) for shape in shapes.values()):
+        if len(set(shapes.values())) > 1 or len(shapes.get('user') or ()) != 1:
             raise ValueError(f'Expected 1-D tensors of one length, got {shapes}')
 
     def __len__(self) -> int:
         return len(self.user)
 
     def __getitem__(self, index: Any) -> 'Targets':
-        index = [index] if isinstance(index, int) else index
-        item, time = (x if x is None else x[index] for x in (self.item, self.time))
-        return Targets(self.user[index], self.cutoff[index], item, time)
+        columns = {name: x for name, x in vars(self).items() if x is not None}
+        return Targets(**{name: x[index].reshape(-1) for name, x in columns.items()})
 
     def check(self, index: GraphIndex) -> None:
         """Raises `ValueError` unless the users and items are in the graph."""
@@ -77,7 +76,7 @@ def request_times(index: GraphIndex, targets: Targets) -> np.ndarray:
     """The times at which to judge whether an item is released."""
     if targets.time is None:
         return index.time_at(targets.cutoff.numpy()).astype(np.float64)
-    return targets.time.numpy().astype(np.float64)
+    return targets.time.double().numpy()
 
 
 def is_repeat(index: GraphIndex, targets: Targets) -> Tensor:

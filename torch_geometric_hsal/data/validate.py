@@ -28,7 +28,7 @@ def check_index(index: Tensor, size: int, name: str, low: int = 0) -> None:
     if index.numel() > 0:
         least, most = index.aminmax()
         if int(least) < low or int(most) >= size:
-            bad = (index < low) | (index.long() >= size)
+            bad = (index.long() < low) | (index.long() > size - 1)
             _refuse(bad, index, name, f'it must be from {low} to {size - 1}')
 
 
@@ -89,7 +89,8 @@ def _check_catalogue(data: HeteroData, schema: Schema) -> None:
     later, earlier = edges.edge_index.long()
     _refuse(
         (items.position[later] <= items.position[earlier])
-        | (items.series[later] != items.series[earlier]),
+        | (items.series[later] != items.series[earlier])
+        | (items.series[later] < 0),
         edges.edge_index.t(),
         f"'edge_index' of {schema.sequel_of}",
         'a sequel edge runs from a later to an earlier volume of one series, and '

@@ -103,9 +103,9 @@ class ToSequelGraph(BaseTransform):
             if isinstance(number, torch.Tensor) and number.shape == series.shape:
                 items.position = number.masked_fill(series < 0, 0)  # Often NaN there.
             number = check_attr(data, schema.item, 'position')
-        add_series(
-            data, schema, series.cpu().numpy(), number.cpu().numpy(), self.max_sequels
-        )
+        rank = number.unique(return_inverse=True)[1]  # numpy lacks some of the types.
+        series, rank = series.long().cpu(), rank.cpu()
+        add_series(data, schema, series.numpy(), rank.numpy(), self.max_sequels)
         if given is not None:
             data[schema.sequel_of].edge_index = given
             data[schema.sequel_of].ordinal = items.position[given[0].cpu()]
