@@ -14,7 +14,9 @@ ALWAYS_OUT = -(2**63)
 #: Where a candidate comes from, as found in `Candidates.kind`.
 PADDING, NEXT_VOLUME, EARLIER_VOLUME, VOTE, REPEAT, SAME_GROUP = range(6)
 
-NUM_FEATURES = 40
+NUM_FEATURES = 52
+#: The feature that is positive where somebody had taken the candidate by then.
+WARM = 24
 NUM_TRENDS = 3
 NUM_GAPS = 32
 
@@ -96,9 +98,11 @@ class ItemPool(NamedTuple):
     Attributes:
         item: `[N]`.
         log_q: `[N]`. The log of how often each is expected to be drawn.
-        blocked: `[T, N]`. Set where the item is seen or not yet released.
-        trend: `[S, N, 3]`. The items' trends at each of `S` steps in time.
+        blocked: `[T, N]`. Set where the item is seen or not yet released, and
+            among negatives where it is the target's own.
+        trend: `[S, 3, N]`. The items' trends at each of `S` steps in time.
         step: `[T]`. Each target's row of `trend`.
+        target_trend: `[T, 3]`. With negatives, the trends of the targets' items.
     """
 
     item: Tensor
@@ -106,3 +110,4 @@ class ItemPool(NamedTuple):
     blocked: Tensor
     trend: Tensor
     step: Tensor
+    target_trend: Tensor | None = None

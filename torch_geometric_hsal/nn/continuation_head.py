@@ -3,7 +3,7 @@ from torch import Tensor
 from torch.nn import Linear, Module, Parameter
 from torch.nn.functional import embedding_bag
 
-from ..data.schema import NUM_FEATURES, NUM_TRENDS, Candidates, ItemPool
+from ..data.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, gather_dot
 
 
@@ -131,6 +131,8 @@ class ContinuationHead(Module):
             match = gather_dot(query, table, item)
         else:
             match = (table[item.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2)
+        # An embedding says nothing about an item that nobody has taken.
+        match = match * (candidates.features[:, :, WARM] > 0)
         hidden = self.lin_features(candidates.features.to(self.alpha.dtype))
         hidden = hidden + self.lin_query(query).unsqueeze(1)
         hidden = hidden + self.lin_match(match.unsqueeze(2))

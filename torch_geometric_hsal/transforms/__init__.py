@@ -1,1 +1,4 @@
+from .sequel_subgraph import SequelSubgraph
 from .to_sequel_graph import ToSequelGraph
+
+__all__ = ['SequelSubgraph', 'ToSequelGraph']

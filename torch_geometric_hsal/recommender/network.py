@@ -1,0 +1,56 @@
+import torch
+from torch import Tensor
+from torch.nn import Module
+from torch.nn.functional import cross_entropy
+from torch_geometric.data import HeteroData
+
+from ..data import Schema
+from ..nn import HSALGNN, ContinuationHead, bpr_loss, sampled_softmax_loss
+from .settings import Settings
+
+
+class Network(Module):
+    """The encoder and the head that the settings describe, and their loss."""
+
+    def __init__(
+        self, settings: Settings, schema: Schema, num_users: int, num_items: int
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        cap = settings.max_items_per_user
+        self.encoder = HSALGNN(
+            num_users,
+            num_items,
+            settings.hidden_channels,
+            settings.num_layers,
+            dropout=settings.dropout or 0.0,
+            timeline=settings.graph == 'timeline',
+            time_gaps=settings.time_gaps,
+            residual=settings.residual,
+            edge_type=schema.interacts,
+            fusion=settings.fusion,
+            positional=settings.positional,
+            sequels=settings.sequels,
+            attention_dropout=settings.attention_dropout,
+            num_ranks=cap if cap > 0 else 50,
+        )
+        self.head = ContinuationHead(settings.hidden_channels) if settings.head else None
+
+    @property
+    def table(self) -> Tensor:
+        """The item embeddings."""
+        return self.encoder.item_embedding.weight
+
+    def forward(self, batch: HeteroData) -> Tensor:
+        """The loss on a batch from `NextItemLoader`."""
+        query, y = self.encoder.encode(batch), batch[self.encoder.schema.user].y
+        if self.head is not None:
+            return self.head.loss(query, self.table, batch.candidates, batch.negatives, y)
+        if self.settings.loss == 'softmax':
+            return cross_entropy(self.encoder.score(query), y)
+        pool = batch.negatives
+        positive = (query * self.table[y]).sum(dim=1)
+        negatives = (query @ self.table[pool.item].t()).masked_fill(pool.blocked, -torch.inf)
+        if self.settings.loss == 'bpr':
+            return bpr_loss(positive, negatives)
+        return sampled_softmax_loss(positive, negatives, pool.log_q)

@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ..data import Targets
+from ..data.index import GraphIndex
+from ..loader import NextItemLoader
+from ..loader.next_item_loader import make_batch
+from ..sampler import CandidateSampler, EventSampler, SequelSampler, TimelineSampler
+from .network import Network
+from .settings import Settings
+
+
+class Scorer:
+    """A network at work on one graph, with the samplers that its settings describe."""
+
+    def __init__(
+        self, network: Network, data: HeteroData, exclude_seen: bool | None = None
+    ) -> None:
+        settings = network.settings
+        if exclude_seen is not None:
+            settings = replace(settings, exclude_seen=exclude_seen)
+        self.network = network
+        self.data = data
+        self.index = GraphIndex.of(data)
+        self.sampler = _make_sampler(data, settings)
+        self.candidates = _make_candidates(data, settings)
+
+    def loader(self, targets: Targets) -> NextItemLoader:
+        """Shuffled training batches."""
+        settings = self.network.settings
+        return NextItemLoader(
+            self.data,
+            self.sampler,
+            targets,
+            settings.batch_size or 1,
+            shuffle=True,
+            candidates=None if settings.loss == 'softmax' else self.candidates,
+        )
+
+    @torch.no_grad()
+    def __call__(self, targets: Targets) -> Tensor:
+        """`[T, num_items]` scores; `-inf` for items that are not on offer."""
+        network, device = self.network.eval(), self.network.table.device
+        batch = make_batch(self.data, self.sampler, targets)
+        batch.catalogue = self.candidates.catalogue(targets)
+        if network.head is not None:
+            batch.candidates = self.candidates.propose(targets)
+        batch = batch.to(device)
+        query = network.encoder.encode(batch)
+        if network.head is not None:
+            return network.head(query, network.table, batch.candidates, batch.catalogue)
+        return network.encoder.score(query).masked_fill_(batch.catalogue.blocked, -torch.inf)
+
+
+def _make_sampler(data: HeteroData, settings: Settings) -> EventSampler:
+    caps = (settings.max_items_per_user, settings.max_users_per_item)
+    if settings.graph == 'timeline':
+        return TimelineSampler(
+            data, *caps, num_hops=settings.num_layers, run_length=settings.run_length
+        )
+    return SequelSampler(
+        data,
+        settings.order,
+        *caps,
+        settings.max_new_users,
+        window=settings.window,
+        num_hops=settings.num_layers,
+    )
+
+
+def _make_candidates(data: HeteroData, settings: Settings) -> CandidateSampler:
+    head = settings.head  # Without it, only the pools of items are needed.
+    return CandidateSampler(
+        data,
+        settings.num_candidates if head else 1,
+        series=head and settings.series,
+        votes=head and settings.votes,
+        groups=head and settings.groups,
+        trend=head and settings.trend,
+        exclude_seen=settings.exclude_seen,
+        max_takers=settings.max_takers,
+        num_negatives=settings.num_negatives,
+    )

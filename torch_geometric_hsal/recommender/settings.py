@@ -1,0 +1,180 @@
+import difflib
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from ..nn.fusion import FusionMode
+from ..nn.sequel_conv import Positional
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that can be set on a :class:`Recommender`, with the `timeline` preset's values.
+
+    Where a value is `None`, :meth:`for_log` sets it from the size of the log.
+
+    Args:
+        graph: Whether targets share timelines, or each has the paper's sub-graph.
+        max_sequels: See :func:`build_graph`.
+        order: See :class:`SequelSampler`, as for the next four.
+        max_items_per_user: Also for :class:`TimelineSampler`, as are the next two.
+        max_users_per_item: How many other users an item hears from.
+        run_length: How many consecutive targets share a timeline in training.
+        max_new_users: How many users a round adds to a sub-graph.
+        window: The age of the oldest event in a sub-graph.
+        hidden_channels: See :class:`HSALGNN`, as for the next eight.
+        num_layers: The number of layers.
+        dropout: The probability of dropping a channel.
+        attention_dropout: The probability of dropping an attention weight.
+        residual: Whether the layers are residual.
+        time_gaps: Whether a timeline is told the time between events.
+        fusion: How the sequel term joins the others.
+        positional: How a sequel's position is encoded.
+        sequels: Whether the layers have the sequel term.
+        head: Whether a :class:`ContinuationHead` scores the items.
+        series: See :class:`CandidateSampler`, as for the next six.
+        votes: Whether the head uses other users' votes.
+        groups: Whether the head uses the items' groups.
+        trend: Whether the head uses the items' trends.
+        num_candidates: The most candidates that a target gets.
+        max_takers: How many of an item's takers vote.
+        num_negatives: The number of negatives that a batch shares.
+        exclude_seen: Whether a user's items are no longer on offer. Turn it off
+            where people come back to the same items.
+        loss: The head needs `'sampled_softmax'`.
+        optimizer: `'adamw'` decays the weights directly, `'adam'` through the loss.
+        lr: The highest learning rate.
+        schedule: `'one_cycle'` warms up and then falls to zero by the last epoch, or
+            by `max_time` if that comes first.
+        weight_decay: The strength of the decay.
+        batch_size: The number of targets in a step.
+        max_epochs: The number of passes over the targets.
+        max_time: Seconds after which training ends.
+        patience: Training ends after this many epochs with no gain in validation.
+        validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
+        seed: Decides all that is random.
+    """
+
+    graph: Literal['timeline', 'subgraph'] = 'timeline'
+    max_sequels: int = 16
+    order: int = 0
+    max_items_per_user: int = 50
+    max_users_per_item: int = 0
+    run_length: int = 64
+    max_new_users: int = 50
+    window: float | None = None
+
+    hidden_channels: int = 64
+    num_layers: int = 2
+    dropout: float | None = None
+    attention_dropout: float = 0.0
+    residual: bool = True
+    time_gaps: bool = True
+    fusion: FusionMode = 'sum'
+    positional: Positional = 'sinusoidal'
+    sequels: bool = True
+
+    head: bool = True
+    series: bool = True
+    votes: bool = True
+    groups: bool = True
+    trend: bool = True
+    num_candidates: int = 64
+    max_takers: int = 64
+    num_negatives: int = 512
+    exclude_seen: bool = True
+
+    loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
+    optimizer: Literal['adam', 'adamw'] = 'adamw'
+    lr: float = 3e-3
+    schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
+    weight_decay: float = 0.05
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    max_time: float | None = None
+    patience: int = 5
+    validations_per_epoch: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, hint in get_type_hints(Settings).items():
+            _check(name, getattr(self, name), hint)
+        if self.head and self.loss != 'sampled_softmax':
+            raise ValueError(f'loss={self.loss!r} needs head=False')
+        if self.time_gaps and self.graph != 'timeline':
+            raise ValueError(f'graph={self.graph!r} needs time_gaps=False')
+
+    @classmethod
+    def of(cls, preset: str, **changes: Any) -> 'Settings':
+        """A preset's settings, with `changes`."""
+        if preset not in PRESETS:
+            raise ValueError(f"'preset' must be one of {list(PRESETS)}, got {preset!r}")
+        names = [field.name for field in fields(cls)]
+        for name in changes.keys() - names:
+            near = difflib.get_close_matches(name, names, n=1)
+            hint = f'; did you mean {near[0]!r}?' if near else ''
+            raise TypeError(f'There is no setting {name!r}{hint}')
+        return replace(PRESETS[preset], **changes)
+
+    def for_log(self, num_targets: int, num_items: int) -> 'Settings':
+        """Fills in what is `None`, from the training targets and the items taken."""
+        size = max(num_targets, 1)
+        by_size: dict[str, Any] = {
+            'dropout': _clip(0.4 - 0.11 * math.log(size / max(num_items, 1) / 30), 0.1, 0.5),
+            'batch_size': _clip(2 ** round(math.log2(2 * size**0.5)), 32, 1024),
+            'max_epochs': 8,
+        }
+        return replace(self, **{k: v for k, v in by_size.items() if getattr(self, k) is None})
+
+
+#: The least value of each number, where that is not 0.
+_LEAST = {
+    **dict.fromkeys(['max_sequels', 'max_items_per_user', 'max_users_per_item', 'max_new_users'], -1),
+    **dict.fromkeys(['run_length', 'hidden_channels', 'num_layers', 'num_candidates'], 1),
+    **dict.fromkeys(['max_takers', 'num_negatives', 'batch_size', 'max_epochs'], 1),
+    **dict.fromkeys(['patience', 'validations_per_epoch'], 1),
+}
+
+
+def _check(name: str, value: Any, hint: Any) -> None:
+    kinds = get_args(hint) or (hint,)
+    if get_origin(hint) is Literal:
+        fits, expected = value in kinds, f'one of {kinds}'
+    elif bool in kinds:
+        fits, expected = isinstance(value, bool), 'True or False'
+    else:
+        least, most = _LEAST.get(name, 0), 1 if name.endswith('dropout') else 2**63
+        number = Integral if int in kinds else Real
+        is_number = isinstance(value, number) and not isinstance(value, bool)
+        fits = least <= value < most if is_number else isinstance(value, kinds[1:])
+        expected = f'a {"whole " * (int in kinds)}number from {least}'
+        expected += ' to below 1' if most == 1 else ' up'
+    if not fits:
+        raise ValueError(f'{name!r} must be {expected}, got {value!r}')
+
+
+def _clip(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+PRESETS = {
+    'timeline': Settings(),
+    'paper': Settings(
+        graph='subgraph',
+        max_users_per_item=50,
+        hidden_channels=50,
+        num_layers=3,
+        dropout=0.3,
+        residual=False,
+        time_gaps=False,
+        head=False,
+        loss='softmax',
+        optimizer='adam',
+        lr=1e-3,
+        schedule='constant',
+        weight_decay=1e-4,
+        batch_size=256,
+        max_epochs=100,
+    ),
+}

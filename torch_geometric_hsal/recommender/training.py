@@ -1,0 +1,184 @@
+import copy
+import logging
+import math
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+import torch
+from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.callbacks import Callback, EarlyStopping, TQDMProgressBar
+from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
+from torch import Tensor
+from torch.utils.data import DataLoader
+from torch_geometric.data import HeteroData
+
+from ..data import Stage
+from ..evaluation import rank_targets
+from ..evaluation.metrics import gains
+from .network import Network
+from .scorer import Scorer
+
+MAX_VALIDATION_TARGETS = 10_000
+METRIC = 'val_ndcg@10'
+#: The share of a cycle in which the learning rate rises.
+WARM_UP = 0.05
+
+
+@dataclass
+class Training:
+    """How a training went.
+
+    Attributes:
+        seconds: Its duration, with validation.
+        epochs: The passes over the targets; a fraction if time ran out.
+        targets_per_second: With sampling, and without validation.
+        curve: For each validation, the seconds trained before it, and its NDCG@10.
+    """
+
+    seconds: float = 0.0
+    epochs: float = 0.0
+    targets_per_second: float = 0.0
+    curve: list[tuple[float, float]] = field(default_factory=list)
+
+
+def train(
+    network: Network, stage: Stage, val: Stage, progress: bool, **trainer_args: Any
+) -> Training:
+    """Trains the network, and leaves it with the weights that validated best."""
+    settings = network.settings
+    if len(stage.targets) == 0:
+        warnings.warn('No user has two events, so there is nothing to learn', stacklevel=4)
+        return Training()
+    loader = Scorer(network, stage.data).loader(stage.targets)
+    val = Stage(val.data, val.targets[torch.randperm(len(val.targets))[:MAX_VALIDATION_TARGETS]])
+    task = _Task(network, val, num_steps=len(loader) * (settings.max_epochs or 1))
+
+    checks = min(settings.validations_per_epoch, len(loader))
+    callbacks: list[Callback] = [*trainer_args.pop('callbacks', [])]
+    if progress:
+        callbacks.append(_ProgressBar())
+    if len(val.targets) > 0:
+        callbacks.append(EarlyStopping(METRIC, patience=settings.patience * checks, mode='max'))
+    limit = settings.max_time
+    defaults = {
+        'accelerator': 'cpu',
+        'devices': 1,  # With more, Lightning runs the caller's script again for each.
+        'max_epochs': settings.max_epochs,
+        'max_time': None if limit is None else timedelta(seconds=limit),
+        'val_check_interval': len(loader) // checks,
+        'limit_val_batches': int(len(val.targets) > 0),
+        'num_sanity_val_steps': 0,
+        'logger': False,
+        'enable_checkpointing': False,
+        'enable_model_summary': False,
+        'enable_progress_bar': progress,
+    }
+    with _quiet_lightning():
+        trainer = Trainer(callbacks=callbacks, **defaults | trainer_args)
+        trainer.fit(task, loader, DataLoader(range(1)))  # type: ignore[arg-type]
+    if task.best_weights is not None:
+        network.load_state_dict(task.best_weights)
+    network.zero_grad()
+    return Training(
+        task.elapsed(),
+        task.num_targets / len(stage.targets),
+        task.num_targets / (task.elapsed() - task.validating),
+        task.curve,
+    )
+
+
+class _Task(LightningModule):
+    def __init__(self, network: Network, val: Stage, num_steps: int) -> None:
+        super().__init__()
+        self.network = network.train()
+        self.val = val
+        self.scorer = Scorer(network, val.data)
+        self.num_steps = num_steps
+        self.num_targets = 0
+        self.validating = 0.0
+        self.validated_step = 0
+        self.curve: list[tuple[float, float]] = []
+        self.best_weights: dict[str, Tensor] | None = None
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    def on_train_start(self) -> None:
+        self.started = time.monotonic()
+
+    def training_step(self, batch: HeteroData) -> Tensor:
+        self.num_targets += batch[self.network.encoder.schema.user].batch_size
+        loss = self.network(batch)
+        self.log('loss', loss, prog_bar=True, batch_size=1)
+        return loss
+
+    def validation_step(self, _: Tensor) -> None:
+        self.log(METRIC, self._validate(), prog_bar=True, batch_size=1)
+
+    def on_train_end(self) -> None:
+        if len(self.val.targets) > 0 and self.validated_step < self.global_step:
+            self._validate()
+
+    def configure_optimizers(self) -> Any:
+        settings = self.network.settings
+        kind = torch.optim.AdamW if settings.optimizer == 'adamw' else torch.optim.Adam
+        groups: list[dict[str, Any]] = [{'params': list(self.network.encoder.parameters())}]
+        if self.network.head is not None:
+            import os
+            groups.append({'params': list(self.network.head.parameters()), 'lr': float(os.environ.get('HEAD_LR', 3)) * settings.lr, 'weight_decay': 0.0})
+        optimizer = kind(groups, settings.lr, weight_decay=settings.weight_decay, fused=True)
+        if settings.schedule == 'constant':
+            return optimizer
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, self._one_cycle)
+        return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
+
+    def _one_cycle(self, step: int) -> float:
+        done, limit = (step + 1) / (self.num_steps + 1), self.network.settings.max_time
+        if limit and step > 0:
+            # The clock starts late, so that a limit with room to spare changes nothing.
+            done = max(done, min(1.0, (self.elapsed() / limit - 0.2) / 0.8))
+        return min(1.0, (step + 1) / 20) * (1 + math.cos(math.pi * done)) / 2
+
+    def _validate(self) -> float:
+        before = self.elapsed()
+        exclude_seen = self.network.settings.exclude_seen
+        rank = rank_targets(lambda _, targets: self.scorer(targets), self.val, exclude_seen)
+        ndcg = float(gains(rank, 10)['ndcg'].mean())
+        if all(ndcg >= earlier for _, earlier in self.curve):
+            self.best_weights = copy.deepcopy(self.network.state_dict())
+        self.curve.append((before - self.validating, ndcg))
+        self.validating += self.elapsed() - before
+        self.validated_step = self.global_step
+        return ndcg
+
+
+class _ProgressBar(TQDMProgressBar):
+    """Lightning's bar, on standard error and without one for validation."""
+
+    def init_train_tqdm(self) -> Tqdm:
+        return Tqdm(file=sys.stderr, dynamic_ncols=True, mininterval=0.2 if sys.stderr.isatty() else 30)
+
+    def init_validation_tqdm(self) -> Tqdm:
+        return Tqdm(disable=True)
+
+
+@contextmanager
+def _quiet_lightning() -> Iterator[None]:
+    """Hides Lightning's advice, which is meant for whoever wrote the training loop."""
+    loggers = [logging.getLogger(f'lightning.{name}') for name in ('pytorch', 'fabric')]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.WARNING)
+        with warnings.catch_warnings():
+            warnings.filterwarnings('ignore', module='lightning')
+            yield
+    finally:
+        for logger, level in zip(loggers, levels):
+            logger.setLevel(level)

@@ -1,0 +1,159 @@
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.loader.utils import filter_hetero_data
+from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, HeteroSamplerOutput, NegativeSampling, NodeSamplerInput
+
+from ..data.index import END, GraphIndex
+from ..data.validate import check_index
+from .links import add_links
+from .pool import Pool
+from .records import Assembled, Records
+
+TimeAttr = Literal['time', 'ordinal']
+#: For each seed an item, and the ordinal from which its events with it are hidden.
+Label = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass
+class Sample(HeteroSamplerOutput):
+    """A sampler's output, with any attributes that only its nodes have."""
+
+    node_attrs: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+
+    def to_data(self, data: HeteroData) -> HeteroData:
+        """Cuts the sample out of the graph, with `n_id` and `e_id`."""
+        out = filter_hetero_data(
+            data, dict(self.node), dict(self.row), dict(self.col), dict(self.edge)
+        )
+        for key, ids in (('n_id', self.node), ('e_id', self.edge)):
+            for store_type, value in ids.items():
+                out[store_type][key] = value
+        for key, values in self.node_attrs.items():
+            out.set_value_dict(key, values)
+        return out
+
+
+class EventSampler(BaseSampler):
+    """What the samplers share: seeds that are users at a time, and PyG's interface.
+
+    The seeds come first among the user nodes, in their order. Nodes and edges are
+    sorted by the number of hops that their messages need to reach a seed.
+    """
+
+    #: How many of a user's consecutive targets it pays to put into one batch.
+    run_length = 1
+
+    def __init__(self, data: HeteroData, time_attr: TimeAttr) -> None:
+        if time_attr not in ('time', 'ordinal'):
+            raise ValueError(
+                f"'time_attr' must be 'time' or 'ordinal', got {time_attr!r}"
+            )
+        self.index = GraphIndex.of(data)
+        self.time_attr = time_attr
+        self._records: Pool[Records] = Pool()
+
+    def sample(self, user: Tensor, cutoff: Tensor) -> Sample:
+        """Samples for each user, from the events whose ordinal is up to its cutoff."""
+        return self._sample(*self._check_seeds(user, cutoff, 'ordinal'))
+
+    def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Sample:
+        """Samples for `NodeLoader`. A seed without a time sees all events."""
+        if index.input_type != self.index.schema.user:
+            raise ValueError(
+                f'The seeds must be of the type {self.index.schema.user!r}, got '
+                f'{index.input_type!r}'
+            )
+        out = self._sample(*self._check_seeds(index.node, index.time, self.time_attr))
+        out.metadata = (index.input_id, index.time)
+        return out
+
+    def sample_from_edges(
+        self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
+    ) -> Sample:
+        """Samples for `LinkLoader`. Without times, all of a pair's events are hidden."""
+        schema = self.index.schema
+        if index.input_type != schema.interacts:
+            raise ValueError(
+                f'The links must be of the type {schema.interacts}, got '
+                f'{index.input_type}'
+            )
+        check_index(index.col, self.index.num_items, "The links' items")
+        user, cutoff, time = self._check_seeds(index.row, index.time, self.time_attr)
+        if index.time is None:
+            label_from = np.zeros_like(cutoff)
+        elif self.time_attr == 'time':
+            label_from = self.index.first_since(time)
+        else:
+            label_from = cutoff
+        label = (index.col.long().contiguous().numpy(), label_from)
+        out = self._sample(user, cutoff, time, label)
+        add_links(out, index, neg_sampling, schema, self.index.num_items)
+        return out
+
+    @abstractmethod
+    def _sample(
+        self,
+        user: np.ndarray,
+        cutoff: np.ndarray,
+        time: np.ndarray,
+        label: Label | None = None,
+    ) -> Sample:
+        """Samples for checked seeds."""
+
+    def _check_seeds(
+        self, user: Tensor, when: Tensor | None, time_attr: TimeAttr
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The seeds' users, cutoffs and times, as kernels may trust them."""
+        check_index(user, self.index.num_users, "The seeds' users")
+        if when is None:
+            when, time_attr = torch.full(user.shape, END), 'ordinal'
+        if user.dim() != 1 or when.shape != user.shape:
+            raise ValueError(
+                f'Expected one time a seed, got the shapes {list(when.shape)} and '
+                f'{list(user.shape)}'
+            )
+        if when.isnan().any():
+            raise ValueError("A seed's time is not a number")
+        users = user.long().cpu().contiguous().numpy()
+        if time_attr == 'time':
+            time = when.cpu().numpy()
+            return users, self.index.cutoff_at(time), time
+        cutoff = when.long().cpu().contiguous().numpy()
+        return users, cutoff, self.index.time_at(cutoff)
+
+    def _name(self, batch: Assembled, node_attrs: tuple[str, ...] = ()) -> Sample:
+        schema = self.index.schema
+        nodes = dict(zip(schema.node_types, batch.nodes))
+        edges = dict(zip(schema.edge_types, batch.edges))
+
+        def rows(stores: dict[Any, Tensor], row: int) -> dict[Any, Tensor]:
+            return {store_type: value[row] for store_type, value in stores.items()}
+
+        return Sample(
+            node=rows(nodes, 0),
+            batch=rows(nodes, 1),
+            edge=rows(edges, 0),
+            row=rows(edges, 1),
+            col=rows(edges, 2),
+            num_sampled_nodes=dict(zip(schema.node_types, batch.num_nodes)),
+            num_sampled_edges=dict(zip(schema.edge_types, batch.num_edges)),
+            node_attrs={key: rows(nodes, 2 + k) for k, key in enumerate(node_attrs)},
+        )
+
+
+def check_cap(name: str, value: int) -> int:
+    """Returns a cap as kernels take it: -1 becomes one that nothing reaches."""
+    return 2**31 if check_count(name, value, least=-1) == -1 else int(value)
+
+
+def check_count(name: str, value: int, least: int) -> int:
+    """Returns `value`, which must be a whole number from `least` up."""
+    if not isinstance(value, int | np.integer) or not least <= value < 2**31:
+        raise ValueError(f'{name!r} must be a whole number from {least} up, got {value!r}')
+    return int(value)

@@ -1,0 +1,174 @@
+"""Grows timelines. Marks are on the items as sequels, then on the events' two nodes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import kernel
+from ..data.index import Catalogue, Log, takers_end
+from ..data.schema import NUM_GAPS
+from .records import (
+    HOP,
+    INTERACTS,
+    ITEM,
+    NUM_EDGES,
+    NUM_NODE_COLUMNS,
+    NUM_NODES,
+    REV_INTERACTS,
+    SEQUEL_OF,
+    TYPE,
+    USER,
+    Records,
+    add_edge,
+    add_node,
+    has_room,
+    new_stamp,
+)
+
+#: Further columns of a node's record. A leaf has no `SLOT`, which is then -1.
+ITEM_ID, GAP, SLOT, NUM_COLUMNS = range(NUM_NODE_COLUMNS, NUM_NODE_COLUMNS + 4)
+
+
+class Caps(NamedTuple):
+    items_per_user: int
+    users_per_item: int
+    hops: int
+
+
+class _Run(NamedTuple):
+    user: int
+    first_slot: int
+    graph: int
+    stamp: int
+    first_mark: int  # Slot s has the marks first_mark + 2s + USER or ITEM.
+
+
+@kernel
+def grow_timelines(
+    log: Log,
+    items: Catalogue,
+    caps: Caps,
+    user: np.ndarray,
+    end: np.ndarray,
+    run_ptr: np.ndarray,
+    first: int,
+    stop: int,
+    out: Records,
+) -> bool:
+    """Records the runs `first` to `stop - 1`, if there is room."""
+    for graph in range(first, stop):
+        owner = user[run_ptr[graph]]
+        first_slot, stamp = log.user_ptr[owner], new_stamp(out.state, len(out.nodes))
+        run = _Run(owner, first_slot, graph, stamp, len(items.series) - 2 * first_slot)
+        if not has_room(out, run_ptr[graph + 1] - run_ptr[graph]):
+            return False
+        dst = out.state[NUM_NODES]
+        for seed in range(run_ptr[graph], run_ptr[graph + 1]):
+            if end[seed] > first_slot:
+                _add_event(log, run, USER, 0, end[seed] - 1, out)
+            else:
+                _add_leaf(USER, 0, owner, -1, graph, out)
+        while dst < out.state[NUM_NODES] and out.nodes[dst, HOP] < caps.hops:
+            if out.nodes[dst, SLOT] >= 0:
+                if out.nodes[dst, TYPE] == USER:
+                    fits = _feed_user(log, caps, run, dst, out)
+                else:
+                    fits = _feed_item(log, items, caps, run, dst, out)
+                if not fits:
+                    return False
+            dst += 1
+    return True
+
+
+@kernel
+def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
+    hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
+    count = min(caps.items_per_user, slot + 1 - run.first_slot)
+    if not has_room(out, count):
+        return False
+    # The oldest first, so that the nodes of a run stand in their order.
+    for event in range(slot + 1 - count, slot + 1):
+        if out.marks[run.first_mark + 2 * event + ITEM] <= run.stamp:
+            _add_event(log, run, ITEM, hop + 1, event, out)
+    at = out.state[NUM_EDGES]
+    for rank in range(count):
+        event = slot - rank
+        src = out.marks[run.first_mark + 2 * event + ITEM] - run.stamp - 1
+        add_edge(out.edges, at + rank, REV_INTERACTS, hop, log.edge[event], src, dst)
+    out.state[NUM_EDGES] += count
+    return True
+
+
+@kernel
+def _feed_item(
+    log: Log, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
+) -> bool:
+    hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
+    item, marks = log.item[slot], out.marks
+    num_others = min(caps.users_per_item, log.item_ptr[item + 1] - log.item_ptr[item])
+    num_sequels = items.sequel_ptr[item + 1] - items.sequel_ptr[item]
+    if not has_room(out, 1 + num_others + num_sequels):
+        return False
+
+    mark = run.first_mark + 2 * slot + USER
+    if marks[mark] <= run.stamp:
+        _add_event(log, run, USER, hop + 1, slot, out)
+    _link(INTERACTS, hop, log.edge[slot], marks[mark] - run.stamp - 1, dst, out)
+
+    at = takers_end(log, item, log.ordinal[slot]) if num_others else 0
+    while num_others > 0 and at > log.item_ptr[item]:
+        at -= 1
+        event = log.taker_slot[at]
+        other = log.user[event]
+        if other != run.user and not log.private[event]:
+            src = _add_leaf(USER, hop + 1, other, _item_before(log, event), run.graph, out)
+            _link(INTERACTS, hop, log.edge[event], src, dst, out)
+            num_others -= 1
+
+    for at in range(items.sequel_ptr[item], items.sequel_ptr[item + 1]):
+        sequel = items.sequel_item[at]
+        if items.release[sequel] <= log.time[slot]:
+            if marks[sequel] <= run.stamp:
+                src = _add_leaf(ITEM, hop + 1, sequel, sequel, run.graph, out)
+                marks[sequel] = run.stamp + 1 + src
+            src = marks[sequel] - run.stamp - 1
+            _link(SEQUEL_OF, hop, items.sequel_edge[at], src, dst, out)
+    return True
+
+
+@kernel
+def _item_before(log: Log, event: int) -> int:
+    for slot in range(event - 1, log.user_ptr[log.user[event]] - 1, -1):
+        if not log.private[slot]:
+            return log.item[slot]
+    return -1
+
+
+@kernel
+def _add_event(
+    log: Log, run: _Run, node_type: int, hop: int, slot: int, out: Records
+) -> None:
+    node_id = run.user if node_type == USER else log.item[slot]
+    at = _add_leaf(node_type, hop, node_id, log.item[slot], run.graph, out)
+    out.marks[run.first_mark + 2 * slot + node_type] = run.stamp + 1 + at
+    out.nodes[at, SLOT] = slot
+    if slot > run.first_slot:
+        waited = np.log2(1 + log.time[slot] - log.time[slot - 1])
+        out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
+
+
+@kernel
+def _add_leaf(
+    node_type: int, hop: int, node_id: int, item: int, graph: int, out: Records
+) -> int:
+    at = out.state[NUM_NODES]
+    out.state[NUM_NODES] += 1
+    add_node(out.nodes, at, node_type, hop, node_id, graph)
+    out.nodes[at, ITEM_ID], out.nodes[at, GAP], out.nodes[at, SLOT] = item, 0, -1
+    return at
+
+
+@kernel
+def _link(relation: int, hop: int, edge: int, src: int, dst: int, out: Records) -> None:
+    add_edge(out.edges, out.state[NUM_EDGES], relation, hop, edge, src, dst)
+    out.state[NUM_EDGES] += 1

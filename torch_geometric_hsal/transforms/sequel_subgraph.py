@@ -1,0 +1,65 @@
+from typing import Any
+
+import torch
+from torch_geometric.data import HeteroData
+from torch_geometric.transforms import BaseTransform
+
+from ..data.index import GraphIndex
+from ..sampler import SequelSampler
+
+
+class SequelSubgraph(BaseTransform):
+    """Algorithm 1 as a transform: cuts out the sub-graph of one user at one cutoff.
+
+    The seed is the first user node, and is marked in `target_mask`. Nodes have `n_id`
+    and edges `e_id`. If the graph has a `seed_item`, that becomes the users' `y`.
+
+    Args:
+        order: There are `order + 1` rounds of adding users.
+        user: The user; by default the graph's `seed_user`.
+        cutoff: The ordinal of the last event that may be used; by default the
+            graph's `seed_cutoff`, and without that the end of the log.
+        **kwargs: Further arguments of :class:`SequelSampler`.
+
+    Example:
+        >>> from torch_geometric_hsal import build_graph
+        >>> data, _ = build_graph({'user': [0, 1, 1], 'item': [0, 0, 1]})
+        >>> SequelSubgraph(user=0, cutoff=1)(data)['user'].n_id
+        tensor([0, 1])
+    """
+
+    def __init__(
+        self,
+        order: int = 0,
+        user: int | None = None,
+        cutoff: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        self.order = order
+        self.user = user
+        self.cutoff = cutoff
+        self.kwargs = kwargs
+        self._sampler: SequelSampler | None = None
+
+    def forward(self, data: HeteroData) -> HeteroData:
+        index = GraphIndex.of(data)
+        sampler = self._sampler
+        if sampler is None or sampler.index is not index:
+            sampler = self._sampler = SequelSampler(data, self.order, **self.kwargs)
+        user = getattr(data, 'seed_user', None) if self.user is None else self.user
+        if user is None:
+            raise ValueError("Set 'user', or 'seed_user' on the graph")
+        cutoff = self.cutoff
+        if cutoff is None:
+            cutoff = getattr(data, 'seed_cutoff', index.last_ordinal)
+
+        seed = (torch.as_tensor(x).view(1) for x in (user, cutoff))
+        out = sampler.sample(*seed).to_data(data)
+        users = out[index.schema.user]
+        users.target_mask = torch.arange(users.num_nodes) == 0
+        if 'seed_item' in data:
+            users.y = torch.as_tensor(data.seed_item).view(1)
+        return out
+
+    def __repr__(self) -> str:
+        return f'{self.__class__.__name__}(order={self.order})'
