@@ -23,16 +23,32 @@ def kernel(function: Function) -> Function:
     Kernels are serial and release the GIL. numba's own `parallel=True` would
     change torch's thread count and kill forked loader workers.
     """
-    compiled = numba.njit(function, nogil=True, error_model='numpy')
+    return _compile(function, _nrt=True)
+
+
+def bare_kernel(function: Function) -> Function:
+    """A `kernel` that makes and returns no array, and so counts no references.
+
+    Each call would otherwise count every array in its arguments, atomically.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model='numpy', **options)
     # Without a writable cache folder, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
 
 
-def count_parts(work: int, grain: int) -> int:
-    """How many threads to use, so that each gets at least `grain` of `work`."""
-    return max(1, min(torch.get_num_threads(), work // grain))
+def count_parts(work: int, grain: int, per_thread: int = 4) -> int:
+    """How many parts to cut `work` into, so that each gets at least `grain` of it.
+
+    With several parts a thread, a core that is slowed down holds up no other.
+    """
+    threads = torch.get_num_threads()
+    return max(1, min(threads * per_thread, work // grain)) if threads > 1 else 1
 
 
 def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
@@ -41,7 +57,7 @@ def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
         return [task(0)]
     start_team = _openmp_entry()
     if start_team is None:
-        with ThreadPoolExecutor(num_parts) as pool:
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
             return list(pool.map(task, range(num_parts)))
 
     results: list[Any] = [None] * num_parts

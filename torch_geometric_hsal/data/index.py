@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 
-from .._jit import kernel
+from .._jit import bare_kernel, kernel
 from .schema import Schema
 from .validate import validate
 
@@ -160,11 +160,22 @@ class _Identity:
         )
 
 
-@kernel
+@bare_kernel
+def end_at(ordinal: np.ndarray, start: int, stop: int, cutoff: int) -> int:
+    """The place after the last of `ordinal[start:stop]` that is up to `cutoff`."""
+    size = stop - start
+    while size > 0:  # No branch to mispredict.
+        half = size >> 1
+        start += (size - half) * (ordinal[start + half] <= cutoff)
+        size = half
+    return start
+
+
+@bare_kernel
 def history_end(log: Log, user: int, cutoff: int) -> int:
     """The slot after the user's last event up to `cutoff`."""
     start, stop = log.user_ptr[user], log.user_ptr[user + 1]
-    return start + np.searchsorted(log.ordinal[start:stop], cutoff, side='right')
+    return end_at(log.ordinal, start, stop, cutoff)
 
 
 @kernel
@@ -176,11 +187,11 @@ def history_ends(log: Log, user: np.ndarray, cutoff: np.ndarray) -> np.ndarray:
     return end
 
 
-@kernel
+@bare_kernel
 def takers_end(log: Log, item: int, cutoff: int) -> int:
     """The place in `log.taker_slot` after the item's last event up to `cutoff`."""
     start, stop = log.item_ptr[item], log.item_ptr[item + 1]
-    return start + np.searchsorted(log.taker_ordinal[start:stop], cutoff, side='right')
+    return end_at(log.taker_ordinal, start, stop, cutoff)
 
 
 @kernel

@@ -4,7 +4,7 @@ from torch.nn import Linear, Module, Parameter
 from torch.nn.functional import embedding_bag
 
 from ..data.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
-from ..ops import can_fuse, gather_dot
+from ..ops import can_fuse, candidate_mlp, gather_dot
 
 
 class ContinuationHead(Module):
@@ -26,6 +26,7 @@ class ContinuationHead(Module):
     Args:
         channels: The width of queries and item embeddings.
         hidden_channels: The width of the MLP's one hidden layer.
+        fused: If `False`, never use the fused kernels.
 
     Example:
         >>> from torch_geometric_hsal import CandidateSampler, build_graph, leave_one_out
@@ -37,12 +38,14 @@ class ContinuationHead(Module):
         torch.Size([2, 5])
     """
 
-    def __init__(self, channels: int, hidden_channels: int = 32) -> None:
+    def __init__(
+        self, channels: int, hidden_channels: int = 32, *, fused: bool = True
+    ) -> None:
         super().__init__()
+        self.fused = fused
         self.gate = Linear(channels, NUM_TRENDS)
-        self.lin_features = Linear(NUM_FEATURES, hidden_channels, bias=False)
+        self.lin_features = Linear(NUM_FEATURES + 1, hidden_channels, bias=False)
         self.lin_query = Linear(channels, hidden_channels)
-        self.lin_match = Linear(1, hidden_channels, bias=False)
         self.lin_out = Linear(hidden_channels, 1)
         self.alpha = Parameter(torch.empty(()))
         self.reset_parameters()
@@ -51,8 +54,8 @@ class ContinuationHead(Module):
         """Draws new weights."""
         for lin in (self.lin_features, self.lin_query, self.lin_out):
             lin.reset_parameters()
-        for weight in (self.gate.weight, self.gate.bias, self.lin_match.weight):
-            torch.nn.init.zeros_(weight)
+        torch.nn.init.zeros_(self.gate.weight)
+        torch.nn.init.constant_(self.gate.bias, 0.25)  # It starts from popularity.
         torch.nn.init.constant_(self.alpha, 0.5)
         # Lets the few candidates start with a fair share against the many items.
         torch.nn.init.constant_(self.lin_out.bias, 3.0)
@@ -104,8 +107,12 @@ class ContinuationHead(Module):
         own = (query * table.index_select(0, y)).sum(dim=1, keepdim=True)
         own = own + (self.gate(query) * negatives.target_trend).sum(dim=1, keepdim=True)
         extra = self.candidate_logits(query, table, candidates)
-        rivals = self.base_logits(query, table.index_select(0, negatives.item), negatives)
-        rivals = rivals.sub_(negatives.log_q).masked_fill_(negatives.blocked, -torch.inf)
+        rivals = self.base_logits(
+            query, table.index_select(0, negatives.item), negatives
+        )
+        rivals = rivals.sub_(negatives.log_q).masked_fill_(
+            negatives.blocked, -torch.inf
+        )
 
         log_p = torch.cat([own, extra, rivals], dim=1).log_softmax(dim=1)
         is_answer = torch.cat([y.view(-1, 1), candidates.item], dim=1) == y.view(-1, 1)
@@ -126,15 +133,20 @@ class ContinuationHead(Module):
         self, query: Tensor, table: Tensor, candidates: Candidates
     ) -> Tensor:
         """`[T, K]` logits of the candidates' own entries; `-inf` for padding."""
-        item = candidates.item
-        if can_fuse(query, table) and not torch.compiler.is_compiling():
+        item, features = candidates.item, candidates.features.to(self.alpha.dtype)
+        bias = self.lin_query(query)
+        weights = (self.lin_features.weight.t(), self.lin_out.weight)
+        fuse = self.fused and can_fuse(query, table, bias, *weights)
+        fuse = fuse and not (torch.compiler.is_compiling() or features.requires_grad)
+        if fuse:
             match = gather_dot(query, table, item)
         else:
             match = (table[item.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2)
         # An embedding says nothing about an item that nobody has taken.
-        match = match * (candidates.features[:, :, WARM] > 0)
-        hidden = self.lin_features(candidates.features.to(self.alpha.dtype))
-        hidden = hidden + self.lin_query(query).unsqueeze(1)
-        hidden = hidden + self.lin_match(match.unsqueeze(2))
-        logits = self.alpha * match + self.lin_out(hidden.relu_()).squeeze(2)
-        return logits.masked_fill(item < 0, -torch.inf)
+        match = match * (features[:, :, WARM] > 0)
+        if fuse:
+            out = candidate_mlp(features, match, bias, *weights) + self.lin_out.bias
+        else:
+            hidden = self.lin_features(torch.cat([features, match.unsqueeze(2)], dim=2))
+            out = self.lin_out((hidden + bias.unsqueeze(1)).relu()).squeeze(2)
+        return (self.alpha * match + out).masked_fill(item < 0, -torch.inf)

@@ -2,7 +2,15 @@
 
 from .attention import recency_attention
 from .dropout import dropout
+from .mlp import candidate_mlp
 from .products import gather_dot, scatter_product
 from .simd import can_fuse
 
-__all__ = ['can_fuse', 'dropout', 'gather_dot', 'recency_attention', 'scatter_product']
+__all__ = [
+    'can_fuse',
+    'candidate_mlp',
+    'dropout',
+    'gather_dot',
+    'recency_attention',
+    'scatter_product',
+]

@@ -9,6 +9,7 @@ attention and column 1 to the short-term one, as do rows `2n` and `2n + 1` of `o
 import numpy as np
 
 from .._jit import kernel
+from .exp import exp_in_place
 from .simd import Matrix, add_to, dot, load, store, zero_row
 
 
@@ -45,7 +46,7 @@ def forward(
     stop: int,
 ) -> None:
     """Writes `out` and the weights `alpha` for the nodes `first` to `stop - 1`."""
-    real = alpha.dtype.type
+    real, flat = alpha.dtype.type, alpha.reshape(-1)
     scale, last_rank = len(z_src[1]) ** -0.5, len(rank_key[0]) - 1
     for n in range(first, stop):
         start, end = ptr[n], ptr[n + 1]
@@ -60,16 +61,19 @@ def forward(
                 top_long = max(top_long, alpha[e, 0])
                 top_short = max(top_short, alpha[e, 1])
 
+            for e in range(start, end):
+                alpha[e, 0] -= top_long
+                alpha[e, 1] -= top_short
+            exp_in_place(flat[2 * start : 2 * end])
             sum_long = sum_short = real(0)
             for e in range(start, end):
-                alpha[e, 0] = np.exp(alpha[e, 0] - top_long)
-                alpha[e, 1] = np.exp(alpha[e, 1] - top_short)
                 sum_long += alpha[e, 0]
                 sum_short += alpha[e, 1]
 
+            share_long, share_short = real(1) / sum_long, real(1) / sum_short
             for e in range(start, end):
-                alpha[e, 0] /= sum_long
-                alpha[e, 1] /= sum_short
+                alpha[e, 0] *= share_long
+                alpha[e, 1] *= share_short
                 w_long, w_short = alpha[e, 0], alpha[e, 1]
                 if len(keep):
                     w_long, w_short = w_long * keep[e, 0], w_short * keep[e, 1]

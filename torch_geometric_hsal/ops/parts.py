@@ -12,8 +12,9 @@ GRAIN = 4096
 
 
 def count_summed_parts(num_edges: int, num_rows: int) -> int:
-    """How many threads to use, if each must clear and add `num_rows` rows."""
-    return count_parts(num_edges, max(GRAIN, num_rows // 2))
+    """How many parts to make, if each must clear and add `num_rows` rows."""
+    few = count_parts(num_edges, max(GRAIN, num_rows // 2), per_thread=1)
+    return max(few, count_parts(num_edges, max(GRAIN, 8 * num_rows)))
 
 
 def sum_parts(

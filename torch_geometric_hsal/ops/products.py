@@ -82,7 +82,7 @@ class _ScatterProduct(torch.autograd.Function):
         out = x.new_zeros(num_nodes, x.size(1))
         edges = (array(code), array(src), array(dst))
         args = (matrix(x), matrix(table), *edges, matrix(out))
-        parts = count_parts(len(code), GRAIN)
+        parts = count_parts(len(code), GRAIN, per_thread=1)
         run_parts(lambda part: _scatter_product(*args, part, parts), parts)
         return out
 

@@ -1,7 +1,7 @@
 """Lets a kernel compute with a whole row of a matrix as if it were one number.
 
 A loop over channels, whose length numba does not know, spends most of its time on
-set-up and remainders. A `Row` is an LLVM vector of known length instead: it lives in
+set-up and remainders. A `Row` has a known length instead: it lives in
 vector registers, and has `+`, `*` and `dot`. The price is one compilation a width.
 """
 
@@ -68,7 +68,10 @@ class Row(types.Type):
 class _RowModel(models.PrimitiveModel):
     def __init__(self, manager: Any, row: Row) -> None:
         element = manager.lookup(row.dtype).get_value_type()
-        super().__init__(manager, row, ir.VectorType(element, row.width))
+        # LLVM moves a vector lane by lane unless its length is a power of two.
+        lengths = [1 << bit for bit in range(10, -1, -1) if row.width >> bit & 1]
+        pieces = [ir.VectorType(element, length) for length in lengths]
+        super().__init__(manager, row, ir.LiteralStructType(pieces))
 
 
 @intrinsic
@@ -86,7 +89,8 @@ def load(_: Any, rows: Any, index: Any) -> Any:
     """`rows[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, rows, *args), align=1)
+        addresses = _addresses(context, builder, rows, *args)
+        return _join(builder, [builder.load(at, align=1) for at in addresses])
 
     return _row_of(rows)(rows, types.intp), emit
 
@@ -96,7 +100,9 @@ def store(_: Any, rows: Any, index: Any, row: Any) -> Any:
     """`rows[index] = row`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, rows, *args[:2]), align=1)
+        addresses = _addresses(context, builder, rows, *args[:2])
+        for at, (piece,) in zip(addresses, _pieces(builder, args[2])):
+            builder.store(piece, at, align=1)
 
     return types.void(rows, types.intp, _row_of(rows)), emit
 
@@ -106,9 +112,10 @@ def add_to(_: Any, rows: Any, index: Any, row: Any) -> Any:
     """`rows[index] += row`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, rows, *args[:2])
-        total = builder.fadd(builder.load(address, align=1), args[2], flags=_FAST)
-        builder.store(total, address, align=1)
+        addresses = _addresses(context, builder, rows, *args[:2])
+        for at, (piece,) in zip(addresses, _pieces(builder, args[2])):
+            total = builder.fadd(builder.load(at, align=1), piece, flags=_FAST)
+            builder.store(total, at, align=1)
 
     return types.void(rows, types.intp, _row_of(rows)), emit
 
@@ -118,22 +125,40 @@ def dot(_: Any, one: Any, other: Any) -> Any:
     """The inner product of two rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        product = builder.fmul(*args, flags=_FAST)
-        element = product.type.element
-        total = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(element, [element, product.type]),
-            f'llvm.vector.reduce.fadd.v{one.width}f{one.dtype.bitwidth}',
-        )
-        return builder.call(total, [element(0), product], fastmath=_FAST)
+        element = context.get_value_type(one.dtype)
+        total = element(0)
+        for pair in _pieces(builder, *args):
+            product = builder.fmul(*pair, flags=_FAST)
+            add_lanes = cgutils.get_or_insert_function(
+                builder.module,
+                ir.FunctionType(element, [element, product.type]),
+                f'llvm.vector.reduce.fadd.v{product.type.count}f{one.dtype.bitwidth}',
+            )
+            total = builder.call(add_lanes, [total, product], fastmath=_FAST)
+        return total
 
     return one.dtype(one, one), emit
 
 
 @intrinsic
+def where_positive(_: Any, test: Any, row: Any) -> Any:
+    """`row` in the lanes where `test` is above zero, and zero elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def choose(test: Any, piece: Any) -> Any:
+            zero = ir.Constant(test.type, None)
+            return builder.select(builder.fcmp_unordered('>', test, zero), piece, zero)
+
+        return _join(builder, [choose(*pair) for pair in _pieces(builder, *args)])
+
+    return row(row, row), emit
+
+
+@intrinsic
 def _plus(_: Any, one: Any, other: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fadd(*args, flags=_FAST)
+        pairs = _pieces(builder, *args)
+        return _join(builder, [builder.fadd(*pair, flags=_FAST) for pair in pairs])
 
     return one(one, one), emit
 
@@ -141,12 +166,16 @@ def _plus(_: Any, one: Any, other: Any) -> Any:
 @intrinsic
 def _times(_: Any, factor: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right = args
-        if not isinstance(factor, Row):  # Copy the number into every lane.
-            left = builder.insert_element(right, left, ir.IntType(32)(0))
-            lanes = ir.Constant(ir.VectorType(ir.IntType(32), row.width), None)
-            left = builder.shuffle_vector(left, left, lanes)
-        return builder.fmul(left, right, flags=_FAST)
+        def spread(piece: Any) -> Any:
+            first = builder.insert_element(piece, args[0], ir.IntType(32)(0))
+            lanes = ir.Constant(ir.VectorType(ir.IntType(32), piece.type.count), None)
+            return builder.shuffle_vector(first, first, lanes)
+
+        if isinstance(factor, Row):
+            pairs = _pieces(builder, *args)
+        else:
+            pairs = [(spread(piece), piece) for (piece,) in _pieces(builder, args[1])]
+        return _join(builder, [builder.fmul(*pair, flags=_FAST) for pair in pairs])
 
     return row(row if isinstance(factor, Row) else row.dtype, row), emit
 
@@ -172,10 +201,26 @@ def _row_of(rows: Any) -> Row:
     return Row(rows[0].dtype, len(rows[1]))
 
 
-def _address(context: Any, builder: Any, rows: Any, value: Any, index: Any) -> Any:
+def _pieces(builder: Any, *rows: Any) -> list[tuple[Any, ...]]:
+    return list(
+        zip(*(cgutils.unpack_tuple(builder, row, len(row.type)) for row in rows))
+    )
+
+
+def _join(builder: Any, pieces: list[Any]) -> Any:
+    return cgutils.make_anonymous_struct(builder, pieces)
+
+
+def _addresses(
+    context: Any, builder: Any, rows: Any, value: Any, index: Any
+) -> list[Any]:
     row = _row_of(rows)
     values = context.make_array(rows[0])(
         context, builder, builder.extract_value(value, 0)
     )
-    first = builder.gep(values.data, [builder.mul(index, index.type(row.width))])
-    return builder.bitcast(first, context.get_value_type(row).as_pointer())
+    at = builder.gep(values.data, [builder.mul(index, index.type(row.width))])
+    addresses = []
+    for piece in context.get_value_type(row):
+        addresses.append(builder.bitcast(at, piece.as_pointer()))
+        at = builder.gep(at, [index.type(piece.count)])
+    return addresses

@@ -34,7 +34,9 @@ class Network(Module):
             attention_dropout=settings.attention_dropout,
             num_ranks=cap if cap > 0 else 50,
         )
-        self.head = ContinuationHead(settings.hidden_channels) if settings.head else None
+        self.head = (
+            ContinuationHead(settings.hidden_channels) if settings.head else None
+        )
 
     @property
     def table(self) -> Tensor:
@@ -45,12 +47,16 @@ class Network(Module):
         """The loss on a batch from `NextItemLoader`."""
         query, y = self.encoder.encode(batch), batch[self.encoder.schema.user].y
         if self.head is not None:
-            return self.head.loss(query, self.table, batch.candidates, batch.negatives, y)
+            return self.head.loss(
+                query, self.table, batch.candidates, batch.negatives, y
+            )
         if self.settings.loss == 'softmax':
             return cross_entropy(self.encoder.score(query), y)
         pool = batch.negatives
         positive = (query * self.table[y]).sum(dim=1)
-        negatives = (query @ self.table[pool.item].t()).masked_fill(pool.blocked, -torch.inf)
+        negatives = (query @ self.table[pool.item].t()).masked_fill(
+            pool.blocked, -torch.inf
+        )
         if self.settings.loss == 'bpr':
             return bpr_loss(positive, negatives)
         return sampled_softmax_loss(positive, negatives, pool.log_q)

@@ -85,12 +85,16 @@ class Recommender:
             self._scorer = Scorer(self.network, data)
         return self._scorer(targets)
 
-    def recommend(self, users: Iterable[Any] | None = None, k: int = 10) -> pd.DataFrame:
+    def recommend(
+        self, users: Iterable[Any] | None = None, k: int = 10
+    ) -> pd.DataFrame:
         """The `k` best items for each user, by default for all."""
         if self._data is None or self._ids is None:
             raise RuntimeError('The recommender has no log yet: call fit first')
         index, ids = GraphIndex.of(self._data), self._ids
-        user = torch.arange(len(ids.user)) if users is None else ids.user.to_index(users)
+        user = (
+            torch.arange(len(ids.user)) if users is None else ids.user.to_index(users)
+        )
         frames = []
         for block in blocks(user, index.num_items):
             targets = Targets(block, torch.full_like(block, index.last_ordinal))

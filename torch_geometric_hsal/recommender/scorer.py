@@ -52,7 +52,9 @@ class Scorer:
         query = network.encoder.encode(batch)
         if network.head is not None:
             return network.head(query, network.table, batch.candidates, batch.catalogue)
-        return network.encoder.score(query).masked_fill_(batch.catalogue.blocked, -torch.inf)
+        return network.encoder.score(query).masked_fill_(
+            batch.catalogue.blocked, -torch.inf
+        )
 
 
 def _make_sampler(data: HeteroData, settings: Settings) -> EventSampler:

@@ -121,17 +121,25 @@ class Settings:
         """Fills in what is `None`, from the training targets and the items taken."""
         size = max(num_targets, 1)
         by_size: dict[str, Any] = {
-            'dropout': _clip(0.4 - 0.11 * math.log(size / max(num_items, 1) / 30), 0.1, 0.5),
+            'dropout': _clip(
+                0.4 - 0.11 * math.log(size / max(num_items, 1) / 30), 0.1, 0.5
+            ),
             'batch_size': _clip(2 ** round(math.log2(2 * size**0.5)), 32, 1024),
             'max_epochs': 8,
         }
-        return replace(self, **{k: v for k, v in by_size.items() if getattr(self, k) is None})
+        return replace(
+            self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
+        )
 
 
 #: The least value of each number, where that is not 0.
 _LEAST = {
-    **dict.fromkeys(['max_sequels', 'max_items_per_user', 'max_users_per_item', 'max_new_users'], -1),
-    **dict.fromkeys(['run_length', 'hidden_channels', 'num_layers', 'num_candidates'], 1),
+    **dict.fromkeys(
+        ['max_sequels', 'max_items_per_user', 'max_users_per_item', 'max_new_users'], -1
+    ),
+    **dict.fromkeys(
+        ['run_length', 'hidden_channels', 'num_layers', 'num_candidates'], 1
+    ),
     **dict.fromkeys(['max_takers', 'num_negatives', 'batch_size', 'max_epochs'], 1),
     **dict.fromkeys(['patience', 'validations_per_epoch'], 1),
 }

@@ -1,6 +1,5 @@
 import copy
 import logging
-import math
 import sys
 import time
 import warnings
@@ -15,19 +14,20 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback, EarlyStopping, TQDMProgressBar
 from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
 from torch import Tensor
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
 from ..data import Stage
 from ..evaluation import rank_targets
 from ..evaluation.metrics import gains
+from .allocator import keep_freed_memory
 from .network import Network
+from .optimization import make_optimizer, rate_factor
 from .scorer import Scorer
 
 MAX_VALIDATION_TARGETS = 10_000
 METRIC = 'val_ndcg@10'
-#: The share of a cycle in which the learning rate rises.
-WARM_UP = 0.05
 
 
 @dataclass
@@ -53,10 +53,14 @@ def train(
     """Trains the network, and leaves it with the weights that validated best."""
     settings = network.settings
     if len(stage.targets) == 0:
-        warnings.warn('No user has two events, so there is nothing to learn', stacklevel=4)
+        warnings.warn(
+            'No user has two events, so there is nothing to learn', stacklevel=4
+        )
         return Training()
     loader = Scorer(network, stage.data).loader(stage.targets)
-    val = Stage(val.data, val.targets[torch.randperm(len(val.targets))[:MAX_VALIDATION_TARGETS]])
+    val = Stage(
+        val.data, val.targets[torch.randperm(len(val.targets))[:MAX_VALIDATION_TARGETS]]
+    )
     task = _Task(network, val, num_steps=len(loader) * (settings.max_epochs or 1))
 
     checks = min(settings.validations_per_epoch, len(loader))
@@ -64,7 +68,9 @@ def train(
     if progress:
         callbacks.append(_ProgressBar())
     if len(val.targets) > 0:
-        callbacks.append(EarlyStopping(METRIC, patience=settings.patience * checks, mode='max'))
+        callbacks.append(
+            EarlyStopping(METRIC, patience=settings.patience * checks, mode='max')
+        )
     limit = settings.max_time
     defaults = {
         'accelerator': 'cpu',
@@ -79,7 +85,7 @@ def train(
         'enable_model_summary': False,
         'enable_progress_bar': progress,
     }
-    with _quiet_lightning():
+    with _quiet_lightning(), keep_freed_memory():
         trainer = Trainer(callbacks=callbacks, **defaults | trainer_args)
         trainer.fit(task, loader, DataLoader(range(1)))  # type: ignore[arg-type]
     if task.best_weights is not None:
@@ -126,29 +132,20 @@ class _Task(LightningModule):
             self._validate()
 
     def configure_optimizers(self) -> Any:
-        settings = self.network.settings
-        kind = torch.optim.AdamW if settings.optimizer == 'adamw' else torch.optim.Adam
-        groups: list[dict[str, Any]] = [{'params': list(self.network.encoder.parameters())}]
-        if self.network.head is not None:
-            import os
-            groups.append({'params': list(self.network.head.parameters()), 'lr': float(os.environ.get('HEAD_LR', 3)) * settings.lr, 'weight_decay': 0.0})
-        optimizer = kind(groups, settings.lr, weight_decay=settings.weight_decay, fused=True)
-        if settings.schedule == 'constant':
-            return optimizer
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, self._one_cycle)
+        optimizer = make_optimizer(self.network)
+        scheduler = LambdaLR(optimizer, lambda step: self._rate(step))
         return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
 
-    def _one_cycle(self, step: int) -> float:
-        done, limit = (step + 1) / (self.num_steps + 1), self.network.settings.max_time
-        if limit and step > 0:
-            # The clock starts late, so that a limit with room to spare changes nothing.
-            done = max(done, min(1.0, (self.elapsed() / limit - 0.2) / 0.8))
-        return min(1.0, (step + 1) / 20) * (1 + math.cos(math.pi * done)) / 2
+    def _rate(self, step: int) -> float:
+        elapsed = self.elapsed() if step else 0.0
+        return rate_factor(self.network.settings, step, self.num_steps, elapsed)
 
     def _validate(self) -> float:
         before = self.elapsed()
         exclude_seen = self.network.settings.exclude_seen
-        rank = rank_targets(lambda _, targets: self.scorer(targets), self.val, exclude_seen)
+        rank = rank_targets(
+            lambda _, targets: self.scorer(targets), self.val, exclude_seen
+        )
         ndcg = float(gains(rank, 10)['ndcg'].mean())
         if all(ndcg >= earlier for _, earlier in self.curve):
             self.best_weights = copy.deepcopy(self.network.state_dict())
@@ -162,7 +159,11 @@ class _ProgressBar(TQDMProgressBar):
     """Lightning's bar, on standard error and without one for validation."""
 
     def init_train_tqdm(self) -> Tqdm:
-        return Tqdm(file=sys.stderr, dynamic_ncols=True, mininterval=0.2 if sys.stderr.isatty() else 30)
+        return Tqdm(
+            file=sys.stderr,
+            dynamic_ncols=True,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+        )
 
     def init_validation_tqdm(self) -> Tqdm:
         return Tqdm(disable=True)

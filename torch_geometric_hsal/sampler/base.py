@@ -7,7 +7,13 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.loader.utils import filter_hetero_data
-from torch_geometric.sampler import BaseSampler, EdgeSamplerInput, HeteroSamplerOutput, NegativeSampling, NodeSamplerInput
+from torch_geometric.sampler import (
+    BaseSampler,
+    EdgeSamplerInput,
+    HeteroSamplerOutput,
+    NegativeSampling,
+    NodeSamplerInput,
+)
 
 from ..data.index import END, GraphIndex
 from ..data.validate import check_index
@@ -155,5 +161,7 @@ def check_cap(name: str, value: int) -> int:
 def check_count(name: str, value: int, least: int) -> int:
     """Returns `value`, which must be a whole number from `least` up."""
     if not isinstance(value, int | np.integer) or not least <= value < 2**31:
-        raise ValueError(f'{name!r} must be a whole number from {least} up, got {value!r}')
+        raise ValueError(
+            f'{name!r} must be a whole number from {least} up, got {value!r}'
+        )
     return int(value)

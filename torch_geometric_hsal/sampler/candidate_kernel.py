@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel
 from ..data.index import Catalogue, Log
 from ..data.schema import EARLIER_VOLUME, NEXT_VOLUME, REPEAT, SAME_GROUP, VOTE, WARM
 from . import features as f
@@ -96,7 +96,7 @@ class _Target(NamedTuple):
     time: float
 
 
-@kernel
+@bare_kernel
 def propose(
     own: Log,
     public: Log,
@@ -119,13 +119,15 @@ def propose(
         )
         row = Found(out.item[t], out.features[t], out.kind[t], out.source[t])
         row.item[:], row.kind[:], row.source[:] = -1, 0, -1
-        row.features.reshape(-1)[:] = 0
+        row.features.fill(0)
         if target.end == target.start:
             continue
         move_to(history, own, items, target.start, target.end)
         size = _add_volumes(own, items, rules, target, history, desk, row)
         size = _add_repeats(own, items, rules, target, history, desk, row, size)
-        size = _add_group(own, public, items, groups, rules, target, history, desk, row, size)
+        size = _add_group(
+            own, public, items, groups, rules, target, history, desk, row, size
+        )
         if rules.max_takers > 0:
             _count_ballots(own, public, rules, target, history, ballots, desk)
             size = _add_votes(items, rules, target, history, ballots, desk, row, size)
@@ -137,8 +139,10 @@ def propose(
     move_to(history, own, items, -1, -1)
 
 
-@kernel
-def _put(row: Found, column: np.ndarray, size: int, item: int, kind: int, source: int) -> int:
+@bare_kernel
+def _put(
+    row: Found, column: np.ndarray, size: int, item: int, kind: int, source: int
+) -> int:
     """Appends a candidate that is new and has room, and returns their number."""
     if column[item] or size == len(row.item):
         return size
@@ -147,7 +151,7 @@ def _put(row: Found, column: np.ndarray, size: int, item: int, kind: int, source
     return size + 1
 
 
-@kernel
+@bare_kernel
 def _add_volumes(
     own: Log,
     items: Catalogue,
@@ -159,7 +163,9 @@ def _add_volumes(
 ) -> int:
     """For each series, latest first: two volumes after the last taken, and one before."""
     size, limit = 0, min(rules.num_series, len(row.item))
-    for slot in range(target.end - 1, max(target.start, target.end - LOOK_BACK) - 1, -1):
+    for slot in range(
+        target.end - 1, max(target.start, target.end - LOOK_BACK) - 1, -1
+    ):
         last = own.item[slot]
         series = items.series[last]
         if size == limit:
@@ -186,7 +192,7 @@ def _add_volumes(
     return size
 
 
-@kernel
+@bare_kernel
 def _add_repeats(
     own: Log,
     items: Catalogue,
@@ -213,7 +219,7 @@ def _add_repeats(
     return size
 
 
-@kernel
+@bare_kernel
 def _add_group(
     own: Log,
     public: Log,
@@ -228,7 +234,9 @@ def _add_group(
 ) -> int:
     """The most taken items of the last event's group, then of the groups before."""
     room = rules.num_groups
-    for slot in range(target.end - 1, max(target.start, target.end - NUM_BALLOTS) - 1, -1):
+    for slot in range(
+        target.end - 1, max(target.start, target.end - NUM_BALLOTS) - 1, -1
+    ):
         group = items.group[own.item[slot]]
         if room == 0:
             break
@@ -246,12 +254,14 @@ def _add_group(
         share = room if slot == target.end - 1 else (room + 1) // 2
         count = keep_top(desk.listed, desk.weight, count, share)
         for k in range(count):
-            size = _put(row, desk.column, size, desk.listed[k], SAME_GROUP, own.item[slot])
+            size = _put(
+                row, desk.column, size, desk.listed[k], SAME_GROUP, own.item[slot]
+            )
         room -= count
     return size
 
 
-@kernel
+@bare_kernel
 def _count_ballots(
     own: Log,
     public: Log,
@@ -282,7 +292,7 @@ def _count_ballots(
             )
 
 
-@kernel
+@bare_kernel
 def _add_votes(
     items: Catalogue,
     rules: Rules,
@@ -308,14 +318,16 @@ def _add_votes(
         item = listed[k]
         is_seen = rules.exclude_seen & (history.item[item, COUNT] > 0)
         is_out = items.release[item] <= target.time
-        desk.weight[k] = total[item] * (is_out & (not is_seen) & (desk.column[item] == 0))
+        desk.weight[k] = total[item] * (
+            is_out & (not is_seen) & (desk.column[item] == 0)
+        )
         total[item] = 0
     for k in range(keep_top(listed, desk.weight, count, len(row.item) - size)):
         size = _put(row, desk.column, size, listed[k], VOTE, -1)
     return size
 
 
-@kernel
+@bare_kernel
 def _describe_votes(
     own: Log, target: _Target, ballots: Ballots, desk: Desk, row: Found, size: int
 ) -> None:
@@ -347,21 +359,24 @@ def _describe_votes(
         features[at, f.TAKERS] = ballots.num_takers[(target.end - 1) % NUM_BALLOTS] / 8
 
 
-@kernel
+@bare_kernel
 def _count_trend(public: Log, desk: Desk, item: int, step: int) -> None:
     counts = count_recent(public.item_ptr, public.taker_ordinal, item, step)
     desk.trend[item, 0], desk.trend[item, 1], desk.trend[item, 2] = counts
     desk.trend_step[item] = step + 2
 
 
-@kernel
+@bare_kernel
 def _describe_items(
     public: Log, rules: Rules, target: _Target, desk: Desk, row: Found, size: int
 ) -> None:
     for at in range(size):
         item = row.item[at]
         first = public.item_ptr[item]
-        if first < public.item_ptr[item + 1] and public.taker_ordinal[first] <= target.cutoff:
+        if (
+            first < public.item_ptr[item + 1]
+            and public.taker_ordinal[first] <= target.cutoff
+        ):
             row.features[at, WARM] = 1
         if rules.trend:
             if desk.trend_step[item] != target.step + 2:
@@ -371,7 +386,7 @@ def _describe_items(
             row.features[at, f.TREND_ALL] = desk.trend[item, 2] / 8
 
 
-@kernel
+@bare_kernel
 def _describe_ties(
     own: Log, items: Catalogue, target: _Target, history: History, row: Found, size: int
 ) -> None:

@@ -96,17 +96,19 @@ class CandidateSampler:
         """
         asked, shape = self._ask(targets), (len(targets), self.num_candidates)
         item, kind, source = torch.empty(3, *shape, dtype=torch.long)
-        out = Candidates(item, torch.empty(*shape, NUM_FEATURES, dtype=torch.float32), kind, source)
+        out = Candidates(
+            item, torch.empty(*shape, NUM_FEATURES, dtype=torch.float32), kind, source
+        )
         found = Found(*(x.numpy() for x in out))
         graph = (self.index.log, self.index.public, self._items, self._groups)
         count = count_parts(len(targets), grain=16)
 
         def task(part: int) -> None:
             span = (len(targets) * part // count, len(targets) * (part + 1) // count)
-            propose(*graph, self.rules, asked, *span, found, *desks[part])
+            with self._desks.borrow(1, self._new_desk) as (desk,):
+                propose(*graph, self.rules, asked, *span, found, *desk)
 
-        with self._desks.borrow(count, self._new_desk) as desks:
-            run_parts(task, count)
+        run_parts(task, count)
         out.features.log1p_()
         if not untaken:
             found.item[self._count[found.item] == 0] = -1
@@ -132,7 +134,9 @@ class CandidateSampler:
     def _ask(self, targets: Targets) -> Asked:
         start, end = history_ranges(self.index, targets)
         cutoff = targets.cutoff.long().contiguous().numpy()
-        return Asked(start, end, cutoff, to_step(cutoff), request_times(self.index, targets))
+        return Asked(
+            start, end, cutoff, to_step(cutoff), request_times(self.index, targets)
+        )
 
     def _pool(self, asked: Asked, item: Tensor, log_q: Tensor) -> ItemPool:
         blocked = np.zeros((len(asked.step), len(item)), dtype=bool)
@@ -148,7 +152,11 @@ class CandidateSampler:
             count = count_parts(trend.numel(), grain=2**14)
             run_parts(lambda part: count_grid(*args, part, count), count)
         return ItemPool(
-            item, log_q, torch.from_numpy(blocked), trend.log1p_(), torch.from_numpy(step)
+            item,
+            log_q,
+            torch.from_numpy(blocked),
+            trend.log1p_(),
+            torch.from_numpy(step),
         )
 
     def _new_desk(self) -> tuple[History, Ballots, Desk]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel
 from ..data.index import Catalogue, Log
 
 #: The columns of a tally: how often it was taken, and in which slots.
@@ -25,10 +25,12 @@ class History(NamedTuple):
     @classmethod
     def empty(cls, items: Catalogue) -> 'History':
         sizes = (len(items.series), items.series.max() + 2, items.group.max() + 2)
-        return cls(*(np.zeros((size, 4), np.int32) for size in sizes), np.zeros(4, np.int64))
+        return cls(
+            *(np.zeros((size, 4), np.int32) for size in sizes), np.zeros(4, np.int64)
+        )
 
 
-@kernel
+@bare_kernel
 def move_to(history: History, log: Log, items: Catalogue, start: int, end: int) -> None:
     """Makes it the tally of the slots `start` to `end - 1`. Going on is cheap."""
     span = history.span
@@ -46,7 +48,7 @@ def move_to(history: History, log: Log, items: Catalogue, start: int, end: int) 
     span[END] = end
 
 
-@kernel
+@bare_kernel
 def _note(tally: np.ndarray, row: int, slot: int) -> bool:
     """Counts an event, and tells whether the one before was in the same row."""
     if row < 0:

@@ -1,7 +1,11 @@
 import math
 
 import torch
-from torch_geometric.sampler import EdgeSamplerInput, HeteroSamplerOutput, NegativeSampling
+from torch_geometric.sampler import (
+    EdgeSamplerInput,
+    HeteroSamplerOutput,
+    NegativeSampling,
+)
 
 from ..data import Schema
 

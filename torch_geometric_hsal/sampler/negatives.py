@@ -20,7 +20,9 @@ class NegativeDraw:
         if num_items <= size:
             return torch.arange(num_items), torch.zeros(num_items)
         lots = torch.rand(size, dtype=torch.float64)
-        item = torch.searchsorted(self.cumulative, lots).clamp(max=num_items - 1).unique()
+        item = (
+            torch.searchsorted(self.cumulative, lots).clamp(max=num_items - 1).unique()
+        )
         chance = -torch.expm1(size * torch.log1p(-self.probability[item]))
         return item, chance.log().float()
 

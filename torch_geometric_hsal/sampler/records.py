@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import kernel, run_parts
+from .._jit import bare_kernel, run_parts
 
 #: Node and edge types, as numbered by `Schema`.
 USER, ITEM = range(2)
@@ -61,21 +61,21 @@ class Assembled(NamedTuple):
     num_edges: list[list[int]]
 
 
-@kernel
+@bare_kernel
 def new_stamp(state: np.ndarray, room: int) -> int:
     """Makes all marks stale."""
     state[STAMP] += room + 1
     return state[STAMP]
 
 
-@kernel
+@bare_kernel
 def has_room(out: Records, count: int) -> bool:
     """Whether `count` more edges fit, each with a new node."""
     used = max(out.state[NUM_NODES], out.state[NUM_EDGES])
     return used + count <= len(out.nodes)
 
 
-@kernel
+@bare_kernel
 def add_node(
     nodes: np.ndarray, at: int, node_type: int, hop: int, node_id: int, graph: int
 ) -> None:
@@ -83,9 +83,15 @@ def add_node(
     nodes[at, ID], nodes[at, GRAPH] = node_id, graph
 
 
-@kernel
+@bare_kernel
 def add_edge(
-    edges: np.ndarray, at: int, edge_type: int, hop: int, edge_id: int, src: int, dst: int
+    edges: np.ndarray,
+    at: int,
+    edge_type: int,
+    hop: int,
+    edge_id: int,
+    src: int,
+    dst: int,
 ) -> None:
     edges[at, TYPE], edges[at, HOP], edges[at, ID] = edge_type, hop, edge_id
     edges[at, SRC], edges[at, DST] = src, dst
@@ -114,7 +120,9 @@ def assemble(
 
     written = run_parts(record, len(parts))
     node_sizes, edge_sizes = (x.sum(axis=(0, 2)) for x in (num_nodes, num_edges))
-    nodes = torch.empty(parts[0].nodes.shape[1] - ID, node_sizes.sum(), dtype=torch.long)
+    nodes = torch.empty(
+        parts[0].nodes.shape[1] - ID, node_sizes.sum(), dtype=torch.long
+    )
     edges = torch.empty(3, edge_sizes.sum(), dtype=torch.long)
     node_starts, edge_starts = _starts(num_nodes), _starts(num_edges)
     out = (node_sizes[USER], nodes.numpy(), edges.numpy())
@@ -137,13 +145,13 @@ def _starts(counts: np.ndarray) -> np.ndarray:
     return starts.transpose(2, 0, 1).copy()
 
 
-@kernel
+@bare_kernel
 def _count(records: np.ndarray, counts: np.ndarray) -> None:
     for at in range(len(records)):
         counts[records[at, TYPE], records[at, HOP]] += 1
 
 
-@kernel
+@bare_kernel
 def _place(
     nodes: np.ndarray,
     edges: np.ndarray,

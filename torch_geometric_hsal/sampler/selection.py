@@ -1,9 +1,9 @@
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel
 
 
-@kernel
+@bare_kernel
 def keep_top(items: np.ndarray, weight: np.ndarray, size: int, k: int) -> int:
     """Moves the `k` heaviest of the first `size` items, and their weights, to the front.
 

@@ -77,14 +77,20 @@ class SequelSampler(EventSampler):
     ) -> Sample:
         index = self.index
         label = label or (np.full_like(user, -1), cutoff)
-        seeds = Seeds(user, self._oldest(cutoff, time), cutoff, time.astype(float), *label)
+        seeds = Seeds(
+            user, self._oldest(cutoff, time), cutoff, time.astype(float), *label
+        )
         count = count_parts(len(user), grain=4)
 
         def grow(part: int, out: Records) -> bool:
             span = (len(user) * part // count, len(user) * (part + 1) // count)
-            return grow_subgraphs(index.log, index.catalogue, self.caps, seeds, *span, out)
+            return grow_subgraphs(
+                index.log, index.catalogue, self.caps, seeds, *span, out
+            )
 
-        make = partial(Records.empty, index.num_users + index.num_items, NUM_NODE_COLUMNS)
+        make = partial(
+            Records.empty, index.num_users + index.num_items, NUM_NODE_COLUMNS
+        )
         with self._records.borrow(count, make) as parts:
             return self._name(assemble(grow, parts, self.caps.hops))
 

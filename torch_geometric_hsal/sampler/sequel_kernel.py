@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel, kernel
 from ..data.index import Catalogue, Log, history_end, takers_end
 from .records import (
     HOP,
@@ -68,7 +68,9 @@ def grow_subgraphs(
     """Records the sub-graphs of the seeds `first` to `stop - 1`, if there is room."""
     num_users, num_items = len(log.user_ptr) - 1, len(items.series)
     # These are touched only as far as they are used.
-    slots = np.empty(min(len(log.item), max(caps.items_per_user, caps.users_per_item)), np.int32)
+    slots = np.empty(
+        min(len(log.item), max(caps.items_per_user, caps.users_per_item)), np.int32
+    )
     frontier, users = np.empty(num_items, np.int32), np.empty(num_users, np.int32)
     for k in range(first, stop):
         view = _View(
@@ -83,7 +85,15 @@ def grow_subgraphs(
         out.marks[view.user], users[0], num_new = stamp, view.user, 1
         for turn in range(caps.order + 2):
             size = _admit_items(
-                log, items, caps, view, users[:num_new], stamp, out.marks, slots, frontier
+                log,
+                items,
+                caps,
+                view,
+                users[:num_new],
+                stamp,
+                out.marks,
+                slots,
+                frontier,
             )
             if size == 0 or turn > caps.order:
                 break
@@ -95,22 +105,30 @@ def grow_subgraphs(
     return True
 
 
-@kernel
-def _offered_by_user(log: Log, user: int, cap: int, view: _View, slots: np.ndarray) -> int:
+@bare_kernel
+def _offered_by_user(
+    log: Log, user: int, cap: int, view: _View, slots: np.ndarray
+) -> int:
     """Lists the slots of a user's latest visible events, and returns their number."""
     size, own = 0, user == view.user
-    for slot in range(history_end(log, user, view.cutoff) - 1, log.user_ptr[user] - 1, -1):
+    for slot in range(
+        history_end(log, user, view.cutoff) - 1, log.user_ptr[user] - 1, -1
+    ):
         if size == cap or log.ordinal[slot] < view.oldest:
             break
-        is_label = (log.item[slot] == view.label) & (log.ordinal[slot] >= view.label_from)
+        is_label = (log.item[slot] == view.label) & (
+            log.ordinal[slot] >= view.label_from
+        )
         if not (is_label if own else log.private[slot]):
             slots[size] = slot
             size += 1
     return size
 
 
-@kernel
-def _offered_by_item(log: Log, item: int, cap: int, view: _View, slots: np.ndarray) -> int:
+@bare_kernel
+def _offered_by_item(
+    log: Log, item: int, cap: int, view: _View, slots: np.ndarray
+) -> int:
     """The same for an item."""
     size = 0
     for at in range(takers_end(log, item, view.cutoff) - 1, log.item_ptr[item] - 1, -1):
@@ -124,7 +142,7 @@ def _offered_by_item(log: Log, item: int, cap: int, view: _View, slots: np.ndarr
     return size
 
 
-@kernel
+@bare_kernel
 def _admit_items(
     log: Log,
     items: Catalogue,
@@ -185,7 +203,7 @@ def _admit_users(
     return admitted
 
 
-@kernel
+@bare_kernel
 def _connect(
     log: Log,
     items: Catalogue,
@@ -220,11 +238,19 @@ def _connect(
         for k in range(num_events + num_sequels):
             if k >= num_events:
                 at = first_sequel + k - num_events
-                relation, src, edge = SEQUEL_OF, items.sequel_item[at], items.sequel_edge[at]
+                relation, src, edge = (
+                    SEQUEL_OF,
+                    items.sequel_item[at],
+                    items.sequel_edge[at],
+                )
                 if items.release[src] > view.time:
                     continue
             elif is_user:
-                relation, src, edge = REV_INTERACTS, log.item[slots[k]], log.edge[slots[k]]
+                relation, src, edge = (
+                    REV_INTERACTS,
+                    log.item[slots[k]],
+                    log.edge[slots[k]],
+                )
             else:
                 relation, src, edge = INTERACTS, log.user[slots[k]], log.edge[slots[k]]
             src_type = USER if relation == INTERACTS else ITEM
@@ -234,7 +260,9 @@ def _connect(
                 num_nodes += 1
                 marks[mark] += num_nodes
             if marks[mark] > stamp:
-                add_edge(edges, num_edges, relation, hop, edge, marks[mark] - stamp - 1, dst)
+                add_edge(
+                    edges, num_edges, relation, hop, edge, marks[mark] - stamp - 1, dst
+                )
                 num_edges += 1
         dst += 1
     out.state[NUM_NODES], out.state[NUM_EDGES] = num_nodes, num_edges

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel
 from ..data.index import Catalogue, Log, takers_end
 from ..data.schema import NUM_GAPS
 from .records import (
@@ -43,7 +43,7 @@ class _Run(NamedTuple):
     first_mark: int  # Slot s has the marks first_mark + 2s + USER or ITEM.
 
 
-@kernel
+@bare_kernel
 def grow_timelines(
     log: Log,
     items: Catalogue,
@@ -80,7 +80,7 @@ def grow_timelines(
     return True
 
 
-@kernel
+@bare_kernel
 def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
     count = min(caps.items_per_user, slot + 1 - run.first_slot)
@@ -99,7 +99,7 @@ def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     return True
 
 
-@kernel
+@bare_kernel
 def _feed_item(
     log: Log, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
 ) -> bool:
@@ -121,7 +121,9 @@ def _feed_item(
         event = log.taker_slot[at]
         other = log.user[event]
         if other != run.user and not log.private[event]:
-            src = _add_leaf(USER, hop + 1, other, _item_before(log, event), run.graph, out)
+            src = _add_leaf(
+                USER, hop + 1, other, _item_before(log, event), run.graph, out
+            )
             _link(INTERACTS, hop, log.edge[event], src, dst, out)
             num_others -= 1
 
@@ -136,7 +138,7 @@ def _feed_item(
     return True
 
 
-@kernel
+@bare_kernel
 def _item_before(log: Log, event: int) -> int:
     for slot in range(event - 1, log.user_ptr[log.user[event]] - 1, -1):
         if not log.private[slot]:
@@ -144,7 +146,7 @@ def _item_before(log: Log, event: int) -> int:
     return -1
 
 
-@kernel
+@bare_kernel
 def _add_event(
     log: Log, run: _Run, node_type: int, hop: int, slot: int, out: Records
 ) -> None:
@@ -157,7 +159,7 @@ def _add_event(
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
 
 
-@kernel
+@bare_kernel
 def _add_leaf(
     node_type: int, hop: int, node_id: int, item: int, graph: int, out: Records
 ) -> int:
@@ -168,7 +170,7 @@ def _add_leaf(
     return at
 
 
-@kernel
+@bare_kernel
 def _link(relation: int, hop: int, edge: int, src: int, dst: int, out: Records) -> None:
     add_edge(out.edges, out.state[NUM_EDGES], relation, hop, edge, src, dst)
     out.state[NUM_EDGES] += 1

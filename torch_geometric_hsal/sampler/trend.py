@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._jit import kernel
-from ..data.index import Log
+from .._jit import bare_kernel
+from ..data.index import Log, end_at
 
 #: The shares of the events up to a step that the three trends look at.
 WINDOWS = (0.015, 0.15, 1.0)
@@ -18,19 +18,19 @@ def to_step(cutoff: np.ndarray) -> np.ndarray:
     return cutoff >> shift << shift
 
 
-@kernel
+@bare_kernel
 def count_recent(
     item_ptr: np.ndarray, ordinal: np.ndarray, item: int, step: int
 ) -> tuple[int, int, int]:
     """The item's events in each window, from a log's `item_ptr` and `taker_ordinal`."""
     start = item_ptr[item]
-    end = _end(ordinal, start, item_ptr[item + 1], step)
-    middle = _end(ordinal, start, end, step - int(WINDOWS[1] * (step + 1)))
-    last = _end(ordinal, middle, end, step - int(WINDOWS[0] * (step + 1)))
+    end = end_at(ordinal, start, item_ptr[item + 1], step)
+    middle = end_at(ordinal, start, end, step - int(WINDOWS[1] * (step + 1)))
+    last = end_at(ordinal, middle, end, step - int(WINDOWS[0] * (step + 1)))
     return end - last, end - middle, end - start
 
 
-@kernel
+@bare_kernel
 def count_grid(
     log: Log, item: np.ndarray, step: np.ndarray, out: np.ndarray, part: int, parts: int
 ) -> None:
@@ -40,14 +40,21 @@ def count_grid(
         start, stop = item_ptr[item[k]], item_ptr[item[k] + 1]
         end = middle = last = start
         for s in range(len(step)):
-            short, long = (int(WINDOWS[0] * (step[s] + 1)), int(WINDOWS[1] * (step[s] + 1)))
+            short, long = (
+                int(WINDOWS[0] * (step[s] + 1)),
+                int(WINDOWS[1] * (step[s] + 1)),
+            )
             end = _advance(ordinal, end, stop, step[s])
             middle = _advance(ordinal, middle, end, step[s] - long)
             last = _advance(ordinal, last, end, step[s] - short)
-            out[s, 0, k], out[s, 1, k], out[s, 2, k] = end - last, end - middle, end - start
+            out[s, 0, k], out[s, 1, k], out[s, 2, k] = (
+                end - last,
+                end - middle,
+                end - start,
+            )
 
 
-@kernel
+@bare_kernel
 def count_pairs(log: Log, item: np.ndarray, step: np.ndarray, out: np.ndarray) -> None:
     """Fills `out`, `[pairs, 3]`, for each item at its own step."""
     for k in range(len(item)):
@@ -55,21 +62,14 @@ def count_pairs(log: Log, item: np.ndarray, step: np.ndarray, out: np.ndarray) -
         out[k, 0], out[k, 1], out[k, 2] = counts
 
 
-@kernel
+@bare_kernel
 def _advance(ordinal: np.ndarray, start: int, stop: int, cutoff: int) -> int:
-    """`_end`, for when it is likely to be near `start`."""
+    """`end_at`, for when it is likely to be near `start`."""
     near = min(start + 8, stop)
     if near < stop and ordinal[near] <= cutoff:
-        return _end(ordinal, near, stop, cutoff)
-    return start if start == stop or ordinal[start] > cutoff else _end(ordinal, start, near, cutoff)
-
-
-@kernel
-def _end(ordinal: np.ndarray, start: int, stop: int, cutoff: int) -> int:
-    """A binary search without branches to mispredict."""
-    size = stop - start
-    while size > 0:
-        half = size >> 1
-        start += (size - half) * (ordinal[start + half] <= cutoff)
-        size = half
-    return start
+        return end_at(ordinal, near, stop, cutoff)
+    return (
+        start
+        if start == stop or ordinal[start] > cutoff
+        else end_at(ordinal, start, near, cutoff)
+    )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import bare_kernel
 from ..data.index import Log, takers_end
 from .history import COUNT, FIRST
 from .selection import keep_top
@@ -54,7 +54,7 @@ class Ballots(NamedTuple):
         )
 
 
-@kernel
+@bare_kernel
 def count_ballot(
     ballots: Ballots,
     own: Log,
