@@ -1,0 +1,5 @@
+"""The `hsal` command."""
+
+from .entry import main
+
+__all__ = ['main']
