@@ -7,6 +7,7 @@ import numpy as np
 from .._jit import bare_kernel
 from ..data.index import Catalogue, Log
 from ..data.schema import EARLIER_VOLUME, NEXT_VOLUME, REPEAT, SAME_GROUP, VOTE, WARM
+from ..ops.simd import add_to, load
 from . import features as f
 from .history import (
     BEFORE_LAST,
@@ -19,7 +20,7 @@ from .history import (
 )
 from .selection import keep_top
 from .trend import count_recent
-from .votes import NUM_BALLOTS, NUM_SUMS, Ballots, count_ballot
+from .votes import AS_SUMS, NUM_BALLOTS, Ballots, count_ballot
 
 #: How many of the last events are searched for series and for items to repeat.
 LOOK_BACK = 512
@@ -27,6 +28,8 @@ LOOK_BACK = 512
 LOOK_ALONG = 64
 #: The weight of a ballot, relative to that of the next later event.
 BALLOT_DECAY = 0.7
+#: The leading bits of a cutoff that the ballots of all but the last event heed.
+BALLOT_STEP_BITS = 4
 
 
 class Rules(NamedTuple):
@@ -54,6 +57,7 @@ class Asked(NamedTuple):
     end: np.ndarray
     cutoff: np.ndarray
     step: np.ndarray
+    ballot_step: np.ndarray
     time: np.ndarray
 
 
@@ -93,6 +97,7 @@ class _Target(NamedTuple):
     end: int
     cutoff: int
     step: int
+    ballot_step: int
     time: float
 
 
@@ -115,7 +120,7 @@ def propose(
     ballots.key[:] = -1
     for t in range(first, stop):
         target = _Target(
-            asked.start[t], asked.end[t], asked.cutoff[t], asked.step[t], asked.time[t]
+            asked.start[t], asked.end[t], asked.cutoff[t], asked.step[t], asked.ballot_step[t], asked.time[t]
         )
         row = Found(out.item[t], out.features[t], out.kind[t], out.source[t])
         row.item[:], row.kind[:], row.source[:] = -1, 0, -1
@@ -272,8 +277,8 @@ def _count_ballots(
     desk: Desk,
 ) -> None:
     for slot in range(max(target.start, target.end - NUM_BALLOTS), target.end):
-        # Older ballots lag by a step at most, so that the next target can reuse them.
-        cutoff = max(own.ordinal[slot], target.step)
+        # Older ballots lag behind the cutoff, so that the next targets can reuse them.
+        cutoff = max(own.ordinal[slot], target.ballot_step)
         if slot == target.end - 1:
             cutoff = target.cutoff
         row = slot % NUM_BALLOTS
@@ -335,7 +340,7 @@ def _describe_votes(
     strongest[:size] = 0
     decay = np.float32(1)
     for rank in range(min(NUM_BALLOTS, target.end - target.start)):
-        slot, band = target.end - 1 - rank, NUM_SUMS * f.BAND_OF_RANK[rank]
+        slot, band = target.end - 1 - rank, f.BAND_OF_RANK[rank]
         ballot, count = slot % NUM_BALLOTS, 0
         for k in range(ballots.size[ballot]):
             hits[count] = k
@@ -343,8 +348,8 @@ def _describe_votes(
         for hit in range(count):
             k = hits[hit]
             at = desk.column[ballots.item[ballot, k]] - 1
-            for column in range(NUM_SUMS):
-                features[at, band + column] += decay * ballots.sums[ballot, k, column]
+            sums = load((ballots.sums[ballot], AS_SUMS), k)
+            add_to((features[at], AS_SUMS), band, decay * sums)
             weight = decay * ballots.weight[ballot, k]
             features[at, f.VOTE_TOTAL] += weight
             features[at, f.VOTE_BALLOTS] += 1

@@ -9,7 +9,7 @@ from ..data.index import GraphIndex
 from ..data.schema import NUM_FEATURES, NUM_TRENDS
 from ..data.targets import history_ranges, request_times
 from .base import check_count
-from .candidate_kernel import Asked, Desk, Found, Groups, Rules, propose
+from .candidate_kernel import BALLOT_STEP_BITS, Asked, Desk, Found, Groups, Rules, propose
 from .history import History
 from .negatives import NegativeDraw, block_seen
 from .pool import Pool
@@ -135,7 +135,7 @@ class CandidateSampler:
         start, end = history_ranges(self.index, targets)
         cutoff = targets.cutoff.long().contiguous().numpy()
         return Asked(
-            start, end, cutoff, to_step(cutoff), request_times(self.index, targets)
+            start, end, cutoff, to_step(cutoff), to_step(cutoff, BALLOT_STEP_BITS), request_times(self.index, targets)
         )
 
     def _pool(self, asked: Asked, item: Tensor, log_q: Tensor) -> ItemPool:

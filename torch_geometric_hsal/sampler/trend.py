@@ -12,9 +12,9 @@ WINDOWS = (0.015, 0.15, 1.0)
 STEP_BITS = 8
 
 
-def to_step(cutoff: np.ndarray) -> np.ndarray:
+def to_step(cutoff: np.ndarray, bits: int = STEP_BITS) -> np.ndarray:
     """Rounds cutoffs down. Steps do not depend on how long the log goes on after."""
-    shift = (np.frexp(cutoff)[1] - STEP_BITS).clip(min=0)
+    shift = (np.frexp(cutoff)[1] - bits).clip(min=0)
     return cutoff >> shift << shift
 
 

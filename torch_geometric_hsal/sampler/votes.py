@@ -10,6 +10,7 @@ import numpy as np
 
 from .._jit import bare_kernel
 from ..data.index import Log, takers_end
+from ..ops.simd import add_to, dot, load, store, zero_row
 from .history import COUNT, FIRST
 from .selection import keep_top
 
@@ -25,6 +26,29 @@ RECENT_DECAY = 0.85
 #: The sums that a ballot keeps for an item.
 JUST_BEFORE, BEFORE, JUST_AFTER, AFTER, NUMBER, RECENT, KIN_BEFORE, KIN_AFTER = range(8)
 NUM_SUMS = 8
+#: Makes an array a `Matrix` whose rows are such sums.
+AS_SUMS = (False,) * NUM_SUMS
+#: What each sum counts in a ballot's `weight`.
+IN_WEIGHT = (1, 1, 1, 1, 0, 0, 0.5, 0.5)
+
+
+def _tabulate_votes() -> np.ndarray:
+    """For each offset from a taker's event, a vote's plain, recent and kindred parts."""
+    votes = np.zeros((2 * REACH + 1, 3, NUM_SUMS), np.float32)
+    for offset in {*range(-REACH, REACH + 1)} - {0}:
+        plain, recent, kindred = votes[REACH + offset]
+        after, nearness = offset > 0, 1 / abs(offset)
+        plain[NUMBER] = 1
+        plain[2 * after + (abs(offset) > 1)] = nearness
+        recent[RECENT] = 10 * nearness
+        kindred[KIN_BEFORE + after] = nearness
+    return votes.reshape(-1, NUM_SUMS)
+
+
+_VOTES = _tabulate_votes()
+_IN_WEIGHT = np.array(IN_WEIGHT, np.float32)
+#: The sums that are shared out among the takers, and those that are not.
+_SHARED = np.array([[1, 1, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 1, 1, 0, 0]], np.float32)
 
 
 class Ballots(NamedTuple):
@@ -70,6 +94,7 @@ def count_ballot(
     """Counts the ballot of one of `own`'s slots. The last two arrays are spare room."""
     user, anchor = own.user[slot], own.item[slot]
     running, is_recent, taken = ballots.running, ballots.is_recent, public.item
+    sums, votes = (running, AS_SUMS), (_VOTES, AS_SUMS)
     recent = own.item[max(own.user_ptr[user], slot + 1 - NUM_BALLOTS) : slot]
     for item in recent:
         is_recent[item] = item != anchor
@@ -88,45 +113,36 @@ def count_ballot(
         while public.ordinal[stop - 1] > cutoff:
             stop -= 1
         shared = 0
-        for other in range(first, stop):
-            shared += is_recent[taken[other]]
+        for other in range(np.uint64(first), np.uint64(stop)):
+            shared += is_recent[np.uint32(taken[other])]
         kinship = np.float32(shared * shared)
 
         for other in range(max(first, event - REACH), min(stop, event + REACH + 1)):
-            if other != event:
-                item, distance, after = taken[other], abs(other - event), other > event
-                voted[size] = item
-                size += running[item, NUMBER] == 0
-                nearness = np.float32(1) / np.float32(distance)
-                running[item, 2 * after + (distance > 1)] += nearness
-                running[item, NUMBER] += np.float32(1)
-                running[item, RECENT] += freshness * nearness
-                running[item, KIN_BEFORE + after] += kinship * nearness
+            item, part = np.uint32(taken[np.uint64(other)]), 3 * (REACH + other - event)
+            voted[np.uint64(size)] = item
+            size += (running[item, NUMBER] == 0) & (other != event)
+            vote = load(votes, part) + freshness * load(votes, part + 1)
+            add_to(sums, item, vote + kinship * load(votes, part + 2))
         num_takers += 1
         freshness *= np.float32(RECENT_DECAY)
 
-    scale = np.float32(100 / (num_takers + 2))
+    share = np.float32(100 / (num_takers + 2))
+    scale = share * load((_SHARED, AS_SUMS), 0) + load((_SHARED, AS_SUMS), 1)
+    in_weight = share * load((_IN_WEIGHT, AS_SUMS), 0)
     for k in range(size):
         item = voted[k]
-        plain = running[item, JUST_BEFORE] + running[item, BEFORE]
-        plain += running[item, JUST_AFTER] + running[item, AFTER]
-        kindred = running[item, KIN_BEFORE] + running[item, KIN_AFTER]
         is_seen = exclude_seen & (seen[item, COUNT] > 0) & (seen[item, FIRST] <= slot)
-        weight[k] = scale * (plain + np.float32(0.5) * kindred) * (not is_seen)
+        weight[k] = dot(load(sums, item), in_weight) * np.float32(not is_seen)
         voted[size + k] = item  # `keep_top` overwrites the list, and all need clearing.
     row = slot % NUM_BALLOTS
     kept = keep_top(voted, weight, size, BALLOT_SIZE)
     for k in range(kept):
         ballots.item[row, k], ballots.weight[row, k] = voted[k], weight[k]
-        for column in range(NUM_SUMS):
-            ballots.sums[row, k, column] = scale * running[voted[k], column]
-        ballots.sums[row, k, NUMBER] = running[voted[k], NUMBER]
-        ballots.sums[row, k, RECENT] = 10 * running[voted[k], RECENT]
+        store((ballots.sums[row], AS_SUMS), k, scale * load(sums, voted[k]))
     ballots.size[row], ballots.num_takers[row] = kept, num_takers
     ballots.key[row, 0], ballots.key[row, 1] = slot, cutoff
 
     for k in range(size, 2 * size):
-        for column in range(NUM_SUMS):
-            running[voted[k], column] = 0
+        store(sums, voted[k], zero_row(sums))
     for item in recent:
         is_recent[item] = 0
