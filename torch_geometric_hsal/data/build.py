@@ -1,15 +1,14 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from .ids import IdMap, IdMaps
+from .event_log import EventLog
+from .ids import IdMap, IdMaps, number_ids
 from .schema import ALWAYS_OUT, INTERACTS, Schema
 from .structure import add_reverse_edges, add_series, rank_events
-from .tables import Table, check_events, check_items
+from .tables import Table
 
 
 def build_graph(
@@ -45,75 +44,46 @@ def build_graph(
         >>> ids.item.to_raw(data['sequel_of'].edge_index).tolist()
         ['messiah', 'dune']
     """
-    log = check_events(events)
-    items = check_items({'item': []} if series is None else series)
     schema = Schema(edge_type)
     if schema.user == schema.item:
         raise ValueError(f"'edge_type' needs two different node types, got {edge_type}")
+    return graph_of(EventLog.of(events, series), max_sequels, schema)
 
-    user, user_ids = _number(log['user'])
-    columns = [log['item']] if items.empty else [log['item'], items['item']]
-    if len({column.dtype for column in columns}) > 1:
-        # pandas would join int64 and uint64 as floats, which merges long ids.
-        columns = [column.astype(object) for column in columns]
-    item, item_ids = _number(pd.concat(columns))
-    item, listed = item[: len(log)], item[len(log) :]
-    if not items.empty and not np.isin(listed, item).any():
-        _refuse_other_id_type(log['item'], items['item'])
-    if 'release' in items and 'time' not in log:
-        warnings.warn('Release times are ignored: the events have none', stacklevel=2)
-        items = items.drop(columns='release')
 
+def graph_of(
+    log: EventLog, max_sequels: int, schema: Schema
+) -> tuple[HeteroData, IdMaps]:
+    """`build_graph`, for tables that are already checked and numbered."""
     data = HeteroData()
-    data[schema.user].num_nodes = len(user_ids)
-    data[schema.item].num_nodes = len(item_ids)
-    time = torch.tensor(
-        log['time'].to_numpy() if 'time' in log else np.arange(len(log))
-    )
+    data[schema.user].num_nodes = len(log.user_ids)
+    data[schema.item].num_nodes = len(log.item_ids)
+    time = torch.arange(len(log)) if log.time is None else torch.tensor(log.time)
     edges = data[schema.interacts]
-    edges.edge_index = torch.from_numpy(np.stack([user, item]))
+    edges.edge_index = torch.from_numpy(np.stack([log.user, log.item]))
     edges.time = time.floor().long()
     edges.ordinal = rank_events(time)
     add_reverse_edges(data, schema)
-    items = items.set_axis(listed).reindex(range(len(item_ids)))
-    series_ids, group_ids = set_catalogue(data, schema, items, max_sequels)
-    return data, IdMaps(user_ids, item_ids, series_ids, group_ids)
+    series_ids, group_ids = _set_catalogue(data, schema, log.items, max_sequels)
+    return data, IdMaps(log.user_ids, log.item_ids, series_ids, group_ids)
 
 
-def set_catalogue(
+def _set_catalogue(
     data: HeteroData, schema: Schema, items: pd.DataFrame, max_sequels: int
 ) -> tuple[IdMap, IdMap]:
-    """Describes the items from a checked table whose row `i` is item `i`.
-
-    Returns:
-        The raw ids of the series and of the groups.
-    """
-    series, series_ids = _number(items['series'])
-    add_series(data, schema, series, items['position'].to_numpy(float), max_sequels)
+    """Describes the items, and returns the raw ids of the series and of the groups."""
+    series, series_ids = number_ids(items['series'])
+    number = items['position'].to_numpy(float)
+    add_series(data, schema, series, number, max_sequels)
+    if (number < 1).any():  # Prequels stand before the volume that most begin with.
+        first = pd.Series(number).where(number >= 1).groupby(series).transform('min')
+        data[schema.item].opens_series = torch.tensor(
+            (number == first.to_numpy()) & (number < 2)
+        )
     group_ids = IdMap([])
     if 'group' in items:
-        group, group_ids = _number(items['group'])
+        group, group_ids = number_ids(items['group'])
         data[schema.item].group = torch.from_numpy(group)
     if 'release' in items:
         release = items['release'].to_numpy(float, na_value=ALWAYS_OUT)
         data[schema.item].release = torch.tensor(release).floor().long()
     return series_ids, group_ids
-
-
-def _number(column: pd.Series) -> tuple[np.ndarray, IdMap]:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = column.astype(object)
-    try:  # Sorted ids make the indices independent of the order of the rows.
-        codes, raw = pd.factorize(column, sort=True)
-    except TypeError:
-        codes, raw = pd.factorize(column)
-    return codes.astype(np.int64), IdMap(raw.infer_objects())
-
-
-def _refuse_other_id_type(taken: pd.Series, listed: pd.Series) -> None:
-    one, other = taken.iloc[:1].tolist()[0], listed.iloc[:1].tolist()[0]
-    if isinstance(one, str) != isinstance(other, str):
-        raise ValueError(
-            f"Column 'item' has text in one table and numbers in the other, so no "
-            f'id matches: row 0 is {one!r} in the events and {other!r} in the series'
-        )

@@ -1,6 +1,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -64,6 +65,20 @@ class IdMaps:
     item: IdMap
     series: IdMap
     group: IdMap
+
+
+def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
+    """The index of each id in the joined columns, -1 if missing, and their map."""
+    parts = [column for column in columns if len(column)] or [columns[0]]
+    if len({part.dtype for part in parts}) > 1 or parts[0].dtype == 'category':
+        # pandas would join int64 and uint64 as floats, which merges long ids.
+        parts = [part.astype(object) for part in parts]
+    ids = pd.concat(parts)
+    try:  # Sorted ids make the indices independent of the order of the rows.
+        codes, raw = pd.factorize(ids, sort=True)
+    except TypeError:
+        codes, raw = pd.factorize(ids)
+    return codes.astype(np.int64), IdMap(raw.infer_objects())
 
 
 def _as_index(raw: Any) -> pd.Index:

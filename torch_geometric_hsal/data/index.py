@@ -50,6 +50,10 @@ class Catalogue(NamedTuple):
 class GraphIndex:
     """The checked, sorted copy of a graph that samplers and baselines read.
 
+    Args:
+        data: A sequel graph.
+        host: The index whose `public` and `catalogue` a guest's graph shares.
+
     Attributes:
         log: All events.
         public: The events that are not private; all that a user may learn from
@@ -57,9 +61,10 @@ class GraphIndex:
         catalogue: The items.
     """
 
-    def __init__(self, data: HeteroData) -> None:
+    def __init__(self, data: HeteroData, host: 'GraphIndex | None' = None) -> None:
         self.schema = schema = Schema.of(data)
-        validate(data, schema)
+        if host is None:
+            validate(data, schema)
         self.num_users: int = data[schema.user].num_nodes
         self.num_items: int = data[schema.item].num_nodes
 
@@ -77,13 +82,18 @@ class GraphIndex:
         if 'private' in events:
             private = _numpy(events.private.bool())
         columns = (user, item, ordinal, time, private, self.num_users, self.num_items)
-        self.log = self.public = _sort_log(edge, *columns)
-        if private.any():
+        self.log = _sort_log(edge, *columns)
+        self.public: Log = self.log
+        if host is not None:
+            self.public = host.public
+        elif private.any():
             self.public = _sort_log(edge[~private[edge]], *columns)
-        self.catalogue = _sort_catalogue(data, schema)
+        self.catalogue: Catalogue = (
+            _sort_catalogue(data, schema) if host is None else host.catalogue
+        )
 
     @classmethod
-    def of(cls, data: HeteroData) -> 'GraphIndex':
+    def of(cls, data: HeteroData, host: 'GraphIndex | None' = None) -> 'GraphIndex':
         """The index of `data`, built once for as long as its tensors stay the same."""
         schema = Schema.of(data)
         key = data[schema.interacts].ordinal
@@ -96,12 +106,16 @@ class GraphIndex:
         if not isinstance(key, Tensor):
             return cls(data)  # Raises the error that says so.
         if key not in _INDEXES or _INDEXES[key][0] != state:
-            _INDEXES[key] = (state, cls(data))
+            _INDEXES[key] = (state, cls(data, host))
         return _INDEXES[key][1]
 
     @property
     def last_ordinal(self) -> int:
         return int(self._ordinal[-1]) if len(self._ordinal) else -1
+
+    @property
+    def last_time(self) -> float:
+        return self._time[-1].item() if len(self._time) else 0
 
     def cutoff_at(self, time: np.ndarray) -> np.ndarray:
         """The ordinal of the last event up to each time, or -1."""

@@ -13,6 +13,8 @@ EVENT_ATTRS = ('time', 'ordinal', 'private')
 
 def rank_events(time: Tensor) -> Tensor:
     """Each event's rank by time, then by row."""
+    if (time[1:] >= time[:-1]).all():
+        return torch.arange(len(time), device=time.device)
     ordinal = torch.empty(len(time), dtype=torch.long, device=time.device)
     ordinal[time.argsort(stable=True)] = torch.arange(len(time), device=time.device)
     return ordinal

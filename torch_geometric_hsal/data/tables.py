@@ -17,9 +17,7 @@ _COLUMNS = {
 
 def check_events(events: Table) -> pd.DataFrame:
     """Returns the columns `user`, `item` and, if given, a numeric `time`."""
-    frame = _as_frame(events, 'events', required=('user', 'item'))
-    if frame.empty:
-        raise ValueError('The events table is empty: there is nothing to learn from')
+    frame = as_frame(events, 'events', required=('user', 'item'))
     out = frame[['user', 'item']]
     for column in out:
         _check_hashable(out[column], 'events')
@@ -32,9 +30,9 @@ def check_events(events: Table) -> pd.DataFrame:
 
 def check_items(items: Table) -> pd.DataFrame:
     """Returns one row an item, with `series`, `position` and what else is given."""
-    frame = _as_frame(items, 'series', required=('item',))
+    frame = as_frame(items, 'series', required=('item',))
     if 'series' in frame or 'position' in frame:
-        _as_frame(frame, 'series', required=('series', 'position'))
+        as_frame(frame, 'series', required=('series', 'position'))
     else:
         frame = frame.assign(series=None, position=np.nan)
     for _, ids in frame.filter(['item', 'series', 'group']).items():
@@ -92,7 +90,8 @@ def to_seconds(column: pd.Series, table: str) -> pd.Series:
     return (dates - pd.Timestamp(0, unit='s', tz='UTC')) / pd.Timedelta(1, 's')
 
 
-def _as_frame(table: Table, name: str, required: tuple[str, ...]) -> pd.DataFrame:
+def as_frame(table: Table, name: str, required: tuple[str, ...] = ()) -> pd.DataFrame:
+    """The table called `name` as a DataFrame, which has the `required` columns."""
     if isinstance(table, Mapping):
         for key, values in table.items():
             if not pd.api.types.is_list_like(values):

@@ -1,10 +1,13 @@
+import copy
+import math
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import Targets
+from ..data import Candidates, Targets
+from ..data.guest import with_guest
 from ..data.index import GraphIndex
 from ..loader import NextItemLoader
 from ..loader.next_item_loader import make_batch
@@ -40,9 +43,35 @@ class Scorer:
             candidates=None if settings.loss == 'softmax' else self.candidates,
         )
 
-    @torch.no_grad()
+    def for_guest(self, items: Tensor) -> 'Scorer':
+        """A scorer for one more user, the last, who has just taken `items`."""
+        settings = self.network.settings
+        alone = settings.graph == 'timeline' and settings.max_users_per_item == 0
+        guest = copy.copy(self)
+        guest.data = with_guest(self.data, items, alone=alone)
+        guest.index = GraphIndex.of(guest.data)
+        guest.sampler = _make_sampler(guest.data, settings)
+        # All that it has prepared comes from the host's events and items.
+        guest.candidates = copy.copy(self.candidates)
+        guest.candidates.index = guest.index
+        return guest
+
     def __call__(self, targets: Targets) -> Tensor:
         """`[T, num_items]` scores; `-inf` for items that are not on offer."""
+        return self._score(targets)[0]
+
+    @torch.no_grad()
+    def explain(self, targets: Targets) -> tuple[Tensor, Candidates | None]:
+        """The scores, and the candidates whose own entry gave them most of theirs."""
+        score, query, found = self._score(targets)
+        if self.network.head is None or found is None:
+            return score, None
+        own = self.network.head.candidate_logits(query, self.network.table, found)
+        decides = own > score.gather(1, found.item.clamp(min=0)) - math.log(2)
+        return score, found._replace(item=found.item.where(decides, -1))
+
+    @torch.no_grad()
+    def _score(self, targets: Targets) -> tuple[Tensor, Tensor, Candidates | None]:
         network, device = self.network.eval(), self.network.table.device
         batch = make_batch(self.data, self.sampler, targets)
         batch.catalogue = self.candidates.catalogue(targets)
@@ -50,11 +79,11 @@ class Scorer:
             batch.candidates = self.candidates.propose(targets)
         batch = batch.to(device)
         query = network.encoder.encode(batch)
-        if network.head is not None:
-            return network.head(query, network.table, batch.candidates, batch.catalogue)
-        return network.encoder.score(query).masked_fill_(
-            batch.catalogue.blocked, -torch.inf
-        )
+        if network.head is None:
+            score = network.encoder.score(query)
+            return score.masked_fill_(batch.catalogue.blocked, -torch.inf), query, None
+        score = network.head(query, network.table, batch.candidates, batch.catalogue)
+        return score, query, batch.candidates
 
 
 def _make_sampler(data: HeteroData, settings: Settings) -> EventSampler:

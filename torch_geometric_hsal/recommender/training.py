@@ -1,18 +1,19 @@
 import copy
 import logging
-import sys
+import signal
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
-from lightning.pytorch.callbacks import Callback, EarlyStopping, TQDMProgressBar
-from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
+from lightning.pytorch.callbacks import Callback, EarlyStopping
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
@@ -22,8 +23,10 @@ from ..data import Stage
 from ..evaluation import rank_targets
 from ..evaluation.metrics import gains
 from .allocator import keep_freed_memory
+from .checkpoint import Checkpoint
 from .network import Network
 from .optimization import make_optimizer, rate_factor
+from .progress import ProgressBar
 from .scorer import Scorer
 
 MAX_VALIDATION_TARGETS = 10_000
@@ -48,7 +51,12 @@ class Training:
 
 
 def train(
-    network: Network, stage: Stage, val: Stage, progress: bool, **trainer_args: Any
+    network: Network,
+    stage: Stage,
+    val: Stage,
+    progress: bool,
+    checkpoint: Path | None = None,
+    **trainer_args: Any,
 ) -> Training:
     """Trains the network, and leaves it with the weights that validated best."""
     settings = network.settings
@@ -66,7 +74,7 @@ def train(
     checks = min(settings.validations_per_epoch, len(loader))
     callbacks: list[Callback] = [*trainer_args.pop('callbacks', [])]
     if progress:
-        callbacks.append(_ProgressBar())
+        callbacks.append(ProgressBar())
     if len(val.targets) > 0:
         callbacks.append(
             EarlyStopping(METRIC, patience=settings.patience * checks, mode='max')
@@ -85,9 +93,20 @@ def train(
         'enable_model_summary': False,
         'enable_progress_bar': progress,
     }
-    with _quiet_lightning(), keep_freed_memory():
+    resume_from = None
+    if checkpoint is not None:
+        saver = Checkpoint(checkpoint, network, stage)
+        callbacks.append(saver)
+        plugins = trainer_args.get('plugins') or []
+        plugins = plugins if isinstance(plugins, list) else [plugins]
+        trainer_args['plugins'] = [*plugins, saver.io]
+        resume_from = checkpoint if saver.can_resume() else None
+    with _quiet_lightning(), _honest_exits(), keep_freed_memory():
         trainer = Trainer(callbacks=callbacks, **defaults | trainer_args)
-        trainer.fit(task, loader, DataLoader(range(1)))  # type: ignore[arg-type]
+        once: DataLoader = DataLoader(range(1))  # type: ignore[arg-type]
+        trainer.fit(task, loader, once, ckpt_path=resume_from)
+    if checkpoint is not None:
+        checkpoint.unlink(missing_ok=True)
     if task.best_weights is not None:
         network.load_state_dict(task.best_weights)
     network.zero_grad()
@@ -100,6 +119,8 @@ def train(
 
 
 class _Task(LightningModule):
+    _TALLIES = ('num_targets', 'validating', 'validated_step', 'curve', 'best_weights')
+
     def __init__(self, network: Network, val: Stage, num_steps: int) -> None:
         super().__init__()
         self.network = network.train()
@@ -107,6 +128,7 @@ class _Task(LightningModule):
         self.scorer = Scorer(network, val.data)
         self.num_steps = num_steps
         self.num_targets = 0
+        self.resumed_after = 0.0
         self.validating = 0.0
         self.validated_step = 0
         self.curve: list[tuple[float, float]] = []
@@ -116,7 +138,17 @@ class _Task(LightningModule):
         return time.monotonic() - self.started
 
     def on_train_start(self) -> None:
-        self.started = time.monotonic()
+        self.started = time.monotonic() - self.resumed_after
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint['tallies'] = {name: getattr(self, name) for name in self._TALLIES}
+        checkpoint |= {'seconds': self.elapsed(), 'random': torch.get_rng_state()}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for name in self._TALLIES:
+            setattr(self, name, checkpoint['tallies'][name])
+        self.resumed_after = checkpoint['seconds']
+        torch.set_rng_state(checkpoint['random'])
 
     def training_step(self, batch: HeteroData) -> Tensor:
         self.num_targets += batch[self.network.encoder.schema.user].batch_size
@@ -155,18 +187,20 @@ class _Task(LightningModule):
         return ndcg
 
 
-class _ProgressBar(TQDMProgressBar):
-    """Lightning's bar, on standard error and without one for validation."""
-
-    def init_train_tqdm(self) -> Tqdm:
-        return Tqdm(
-            file=sys.stderr,
-            dynamic_ncols=True,
-            mininterval=0.2 if sys.stderr.isatty() else 30,
-        )
-
-    def init_validation_tqdm(self) -> Tqdm:
-        return Tqdm(disable=True)
+@contextmanager
+def _honest_exits() -> Iterator[None]:
+    """Lightning answers Ctrl-C by leaving Python, and SIGTERM with the status 0."""
+    on_ctrl_c = signal.getsignal(signal.SIGINT)
+    try:
+        yield
+    except SIGTERMException:
+        raise SystemExit(128 + signal.SIGTERM) from None
+    except SystemExit as leaving:
+        if not isinstance(leaving.__context__, KeyboardInterrupt):
+            raise
+        # Interrupted early enough, Lightning leaves Ctrl-C switched off.
+        signal.signal(signal.SIGINT, on_ctrl_c)
+        raise leaving.__context__ from None
 
 
 @contextmanager

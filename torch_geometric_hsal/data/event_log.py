@@ -1,0 +1,160 @@
+"""Events and items with numbered ids: what a graph is built from, and what grows."""
+
+import warnings
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from .ids import IdMap, number_ids
+from .overlap import known_by_order, known_by_time
+from .tables import Table, as_frame, check_events, check_items
+
+
+@dataclass(frozen=True, eq=False)
+class EventLog:
+    """A checked log. It never changes: its methods return new ones.
+
+    Attributes:
+        user: Each event's user, as an index.
+        item: Each event's item, as an index.
+        time: Each event's time as given, or `None` where row order is time.
+        items: Row `i` describes item `i`, in the columns of `check_items`.
+        user_ids: The users' raw ids.
+        item_ids: The items' raw ids.
+    """
+
+    user: np.ndarray
+    item: np.ndarray
+    time: np.ndarray | None
+    items: pd.DataFrame
+    user_ids: IdMap
+    item_ids: IdMap
+
+    @classmethod
+    def of(cls, events: Table, series: Table | None = None) -> 'EventLog':
+        """Checks and numbers the tables of `build_graph`, keeping the rows' order."""
+        rows = check_events(events)
+        if rows.empty:
+            raise ValueError(
+                'The events table is empty: there is nothing to learn from'
+            )
+        items = check_items({'item': []} if series is None else series)
+        user, user_ids = number_ids(rows['user'])
+        item, item_ids = number_ids(rows['item'], items['item'])
+        item, listed = item[: len(rows)], item[len(rows) :]
+        if not items.empty and not np.isin(listed, item).any():
+            _refuse_other_id_type(rows['item'], items['item'])
+        time = rows['time'].to_numpy() if 'time' in rows else None
+        items = _describe(items, listed, time).reindex(range(len(item_ids)))
+        return cls(user, item, time, items, user_ids, item_ids)
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> 'EventLog':
+        """Some of the events, with all users and items."""
+        time = None if self.time is None else self.time[rows]
+        return replace(self, user=self.user[rows], item=self.item[rows], time=time)
+
+    def oldest_first(self) -> 'EventLog':
+        """The events by time, and then by row."""
+        if self.time is None or (self.time[1:] >= self.time[:-1]).all():
+            return self
+        return self[self.time.argsort(kind='stable')]
+
+    def append(self, events: Table, series: Table | None = None) -> 'EventLog':
+        """Adds the events that it lacks to a log that runs oldest first.
+
+        Users and items keep their indices, and new ones follow them.
+        """
+        rows = check_events(events)
+        if not rows.empty and ('time' in rows) != (self.time is not None):
+            raise ValueError(
+                "The new events have a column 'time' and the log has none, so they "
+                'cannot be put in one order: leave the column out, or fit anew'
+                if self.time is None
+                else "The log has times, so the new events need a column 'time' too"
+            )
+        user_ids = _extend(self.user_ids, rows['user'])
+        item_ids = _extend(self.item_ids, rows['item'])
+        items = self.items
+        if series is not None:
+            given = check_items(series)
+            if 'series' not in as_frame(series, 'series'):
+                given = given.drop(columns=['series', 'position'])
+            item_ids = _extend(item_ids, given['item'])
+            listed = item_ids.find(given['item']).numpy()
+            items = _update(items, _describe(given, listed, self.time))
+        log = replace(
+            self,
+            items=items.reindex(range(len(item_ids))),
+            user_ids=user_ids,
+            item_ids=item_ids,
+        )
+        if rows.empty:
+            return log
+        user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
+        time = rows['time'].to_numpy() if 'time' in rows else None
+        return log._merge(replace(log, user=user.numpy(), item=item.numpy(), time=time))
+
+    def _merge(self, new: 'EventLog') -> 'EventLog':
+        new, time = new.oldest_first(), None
+        if self.time is None or new.time is None:
+            fresh = ~known_by_order((self.user, self.item), (new.user, new.item))
+            at = np.full(fresh.sum(), len(self))
+        else:
+            fresh = ~known_by_time(
+                (self.user, self.item, self.time), (new.user, new.item, new.time)
+            )
+            time = self.time.astype(np.result_type(self.time, new.time), copy=False)
+            at = time.searchsorted(new.time[fresh], side='right')
+            time = np.insert(time, at, new.time[fresh])
+        user = np.insert(self.user, at, new.user[fresh])
+        item = np.insert(self.item, at, new.item[fresh])
+        return replace(self, user=user, item=item, time=time)
+
+
+def _describe(
+    items: pd.DataFrame, index: np.ndarray, time: np.ndarray | None
+) -> pd.DataFrame:
+    """A checked table of items, by their indices in place of their ids."""
+    if 'release' in items and time is None:
+        warnings.warn('Release times are ignored: the events have none', stacklevel=4)
+        items = items.drop(columns='release')
+    return items.drop(columns='item').set_axis(index)
+
+
+def _update(items: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    columns = dict(items.items())
+    for name, column in given.items():
+        others = items[name].drop(given.index, errors='ignore') if name in items else []
+        columns[name] = pd.concat([others, column]) if len(others) else column
+    return pd.DataFrame(columns)
+
+
+def _extend(ids: IdMap, column: pd.Series) -> IdMap:
+    unknown = column[ids.find(column).numpy() < 0]
+    if unknown.empty:
+        return ids
+    new = number_ids(unknown)[1].raw
+    if pd.api.types.is_numeric_dtype(new) != pd.api.types.is_numeric_dtype(ids.raw):
+        alike = new[new.astype(str).isin(ids.raw.astype(str))]
+        if len(alike):
+            raise ValueError(
+                f'Column {column.name!r} has the id {alike.tolist()[0]!r}, which the '
+                f'log spells alike but as another type: give both as text, or both '
+                f'as numbers'
+            )
+    if new.dtype == ids.raw.dtype:
+        return IdMap(ids.raw.append(new))
+    return IdMap(pd.Index([*ids.raw, *new], dtype=object, tupleize_cols=False))
+
+
+def _refuse_other_id_type(taken: pd.Series, listed: pd.Series) -> None:
+    one, other = taken.iloc[:1].tolist()[0], listed.iloc[:1].tolist()[0]
+    if isinstance(one, str) != isinstance(other, str):
+        raise ValueError(
+            f"Column 'item' has text in one table and numbers in the other, so no "
+            f'id matches: row 0 is {one!r} in the events and {other!r} in the series'
+        )

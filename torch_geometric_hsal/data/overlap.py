@@ -1,0 +1,82 @@
+"""Finds the rows of a new export that a log has already. Both run oldest first."""
+
+import numpy as np
+import pandas as pd
+
+from .._jit import kernel
+
+#: The users and the items of some events, as indices, and maybe their times.
+Events = tuple[np.ndarray, ...]
+
+
+def known_by_time(old: Events, new: Events) -> np.ndarray:
+    """Marks each new row that an old one of its user, item and time pairs off with."""
+    start = old[2].searchsorted(new[2][0])
+    near = start + np.flatnonzero(np.isin(old[0][start:], new[0]))
+    pairs = np.append(_pairs(tuple(column[near] for column in old)), _pairs(new))
+    times = np.append(old[2][near], new[2])
+    event = pd.factorize(pd.factorize(pairs)[0] << 32 | pd.factorize(times)[0])[0]
+    num_known = np.bincount(event[: len(near)], minlength=len(event))
+    event = event[len(near) :]
+    num_before = pd.Series(event).groupby(event).cumcount().to_numpy()
+    return num_before < num_known[event]
+
+
+def known_by_order(old: Events, new: Events) -> np.ndarray:
+    """Marks the new rows that repeat a stretch of the old ones, without times."""
+    known = np.zeros(len(new[0]), dtype=bool)
+    size, is_inside = _match(_pairs(old), _pairs(new))
+    # One user may well take the same few items again, but hardly several in step.
+    if is_inside and (new[0] != new[0][0]).any():
+        return ~known
+    known[:size] = True
+
+    # An export that is sorted by user overlaps each user's history apart.
+    users = np.setdiff1d(np.intersect1d(old[0], new[0]), new[0][:size])
+    overlaps = [
+        rows[: _own_overlap(old[1][history], new[1][rows])]
+        for history, rows in zip(_rows_of(users, old[0]), _rows_of(users, new[0]))
+    ]
+    sizes = np.array([len(rows) for rows in overlaps])
+    is_by_user = np.count_nonzero(np.diff(new[0])) + 1 == len(np.unique(new[0]))
+    # Single rows are no evidence: people do take an item twice in a row.
+    if (sizes > 1).any() and (is_by_user or np.mean(sizes > 0) > 0.5):
+        known[np.concatenate(overlaps)] = True
+    return known
+
+
+def _pairs(events: Events) -> np.ndarray:
+    return events[0] << 32 | events[1]
+
+
+def _rows_of(users: np.ndarray, user: np.ndarray) -> list[np.ndarray]:
+    """The rows of each of `users`, which are sorted."""
+    rows = np.flatnonzero(np.isin(user, users))
+    rows = rows[user[rows].argsort(kind='stable')]
+    return np.split(rows, user[rows].searchsorted(users))[1:]
+
+
+def _own_overlap(old: np.ndarray, new: np.ndarray) -> int:
+    is_older_export = np.array_equal(old[: len(new)], new)
+    return len(new) if is_older_export else _match(old, new)[0]
+
+
+@kernel
+def _match(old: np.ndarray, new: np.ndarray) -> tuple[int, bool]:
+    """The longest start of `new` that ends `old`, and whether `old` holds all of it.
+
+    This is the search of Knuth, Morris and Pratt.
+    """
+    border = np.zeros(len(new) + 1, np.int64)
+    for end in range(1, len(new)):
+        size = border[end]
+        while size > 0 and new[size] != new[end]:
+            size = border[size]
+        border[end + 1] = size + (new[size] == new[end])
+    size, is_inside = 0, False
+    for value in old:
+        while size == len(new) or (size > 0 and new[size] != value):
+            size = border[size]
+        size += new[size] == value
+        is_inside |= size == len(new)
+    return size, is_inside

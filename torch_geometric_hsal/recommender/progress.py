@@ -1,0 +1,32 @@
+import math
+import sys
+import time
+from typing import Any
+
+from lightning.pytorch.callbacks import TQDMProgressBar
+from lightning.pytorch.callbacks.progress.tqdm_progress import Tqdm
+
+
+class ProgressBar(TQDMProgressBar):
+    """Lightning's bar, on standard error and without one for validation."""
+
+    def init_train_tqdm(self) -> Tqdm:
+        return _CalmBar(
+            file=sys.stderr,
+            dynamic_ncols=True,
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+        )
+
+    def init_validation_tqdm(self) -> Tqdm:
+        return Tqdm(disable=True)
+
+
+class _CalmBar(Tqdm):
+    """Keeps to `mininterval`. Lightning draws twice a step, which floods a log file."""
+
+    _drawn = -math.inf
+
+    def refresh(self, *args: Any, **kwargs: Any) -> None:
+        if self.n > 0 and time.monotonic() - self._drawn >= self.mininterval:
+            self._drawn = time.monotonic()
+            super().refresh(*args, **kwargs)

@@ -1,0 +1,50 @@
+"""Carries a network's weights over to other users and items."""
+
+import copy
+
+import torch
+from torch import Tensor
+from torch.nn import Embedding
+
+from ..data.event_log import EventLog
+from .network import Network
+
+ITEM_TABLE = 'encoder.item_embedding.weight'
+USER_TABLE = 'encoder.user_embedding.weight'
+
+
+def grown(network: Network, num_users: int, num_items: int) -> Network:
+    """A network with at least that many users and items.
+
+    A new user's embedding is zero. A new item's is the mean: training pushes most
+    items' scores below zero, so a zero row would outrank them for everybody.
+    """
+    users, items = network.encoder.user_embedding, network.table
+    lacks_users = users is not None and len(users.weight) < num_users
+    if not lacks_users and len(items) >= num_items:
+        return network
+    network = copy.deepcopy(network)
+    network.encoder.item_embedding = _padded(items, num_items, items.mean(dim=0))
+    if users is not None:
+        zero = torch.zeros_like(items[0])
+        network.encoder.user_embedding = _padded(users.weight, num_users, zero)
+    return network
+
+
+def inherit(network: Network, log: EventLog, old: Network, old_log: EventLog) -> None:
+    """Gives `network` the weights of `old`, each id's embedding going to that id."""
+    weights, fresh = old.state_dict(), network.state_dict()
+    for name, ids, old_ids in [
+        (USER_TABLE, log.user_ids, old_log.user_ids),
+        (ITEM_TABLE, log.item_ids, old_log.item_ids),
+    ]:
+        if name in weights and name in fresh:
+            row = old_ids.find(ids.raw)
+            fresh[name][row >= 0] = weights[name][row[row >= 0]]
+            weights[name] = fresh[name]
+    network.load_state_dict(weights)
+
+
+def _padded(table: Tensor, size: int, row: Tensor) -> Embedding:
+    rows = torch.cat([table, row.expand(max(size - len(table), 0), -1)])
+    return Embedding.from_pretrained(rows.detach(), freeze=False)
