@@ -13,7 +13,6 @@ skipped: delete their rows to repeat them.
 import argparse
 import json
 import os
-import platform
 import subprocess
 import sys
 import tempfile
@@ -27,12 +26,12 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+from real_data import hardware, load
 from torch_geometric.data import HeteroData
 
 import torch_geometric_hsal as hsal
-from torch_geometric_hsal.data import Split, build_graph, leave_one_out
+from torch_geometric_hsal.data import Split, leave_one_out
 from torch_geometric_hsal.evaluation import evaluate
-from torch_geometric_hsal.io import read_events, read_items
 
 Row = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -279,15 +278,11 @@ def main() -> None:
         return
 
     torch.set_num_threads(THREADS)
-    folder = Path(args.data) / 'goodbooks'
-    events = read_events(folder / 'ratings.csv')
-    data, _ = build_graph(events, read_items(folder / 'books.csv'))
+    data = load(Path(args.data), 'goodbooks')
     runs = peer_runs if args.task == 'peers' else hsal_runs
-    capability = torch.backends.cpu.get_cpu_capability()
-    hardware = f'{os.cpu_count()} {platform.machine()} cores with {capability}'
     args.results.parent.mkdir(parents=True, exist_ok=True)
     for row in islice(runs(leave_one_out(data), rows, args), args.max_runs):
-        rows.append(row | {'hardware': hardware})
+        rows.append(row | {'hardware': hardware()})
         lines = ',\n'.join(map(json.dumps, rows))
         args.results.write_text(f'[\n{lines}\n]\n')
 

@@ -1,0 +1,46 @@
+"""Loads the public data sets from a folder of their original files."""
+
+import argparse
+import os
+import platform
+import resource
+from pathlib import Path
+
+import torch
+from torch_geometric.data import HeteroData
+
+from torch_geometric_hsal import build_graph, read_events, read_items
+
+#: Patterns of the events and items files, under a folder named as the set.
+FILES = {
+    'goodbooks': ('ratings.csv', 'books.csv'),
+    'ml-1m': ('ratings.*', 'movies.dat'),
+    'ml-100k': ('u.data', 'u.item'),
+    'ml-latest-small': ('ratings.csv', 'movies.csv'),
+}
+
+
+def add_data_option(parser: argparse.ArgumentParser) -> None:
+    folder = os.getenv('HSAL_DATA')
+    text = 'holds a folder for each data set ($HSAL_DATA)'
+    parser.add_argument(
+        '--data', type=Path, default=folder, required=not folder, help=text
+    )
+
+
+def load(folder: Path, name: str) -> HeteroData:
+    events, items = (
+        next((folder / name).glob(pattern), folder / name / pattern)
+        for pattern in FILES[name]
+    )
+    return build_graph(read_events(events), read_items(items))[0]
+
+
+def hardware() -> str:
+    capability = torch.backends.cpu.get_cpu_capability()
+    return f'{os.cpu_count()} {platform.machine()} cores with {capability}'
+
+
+def peak_gigabytes() -> float:
+    """The most memory that this process has held (on Linux)."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
