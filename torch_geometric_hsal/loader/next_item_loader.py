@@ -52,8 +52,7 @@ class NextItemLoader(DataLoader):
     ) -> None:
         index = GraphIndex.of(data)
         for other in (sampler, candidates or sampler):
-            edges = other.index.log.edge
-            if index is not other.index and not np.array_equal(index.log.edge, edges):
+            if not _is_same_graph(index, other.index):
                 raise ValueError(f'The {type(other).__name__} is of another graph')
         targets.check(index)
         runs = RunBatches(
@@ -97,6 +96,11 @@ class _Batches(Dataset):
             batch.candidates = self.candidates.propose(targets, untaken=False)
             batch.negatives = self.candidates.negatives(targets)
         return batch
+
+
+def _is_same_graph(one: GraphIndex, other: GraphIndex) -> bool:
+    arrays = ((*index.log, *index.catalogue) for index in (one, other))
+    return one is other or all(map(np.array_equal, *arrays))
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

@@ -8,6 +8,7 @@ from torch.utils.data import Sampler
 
 from ..data import Targets
 from ..data.structure import expand_ranges
+from ..sampler.base import check_count
 
 
 class RunBatches(Sampler[Tensor]):
@@ -24,9 +25,7 @@ class RunBatches(Sampler[Tensor]):
         run_length: int,
         generator: torch.Generator | None,
     ) -> None:
-        if batch_size < 1:
-            raise ValueError(f"'batch_size' must be positive, got {batch_size}")
-        self.batch_size = batch_size
+        self.batch_size = check_count('batch_size', batch_size, least=1)
         self.shuffle = shuffle
         self.generator = generator
         self.order = np.arange(len(targets))

@@ -82,7 +82,7 @@ class EventSampler(BaseSampler):
     def sample_from_edges(
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
     ) -> Sample:
-        """Samples for `LinkLoader`. Without times, all of a pair's events are hidden."""
+        """Samples for `LinkLoader`. Without times, no event of the pair is shown."""
         schema = self.index.schema
         if index.input_type != schema.interacts:
             raise ValueError(
@@ -116,7 +116,6 @@ class EventSampler(BaseSampler):
         self, user: Tensor, when: Tensor | None, time_attr: TimeAttr
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The seeds' users, cutoffs and times, as kernels may trust them."""
-        check_index(user, self.index.num_users, "The seeds' users")
         if when is None:
             when, time_attr = torch.full(user.shape, END), 'ordinal'
         if user.dim() != 1 or when.shape != user.shape:
@@ -124,13 +123,16 @@ class EventSampler(BaseSampler):
                 f'Expected one time a seed, got the shapes {list(when.shape)} and '
                 f'{list(user.shape)}'
             )
+        check_index(user, self.index.num_users, "The seeds' users")
         if when.isnan().any():
             raise ValueError("A seed's time is not a number")
         users = user.long().cpu().contiguous().numpy()
+        # In a narrower type, taking a window off would round or wrap around.
+        when = when.detach().cpu()
+        time = (when.double() if when.is_floating_point() else when.long()).numpy()
         if time_attr == 'time':
-            time = when.cpu().numpy()
             return users, self.index.cutoff_at(time), time
-        cutoff = when.long().cpu().contiguous().numpy()
+        cutoff = (time.clip(-1, END) // 1).astype(np.int64)
         return users, cutoff, self.index.time_at(cutoff)
 
     def _name(self, batch: Assembled, node_attrs: tuple[str, ...] = ()) -> Sample:

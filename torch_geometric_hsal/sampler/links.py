@@ -30,7 +30,8 @@ def add_links(
     user_node = item_node % max(size, 1)
 
     out.node[schema.item] = torch.cat([item, out.node[schema.item]])
-    out.batch[schema.item] = torch.cat([user_node, out.batch[schema.item]])
+    graph = out.batch[schema.user][user_node]  # Seeds may share a timeline.
+    out.batch[schema.item] = torch.cat([graph, out.batch[schema.item]])
     out.num_sampled_nodes[schema.item][0] += len(item)
     for edge_type in schema.edge_types:
         for ends, node_type in zip((out.row, out.col), edge_type[::2]):

@@ -125,7 +125,7 @@ def assemble(
     )
     edges = torch.empty(3, edge_sizes.sum(), dtype=torch.long)
     node_starts, edge_starts = _starts(num_nodes), _starts(num_edges)
-    out = (node_sizes[USER], nodes.numpy(), edges.numpy())
+    out = (int(node_sizes[USER]), nodes.numpy(), edges.numpy())
     run_parts(
         lambda part: _place(*written[part], node_starts[part], edge_starts[part], *out),
         len(parts),

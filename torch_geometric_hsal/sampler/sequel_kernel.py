@@ -34,7 +34,7 @@ class Caps(NamedTuple):
 
 
 class Seeds(NamedTuple):
-    """What each seed may see. Its events with `label` from `label_from` on are hidden."""
+    """What each seed may see: none of its events with `label` from `label_from` on."""
 
     user: np.ndarray
     oldest: np.ndarray
@@ -182,7 +182,7 @@ def _admit_users(
     users: np.ndarray,
 ) -> int:
     """Marks and lists the new users who took an item of the frontier last."""
-    # Until it is admitted, a user's mark is its latest ordinal, inverted to be negative.
+    # Until it is admitted, a user's mark is its latest ordinal, made negative.
     size = 0
     for item in frontier:
         for k in range(_offered_by_item(log, item, caps.users_per_item, view, slots)):

@@ -53,7 +53,9 @@ class SequelSubgraph(BaseTransform):
         if cutoff is None:
             cutoff = getattr(data, 'seed_cutoff', index.last_ordinal)
 
-        seed = (torch.as_tensor(x).view(1) for x in (user, cutoff))
+        seed = [torch.as_tensor(x).reshape(-1) for x in (user, cutoff)]
+        if any(len(x) != 1 for x in seed):
+            raise ValueError(f'Expected one user and one cutoff, got {user}, {cutoff}')
         out = sampler.sample(*seed).to_data(data)
         users = out[index.schema.user]
         users.target_mask = torch.arange(users.num_nodes) == 0
