@@ -39,6 +39,10 @@ def candidate_mlp(
     if shapes != [(size, count), (size, width), (num_features + 1, width), (1, width)]:
         raise ValueError(f'The shapes {shapes} do not fit {list(features.shape)}')
     check_matrices(bias, weight, out_weight)
+    if not features.dtype == extra.dtype == bias.dtype:
+        raise ValueError(
+            f'Expected features in {bias.dtype}, got {features.dtype} and {extra.dtype}'
+        )
     return _CandidateMLP.apply(features, extra, bias, weight, out_weight)
 
 
