@@ -120,7 +120,12 @@ def propose(
     ballots.key[:] = -1
     for t in range(first, stop):
         target = _Target(
-            asked.start[t], asked.end[t], asked.cutoff[t], asked.step[t], asked.ballot_step[t], asked.time[t]
+            asked.start[t],
+            asked.end[t],
+            asked.cutoff[t],
+            asked.step[t],
+            asked.ballot_step[t],
+            asked.time[t],
         )
         row = Found(out.item[t], out.features[t], out.kind[t], out.source[t])
         row.item[:], row.kind[:], row.source[:] = -1, 0, -1
@@ -166,7 +171,7 @@ def _add_volumes(
     desk: Desk,
     row: Found,
 ) -> int:
-    """For each series, latest first: two volumes after the last taken, and one before."""
+    """For each series, latest first: two volumes after the last taken, one before."""
     size, limit = 0, min(rules.num_series, len(row.item))
     for slot in range(
         target.end - 1, max(target.start, target.end - LOOK_BACK) - 1, -1

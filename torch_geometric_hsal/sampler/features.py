@@ -2,7 +2,7 @@
 
 from ..data.schema import NUM_FEATURES, WARM
 
-#: The first 24 are a ballot's eight sums for the last event, the two before, and the rest.
+#: The first 24 are eight vote sums each for the last event, two before, and the rest.
 BAND_OF_RANK = (0, 1, 1, 2, 2, 2, 2, 2, 2, 2)
 
 (

@@ -10,7 +10,7 @@ from ..data.index import Catalogue, Log
 #: The columns of a tally: how often it was taken, and in which slots.
 COUNT, FIRST, LAST, BEFORE_LAST = range(4)
 
-#: The entries of `History.span`: its slots, and how many steps stayed in a series or group.
+#: In `History.span`: its slots, and how many steps stayed in a series or group.
 START, END, SERIES_STAYS, GROUP_STAYS = range(4)
 
 
@@ -25,9 +25,8 @@ class History(NamedTuple):
     @classmethod
     def empty(cls, items: Catalogue) -> 'History':
         sizes = (len(items.series), items.series.max() + 2, items.group.max() + 2)
-        return cls(
-            *(np.zeros((size, 4), np.int32) for size in sizes), np.zeros(4, np.int64)
-        )
+        item, series, group = (np.zeros((size, 4), np.int32) for size in sizes)
+        return cls(item, series, group, np.zeros(4, np.int64))
 
 
 @bare_kernel

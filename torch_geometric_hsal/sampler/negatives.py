@@ -31,7 +31,7 @@ class NegativeDraw:
 def block_seen(
     log: Log, start: np.ndarray, end: np.ndarray, pool: np.ndarray, blocked: np.ndarray
 ) -> None:
-    """Sets `blocked[t, k]` where target `t`'s history holds `pool[k]`, which is sorted."""
+    """Sets `blocked[t, k]` where history `t` holds `pool[k]`. The pool is sorted."""
     seen = np.zeros(len(pool), np.bool_)
     is_whole = len(pool) == len(log.item_ptr) - 1
     known_start = known_end = -1

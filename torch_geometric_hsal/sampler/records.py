@@ -125,11 +125,13 @@ def assemble(
     )
     edges = torch.empty(3, edge_sizes.sum(), dtype=torch.long)
     node_starts, edge_starts = _starts(num_nodes), _starts(num_edges)
-    out = (int(node_sizes[USER]), nodes.numpy(), edges.numpy())
-    run_parts(
-        lambda part: _place(*written[part], node_starts[part], edge_starts[part], *out),
-        len(parts),
-    )
+    num_users = int(node_sizes[USER])
+
+    def place(part: int) -> None:
+        starts = (node_starts[part], edge_starts[part])
+        _place(*written[part], *starts, num_users, nodes.numpy(), edges.numpy())
+
+    run_parts(place, len(parts))
     return Assembled(
         list(nodes.split(node_sizes.tolist(), dim=1)),
         list(edges.split(edge_sizes.tolist(), dim=1)),

@@ -5,7 +5,7 @@ from .._jit import bare_kernel
 
 @bare_kernel
 def keep_top(items: np.ndarray, weight: np.ndarray, size: int, k: int) -> int:
-    """Moves the `k` heaviest of the first `size` items, and their weights, to the front.
+    """Moves the `k` heaviest of the first `size` items to the front, with weights.
 
     Those of weight 0 are dropped, the order is kept, and of equal ones the first win.
     Returns how many there are.
@@ -20,9 +20,9 @@ def keep_top(items: np.ndarray, weight: np.ndarray, size: int, k: int) -> int:
         for at in range(len(bits)):
             count = np.int32(count + (bits[at] >= bar))
         if count > k:
-            low = bar
+            low = int(bar)
         else:
-            high, above = bar, count
+            high, above = int(bar), int(count)
     kept, ties = 0, (k - above) * (low > 0)
     for at in range(size):
         is_tie = (bits[at] == low) & (ties > 0)

@@ -33,7 +33,7 @@ IN_WEIGHT = (1, 1, 1, 1, 0, 0, 0.5, 0.5)
 
 
 def _tabulate_votes() -> np.ndarray:
-    """For each offset from a taker's event, a vote's plain, recent and kindred parts."""
+    """A vote's plain, recent and kindred parts, by its offset from the event."""
     votes = np.zeros((2 * REACH + 1, 3, NUM_SUMS), np.float32)
     for offset in {*range(-REACH, REACH + 1)} - {0}:
         plain, recent, kindred = votes[REACH + offset]
@@ -69,7 +69,8 @@ class Ballots(NamedTuple):
         shape = (NUM_BALLOTS, BALLOT_SIZE)
         return cls(
             np.full((NUM_BALLOTS, 2), -1),
-            *np.zeros((2, NUM_BALLOTS), np.int64),
+            np.zeros(NUM_BALLOTS, np.int64),
+            np.zeros(NUM_BALLOTS, np.int64),
             np.zeros(shape, np.int32),
             np.zeros(shape, np.float32),
             np.zeros((*shape, NUM_SUMS), np.float32),
