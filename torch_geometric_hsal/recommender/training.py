@@ -66,9 +66,10 @@ def train(
         )
         return Training()
     loader = Scorer(network, stage.data).loader(stage.targets)
-    val = Stage(
-        val.data, val.targets[torch.randperm(len(val.targets))[:MAX_VALIDATION_TARGETS]]
-    )
+    # With its own generator, the held-out events have no say in how training goes.
+    generator = torch.Generator().manual_seed(int(settings.seed))
+    order = torch.randperm(len(val.targets), generator=generator)
+    val = Stage(val.data, val.targets[order[:MAX_VALIDATION_TARGETS]])
     task = _Task(network, val, num_steps=len(loader) * (settings.max_epochs or 1))
 
     checks = min(settings.validations_per_epoch, len(loader))
@@ -80,7 +81,7 @@ def train(
             EarlyStopping(METRIC, patience=settings.patience * checks, mode='max')
         )
     limit = settings.max_time
-    defaults = {
+    defaults: dict[str, Any] = {
         'accelerator': 'cpu',
         'devices': 1,  # With more, Lightning runs the caller's script again for each.
         'max_epochs': settings.max_epochs,

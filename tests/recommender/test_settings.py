@@ -1,0 +1,78 @@
+from dataclasses import asdict, fields
+
+import numpy as np
+import pytest
+
+from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.recommender.settings import PRESETS, Settings
+
+
+def test_the_paper_preset_has_its_authors_settings():
+    published = {
+        'graph': 'subgraph',
+        'order': 0,
+        'max_items_per_user': 50,
+        'max_users_per_item': 50,
+        'max_new_users': 50,
+        'hidden_channels': 50,
+        'num_layers': 3,
+        'dropout': 0.3,
+        'residual': False,
+        'fusion': 'sum',
+        'positional': 'sinusoidal',
+        'head': False,
+        'loss': 'softmax',
+        'optimizer': 'adam',
+        'lr': 1e-3,
+        'weight_decay': 1e-4,
+    }
+    settings = asdict(Settings.of('paper').for_log(1000, 100))
+    assert {name: settings[name] for name in published} == published
+
+
+@pytest.mark.parametrize('preset', PRESETS)
+def test_settings_survive_a_dict(preset):
+    settings = Settings.of(preset, seed=np.int64(3), lr=1, max_new_users=-1)
+    assert Settings(**asdict(settings)) == settings != PRESETS[preset]
+
+
+@pytest.mark.parametrize('sizes', [(0, 0), (1, 1), (500, 400), (10**9, 1), (1, 10**9)])
+def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
+    filled = asdict(Settings().for_log(*sizes))
+    assert {k for k, v in filled.items() if v is None} == {'window', 'max_time'}
+    given = {'dropout': 0.0, 'batch_size': 7, 'max_epochs': 3}
+    assert asdict(Settings(**given).for_log(*sizes)).items() >= given.items()
+
+
+@pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
+@pytest.mark.parametrize('value', ['1', -2, float('nan'), float('inf'), [1]], ids=repr)
+def test_every_setting_is_checked(name, value):
+    with pytest.raises(ValueError, match=f"'{name}' must be"):
+        Settings.of('timeline', **{name: value})
+
+
+@pytest.mark.parametrize(
+    ('settings', 'message'),
+    [
+        ({'preset': 'fast'}, "'preset' must be one of"),
+        ({'dropout': 1}, 'from 0 to below 1'),
+        ({'num_layers': 0}, 'whole number from 1 up'),
+        ({'num_layers': 2.0}, 'whole number'),
+        ({'num_layers': True}, 'whole number'),
+        ({'num_layers': None}, 'whole number'),
+        ({'head': 1}, 'True or False'),
+        ({'fusion': 'max'}, "one of .*'attention'"),
+        ({'loss': 'bpr'}, 'needs head=False'),
+        ({'graph': 'subgraph'}, 'needs time_gaps=False'),
+    ],
+)
+def test_bad_settings_are_refused_before_training(settings, message):
+    with pytest.raises(ValueError, match=message):
+        Recommender(**settings)
+
+
+def test_a_misspelt_setting_gets_a_hint():
+    with pytest.raises(TypeError, match="'num_layer'; did you mean 'num_layers'"):
+        Recommender(num_layer=2)
+    with pytest.raises(TypeError, match=r"no setting 'zzz'$"):
+        Recommender(zzz=2)
