@@ -10,18 +10,20 @@ from .index import GraphIndex
 from .structure import add_reverse_edges
 
 
-def with_guest(host: HeteroData, items: Tensor, *, alone: bool) -> HeteroData:
+def with_guest(
+    host: HeteroData, index: GraphIndex, items: Tensor, *, alone: bool
+) -> tuple[HeteroData, GraphIndex]:
     """The graph with one more user, who takes `items` just after its last event.
 
     Nobody learns from the guest: counts and votes are those of `host`.
 
     Args:
         host: A sequel graph with no private events.
+        index: Its index.
         items: The guest's items, oldest first.
         alone: Whether to leave out the others' events, which a sampler may not need.
             The cost then does not depend on their number.
     """
-    index = GraphIndex.of(host)
     schema, steps = index.schema, torch.arange(1, len(items) + 1)
     own = {
         'edge_index': torch.stack([torch.full_like(items, index.num_users), items]),
@@ -34,5 +36,4 @@ def with_guest(host: HeteroData, items: Tensor, *, alone: bool) -> HeteroData:
     for key, value in own.items():
         events[key] = value if alone else torch.cat([events[key], value], dim=-1)
     add_reverse_edges(data, schema)
-    GraphIndex.of(data, host=index)
-    return data
+    return data, GraphIndex.of(data, host=index)

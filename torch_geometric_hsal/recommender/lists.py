@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch_geometric.data import HeteroData
 
 from .._jit import bare_kernel, kernel
 from ..data import Targets
-from ..data.index import Catalogue, GraphIndex, Log
+from ..data.index import Catalogue, Log
 from ..data.targets import history_ranges
+from .scorer import Scorer
 
 
 class ListRules(NamedTuple):
@@ -20,12 +20,12 @@ class ListRules(NamedTuple):
     max_per_series: int | None = 2
     skip_editions: bool = True
 
-    def apply(self, score: Tensor, data: HeteroData, targets: Targets) -> Tensor:
+    def apply(self, score: Tensor, scorer: Scorer, targets: Targets) -> Tensor:
         """Sets to `-inf` the float32 scores of all that the rules keep off a list."""
-        index = GraphIndex.of(data)
+        index, items = scorer.index, scorer.data[scorer.index.schema.item]
         opens = index.catalogue.position <= 1
-        if 'opens_series' in data[index.schema.item]:
-            opens |= data[index.schema.item].opens_series.numpy()
+        if 'opens_series' in items:
+            opens |= items.opens_series.numpy()
         _withhold(
             score.numpy(),
             index.log,

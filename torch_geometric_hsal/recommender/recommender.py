@@ -125,17 +125,16 @@ class Recommender:
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
         """`[len(targets), num_items]` scores on a graph of the trained nodes."""
-        if self._scorer is None or self._scorer.index is not GraphIndex.of(data):
-            self._scorer = Scorer(self.network, data)
-        return self._scorer(targets)
+        return self._scorer_of(data)(targets)
 
     def served_score(self, data: HeteroData, targets: Targets) -> Tensor:
         """:meth:`score`, ranking as :meth:`recommend` does with its default rules."""
-        score, index = self.score(data, targets).cpu(), GraphIndex.of(data)
+        scorer = self._scorer_of(data)
+        score, index = scorer(targets).cpu(), scorer.index
         start, end = history_ranges(index, targets)
         for row in np.flatnonzero(start == end):
             score[row] = popularity(index, targets[row], int(targets.cutoff[row]))
-        return ListRules().apply(score, data, targets)
+        return ListRules().apply(score, scorer, targets)
 
     def recommend(
         self,
@@ -238,6 +237,12 @@ class Recommender:
         if self._service is None:
             raise RuntimeError('The recommender has no log yet: call fit first')
         return self._service
+
+    def _scorer_of(self, data: HeteroData) -> Scorer:
+        scorer = self._scorer
+        if scorer is None or scorer.index is not GraphIndex.of(data):
+            scorer = self._scorer = Scorer(self.network, data)
+        return scorer
 
     def _serve(self, network: Network, log: EventLog) -> None:
         service = Service(network, log)

@@ -51,7 +51,9 @@ def as_ids(name: str, values: Any) -> pd.Index:
     if not pd.api.types.is_list_like(values) or isinstance(values, pd.DataFrame):
         raise TypeError(f'{name!r} must be a list of ids, got {values!r}')
     values = values.tolist() if hasattr(values, 'tolist') else list(values)
-    return pd.Index(values, dtype=object, tupleize_cols=False)
+    ids = pd.Index(values, dtype=object, tupleize_cols=False)
+    # Objects are slow to look up, but a mix of numbers must not become floats.
+    return ids.infer_objects() if ids.inferred_type in ('string', 'integer') else ids
 
 
 def look_up(ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown) -> Tensor:

@@ -48,8 +48,7 @@ class Scorer:
         settings = self.network.settings
         alone = settings.graph == 'timeline' and settings.max_users_per_item == 0
         guest = copy.copy(self)
-        guest.data = with_guest(self.data, items, alone=alone)
-        guest.index = GraphIndex.of(guest.data)
+        guest.data, guest.index = with_guest(self.data, self.index, items, alone=alone)
         guest.sampler = _make_sampler(guest.data, settings)
         # All that it has prepared comes from the host's events and items.
         guest.candidates = copy.copy(self.candidates)
@@ -72,12 +71,15 @@ class Scorer:
 
     @torch.no_grad()
     def _score(self, targets: Targets) -> tuple[Tensor, Tensor, Candidates | None]:
-        network, device = self.network.eval(), self.network.table.device
+        network, device = self.network, self.network.table.device
+        if network.training:  # Each of these two walks costs a tenth of one request.
+            network.eval()
         batch = make_batch(self.data, self.sampler, targets)
         batch.catalogue = self.candidates.catalogue(targets)
         if network.head is not None:
             batch.candidates = self.candidates.propose(targets)
-        batch = batch.to(device)
+        if device.type != 'cpu':
+            batch = batch.to(device)
         query = network.encoder.encode(batch)
         if network.head is None:
             score = network.encoder.score(query)

@@ -75,7 +75,7 @@ class Service:
     ) -> pd.DataFrame:
         index, time = scorer.index, request.time
         if time is None:
-            time = GraphIndex.of(self.graph[0]).last_time
+            time = self._scorer(request.exclude_seen).index.last_time
         targets = Targets(
             user.clamp(min=0),
             torch.where(user >= 0, cutoff, -1),
@@ -89,14 +89,14 @@ class Service:
         for rows in blocks((~is_new).nonzero().view(-1), index.num_items):
             block = targets[rows]
             score, deciding = scorer.explain(block)
-            row, rank, item = _choose(score, scorer.data, block, request)
+            row, rank, item = _choose(score, scorer, block, request)
             reason = self._reasons(index, deciding, row, item, block.user[row], cutoff)
             found = (rows[row], rank, item, score[row, item])
             parts.append((*(x.numpy() for x in found), reason))
         if is_new.any():  # They all get one list.
             rows = is_new.nonzero().view(-1)
             score = popularity(index, targets[rows[:1]], cutoff)
-            _, rank, item = _choose(score, scorer.data, targets[rows[:1]], request)
+            _, rank, item = _choose(score, scorer, targets[rows[:1]], request)
             one = (rank, item, score[0, item], np.full(len(item), POPULAR, object))
             place = rows.numpy().repeat(len(item))
             parts.append((place, *(np.tile(x, len(rows)) for x in one)))
@@ -106,13 +106,13 @@ class Service:
         order = row.argsort(kind='stable')
         rank, item, score, reason = (column[order] for column in rest)
         columns = {
-            'user': raw.take(row[order]),
+            'user': raw.array.take(row[order]),
             'rank': rank + 1,
-            'item': self.log.item_ids.raw.take(item),
+            'item': self.log.item_ids.raw.array.take(item),
         }
         if 'title' in self.log.items:
             columns['title'] = self.log.items['title'].array.take(item)
-        return pd.DataFrame(columns | {'score': score, 'reason': reason})
+        return pd.DataFrame(columns | {'score': score, 'reason': reason}, copy=False)
 
 
 def popularity(index: GraphIndex, target: Targets, cutoff: int) -> Tensor:
@@ -125,8 +125,8 @@ def popularity(index: GraphIndex, target: Targets, cutoff: int) -> Tensor:
 
 
 def _choose(
-    score: Tensor, data: HeteroData, targets: Targets, request: Request
+    score: Tensor, scorer: Scorer, targets: Targets, request: Request
 ) -> tuple[Tensor, Tensor, Tensor]:
     if request.among is not None:
         score.masked_fill_(~request.among, -torch.inf)
-    return top_items(request.rules.apply(score, data, targets), request.k)
+    return top_items(request.rules.apply(score, scorer, targets), request.k)

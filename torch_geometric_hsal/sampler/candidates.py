@@ -9,7 +9,15 @@ from ..data.index import GraphIndex
 from ..data.schema import NUM_FEATURES, NUM_TRENDS
 from ..data.targets import history_ranges, request_times
 from .base import check_count
-from .candidate_kernel import BALLOT_STEP_BITS, Asked, Desk, Found, Groups, Rules, propose
+from .candidate_kernel import (
+    BALLOT_STEP_BITS,
+    Asked,
+    Desk,
+    Found,
+    Groups,
+    Rules,
+    propose,
+)
 from .history import History
 from .negatives import NegativeDraw, block_seen
 from .pool import Pool
@@ -84,6 +92,7 @@ class CandidateSampler:
         self._draw = NegativeDraw(self._count)
         self._has_releases = bool((self._items.release > -(2.0**63)).any())
         self._desks: Pool[tuple[History, Ballots, Desk]] = Pool()
+        self._kept_trend: dict[int, Tensor] = {}
 
     def propose(self, targets: Targets, untaken: bool = True) -> Candidates:
         """The candidates of each target, with their features.
@@ -104,9 +113,9 @@ class CandidateSampler:
         count = count_parts(len(targets), grain=16)
 
         def task(part: int) -> None:
-            span = (len(targets) * part // count, len(targets) * (part + 1) // count)
+            first, stop = (len(targets) * k // count for k in (part, part + 1))
             with self._desks.borrow(1, self._new_desk) as (desk,):
-                propose(*graph, self.rules, asked, *span, found, *desk)
+                propose(*graph, self.rules, asked, first, stop, found, *desk)
 
         run_parts(task, count)
         out.features.log1p_()
@@ -135,7 +144,12 @@ class CandidateSampler:
         start, end = history_ranges(self.index, targets)
         cutoff = targets.cutoff.long().contiguous().numpy()
         return Asked(
-            start, end, cutoff, to_step(cutoff), to_step(cutoff, BALLOT_STEP_BITS), request_times(self.index, targets)
+            start,
+            end,
+            cutoff,
+            to_step(cutoff),
+            to_step(cutoff, BALLOT_STEP_BITS),
+            request_times(self.index, targets),
         )
 
     def _pool(self, asked: Asked, item: Tensor, log_q: Tensor) -> ItemPool:
@@ -146,18 +160,26 @@ class CandidateSampler:
             block_seen(self.index.log, asked.start, asked.end, item.numpy(), blocked)
 
         steps, step = np.unique(asked.step * self.rules.trend, return_inverse=True)
+        trend = self._trend(item, steps)
+        return ItemPool(
+            item, log_q, torch.from_numpy(blocked), trend, torch.from_numpy(step)
+        )
+
+    def _trend(self, item: Tensor, steps: np.ndarray) -> Tensor:
+        # In service, one request after another ranks all items at the same step.
+        is_kept = len(steps) == 1 and len(item) == self.index.num_items
+        if is_kept and (kept := self._kept_trend.get(steps[0])) is not None:
+            return kept.clone()
         trend = torch.zeros(len(steps), NUM_TRENDS, len(item), dtype=torch.float32)
         if self.rules.trend:
             args = (self.index.public, item.numpy(), steps, trend.numpy())
             count = count_parts(trend.numel(), grain=2**14)
             run_parts(lambda part: count_grid(*args, part, count), count)
-        return ItemPool(
-            item,
-            log_q,
-            torch.from_numpy(blocked),
-            trend.log1p_(),
-            torch.from_numpy(step),
-        )
+        trend.log1p_()
+        if is_kept:
+            self._kept_trend.clear()
+            self._kept_trend[steps[0]] = trend.clone()
+        return trend
 
     def _new_desk(self) -> tuple[History, Ballots, Desk]:
         size = self.index.num_items
