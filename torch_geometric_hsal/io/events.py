@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, WORKS, option, simplify
-from torch_geometric_hsal.io.filters import Conditions, Selection, by_column
+from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
 from torch_geometric_hsal.io.table import Table, as_text
 from torch_geometric_hsal.io.times import CLOCK, looks_like_time, parse_times
@@ -72,9 +72,10 @@ def read_events(
         was understood and how many rows each filter dropped.
 
     Example:
-        >>> events = read_events('loans.csv', drop={'shelf': 'to-read'})
-        >>> events.attrs['report']['dropped']
-        {'drop shelf=to-read': 214}
+        .. code-block:: python
+
+            events = read_events('loans.csv', drop={'shelf': 'to-read'})
+            print(events.attrs['report']['dropped'])
     """
     if order not in (None, *_ORDERS):
         raise ValueError(f'{option("order")} must be one of {_ORDERS}')
@@ -98,11 +99,7 @@ def read_events(
         if (rating := table.find('rating', rating)) is None:
             raise table.missing('rating')
         rows.at_least(rating, min_rating)
-    for name, minimums in by_column(at_least, 'at_least').items():
-        minimum = pd.to_numeric(minimums[-1], errors='coerce')
-        if np.isnan(minimum):
-            raise ValueError(f'{option("at_least")} takes COLUMN=NUMBER')
-        rows.at_least(table.named(name, 'at_least'), float(minimum))
+    rows.reach(at_least)
     items = table.ids(item)
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)

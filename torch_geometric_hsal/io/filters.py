@@ -61,6 +61,13 @@ class Selection:
                 reason = f'{keyword} {column}={",".join(wanted)}'
                 self.remove(found if keyword == 'drop' else ~found, reason)
 
+    def reach(self, minimums: Conditions) -> None:
+        for name, values in by_column(minimums, 'at_least').items():
+            minimum = pd.to_numeric(values[-1], errors='coerce')
+            if np.isnan(minimum):
+                raise ValueError(f'{option("at_least")} takes COLUMN=NUMBER')
+            self.at_least(self.table.named(name, 'at_least'), float(minimum))
+
     def at_least(self, column: str, minimum: float) -> None:
         values = map_distinct(self.table.text(column), _duration_in_seconds)
         numbers = self.numbers(values).to_numpy()

@@ -37,8 +37,12 @@ def read_table(
     sep: str | None,
     encoding: str | None,
     sheet: str | None,
+    bare: bool = False,
 ) -> Table:
-    """Reads a file. `expected` holds the headings that options have named."""
+    """Reads a file. `expected` holds the headings that options have named.
+
+    With `bare`, a single column without a known heading is a list of items.
+    """
     path = Path(path).expanduser()
     known = {simplify(name) for name in expected if name}
     known.update(*NAMES.values(), ['id', 'name'])
@@ -52,7 +56,7 @@ def read_table(
         elif data.startswith(b'PK\x03\x04'):
             grid, sheet = _read_xlsx(data, sheet)
             source = {'format': 'xlsx', 'sheet': sheet}
-            cells = apply_header(grid, known, names, source)
+            cells = apply_header(grid, known, names, source, bare)
         elif data.startswith(b'\xd0\xcf\x11\xe0'):
             raise ValueError('is an xls or encrypted workbook; save it as xlsx or CSV')
         else:
@@ -64,7 +68,7 @@ def read_table(
             else:
                 grid, sep = read_delimited(text, sep)
                 source = {'format': 'csv', 'encoding': encoding, 'sep': sep}
-                cells = apply_header(grid, known, names, source)
+                cells = apply_header(grid, known, names, source, bare)
         if cells.empty:
             raise ValueError('has no rows of data')
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:

@@ -24,6 +24,7 @@ def apply_header(
     known: set[str],
     names: Sequence[str] | None,
     source: dict[str, Any],
+    bare: bool,
 ) -> pd.DataFrame:
     """Names the columns, and leaves out what is no data: titles and empty rows."""
     grid = grid.set_axis(grid.index + 1)
@@ -40,6 +41,8 @@ def apply_header(
     header = head[top]
 
     used = max(n for row in head for n, cell in enumerate(row, 1) if cell)
+    if names is None and bare and used == 1 and not hits[top]:
+        names = ['item']
     if names is None and header[0].isdigit() and not hits[top]:
         names = _MOVIELENS.get((source.get('sep', ''), used))
         if names is _RATINGS and not (header[3].isdigit() and len(header[3]) > 8):

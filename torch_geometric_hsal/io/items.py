@@ -25,6 +25,7 @@ def read_items(
     path: str | os.PathLike[str],
     *,
     item: str | None = None,
+    log_item: str | None = None,
     title: str | None = None,
     series: str | None = None,
     position: str | None = None,
@@ -47,6 +48,8 @@ def read_items(
     Args:
         path: A file in any format that :func:`read_events` takes.
         item: The column of items: by default their ids, or else their titles.
+        log_item: The heading of the log's items. If this file has it too, it is
+            the default for `item`.
         title: The column of titles.
         series: The column of series. Without one, the titles give the series.
         position: The column of volume numbers.
@@ -59,15 +62,16 @@ def read_items(
         seconds). `attrs['report']` says how the file was understood.
 
     Example:
-        >>> items = read_items('books.csv')
-        >>> items.loc[16, ['item', 'series', 'position']].tolist()
-        ['17', 'The Hunger Games', 2.0]
+        .. code-block:: python
+
+            items = read_items('books.csv', group='Writer')
+            print(items[['title', 'series', 'position']])
     """
-    expected = [item, title, series, position, group, release]
+    expected = [item, log_item, title, series, position, group, release]
     table = read_table(
         path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet
     )
-    item, title = _find_item_and_title(table, item, title)
+    item, title = _find_item_and_title(table, item or table.shared(log_item), title)
     series = table.find('series', series)
     position = table.find('position', position) if series else None
     group, release = table.find('group', group), table.find('release', release)

@@ -12,6 +12,8 @@ from torch_geometric_hsal.io.columns import NAMES, option, simplify
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
+#: How a cell starts that a spreadsheet would run. An apostrophe before it stops that.
+FORMULA_STARTS = ('=', '+', '-', '@')
 _ROUNDED = re.compile(r'\d[.,]\d+[Ee]\+\d+')
 
 
@@ -76,7 +78,7 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """Returns a column as strings without padding; an empty cell is `''`."""
-        return map_distinct(self._hashable(column), as_text)
+        return map_distinct(self._hashable(column), lambda v: _unquote(as_text(v)))
 
     def ids(self, column: str) -> pd.Series:
         """Returns a categorical of the ids as typed, without programs' marks."""
@@ -84,6 +86,7 @@ class Table:
         ids = [*map(as_text, distinct.tolist()), '']  # a missing cell has code -1
         # ="007" is how an export keeps a spreadsheet from reading a number.
         ids = [v[2:-1] if v[:2] == '="' and v[-1] == '"' else v for v in ids]
+        ids = [*map(_unquote, ids)]
         # One empty cell makes pandas write a whole column of integers as 12.0.
         if all(re.fullmatch(r'\d+\.0', v) for v in ids if v):
             ids = [v.removesuffix('.0') for v in ids]
@@ -96,6 +99,10 @@ class Table:
             'is an id that a spreadsheet has rounded; export the column as text',
         )
         return values
+
+    def shared(self, heading: str | None) -> str | None:
+        """Returns the column that has the same heading as another file's."""
+        return self.usual([simplify(heading)], 'item') if heading else None
 
     def _hashable(self, column: str) -> pd.Series:
         cells = self.cells[column]
@@ -120,6 +127,10 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell)) if abs(float(cell)) <= 2**53 else f'{cell:.15E}'
     return str(cell)
+
+
+def _unquote(text: str) -> str:
+    return text[1:] if text[:1] == "'" and text[1:2] in FORMULA_STARTS else text
 
 
 def map_distinct(

@@ -1,0 +1,86 @@
+import pytest
+
+from torch_geometric_hsal.io import read_items, read_recommendations, read_stock
+
+LISTS = {'ann': ['007', '9'], 'bob': ['3']}
+
+
+@pytest.mark.parametrize(
+    ('text', 'options'),
+    [
+        ('user,item\nann,007\nbob,3\nann,9\n', {}),
+        ('User ID;Book ID;Rank\nann;9;10\nann;007;2\nbob;3;#1\n', {}),
+        ('user;item;score\nann;9;0,125\nann;007;0,5\nbob;3;-1\n', {}),
+        ('user,item,score,rank\nann,9,5,2\nann,007,1,1\nbob,3,1,1\n', {}),
+        ('user,item,rank\nann,007,2\nann,9,1\nbob,3,1\n', {'rank': ''}),
+        ('user,rec_2,Rec 1\nann,9,007\nbob,,3\n', {}),
+        ('user,1,2\nann,007,9\nbob,3,\n', {}),
+        ('user,item_id,recommended\nann,1,007\nann,1,9\nbob,1,3\n', {}),
+        ('{"user":"ann","items":["007",9]}\n{"user":"bob","items":[3]}\n', {}),
+        ('who,what\nann,007\nann,9\nbob,3\n', {'log_user': 'Who', 'log_item': 'What'}),
+        ('ann,007\nann,9\nbob,3\n', {'names': 'user,item'}),
+    ],
+)
+def test_layouts_of_recommendations(write, text, options):
+    frame = read_recommendations(write(text), **options)
+    assert frame.groupby('user')['item'].agg(list).to_dict() == LISTS
+
+
+@pytest.mark.parametrize('text', ['007\n9\n', 'rank,sku\n2,9\n1,007\n'])
+def test_one_list_for_everyone(write, text):
+    assert read_recommendations(write(text)).to_dict('list') == {'item': ['007', '9']}
+
+
+@pytest.mark.parametrize(
+    ('text', 'message'),
+    [
+        ('who,item\nann,1\nbob,1\n', r'no user column .* \(--user\)'),
+        ('user,what\nann,1\n', r'no item column .* \(--item\)'),
+        ('user,item,rank\nann,1,1\nann,2,\n', r"row 3, column 'rank'.*\(--rank\)"),
+        ('user,item,rank\nann,1,top\n', "'top' is not a plain number"),
+    ],
+)
+def test_bad_recommendations(write, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_recommendations(write(text))
+
+
+@pytest.mark.parametrize(
+    ('text', 'options'),
+    [
+        ('007\n9\n', {}),
+        ('\ufeff007\r\n\r\n9\r\n9', {}),
+        ('SKU\n007\n9\n', {}),
+        ('id,title\n007,Dune\n9,Emma\n', {}),
+        ('sku,isbn\n1,007\n2,9\n', {'log_item': 'ISBN'}),
+        ('sku,qty\n007,2\n8,0\n9,1\n', {'at_least': 'qty=1'}),
+        ('sku,In stock\n007,yes\n8,no\n9,yes\n', {'drop': 'in stock=no'}),
+    ],
+)
+@pytest.mark.filterwarnings('error')
+def test_layouts_of_stock(write, text, options):
+    assert read_stock(write(text), **options)['item'].tolist() == ['007', '9']
+
+
+def test_a_stock_of_one_item(write):
+    assert read_stock(write('007'))['item'].tolist() == ['007']
+
+
+@pytest.mark.parametrize('amount', ['0', '0.0', 'No', 'Out of stock'])
+def test_stock_that_has_run_out_is_pointed_out(write, amount):
+    with pytest.warns(UserWarning, match=r'1 row\(s\) count as in stock.*first row 3'):
+        read_stock(write(f'sku,stock\n7,10\n8,{amount}\n'))
+
+
+def test_a_catalogue_is_keyed_as_the_log_is(write):
+    path = write('book_id,ISBN,title\n1,0441,Dune\n')
+    assert read_items(path, log_item='isbn')['item'].tolist() == ['0441']
+    assert read_items(path, log_item='sku')['item'].tolist() == ['1']
+
+
+def test_the_apostrophe_that_disarms_a_formula_comes_off(write):
+    items = read_items(write("item,title\n'@a,'=1+1\n'b,'Salem's Lot\n"))
+    assert items[['item', 'title']].to_numpy().tolist() == [
+        ['@a', '=1+1'],
+        ["'b", "'Salem's Lot"],
+    ]

@@ -1,0 +1,174 @@
+"""Reading lists of items: another system's recommendations, and what is in stock."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.filters import Conditions, Selection
+from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.table import Table
+
+_RANKS = ['rank', 'ranking', 'position', 'pos', 'slot', 'place']
+_SCORES = ['score', 'prediction', 'probability', 'relevance']
+_RECOMMENDED = [
+    *['recommendeditemid', 'recommendeditem', 'recommendeditems', 'recommended'],
+    *['recommendation', 'recommendations', 'recs', 'items', 'itemids'],
+]
+_NUMBERED = re.compile(
+    r'(?:rec|recommendation|item|itemid|product|book|top|rank)?(\d+)'
+)
+_AMOUNTS = [
+    *['instock', 'stock', 'available', 'quantity', 'qty', 'onhand', 'inventory'],
+    *['copies', 'availability', 'stockstatus'],
+]
+_NOTHING = r'(?i)0+([.,]0+)?|-\d.*|no|n|false|out ?of ?stock|sold out|unavailable'
+
+
+def read_recommendations(
+    path: str | os.PathLike[str],
+    *,
+    user: str | None = None,
+    item: str | None = None,
+    rank: str | None = None,
+    log_user: str | None = None,
+    log_item: str | None = None,
+    names: str | Sequence[str] | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads the lists that another recommender made.
+
+    The file has a row for each user and item, or a row for each user with
+    numbered columns (`rec_1`, `rec_2`) or a JSON array. Without users, it is one
+    list for everyone. The options not listed here are those of :func:`read_events`.
+
+    Args:
+        path: A file in any format that :func:`read_events` takes.
+        user: The column of users, or `''` if there is none.
+        item: The column of items.
+        rank: The column of ranks, lowest first. By default a usual one, or else a
+            score, highest first. With neither, or with `''`, the rows are in order.
+        log_user: The heading of the log's users. If this file has it too, it is
+            the default for `user`.
+        log_item: The same for `item`.
+
+    Returns:
+        The columns `user`, if there are users, and `item`; each list best first.
+    """
+    expected = [user, item, rank, log_user, log_item, *_RANKS, *_RECOMMENDED]
+    table = read_table(
+        path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet, bare=True
+    )
+    is_for_everyone = user == ''
+    user = table.find('user', table.shared(log_user) if user is None else user)
+    rows = Selection(table)
+    order = _best_first(rows, rank)
+    columns = [] if item else _numbered_columns(table)
+    if not columns:
+        item = item or table.usual(_RECOMMENDED, 'item')
+        columns = [_find_item(table, item, log_item, ids=user is None)]
+
+    cells = table.cells[columns].iloc[order[rows.kept[order]]]
+    listed = pd.Series(cells.to_numpy().ravel(), cells.index.repeat(len(columns)))
+    listed = listed.explode().to_frame(columns[0])
+    frame = Table(table.name, listed).ids(columns[0]).to_frame('item').astype(object)
+    if user:
+        users = table.ids(user)
+        rows.require(users)
+        frame.insert(0, 'user', users.loc[frame.index].to_numpy(object))
+    frame = frame[(frame != '').all(axis=1)].reset_index(drop=True)
+    # Many users' lists taken for one would be a silent mistake.
+    if not (user or is_for_everyone) and frame['item'].duplicated().any():
+        raise table.missing('user')
+    return frame
+
+
+def read_stock(
+    path: str | os.PathLike[str],
+    *,
+    item: str | None = None,
+    log_item: str | None = None,
+    keep: Conditions = None,
+    drop: Conditions = None,
+    at_least: Conditions = None,
+    names: str | Sequence[str] | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pd.DataFrame:
+    """Reads the items on offer, from a table or from one id a line.
+
+    The options are those of :func:`read_events` and :func:`read_items`.
+
+    Returns:
+        The column `item`. `attrs['report']` counts the rows that were dropped.
+    """
+    expected = [item, log_item, *_AMOUNTS]
+    table = read_table(
+        path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet, bare=True
+    )
+    items = table.ids(_find_item(table, item, log_item, ids=True))
+    rows = Selection(table)
+    rows.match(keep, drop)
+    rows.reach(at_least)
+    rows.require(items)
+    for column in table.cells:
+        if simplify(column) in _AMOUNTS:
+            _warn_of_none_left(table, table.text(column)[rows.kept])
+    frame = pd.DataFrame({'item': items[rows.kept].astype(object).unique()})
+    frame.attrs['report'] = {**table.source, 'dropped': rows.dropped}
+    return frame
+
+
+def _find_item(table: Table, name: str | None, log_item: str | None, ids: bool) -> str:
+    usual = [*NAMES['item'], *['id'] * ids, *NAMES['title']]
+    column = table.find('item', name) if name else table.shared(log_item)
+    column = column or table.usual(usual, 'item')
+    if column is None:
+        raise table.missing('item')
+    return column
+
+
+def _numbered_columns(table: Table) -> list[str]:
+    matches = {column: _NUMBERED.fullmatch(simplify(column)) for column in table.cells}
+    numbers = {column: int(match[1]) for column, match in matches.items() if match}
+    if 1 not in numbers.values():  # Other numbers are ids, in a file with no header.
+        return []
+    return sorted(numbers, key=numbers.__getitem__) if 2 in numbers.values() else []
+
+
+def _best_first(rows: Selection, name: str | None) -> np.ndarray:
+    table = rows.table
+    column, sign = table.named(name, 'rank') if name else None, 1
+    if name is None:
+        column = table.usual(_RANKS, 'rank')
+        if column is None:
+            column, sign = table.usual(_SCORES, 'rank'), -1
+    if column is None:
+        return np.arange(len(table.cells))
+    values = table.text(column)
+    numbers = rows.numbers(values.str.replace(r'^(-?\d+),', r'\1.', regex=True), '#?')
+    table.refuse(
+        values,
+        numbers.isna() & rows.kept,
+        f"is no rank; give '' for {option('rank')} to go by row order",
+    )
+    return np.argsort(sign * numbers.to_numpy(), kind='stable')
+
+
+def _warn_of_none_left(table: Table, amounts: pd.Series) -> None:
+    none_left = amounts[amounts.str.fullmatch(_NOTHING)]
+    if len(none_left):
+        warnings.warn(
+            f'{table.name}: {len(none_left):,} row(s) count as in stock although '
+            f'{amounts.name!r} is {none_left.iloc[0]!r} or the like, first row '
+            f'{none_left.index[0]}; {option("drop")} or {option("at_least")} leaves '
+            f'them out',
+            stacklevel=3,
+        )

@@ -1,0 +1,31 @@
+"""Placing new titles in the series of a catalogue."""
+
+import pandas as pd
+
+from torch_geometric_hsal.io.titles.table import series_from_titles
+
+
+def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    """Returns the rows of a catalogue that some titled items add or change.
+
+    New titles are read beside the known ones, since `Rocky II` alone is in no
+    series. No known item leaves its series, which someone may have corrected.
+
+    Args:
+        given: The columns `item` and `title`, and maybe `group` and `release`.
+        known: The catalogue, with `item`, `series` and `position`.
+    """
+    given = given.drop(columns=['series', 'position'], errors='ignore')
+    given, known = (x.astype(object).set_index('item') for x in (given, known))
+    new = given.index.difference(known.index, sort=False)
+    table = known.reindex(known.index.append(new))
+    table = given.reindex(table.index).combine_first(table).astype(object)
+
+    found = series_from_titles(table)
+    grows = found['series'].isin(found.loc[new, 'series'].dropna())
+    joins = grows & table['series'].isna()
+    # A series that goes on keeps the name that its known volumes have.
+    name = table['series'].groupby(found['series']).transform('first')
+    table.loc[joins, 'series'] = name.where(name.notna(), found['series'])
+    table.loc[joins, 'position'] = found['position']
+    return table[joins | table.index.isin(given.index)].reset_index(names='item')
