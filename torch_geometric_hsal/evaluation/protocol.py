@@ -15,6 +15,8 @@ from .slices import slice_targets
 
 #: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.
 Score = Callable[[HeteroData, Targets], Tensor]
+#: `results[model][slice][metric]`
+Results = dict[str, dict[str, Metrics]]
 
 MAX_BLOCK_SCORES = 2**22
 MAX_BLOCK_TARGETS = 256
@@ -30,7 +32,7 @@ def evaluate(
     num_negatives: int | None = None,
     baselines: bool = True,
     seed: int = 0,
-) -> dict[str, dict[str, Metrics]]:
+) -> Results:
     """Measures how well a model ranks held-out events, beside three baselines.
 
     A tied score counts against the model, and so does one that is no number.
@@ -69,21 +71,40 @@ def evaluate(
         raise ValueError(f"'stage' must be 'val' or 'test', got {stage!r}")
     if min(ks, default=0) < 1:
         raise ValueError(f"'ks' must hold positive list lengths, got {ks}")
-    models = dict(score) if isinstance(score, Mapping) else {'hsal': score}
-    if baselines:
-        models |= {name: f for name, f in BASELINES.items() if name not in models}
-
     held_out: Stage = getattr(split, stage)
     if exclude_seen:
         held_out = without_repeats(held_out)
-    slices = slice_targets(held_out, split.train)
+    ranks = {
+        name: rank_targets(model, held_out, exclude_seen, num_negatives, seed)
+        for name, model in named_models(score, baselines).items()
+    }
+    return tabulate(ranks, held_out, split.train, ks, exclude_seen)
+
+
+def named_models(
+    score: Score | Mapping[str, Score], baselines: bool = True
+) -> dict[str, Score]:
+    models = dict(score) if isinstance(score, Mapping) else {'hsal': score}
+    if baselines:
+        models |= {name: f for name, f in BASELINES.items() if name not in models}
+    return models
+
+
+def tabulate(
+    ranks: Mapping[str, Tensor],
+    held_out: Stage,
+    train: Stage,
+    ks: Sequence[int],
+    exclude_seen: bool,
+) -> Results:
+    """The metrics of each model's ranks, slice by slice."""
+    slices = slice_targets(held_out, train)
     if exclude_seen:
         del slices['repeat']
-    results = {}
-    for name, model in models.items():
-        rank = rank_targets(model, held_out, exclude_seen, num_negatives, seed)
-        results[name] = {key: summarize(rank[mask], ks) for key, mask in slices.items()}
-    return results
+    return {
+        name: {key: summarize(rank[mask], ks) for key, mask in slices.items()}
+        for name, rank in ranks.items()
+    }
 
 
 @torch.no_grad()
