@@ -1,0 +1,78 @@
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from torch_geometric_hsal import Recommender
+
+pytestmark = pytest.mark.usefixtures('in_library')
+
+
+def test_settings_and_streams(hsal):
+    sets = '--set max_epochs=1 --set votes=false --set fusion=sum --set lr=1e-2'
+    result = hsal(f'fit loans.csv {sets} --seed 3 --max-time 60 --out new.hsal')
+    assert result.out == ''
+    assert 'Epoch' in result.err
+    expected = Recommender(max_epochs=1, votes=False, lr=0.01, seed=3, max_time=60)
+    assert Recommender.load('new.hsal').settings == expected.settings
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'message'),
+    [
+        ('--out missing/new.hsal', 'no folder'),
+        ('--out .', 'is a folder'),
+        ('--out loans.csv', 'one of the input files'),
+        ('--out new.hsal --set epochs=1', "did you mean 'max_epochs'"),
+        ('--out new.hsal --set progress=1', "no setting 'progress'"),
+        ('--out new.hsal --set preset=paper', '--set'),
+        ('--out new.hsal --set lr=fast', "'lr' must be a number"),
+        ('--out new.hsal --max-time nan', "'max_time' must be a number"),
+        ('--out new.hsal --preset best', "'preset' must be one of"),
+        ('--out new.hsal --time When', "--time names 'When'"),
+        ('--out new.hsal --warm-start library.hsal --set num_layers=3', 'num_layers'),
+    ],
+)
+def test_errors_come_before_training(refuse, arguments, message):
+    assert message in refuse(f'fit loans.csv {arguments}')
+    assert not Path('new.hsal').exists()
+
+
+def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
+    Path('new.csv').write_text('user,item,time\nnew,4,2030-01-01\n')
+    arguments = '--warm-start library.hsal --set lr=0 --no-progress --out new.hsal'
+    assert 'Epoch' not in hsal(f'fit new.csv {arguments}').err
+    old, new = map(Recommender.load, ['library.hsal', 'new.hsal'])
+    assert len(new.events) == len(old.events) + 1
+    assert new.items.equals(old.items)
+    assert new.network.table.equal(old.network.table)
+
+
+def test_ctrl_c_keeps_the_old_model_and_fit_resumes(hsal):
+    command = 'fit loans.csv --set max_epochs=8 --set patience=8 --out library.hsal'
+    before, checkpoint = (
+        Path('library.hsal').read_bytes(),
+        Path('library.hsal.checkpoint'),
+    )
+    with subprocess.Popen(
+        [sys.executable, '-m', 'torch_geometric_hsal.cli', *command.split()],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs, such as a test run, ignore the signal.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not checkpoint.exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(signal.SIGINT)
+        err = process.stderr.read()
+    assert process.returncode == 130
+    assert 'hsal: interrupted' in err and 'Traceback' not in err
+    assert Path('library.hsal').read_bytes() == before
+
+    err = hsal(command).err
+    assert 'from an interrupted run' in err and 'wrote library.hsal: 8.0 epochs' in err
+    assert 'Epoch 0' not in err and 'afresh' not in err
+    assert not checkpoint.exists()

@@ -1,0 +1,28 @@
+import re
+from pathlib import Path
+
+import pandas as pd
+
+GUIDE = Path(__file__).parents[2] / 'docs' / 'guide.md'
+
+
+def test_the_commands_of_the_guide(hsal):
+    blocks = re.findall(r'```(\w+)\n(.*?)```', GUIDE.read_text('utf-8'), re.DOTALL)
+    last = {}
+    for language, code in blocks:
+        if language == 'python':
+            exec(code, {})
+        for line in code.splitlines() if language == 'sh' else []:
+            if line not in ('#!/bin/sh', 'set -e'):
+                program, job, arguments = line.split(maxsplit=2)
+                assert program == 'hsal'
+                last[job] = hsal(f'{job} {arguments}')
+
+    assert 'stay in a series' in last['inspect'].out
+    assert 'hsal_served is better than the current lists' in last['evaluate'].out
+    assert 'added 50 events (50 were known)' in last['update'].err
+    assert 'wrote library.hsal: 2.0 epochs' in last['fit'].err
+    tonight = pd.read_csv('tonight.csv')
+    assert tonight['user'].value_counts().tolist() == [10] * 200
+    assert tonight['item'].isin(pd.read_csv('in-stock.csv')['item']).all()
+    assert tonight['reason'].str.startswith('next in').any()

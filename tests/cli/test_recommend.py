@@ -1,0 +1,108 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hsal import Recommender
+
+pytestmark = pytest.mark.usefixtures('in_library')
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'keywords'),
+    [
+        ('--all -k 3', {'k': 3}),
+        ('--user 007 003 --user 012', {'users': ['007', '003', '012']}),
+        ('--history 4 5', {'history': ['4', '5']}),
+        ('--all --at 2022-06-01', {'at': '2022-06-01'}),
+        ('--all --seen include', {'exclude_seen': False}),
+        ('--all --max-per-series 1 -k 50', {'max_per_series': 1, 'k': 50}),
+        ('--all --allow-unbegun -k 50', {'skip_unbegun': False, 'k': 50}),
+        ('--user x --on-unknown ignore', {'users': ['x'], 'on_unknown': 'ignore'}),
+    ],
+)
+def test_equals_python(hsal, arguments, keywords):
+    result = hsal(f'recommend library.hsal {arguments}')
+    expected = Recommender.load('library.hsal').recommend(**keywords)
+    assert list(result.table) == ['user', 'rank', 'item', 'title', 'score', 'reason']
+    for column in ('item', 'title', 'reason'):
+        assert result.table[column].tolist() == expected[column].tolist()
+    assert result.err == ''
+
+
+def test_unknown_ids(hsal, refuse):
+    assert refuse('recommend library.hsal --user 7') == "hsal: error: Unknown user '7'"
+    result = hsal('recommend library.hsal --history 4 zz --on-unknown warn')
+    assert result.err == "hsal: warning: Unknown item 'zz'\n"
+    assert result.out == hsal('recommend library.hsal --history 4').out
+
+
+def test_among(hsal, refuse):
+    Path('stock.csv').write_text('book_id;Copies\n1;2\n2;0\n3;1\nnew;1\n')
+    command = 'recommend library.hsal --all --allow-unbegun --among stock.csv'
+    assert '--among-at-least leaves them out' in hsal(command).err
+    result = hsal(f'{command} --among-at-least copies=1')
+    assert set(result.table['item']) == {'1', '3'}
+    assert "not know 1 of the 3 items of stock.csv, such as 'new'" in result.err
+    assert 'knows no item' in refuse(f'{command} --among-keep book_id=new')
+
+
+def test_an_empty_result_has_its_header(hsal):
+    Path('stock.txt').write_text('1\n')
+    command = 'recommend library.hsal --history 1 --among stock.txt'
+    assert hsal(command).out == 'user,rank,item,title,score,reason\n'
+    assert hsal(f'{command} --json')[1:] == ('', 'hsal: warning: no item qualifies\n')
+
+
+def test_out(hsal, refuse):
+    command = 'recommend library.hsal --all'
+    assert hsal(f'{command} --out lists.csv').out == ''
+    assert Path('lists.csv').read_text('utf-8') == hsal(command).out
+    assert 'input files' in refuse(f'{command} --out library.hsal')
+
+
+def test_cells_stay_text(hsal):
+    titles = ['=1+1', '+A1', '-A1', '@SUM(A1)', '\t=1', 'a\r=1', '-5', 'a,"=b"']
+    model = Recommender.load('library.hsal')
+    ids = [f'={n}' for n in range(len(titles))]
+    model.append(
+        {'user': ['@x'], 'item': ['1'], 'time': [0]}, {'item': ids, 'title': titles}
+    )
+    model.save('library.hsal')
+    Path('stock.txt').write_text('\n'.join(ids))
+    command = 'recommend library.hsal --user @x --among stock.txt'
+    table = hsal(command).table.sort_values('item')
+    assert table['title'].tolist() == [
+        *(f"'{title}" for title in titles[:5]),
+        *('a\n=1', '-5', 'a,"=b"'),
+    ]
+    assert (set(table['user']), table['item'].iloc[0]) == ({"'@x"}, "'=0")
+    rows = map(json.loads, hsal(f'{command} --json').out.splitlines())
+    assert {row['item']: row['title'] for row in rows} == dict(zip(ids, titles))
+
+
+def test_a_model_with_integer_ids(hsal, refuse):
+    events = pd.read_csv('loans.csv').set_axis(['user', 'item', 'time'], axis=1)
+    model = Recommender(progress=False, max_epochs=1).fit(events)
+    model.save('numbers.hsal')
+    for arguments, keywords in [
+        ('--user 7', {'users': [7]}),
+        ('--history 4 5', {'history': [4, 5]}),
+    ]:
+        items = hsal(f'recommend numbers.hsal {arguments}').table['item']
+        assert (
+            items.astype(int).tolist() == model.recommend(**keywords)['item'].tolist()
+        )
+    assert 'Unknown user 999' in refuse('recommend numbers.hsal --user 999')
+
+    Path('new.csv').write_text('user,item,time\n7,4,2030-01-01\n999,500,2030-01-02\n')
+    assert '1 users and 1 items' in hsal('update numbers.hsal new.csv').err
+    last = Recommender.load('numbers.hsal').events.tail(2)
+    assert last[['user', 'item']].to_numpy().tolist() == [[7, 4], [999, 500]]
+
+
+def test_a_damaged_model(refuse):
+    Path('cut.hsal').write_bytes(Path('library.hsal').read_bytes()[:5000])
+    assert 'cut off' in refuse('recommend cut.hsal --all')
+    assert 'not a model' in refuse('recommend loans.csv --all')

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+
+from torch_geometric_hsal import Recommender
+
+HEADER = 'Who;Title;Date;Status\n'
+EXPORT = """ann;Rocky;14/03/2021;seen
+ann;Alien;13/03/2021;seen
+bob;Rocky;12/03/2021;seen
+bob;Alien;11/03/2021;seen
+"""
+
+
+@pytest.mark.usefixtures('in_library')
+def test_an_overlapping_export_doubles_nothing(hsal):
+    header, *rows = Path('loans.csv').read_text().splitlines()
+    new = [header, *rows[-5:], 'new,4,2030-01-01', 'new,x,2030-01-02']
+    Path('new.csv').write_text('\n'.join(new))
+    err = hsal('update library.hsal new.csv').err
+    assert 'added 2 events (5 were known), 1 users and 1 items' in err
+    assert "such as 'x', count as standalone until --items lists them" in err
+    assert 'added 0 events (7 were known)' in hsal('update library.hsal new.csv').err
+    assert len(hsal('recommend library.hsal --user new').table) == 10
+
+
+@pytest.mark.usefixtures('in_library')
+def test_a_new_volume_joins_its_series(hsal):
+    before = Recommender.load('library.hsal').items
+    first = before.dropna(subset='series').iloc[0]
+    title = f'More ({first["series"]}, #99)'
+    Path('new.csv').write_text(f'book_id,Title,Author\nx,"{title}",{first["group"]}\n')
+    hsal('update library.hsal loans.csv --items new.csv')
+    after = Recommender.load('library.hsal').items
+    assert after.iloc[-1][['item', 'series', 'position']].tolist() == [
+        'x',
+        first['series'],
+        99,
+    ]
+    assert after[:-1].astype(object).equals(before.astype(object))
+
+
+def test_a_new_export_is_read_as_the_first_was(hsal):
+    Path('old.csv').write_text(HEADER + EXPORT)
+    options = '--user Who --drop Status=trailer --min-count 2'
+    hsal(f'fit old.csv {options} --set max_epochs=1 --out films.hsal')
+    # Alone, it shows neither that the day comes first nor that the newest row does.
+    rows = ['cy;Rocky II;03/04/2021;seen', 'cy;Rocky;03/04/2021;seen']
+    Path('new.csv').write_text(HEADER + '\n'.join([*rows, 'cy;Up;03/04/2021;trailer']))
+    hsal('update films.hsal new.csv')
+    model = Recommender.load('films.hsal')
+    assert model.events[4:].to_numpy().tolist() == [
+        ['cy', 'Rocky', 1617408000],
+        ['cy', 'Rocky II', 1617408000],
+    ]
+    positions = model.items.set_index('item')['position'].dropna()
+    assert positions.to_dict() == {'Rocky': 1, 'Rocky II': 2}
+
+    Path('new.csv').write_text('Name;Title;Date;Status\ndi;Alien;04/04/2021;seen')
+    assert 'added 1 events' in hsal('update films.hsal new.csv --user Name').err
+
+
+@pytest.mark.usefixtures('in_library')
+def test_a_bad_export_leaves_the_model_as_it_was(refuse):
+    before = Path('library.hsal').read_bytes()
+    Path('new.csv').write_text('user,item\nann,1\n')
+    assert "need a column 'time'" in refuse('update library.hsal new.csv')
+    assert Path('library.hsal').read_bytes() == before

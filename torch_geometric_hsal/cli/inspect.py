@@ -1,0 +1,143 @@
+"""`hsal inspect`"""
+
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from .file_options import input_options
+from .inputs import read_inputs
+from .output import as_columns, as_json, emit, printable, say
+from .spreadsheet import as_editable_csv
+
+NUM_LARGEST = 5
+#: Smaller times are counters, such as a row's number, and are shown as they are.
+FIRST_DATE = 10**8
+
+
+def run(args: Namespace) -> None:
+    if args.write_series and args.write_series.exists():
+        raise ValueError(
+            f'{args.write_series} exists and may hold corrections: move it'
+        )
+    events, items = read_inputs(args.events, args.items, input_options(args))
+    catalogue = _catalogue(events, items)
+    facts = _facts(events, catalogue)
+    facts['files'] = {
+        'events': events.attrs['report'],
+        'items': None if items is None else items.attrs['report'],
+    }
+    if args.write_series:
+        args.write_series.write_bytes(as_editable_csv(catalogue).encode())
+        say(f'wrote {len(catalogue):,} items to {args.write_series}')
+    emit(as_json(facts) if args.json else _as_text(facts))
+
+
+def _catalogue(events: pd.DataFrame, items: pd.DataFrame | None) -> pd.DataFrame:
+    """All items, series by series and then the standalone ones."""
+    frame = events[['item']].drop_duplicates()
+    if items is not None:
+        frame = frame.merge(items, how='outer')
+    if 'series' not in frame:
+        frame = frame.assign(series=None, position=float('nan'))
+    return frame.sort_values(['series', 'position'], ignore_index=True)
+
+
+def _facts(events: pd.DataFrame, catalogue: pd.DataFrame) -> dict[str, Any]:
+    log = events.merge(catalogue[['item', 'series', 'position']], how='left')
+    before = log.groupby('user').shift().dropna(subset='item')
+    after = log.loc[before.index]
+    in_series = after['series'].notna() & (after['series'] == before['series'])
+    stays = in_series & (after['item'] != before['item'])
+    sizes = catalogue['series'].value_counts()
+    has_times = 'time' in log
+    return {
+        'events': len(log),
+        'users': log['user'].nunique(),
+        'items': len(catalogue),
+        'items_taken': log['item'].nunique(),
+        'series': len(sizes),
+        'items_in_series': int(sizes.sum()),
+        'first_time': int(log['time'].min()) if has_times else None,
+        'last_time': int(log['time'].max()) if has_times else None,
+        'tied_share': _share(after['time'] == before['time']) if has_times else None,
+        'repeat_share': _share(log.duplicated(['user', 'item'])),
+        'steps': len(after),
+        'same_series_share': _share(stays),
+        'forward_share': _share(stays & (after['position'] > before['position'])),
+        'backward_share': _share(stays & (after['position'] < before['position'])),
+        'largest_series': sizes.head(NUM_LARGEST).to_dict(),
+    }
+
+
+def _share(mask: pd.Series) -> float:
+    return float(mask.mean()) if len(mask) else 0.0
+
+
+def _as_text(facts: dict[str, Any]) -> str:
+    log, items = facts['files']['events'], facts['files']['items']
+    rows = [('Log', _file(log)), ('Columns', _columns(log))]
+    if facts['first_time'] is None:
+        rows.append(('Times', 'none: row order is time'))
+    else:
+        span = f'{show_time(facts["first_time"])} to {show_time(facts["last_time"])}'
+        rows.append(('Times', f'{span}; rows {log["order"]}'))
+        rows.append(('Ties', f'{facts["tied_share"]:.1%} of the steps take no time'))
+    rows += [
+        ('Events', f'{facts["events"]:,} by {facts["users"]:,} users'),
+        ('Repeats', f'{facts["repeat_share"]:.1%} of the events'),
+        *(
+            ('Status?', f'{column}: {_counts(counts)} (see --keep and --drop)')
+            for column, counts in log['status_columns'].items()
+        ),
+    ]
+    if items:
+        rows += [('Catalogue', _file(items)), ('Columns', _columns(items))]
+    rows.append(
+        ('Items', f'{facts["items"]:,}, of them {facts["items_taken"]:,} taken')
+    )
+    if facts['series']:
+        rows += [
+            (
+                'Series',
+                f'{facts["series"]:,} with {facts["items_in_series"]:,} items, from '
+                f'the {items["series_from"]}',
+            ),
+            ('Largest', _counts(facts['largest_series'])),
+            (
+                'Sequels',
+                f'{facts["same_series_share"]:.1%} of the {facts["steps"]:,} steps '
+                f'stay in a series: {facts["forward_share"]:.1%} forwards, '
+                f'{facts["backward_share"]:.1%} backwards',
+            ),
+        ]
+    else:
+        rows.append(('Series', 'none found (see --items, --title and --series)'))
+    lines = as_columns(rows, left=2)
+    if facts['backward_share'] > facts['forward_share']:
+        lines.append('More steps go backwards: if the rows do too, see --order.')
+    elif facts['repeat_share'] > 0.1:
+        lines.append('To recommend repeats too, train with --set exclude_seen=false.')
+    return printable('\n'.join(lines)) + '\n'
+
+
+def show_time(seconds: int) -> str:
+    if not FIRST_DATE <= seconds < 2**33:
+        return str(seconds)
+    return f'{pd.Timestamp(seconds, unit="s"):%Y-%m-%d %H:%M}'
+
+
+def _file(report: dict[str, Any]) -> str:
+    details = [report['format'], f'{report["rows"]:,} rows']
+    details += [
+        f'{k} {report[k]!r}' for k in ('encoding', 'sep', 'sheet') if k in report
+    ]
+    return f'{report["file"]} ({", ".join(details)})'
+
+
+def _columns(report: dict[str, Any]) -> str:
+    return ', '.join(f'{role}: {name!r}' for role, name in report['columns'].items())
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ', '.join(f'{value!r} {count:,}' for value, count in counts.items())

@@ -1,0 +1,55 @@
+"""`hsal update`"""
+
+from argparse import Namespace
+
+from ..io.titles import join_series
+from ..recommender import Recommender
+from .destination import check_destination
+from .inputs import items_in_log, read_catalogue, read_log
+from .output import say
+from .recipe import Recipe
+from .typed_ids import as_model_ids
+
+
+def run(args: Namespace) -> None:
+    check_destination(args.model, [args.events, args.items])
+    model = Recommender.load(args.model)
+    take_in(model, args)
+    model.save(args.model)
+
+
+def take_in(model: Recommender, args: Namespace) -> None:
+    """Appends the files that `args` names."""
+    recipe, ids = Recipe.of_model(model), model.ids
+    options = recipe.options_for(args)
+    events, items = read_log(args.events, options), None
+    if args.items:
+        items = read_catalogue(args.items, events, options)
+    elif not recipe.has_items_file:
+        items = items_in_log(args.events, events, options)
+
+    events['user'] = as_model_ids(events['user'], ids.user)
+    events['item'] = as_model_ids(events['item'], ids.item)
+    undescribed = events['item'][ids.item.find(events['item']).numpy() < 0]
+    if items is not None:
+        from_titles = items.attrs['report']['series_from'] == 'titles'
+        items['item'] = as_model_ids(items['item'], ids.item)
+        undescribed = undescribed[~undescribed.isin(items['item'])]
+        if not args.items:  # A log's rows do not overrule what the model has.
+            items = items[ids.item.find(items['item']).numpy() < 0]
+        if from_titles:
+            items = join_series(items, model.items)
+    if len(undescribed) and (recipe.has_items_file or args.items):
+        say(
+            f'warning: {undescribed.nunique():,} new item(s), such as '
+            f'{undescribed.iloc[0]!r}, count as standalone until --items lists them'
+        )
+
+    before = len(model.events)
+    model.append(events, items)
+    added = len(model.events) - before
+    say(
+        f'added {added:,} events ({len(events) - added:,} were known), '
+        f'{len(model.ids.user) - len(ids.user):,} users and '
+        f'{len(model.ids.item) - len(ids.item):,} items'
+    )

@@ -1,0 +1,58 @@
+"""From the text of an argument to its value."""
+
+import re
+from argparse import ArgumentTypeError
+from ast import literal_eval
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+_WORDS = {'true': True, 'false': False, 'none': None}
+
+
+def existing_file(text: str) -> Path:
+    path = Path(text).expanduser()
+    try:
+        path.stat()
+    except OSError as error:
+        raise ArgumentTypeError(f'cannot read {text!r}: {error.strerror}') from None
+    return path
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text) < 2**31:
+        raise ArgumentTypeError(f'{text!r} is no whole number from 1 up')
+    return int(text)
+
+
+def moment(text: str) -> int:
+    """Unix seconds. As in the files, a date without a zone is UTC."""
+    if re.fullmatch(r'\d{9,11}', text):
+        return int(text)
+    try:
+        date = datetime.fromisoformat(text)
+    except ValueError:
+        raise ArgumentTypeError(
+            f"write {text!r} as 2024-06-01, '2024-06-01 18:30' or Unix seconds"
+        ) from None
+    return int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())
+
+
+def split_point(text: str) -> int | float:
+    """A moment, or as a float the share of the events that come before the split."""
+    if not text.endswith('%'):
+        return moment(text)
+    if not re.fullmatch(r'[1-9]\d?(\.\d+)?%', text):
+        raise ArgumentTypeError(f'{text!r} is no share from 1% to 99%')
+    return float(text[:-1]) / 100
+
+
+def setting(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition('='))
+    if not equals:
+        raise ArgumentTypeError(f'expected NAME=VALUE, got {text!r}')
+    try:
+        parsed = literal_eval(value)
+    except (ValueError, SyntaxError):
+        parsed = _WORDS.get(value.lower(), value)
+    return name.replace('-', '_'), parsed
