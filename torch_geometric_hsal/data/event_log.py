@@ -45,7 +45,7 @@ class EventLog:
         item, listed = item[: len(rows)], item[len(rows) :]
         if not items.empty and not np.isin(listed, item).any():
             _refuse_other_id_type(rows['item'], items['item'])
-        time = rows['time'].to_numpy() if 'time' in rows else None
+        time = rows['time'].to_numpy(copy=True) if 'time' in rows else None
         items = _describe(items, listed, time).reindex(range(len(item_ids)))
         return cls(user, item, time, items, user_ids, item_ids)
 

@@ -161,7 +161,8 @@ def _read_log(archive: ZipFile) -> EventLog:
         for member in ('users.json', 'items.json')
     )
     user_ids, item_ids = (IdMap(x.pop('id').infer_objects()) for x in (users, items))
-    table = pd.DataFrame(items).astype({c: float for c in _NUMBERS if c in items})
+    table = pd.DataFrame({name: x.where(x.notna()) for name, x in items.items()})
+    table = table.astype({name: float for name in _NUMBERS if name in table})
     if 'title' in table:
         table['title'] = table['title'].infer_objects()
     user, item = (

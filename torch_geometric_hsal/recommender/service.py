@@ -85,7 +85,9 @@ class Service:
         is_new = torch.from_numpy(start == end)
 
         none = np.empty(0, np.int64)
-        parts = [(none, none, none, np.empty(0, np.float32), np.empty(0, object))]
+        parts: list[tuple[np.ndarray, ...]] = [  # Row, rank, item, score and reason.
+            (none, none, none, np.empty(0, np.float32), np.empty(0, object))
+        ]
         for rows in blocks((~is_new).nonzero().view(-1), index.num_items):
             block = targets[rows]
             score, deciding = scorer.explain(block)

@@ -1,0 +1,89 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pandas.testing import assert_frame_equal
+from shop import KINDS, tables, trained, untrained
+
+from torch_geometric_hsal import Targets, build_graph
+
+EVENTS, ITEMS = tables()
+END = EVENTS['time'].max()
+
+
+@pytest.mark.parametrize('kind', KINDS)
+def test_appended_events_count_as_in_a_graph_built_at_once(kind):
+    model = copy.deepcopy(trained(kind))
+    model.recommend()
+    # Some come late, some are new, and the new ids sort last, as they are numbered.
+    late = EVENTS[100:110].assign(item='i5', time=lambda x: x['time'] + 1)
+    new = pd.DataFrame({'user': ['zz', 'u1', 'zz'], 'item': ['i2', 'zz', 'zz']})
+    new = pd.concat([new.assign(time=END + 5), late])
+    frame = model.append(pd.concat([EVENTS[-50:], new])).recommend(k=1000)
+
+    data, ids = build_graph(pd.concat([EVENTS, new]), ITEMS)
+    assert ids.user.raw.equals(model.ids.user.raw)
+    assert ids.item.raw.equals(model.ids.item.raw)
+    user = torch.arange(len(ids.user))
+    cutoff = torch.full_like(user, len(EVENTS) + len(new) - 1)
+    score = model.served_score(data, Targets(user, cutoff))
+    assert len(frame) == score.isfinite().sum()
+    expected = score[ids.user.find(frame['user']), ids.item.find(frame['item'])]
+    np.testing.assert_allclose(frame['score'], expected, atol=1e-5)
+    assert len(model.recommend(history=['zz'])) == 10
+
+
+def test_a_new_volume_leads_for_whoever_has_just_read_the_rest():
+    model = copy.deepcopy(trained())
+    out = ITEMS[ITEMS['release'].isna() & ~ITEMS['item'].str.endswith('b')]
+    series = out['series'].value_counts().idxmax()
+    volumes = out[out['series'] == series].sort_values('position')
+    last = volumes.iloc[-1]
+    times = END + 1 + np.arange(len(volumes))
+    model.append(
+        {'user': ['ann'] * len(volumes), 'item': volumes['item'], 'time': times},
+        volumes[-1:].assign(item='new', title='New', position=last['position'] + 0.5),
+    )
+    top = model.recommend(['ann']).iloc[0]
+    assert (top['item'], top['title']) == ('new', 'New')
+    assert top['reason'] == f'next in {series} after {last["title"]}'
+
+
+def test_the_same_export_again_changes_nothing():
+    model = copy.deepcopy(trained()).append(EVENTS, ITEMS)
+    assert_frame_equal(model.events, trained().events)
+    assert_frame_equal(model.recommend(), trained().recommend())
+
+
+@pytest.mark.parametrize(
+    'events, items, message',
+    [
+        ({'user': ['new'], 'item': ['new']}, None, "need a column 'time'"),
+        ({'user': ['new'], 'item': [None], 'time': [END]}, None, 'an id is missing'),
+        ({'user': ['new'], 'item': ['new'], 'time': ['soon']}, None, 'no ISO date'),
+        (
+            {'user': ['new'], 'item': ['new'], 'time': [END]},
+            {'item': ['new'], 'series': ['S'], 'position': ['first']},
+            'a position must be a number',
+        ),
+    ],
+)
+def test_a_failed_append_changes_nothing(events, items, message):
+    model = copy.deepcopy(trained('paper'))
+    with pytest.raises(ValueError, match=message):
+        model.append(events, items)
+    assert 'new' not in model.ids.user and 'new' not in model.ids.item
+    assert_frame_equal(model.recommend(), trained('paper').recommend())
+
+
+def test_the_callers_tables_are_not_shared():
+    events, items = EVENTS.copy(), ITEMS.copy()
+    model = untrained(max_epochs=1).fit(events, items)
+    for table in (events, model.events):
+        table.loc[5, 'time'] = 0
+    for table in (items, model.items):
+        table.loc[5, ['position', 'title']] = [0, 'changed']
+    assert_frame_equal(model.events, EVENTS)
+    assert_frame_equal(model.items, trained().items)

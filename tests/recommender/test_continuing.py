@@ -1,0 +1,142 @@
+"""Resuming from a checkpoint, and starting from the present weights."""
+
+import copy
+import os
+import signal
+
+import pytest
+import torch
+from lightning.pytorch.callbacks import LambdaCallback
+from pandas.testing import assert_frame_equal
+from shop import tables, trained, untrained
+
+from torch_geometric_hsal import Recommender
+
+EVENTS, ITEMS = tables()
+
+
+def interrupt(model, path, epoch, events=EVENTS, number=signal.SIGINT):
+    """Trains until a real signal comes, in the second step of `epoch`."""
+
+    def send(trainer, task, batch, step):
+        if (trainer.current_epoch, step) == (epoch, 1):
+            signal.raise_signal(number)
+
+    callback = LambdaCallback(on_train_batch_start=send)
+    model.fit(events, ITEMS, checkpoint=path, callbacks=[callback])
+
+
+def epochs_of(model, path, events=EVENTS):
+    epochs = set()
+    callback = LambdaCallback(
+        on_train_batch_start=lambda trainer, *_: epochs.add(trainer.current_epoch)
+    )
+    model.fit(events, ITEMS, checkpoint=path, callbacks=[callback])
+    return sorted(epochs)
+
+
+@pytest.mark.parametrize(
+    'kind, settings',
+    [('timeline', {}), ('paper', {}), ('timeline', {'validations_per_epoch': 4})],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(kind, settings, tmp_path):
+    path, settings = tmp_path / 'run', {'max_epochs': 4} | settings
+    for epoch in (1, 2):
+        with pytest.raises(KeyboardInterrupt):
+            interrupt(untrained(kind, **settings), path, epoch)
+    resumed = untrained(kind, **settings)
+    assert epochs_of(resumed, path) == [2, 3]
+    assert os.listdir(tmp_path) == []
+
+    unbroken = untrained(kind, **settings).fit(EVENTS, ITEMS)
+    torch.testing.assert_close(
+        resumed.network.state_dict(), unbroken.network.state_dict()
+    )
+    assert resumed.training.epochs == 4
+    seconds, curve = zip(*resumed.training.curve)
+    assert curve == pytest.approx([ndcg for _, ndcg in unbroken.training.curve])
+    assert list(seconds) == sorted(seconds)
+
+
+@pytest.mark.parametrize('events, settings', [(EVENTS[1:], {}), (EVENTS, {'lr': 0.01})])
+def test_another_runs_checkpoint_is_not_resumed(events, settings, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(untrained(), tmp_path / 'run', 1)
+    with pytest.warns(UserWarning, match='starts afresh'):
+        assert epochs_of(untrained(**settings), tmp_path / 'run', events) == [0, 1]
+
+
+def test_a_checkpoint_never_replaces_another_file(tmp_path):
+    trained().save(tmp_path / 'model')
+    EVENTS.to_csv(tmp_path / 'events')
+    for path in tmp_path.iterdir():
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match='is no checkpoint'):
+            untrained().fit(EVENTS, checkpoint=path)
+        assert path.read_bytes() == before
+    with pytest.raises(FileNotFoundError, match='there is no folder'):
+        untrained(max_epochs=1).fit(EVENTS, checkpoint=tmp_path / 'missing' / 'run')
+
+
+def test_ctrl_c_leaves_the_recommender_and_the_handler_as_they_were():
+    model, handler = copy.deepcopy(trained()), signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(model, None, 0, EVENTS[:500])
+    assert signal.getsignal(signal.SIGINT) is handler
+    early = LambdaCallback(setup=lambda *_, **__: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(EVENTS[:500], callbacks=[early])
+    assert signal.getsignal(signal.SIGINT) is handler
+    assert model.training == trained().training
+    assert_frame_equal(model.recommend(), trained().recommend())
+
+
+def test_sigterm_is_no_success(tmp_path):
+    with pytest.raises(SystemExit) as leaving:
+        interrupt(untrained(), tmp_path / 'run', 1, number=signal.SIGTERM)
+    assert leaving.value.code == 128 + signal.SIGTERM
+    assert epochs_of(untrained(), tmp_path / 'run') == [1]
+
+
+def test_progress_is_brief_and_on_standard_error(capfd):
+    untrained(progress=True).fit(EVENTS)
+    out, err = capfd.readouterr()
+    assert out == '' and 'val_ndcg@10' in err and err.count('Epoch') < 10
+    untrained().fit(EVENTS)
+    assert capfd.readouterr() == ('', '')
+
+
+@pytest.mark.parametrize('kind', ['timeline', 'paper'])
+def test_a_warm_start_matches_weights_by_id(kind, tmp_path):
+    old, start = trained(kind), {}
+    old.save(tmp_path / 'model')
+    model = Recommender.load(tmp_path / 'model')
+    model.progress = False
+    # The new ids sort first, so that every index moves.
+    events = EVENTS[EVENTS['user'] != 'u5'].replace({'u7': 'a', 'u8': 'b', 'i7': 'a'})
+    callback = LambdaCallback(
+        on_train_start=lambda _, task: start.update(
+            copy.deepcopy(task.network.state_dict())
+        )
+    )
+    model.fit(events, ITEMS, warm_start=True, callbacks=[callback])
+    assert 'u5' not in model.ids.user and 'a' in model.ids.item
+    assert not model.network.table.equal(start['encoder.item_embedding.weight'])
+
+    for name, before in old.network.state_dict().items():
+        after = start[name]
+        for node in ('user', 'item'):
+            if name == f'encoder.{node}_embedding.weight':
+                old_ids, ids = getattr(old.ids, node), getattr(model.ids, node)
+                both = old_ids.raw.intersection(ids.raw)
+                before, after = before[old_ids.find(both)], after[ids.find(both)]
+        assert after.equal(before), name
+
+
+def test_a_model_trains_on_from_its_own_log():
+    model = copy.deepcopy(trained())
+    model.fit(model.events, model.items, warm_start=True)
+    assert_frame_equal(model.events, trained().events)
+    assert_frame_equal(model.items, trained().items)
+    with pytest.raises(RuntimeError, match='call fit first'):
+        untrained().fit(EVENTS, warm_start=True)

@@ -1,0 +1,46 @@
+"""A small made-up book shop, for the tests of the recommender and of its processes."""
+
+from functools import cache
+
+import pandas as pd
+
+from torch_geometric_hsal import Recommender, SyntheticSeries
+
+#: `others` is the timeline whose bare histories need the whole graph.
+KINDS = {
+    'timeline': {'max_users_per_item': 0},
+    'others': {'max_users_per_item': 4},
+    'paper': {'preset': 'paper'},
+}
+
+
+@cache
+def tables():
+    """Events and items, with text ids, second editions and volumes yet to come."""
+    made = SyntheticSeries(num_users=60, num_items=90, num_events=900)
+    events = made.events.assign(
+        user='u' + made.events['user'].astype(str),
+        item='i' + made.events['item'].astype(str),
+    )
+    items = made.items.assign(item='i' + made.items['item'].astype(str))
+    volumes = items[items['series'].notna()]
+    editions = volumes[::4].assign(
+        item=lambda x: x['item'] + 'b', title=lambda x: x['title'] + ', large print'
+    )
+    coming = volumes.loc[volumes.groupby('series')['position'].idxmax()].assign(
+        item=lambda x: x['item'] + 'c',
+        title=lambda x: 'After ' + x['title'],
+        position=lambda x: x['position'] + 1,
+        release=events['time'].max() + 1000,
+    )
+    return events, pd.concat([items, editions, coming], ignore_index=True)
+
+
+def untrained(kind='timeline', **settings):
+    return Recommender(**{'progress': False, 'max_epochs': 2} | KINDS[kind] | settings)
+
+
+@cache
+def trained(kind='timeline'):
+    """One model for all tests. Those that change it take a copy."""
+    return untrained(kind).fit(*tables())
