@@ -1,4 +1,3 @@
-import torch
 from torch import Tensor
 from torch_geometric.nn import MessagePassing
 
@@ -17,17 +16,3 @@ def may_fuse(conv: MessagePassing, *matrices: Tensor) -> bool:
     if not conv.fused or conv.explain or any(getattr(conv, name) for name in HOOKS):
         return False
     return can_fuse(*matrices)
-
-
-def check_edges(edge_index: Tensor, edge_ordinal: Tensor) -> Tensor:
-    """Returns `edge_index` in 64 bits, if there is one ordinal for each edge."""
-    is_integer = not edge_index.is_floating_point() and edge_index.dtype != torch.bool
-    if not is_integer or edge_index.shape[:-1] != (2,):
-        raise ValueError("'edge_index' must hold integers in the shape [2, num_edges]")
-    if edge_ordinal.shape != edge_index.shape[1:]:
-        raise ValueError(
-            f"'edge_ordinal' must have the shape [{edge_index.size(1)}], one for each "
-            f'edge, got {list(edge_ordinal.shape)}'
-        )
-    # With 32-bit indices, torch's `scatter_add` has wrong gradients on the CPU.
-    return edge_index.long()

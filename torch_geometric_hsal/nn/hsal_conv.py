@@ -9,7 +9,8 @@ from torch.utils.hooks import RemovableHandle
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import reset
 from torch_geometric.nn.module_dict import ModuleDict
-from torch_geometric.typing import EdgeType, NodeType
+from torch_geometric.typing import Adj, EdgeType, NodeType
+from torch_geometric.utils import is_sparse
 
 from ..data.schema import INTERACTS, Schema
 from ..ops import dropout
@@ -57,7 +58,7 @@ class HSALConv(MessagePassing):
 
     Shapes:
         - **input:** dicts of features `[N, in_channels]`, of edge indices `[2, E]`
-          in any order, and of ordinals `[E]`
+          in any order or sparse matrices `[N_dst, N_src]`, and of ordinals `[E]`
         - **output:** a dict of features `[N, out_channels]`
 
     Example:
@@ -95,7 +96,11 @@ class HSALConv(MessagePassing):
         self.out_channels = width
         self.residual = residual
         self.dropout = dropout
-        self.schema = schema = Schema(edge_type)
+        schema = Schema(edge_type)
+        # Plain tuples, as torch 2.7 cannot compile a named tuple's properties.
+        self.node_types, self.edge_types = schema.node_types, schema.edge_types
+        if not isinstance(in_channels, int):
+            self._check_node_types('in_channels', in_channels)
 
         self.convs = ModuleDict()
         for relation in (schema.interacts, schema.rev_interacts):
@@ -133,7 +138,7 @@ class HSALConv(MessagePassing):
     def forward(
         self,
         x_dict: dict[NodeType, Tensor],
-        edge_index_dict: dict[EdgeType, Tensor],
+        edge_index_dict: dict[EdgeType, Adj],
         edge_ordinal_dict: dict[EdgeType, Tensor],
         *,
         num_dst_dict: dict[NodeType, int] | None = None,
@@ -153,7 +158,9 @@ class HSALConv(MessagePassing):
             return_attention_weights: Whether to return also a dict with `[E, 2]`
                 long-term and short-term weights for both directions of the events.
         """
-        user, item = self.schema.node_types
+        self._check_node_types('x_dict', x_dict)
+        user, item = self.node_types
+        interacts, rev_interacts, sequel_of = self.edge_types
         h, normed, z = {}, {}, {}
         for node_type in (user, item):
             h[node_type] = self.inputs[node_type](x_dict[node_type])
@@ -169,17 +176,19 @@ class HSALConv(MessagePassing):
                 return _head(values[node_type], size)
             return values[node_type].index_select(0, row_dict[node_type][:size])
 
-        def edges(edge_type: EdgeType) -> tuple[Tensor, Tensor]:
+        def edges(edge_type: EdgeType) -> tuple[Adj, Tensor]:
             edge_index, ordinal = self._get_edges(
                 edge_type, edge_index_dict, edge_ordinal_dict
             )
             if row_dict is not None:
+                if is_sparse(edge_index):
+                    raise ValueError("'row_dict' needs edge indices, not matrices")
                 src = row_dict[edge_type[0]].index_select(0, edge_index[0])
                 edge_index = torch.stack([src, edge_index[1]])
             return edge_index, ordinal
 
         out, weights = dict(x_dict), {}
-        for relation in (self.schema.rev_interacts, self.schema.interacts):
+        for relation in (rev_interacts, interacts):
             sender, _, receiver = relation
             own = receivers(normed, receiver)
             if num_dst_dict and len(own) == 0 and not return_attention_weights:
@@ -192,7 +201,7 @@ class HSALConv(MessagePassing):
             if return_attention_weights:
                 message, (_, weights[relation]) = message
             if receiver == item:
-                sequel, sequel_of = None, self.schema.sequel_of
+                sequel = None
                 if sequel_of in self.convs:
                     sequel = self.convs[sequel_of](
                         (normed[item], own), *edges(sequel_of)
@@ -204,13 +213,20 @@ class HSALConv(MessagePassing):
             out[receiver] = new
         return (out, weights) if return_attention_weights else out
 
+    def _check_node_types(self, name: str, given: Mapping[NodeType, Any]) -> None:
+        if any(node_type not in given for node_type in self.node_types):
+            raise ValueError(
+                f'{name!r} must have the node types {list(self.node_types)}, got '
+                f"{list(given)}. For other names, set the layer's 'edge_type'."
+            )
+
     def _get_edges(
         self,
         edge_type: EdgeType,
-        edge_index_dict: dict[EdgeType, Tensor],
+        edge_index_dict: dict[EdgeType, Adj],
         edge_ordinal_dict: dict[EdgeType, Tensor],
-    ) -> tuple[Tensor, Tensor]:
-        if edge_type == self.schema.sequel_of and edge_type not in edge_index_dict:
+    ) -> tuple[Adj, Tensor]:
+        if edge_type == self.edge_types[2] and edge_type not in edge_index_dict:
             none = torch.empty(
                 2, 0, dtype=torch.long, device=self.fusion.lin.bias.device
             )

@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Module, ModuleList
 from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
-from torch_geometric.typing import EdgeType, NodeType
+from torch_geometric.typing import Adj, EdgeType, NodeType
+from torch_geometric.utils import is_sparse
 
 from ..data.schema import INTERACTS, NUM_GAPS, Schema
 from ..ops import dropout
@@ -92,6 +93,13 @@ class HSALGNN(Module):
             torch.nn.init.zeros_(self.gap_embedding.weight[0])
         reset(self.convs)
         reset(self.readout)
+        if not self.residual:
+            # With nothing around the layers, smaller weights pass on so little that
+            # weight decay outruns the gradient.
+            gain = torch.nn.init.calculate_gain('tanh')
+            for name, weight in self.named_parameters():
+                if 'embedding' not in name and name.endswith('weight'):
+                    torch.nn.init.xavier_uniform_(weight, gain)
 
     def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
         """The features that a batch's nodes start from.
@@ -120,7 +128,7 @@ class HSALGNN(Module):
     def forward(
         self,
         x_dict: dict[NodeType, Tensor],
-        edge_index_dict: dict[EdgeType, Tensor],
+        edge_index_dict: dict[EdgeType, Adj],
         edge_ordinal_dict: dict[EdgeType, Tensor],
         num_sampled_nodes_dict: dict[NodeType, list[int]] | None = None,
         num_sampled_edges_dict: dict[EdgeType, list[int]] | None = None,
@@ -136,6 +144,8 @@ class HSALGNN(Module):
         nodes, edges = num_sampled_nodes_dict, num_sampled_edges_dict
         if (nodes is None) != (edges is None):
             raise ValueError('Trimming needs the counts of both nodes and edges')
+        if edges is not None and any(map(is_sparse, edge_index_dict.values())):
+            raise ValueError('Trimming needs edge indices: matrices reorder the edges')
         num_seeds = None if nodes is None else nodes[user][0]
         if self.residual:
             x_dict = {

@@ -3,10 +3,12 @@ from torch import Tensor
 from torch.nn import Identity, Parameter
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import glorot, reset
-from torch_geometric.utils import scatter, softmax
+from torch_geometric.typing import Adj, SparseTensor
+from torch_geometric.utils import scatter, segment, softmax
 
 from ..ops import dropout, recency_attention
-from .fusable import check_edges, may_fuse
+from .edges import check_edges
+from .fusable import may_fuse
 
 
 class RecencyAttentionConv(MessagePassing):
@@ -41,7 +43,8 @@ class RecencyAttentionConv(MessagePassing):
 
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
-          `[2, E]` in any order, `edge_ordinal` `[E]`
+          `[2, E]` in any order or a sparse matrix `[N_dst, N_src]`, `edge_ordinal`
+          `[E]` in the same order
         - **output:** `[N_dst, out_channels]`
 
     Example:
@@ -88,7 +91,7 @@ class RecencyAttentionConv(MessagePassing):
     def forward(
         self,
         x: Tensor | tuple[Tensor, Tensor],
-        edge_index: Tensor,
+        edge_index: Adj,
         edge_ordinal: Tensor,
         return_attention_weights: bool = False,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
@@ -97,32 +100,42 @@ class RecencyAttentionConv(MessagePassing):
         With `return_attention_weights`, it also returns `(edge_index, alpha)`, where
         `alpha` is `[E, 2]`: each edge's long-term and short-term weight.
         """
-        edge_index = check_edges(edge_index, edge_ordinal)
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
+        index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
+        adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         z_src, z_dst = self.lin_src(x_src), self.lin_dst(x_dst)
         matrices = (z_src, z_dst, self.rank_key, self.rank_value)
-        if may_fuse(self, *matrices) and not return_attention_weights:
+        if adj_t is None and may_fuse(self, *matrices) and not return_attention_weights:
             keep = None
             if self.training and self.dropout > 0:
                 keep = dropout(z_src.new_ones(len(edge_ordinal), 2), self.dropout)
-            out = recency_attention(*matrices, edge_index, edge_ordinal, keep)
+            out = recency_attention(*matrices, index, edge_ordinal, keep)
             return self.lin_out(out)
 
-        rank, alpha = self._attend(z_src, z_dst, edge_index, edge_ordinal)
+        rank, logits = self._attend(z_src, z_dst, index, edge_ordinal)
+        # Given row pointers, this would call pyg-lib, which fails on float64.
+        alpha = softmax(logits, index[1], num_nodes=len(z_dst))
         weight = dropout(alpha, self.dropout, self.training)
+        edges = index if adj_t is None else adj_t
         # propagate_type: (z: tuple[Tensor, Tensor], rank: Tensor, alpha: Tensor)
-        out = self.propagate(edge_index, z=(z_src, z_dst), rank=rank, alpha=weight)
+        out = self.propagate(edges, z=(z_src, z_dst), rank=rank, alpha=weight)
         out = self.lin_out(out)
-        return (out, (edge_index, alpha)) if return_attention_weights else out
+        return (out, (index, alpha)) if return_attention_weights else out
 
     def message(self, z_j: Tensor, rank: Tensor, alpha: Tensor) -> Tensor:
         long = alpha[:, :1] * (z_j + self.rank_value.index_select(0, rank))
         return torch.cat([long, alpha[:, 1:] * z_j], dim=1)
 
+    def message_and_aggregate(
+        self, adj_t: SparseTensor, z: tuple[Tensor, Tensor], rank: Tensor, alpha: Tensor
+    ) -> Tensor:
+        ptr, src, _ = adj_t.csr()
+        return segment(self.message(z[0].index_select(0, src), rank, alpha), ptr)
+
     def _attend(
         self, z_src: Tensor, z_dst: Tensor, edge_index: Tensor, edge_ordinal: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each edge's row of the rank tables, and its two attention weights."""
+        """Each edge's row of the rank tables, and its two attention logits."""
         src, dst = edge_index[0], edge_index[1]
         order = edge_ordinal.argsort(descending=True, stable=True)
         order = order[dst[order].argsort(stable=True)]
@@ -134,5 +147,4 @@ class RecencyAttentionConv(MessagePassing):
         key = z_j + self.rank_key.index_select(0, rank)
         long = (z_dst.index_select(0, dst) * key).sum(dim=1)
         short = (z_j.index_select(0, order[first]) * z_j).sum(dim=1)
-        logits = torch.stack([long, short], dim=1) / self.out_channels**0.5
-        return rank, softmax(logits, dst, num_nodes=len(z_dst))
+        return rank, torch.stack([long, short], dim=1) / self.out_channels**0.5

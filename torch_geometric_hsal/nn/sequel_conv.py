@@ -5,10 +5,12 @@ from torch import Tensor
 from torch.nn import Identity
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import reset
-from torch_geometric.utils import scatter
+from torch_geometric.typing import Adj, SparseTensor
+from torch_geometric.utils import scatter, segment
 
 from ..ops import scatter_product
-from .fusable import check_edges, may_fuse
+from .edges import check_edges
+from .fusable import may_fuse
 
 Positional = Literal['sinusoidal', 'rotary', 'none']
 
@@ -30,8 +32,8 @@ class SequelConv(MessagePassing):
 
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
-          `[2, E]` from later to earlier volumes, `edge_ordinal` `[E]` with the later
-          volumes' positions
+          `[2, E]` from later to earlier volumes or a sparse matrix `[N_dst, N_src]`,
+          `edge_ordinal` `[E]` with the later volumes' positions
         - **output:** `[N_dst, out_channels]`, zero for an item with no sequel
 
     Example:
@@ -67,33 +69,49 @@ class SequelConv(MessagePassing):
     def forward(
         self,
         x: Tensor | tuple[Tensor, Tensor],
-        edge_index: Tensor,
+        edge_index: Adj,
         edge_ordinal: Tensor,
     ) -> Tensor:
         """Runs the layer."""
-        edge_index = check_edges(edge_index, edge_ordinal)
         x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
-        dst = edge_index[1]
-        degree = scatter(x_src.new_ones(len(dst)), dst, dim_size=len(x_dst))
-        share = 1 / degree.clamp(min=1).view(-1, 1)
+        index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
+        adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
+        dst = index[1]
+        degree = scatter(torch.ones_like(dst), dst, dim_size=len(x_dst))
+        share = 1 / degree.clamp(min=1).view(-1, 1).to(x_src.dtype)
 
         # The number of distinct positions would break a compiled graph.
-        if may_fuse(self, x_src) and not torch.compiler.is_compiling():
+        if (
+            adj_t is None
+            and may_fuse(self, x_src)
+            and not torch.compiler.is_compiling()
+        ):
             position, code = edge_ordinal.unique(return_inverse=True)
             first, *rest = (
-                scatter_product(values, waves, code, edge_index, len(x_dst))
+                scatter_product(values, waves, code, index, len(x_dst))
                 for values, waves in self._factors(x_src, position)
             )
             return self.lin(sum(rest, first) * share)
 
+        edges = index if adj_t is None else adj_t
         # propagate_type: (x: tuple[Tensor, Tensor], position: Tensor, alpha: Tensor)
         out = self.propagate(
-            edge_index, x=(x_src, x_dst), position=edge_ordinal, alpha=share[dst]
+            edges, x=(x_src, x_dst), position=edge_ordinal, alpha=share[dst]
         )
         return self.lin(out)
 
     def message(self, x_j: Tensor, position: Tensor, alpha: Tensor) -> Tensor:
         return alpha * sum(x * waves for x, waves in self._factors(x_j, position))
+
+    def message_and_aggregate(
+        self,
+        adj_t: SparseTensor,
+        x: tuple[Tensor, Tensor],
+        position: Tensor,
+        alpha: Tensor,
+    ) -> Tensor:
+        ptr, src, _ = adj_t.csr()
+        return segment(self.message(x[0].index_select(0, src), position, alpha), ptr)
 
     def _factors(self, x: Tensor, position: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Pairs of features and waves, whose products add up to the marked features."""

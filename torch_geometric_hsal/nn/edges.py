@@ -1,0 +1,55 @@
+import torch
+from torch import Tensor
+from torch_geometric import EdgeIndex
+from torch_geometric.typing import Adj, SparseTensor
+from torch_geometric.utils import is_sparse, to_edge_index
+
+
+def check_edges(edges: Adj, edge_ordinal: Tensor, size: tuple[int, int]) -> Tensor:
+    """Returns plain 64-bit indices, if there is one ordinal for each edge.
+
+    `size` has the numbers of senders and receivers.
+    """
+    if is_sparse(edges):
+        return _from_matrix(edges, edge_ordinal, size)
+    edge_index = edges.as_tensor() if isinstance(edges, EdgeIndex) else edges
+    is_integer = not edge_index.is_floating_point() and edge_index.dtype != torch.bool
+    if not is_integer or edge_index.shape[:-1] != (2,):
+        raise ValueError("'edge_index' must hold integers in the shape [2, num_edges]")
+    if edge_ordinal.shape != edge_index.shape[1:]:
+        raise ValueError(
+            f"'edge_ordinal' must have the shape [{edge_index.size(1)}], one for each "
+            f'edge, got {list(edge_ordinal.shape)}'
+        )
+    # With 32-bit indices, torch's `scatter_add` has wrong gradients on the CPU.
+    return edge_index.long()
+
+
+def _from_matrix(adj_t: Adj, edge_ordinal: Tensor, size: tuple[int, int]) -> Tensor:
+    shape = [adj_t.size(0), adj_t.size(1)]
+    if shape != [size[1], size[0]]:
+        raise ValueError(
+            f'A sparse matrix must have a row for each receiver and a column for each '
+            f'sender, which is {[size[1], size[0]]}, got {shape}'
+        )
+    if not isinstance(adj_t, SparseTensor):
+        adj_t = adj_t.clone()  # PyG marks the matrix as coalesced, even if it is not.
+    index, value = to_edge_index(adj_t)
+    if edge_ordinal.shape != (index.size(1),):
+        raise ValueError(
+            f"The matrix has {index.size(1)} entries, but 'edge_ordinal' has the shape "
+            f"{list(edge_ordinal.shape)}. torch's sparse layouts and `coalesce` merge "
+            f"repeated events: pass 'edge_index', or a torch_sparse.SparseTensor."
+        )
+    if _is_reordered(value, edge_ordinal):
+        raise ValueError(
+            "The matrix holds the ordinals in another order than 'edge_ordinal'. "
+            'Pass its values, which have moved with the edges.'
+        )
+    return index.flip(0)
+
+
+def _is_reordered(one: Tensor, other: Tensor) -> bool:
+    if one.shape != other.shape or one.dtype != other.dtype or one.equal(other):
+        return False
+    return one.sort().values.equal(other.sort().values)
