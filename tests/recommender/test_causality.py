@@ -82,6 +82,7 @@ def test_events_after_the_cutoff_change_no_score(recommender, cutoff):
         future.assign(item=future.item.to_numpy()[::-1]),
         future.assign(user=future.user.to_numpy()[::-1]),
         future.assign(time=past.time.max()),
+        future.assign(item=past.item.iloc[-1]),
         future.assign(time=future.time + 10**6),
         pd.concat([future] * 3),
     ]:
@@ -92,6 +93,16 @@ def test_events_after_the_cutoff_change_no_score(recommender, cutoff):
     changed = scores(past[:-1], last.assign(item=(last.item + 5) % NUM_ITEMS), future)
     on_offer = changed.isfinite() & expected.isfinite()
     assert not changed[on_offer].allclose(expected[on_offer])
+
+
+def test_the_very_next_event_changes_no_score(recommender):
+    events, user = make_events(), torch.arange(NUM_USERS)
+    targets = Targets(user, torch.full_like(user, NUM_EVENTS - 1))
+    expected = recommender.score(graph(events), targets)
+    for other in range(0, NUM_USERS, 4):
+        for item in (events.item.iloc[-1], other):
+            longer = pd.concat([events, events[-1:].assign(user=other, item=item)])
+            assert recommender.score(graph(longer), targets).equal(expected)
 
 
 def test_later_targets_of_a_batch_change_no_score(recommender):
