@@ -43,6 +43,8 @@ def test_starts_without_torch(hsal, arguments):
         ('inspect empty.csv', 1, 'empty.csv: is empty'),
         ('fit empty.csv', 2, 'required: --out'),
         ('fit empty.csv --out x --set lr', 2, 'NAME=VALUE'),
+        ('fit empty.csv --out x --max-time 0', 2, 'no number of seconds'),
+        ('fit empty.csv --out x --max-time nan', 2, 'no number of seconds'),
         ('recommend empty.csv', 2, '--user --history --all'),
         ('recommend empty.csv --all -k 0', 2, 'from 1 up'),
     ],

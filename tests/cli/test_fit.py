@@ -30,7 +30,7 @@ def test_settings_and_streams(hsal):
         ('--out new.hsal --set progress=1', "no setting 'progress'"),
         ('--out new.hsal --set preset=paper', '--set'),
         ('--out new.hsal --set lr=fast', "'lr' must be a number"),
-        ('--out new.hsal --max-time nan', "'max_time' must be a number"),
+        ('--out new.hsal --set max_time=-1', "'max_time' must be a number"),
         ('--out new.hsal --preset best', "'preset' must be one of"),
         ('--out new.hsal --time When', "--time names 'When'"),
         ('--out new.hsal --warm-start library.hsal --set num_layers=3', 'num_layers'),

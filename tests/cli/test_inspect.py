@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -53,6 +54,14 @@ def test_text_and_notes(hsal):
     assert '50.0% of the 4 steps stay in a series' in out
     assert '1 row(s) left out: drop Status=to-read' in err
     assert err.count("warning: log.csv: left out 1 row(s) with an empty 'Profile") == 1
+
+
+def test_a_log_with_titles_cannot_be_a_pipe(refuse):
+    reader, writer = os.pipe()
+    os.write(writer, LOG.encode())
+    os.close(writer)
+    assert 'is a pipe' in refuse(f'inspect /dev/fd/{reader}')
+    os.close(reader)
 
 
 def test_the_authors_layout_works_alone(hsal):

@@ -54,6 +54,7 @@ def test_bad_recommendations(write, text, message):
         ('id,title\n007,Dune\n9,Emma\n', {}),
         ('sku,isbn\n1,007\n2,9\n', {'log_item': 'ISBN'}),
         ('sku,qty\n007,2\n8,0\n9,1\n', {'at_least': 'qty=1'}),
+        ("sku,qty\n007,1\xa0200\n8,999\n9,1'200\n", {'at_least': 'qty=1200'}),
         ('sku,In stock\n007,yes\n8,no\n9,yes\n', {'drop': 'in stock=no'}),
     ],
 )

@@ -13,8 +13,7 @@ from ..evaluation.protocol import without_repeats
 from ..io import read_recommendations
 from .file_options import COMPARE, input_options
 from .inputs import read_file, read_inputs
-from .inspect import show_time
-from .output import as_columns, as_json, emit, say
+from .output import as_columns, as_json, emit, say, show_time
 from .settings import new_model
 
 TRAINING = ('seconds', 'epochs', 'targets_per_second')

@@ -65,6 +65,10 @@ def items_in_log(
     report, columns = events.attrs['report'], ITEM_COLUMNS.pick(options)
     if not (report['has_titles'] or report['has_series'] or any(columns.values())):
         return None
+    if not path.is_file():
+        raise ValueError(
+            f'{path} is a pipe, and its titles need a second pass: save it'
+        )
     shared = {
         key: options[key]
         for key in (*FORMAT, 'keep', 'drop', 'date_order')

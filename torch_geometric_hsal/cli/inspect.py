@@ -7,12 +7,10 @@ import pandas as pd
 
 from .file_options import input_options
 from .inputs import read_inputs
-from .output import as_columns, as_json, emit, printable, say
+from .output import as_columns, as_json, emit, printable, say, show_time
 from .spreadsheet import as_editable_csv
 
 NUM_LARGEST = 5
-#: Smaller times are counters, such as a row's number, and are shown as they are.
-FIRST_DATE = 10**8
 
 
 def run(args: Namespace) -> None:
@@ -119,12 +117,6 @@ def _as_text(facts: dict[str, Any]) -> str:
     elif facts['repeat_share'] > 0.1:
         lines.append('To recommend repeats too, train with --set exclude_seen=false.')
     return printable('\n'.join(lines)) + '\n'
-
-
-def show_time(seconds: int) -> str:
-    if not FIRST_DATE <= seconds < 2**33:
-        return str(seconds)
-    return f'{pd.Timestamp(seconds, unit="s"):%Y-%m-%d %H:%M}'
 
 
 def _file(report: dict[str, Any]) -> str:

@@ -5,6 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 #: How the library's messages name an option: `date_order= (--date-order)`.
@@ -29,6 +30,13 @@ def emit(text: str) -> None:
         sys.stdout.reconfigure(encoding='utf-8')
     # One large write to a pipe that has closed can be cut short unnoticed.
     sys.stdout.writelines(io.StringIO(text))
+
+
+def show_time(seconds: int) -> str:
+    """Writes a date, unless the time is so small or large that it must be a counter."""
+    if not 10**8 <= seconds < 2**33:
+        return str(seconds)
+    return f'{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}'
 
 
 def as_json(value: Any) -> str:

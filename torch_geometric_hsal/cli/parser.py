@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from .file_options import AMONG, COMPARE, INPUTS
-from .values import count, existing_file, moment, setting, split_point
+from .values import count, existing_file, moment, seconds, setting, split_point
 
 
 class _Parser(ArgumentParser):
@@ -223,7 +223,7 @@ def _add_training(parser: ArgumentParser, presets: Any) -> None:
         '--preset', metavar='NAME', help='timeline (the default) or paper'
     )
     add = parser.add_argument
-    add('--max-time', type=float, metavar='SECONDS', help='end training after this')
+    add('--max-time', type=seconds, metavar='SECONDS', help='end training after this')
     add('--seed', type=int, metavar='N', help='decides all that is random (default: 0)')
     add(
         '--set',

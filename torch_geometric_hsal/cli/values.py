@@ -25,6 +25,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def seconds(text: str) -> float:
+    if not 0 < float(text) < 1e9:
+        raise ArgumentTypeError(f'{text!r} is no number of seconds between 0 and 1e9')
+    return float(text)
+
+
 def moment(text: str) -> int:
     """Unix seconds. As in the files, a date without a zone is UTC."""
     if re.fullmatch(r'\d{9,11}', text):

@@ -18,6 +18,7 @@ Conditions = Mapping[str, Any] | Iterable[str] | None
 _FOOTER = re.compile(
     r'(?i)(grand )?totals?[:\d ]*|\(?\d+ (rows?|records?)\b[a-z .]*\)?|`{3,}|[-=_]{3,}'
 )
+_THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
 
 
@@ -81,7 +82,8 @@ class Selection:
         )
 
         def convert(value: str) -> float:
-            if match := pattern.fullmatch(unicodedata.normalize('NFKC', value)):
+            text = _THOUSANDS.sub('', unicodedata.normalize('NFKC', value))
+            if match := pattern.fullmatch(text):
                 return float(match[1].replace(',', '.'))
             return np.nan if value.casefold() in ABSENT else np.inf
 

@@ -157,7 +157,7 @@ def _best_first(rows: Selection, name: str | None) -> np.ndarray:
     table.refuse(
         values,
         numbers.isna() & rows.kept,
-        f"is no rank; give '' for {option('rank')} to go by row order",
+        f"is no number; give '' for {option('rank')} to go by row order",
     )
     return np.argsort(sign * numbers.to_numpy(), kind='stable')
 
