@@ -4,6 +4,7 @@ import copy
 import os
 import signal
 
+import numpy as np
 import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
@@ -96,6 +97,13 @@ def test_sigterm_is_no_success(tmp_path):
         interrupt(untrained(), tmp_path / 'run', 1, number=signal.SIGTERM)
     assert leaving.value.code == 128 + signal.SIGTERM
     assert epochs_of(untrained(), tmp_path / 'run') == [1]
+
+
+def test_settings_may_be_numpy_numbers(tmp_path):
+    model = untrained(max_epochs=np.int64(2), lr=np.float64(0.01))
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(model, tmp_path / 'run', 1)
+    assert epochs_of(model, tmp_path / 'run') == [1]
 
 
 def test_progress_is_brief_and_on_standard_error(capfd):

@@ -246,3 +246,10 @@ def test_the_log_can_be_read_without_the_package(path):
             for name in ('user', 'item')
         }
         assert_frame_equal(pd.DataFrame(found | {'time': file['events/time']}), EVENTS)
+
+
+def test_long_ids_stay_apart_beside_an_appended_fraction(tmp_path):
+    ids = [2**62, 2**62 + 1]
+    model = untrained(max_epochs=1).fit({'user': [0, 0], 'item': ids})
+    model.append({'user': [1], 'item': [0.5]}).save(tmp_path / 'model')
+    assert Recommender.load(tmp_path / 'model').ids.item.raw.tolist() == [*ids, 0.5]

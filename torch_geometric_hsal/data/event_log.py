@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from .ids import IdMap, number_ids
+from .ids import IdMap, index_ids, number_ids
 from .overlap import known_by_order, known_by_time
 from .tables import Table, as_frame, check_events, check_items
 
@@ -148,7 +148,7 @@ def _extend(ids: IdMap, column: pd.Series) -> IdMap:
             )
     if new.dtype == ids.raw.dtype:
         return IdMap(ids.raw.append(new))
-    return IdMap(pd.Index([*ids.raw, *new], dtype=object, tupleize_cols=False))
+    return IdMap(index_ids(ids.raw.tolist() + new.tolist()))
 
 
 def _refuse_other_id_type(taken: pd.Series, listed: pd.Series) -> None:

@@ -81,6 +81,13 @@ def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
     return codes.astype(np.int64), IdMap(raw.infer_objects())
 
 
+def index_ids(values: list[Any]) -> pd.Index:
+    """The ids as an index that changes none of them."""
+    ids = pd.Index(values, dtype=object, tupleize_cols=False)
+    # Objects are slow to look up, but a mix of numbers must not become floats.
+    return ids.infer_objects() if ids.inferred_type in ('string', 'integer') else ids
+
+
 def _as_index(raw: Any) -> pd.Index:
     if isinstance(raw, Tensor):
         raw = raw.cpu().numpy()

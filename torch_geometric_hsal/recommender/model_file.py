@@ -14,6 +14,7 @@ import torch
 
 from ..data import IdMap, Schema
 from ..data.event_log import EventLog
+from ..data.ids import index_ids
 from .atomic import replacing
 from .network import Network
 from .settings import Settings
@@ -160,7 +161,9 @@ def _read_log(archive: ZipFile) -> EventLog:
         }
         for member in ('users.json', 'items.json')
     )
-    user_ids, item_ids = (IdMap(x.pop('id').infer_objects()) for x in (users, items))
+    user_ids, item_ids = (
+        IdMap(index_ids(table.pop('id').tolist())) for table in (users, items)
+    )
     table = pd.DataFrame({name: x.where(x.notna()) for name, x in items.items()})
     table = table.astype({name: float for name in _NUMBERS if name in table})
     if 'title' in table:

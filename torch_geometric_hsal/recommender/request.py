@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ..data import IdMap
 from ..data.event_log import EventLog
+from ..data.ids import index_ids
 from ..data.tables import to_seconds
 from .lists import ListRules
 
@@ -50,10 +51,7 @@ def as_ids(name: str, values: Any) -> pd.Index:
     """The ids that the argument `name` lists."""
     if not pd.api.types.is_list_like(values) or isinstance(values, pd.DataFrame):
         raise TypeError(f'{name!r} must be a list of ids, got {values!r}')
-    values = values.tolist() if hasattr(values, 'tolist') else list(values)
-    ids = pd.Index(values, dtype=object, tupleize_cols=False)
-    # Objects are slow to look up, but a mix of numbers must not become floats.
-    return ids.infer_objects() if ids.inferred_type in ('string', 'integer') else ids
+    return index_ids(values.tolist() if hasattr(values, 'tolist') else list(values))
 
 
 def look_up(ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown) -> Tensor:
