@@ -1,9 +1,9 @@
 """Made-up readers, who take one item after another."""
 
-import numba
 import numpy as np
 import pandas as pd
 
+from torch_geometric_hsal._jit import kernel
 from torch_geometric_hsal.datasets.synthetic.catalogue import Works
 
 START_TIME = 1_577_836_800  # 2020-01-01
@@ -73,7 +73,7 @@ def _times(
     return START_TIME + (share * TIME_SPAN).astype(np.int64)
 
 
-@numba.njit
+@kernel
 def _take_items(
     lengths: np.ndarray,
     tastes: np.ndarray,
@@ -140,7 +140,7 @@ def _take_items(
     return items
 
 
-@numba.njit
+@kernel
 def _draw_work(
     previous: int,
     tastes: np.ndarray,
