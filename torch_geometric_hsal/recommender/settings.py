@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+import numpy as np
+
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 
@@ -99,6 +101,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, hint in get_type_hints(Settings).items():
+            # Neither Lightning nor a checkpoint takes NumPy's numbers.
+            if isinstance(value := getattr(self, name), np.generic):
+                object.__setattr__(self, name, value.item())
             _check(name, getattr(self, name), hint)
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
@@ -182,7 +187,7 @@ PRESETS = {
         lr=1e-3,
         schedule='constant',
         weight_decay=1e-4,
-        batch_size=256,
+        batch_size=64,
         max_epochs=100,
     ),
 }
