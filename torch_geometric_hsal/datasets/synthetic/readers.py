@@ -39,7 +39,7 @@ def make_events(
         stay_prob=float(stay_prob),
         drop_prob=float(drop_prob),
         repeat_prob=float(repeat_prob),
-        seed=rng.integers(2**32),
+        seed=int(rng.integers(2**32)),
     )
     user = np.repeat(np.arange(num_users), lengths)
     time = _times(user, lengths, rng)
