@@ -64,6 +64,13 @@ def test_relation_layers_in_hetero_conv(data, x_dict):
     assert_same(out, relation_sums(convs, data, x_dict), x_dict.values())
 
 
+def test_hetero_conv_without_the_receivers_features(data, x_dict):
+    convs = {t: RecencyAttentionConv(-1, WIDTH) for t in (INTERACTS, REVERSE)}
+    del x_dict['item']
+    with pytest.raises(ValueError, match='need features'):
+        HeteroConv(convs)(x_dict, data.edge_index_dict, data.ordinal_dict)
+
+
 class Homogeneous(torch.nn.Module):
     def __init__(self):
         super().__init__()

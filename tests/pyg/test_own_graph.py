@@ -111,3 +111,28 @@ def test_other_names_need_the_edge_type(mine):
         run(HSALConv(-1, WIDTH), ToSequelGraph()(mine))
     with pytest.raises(ValueError, match=r"'in_channels' .*'fan'.*'edge_type'"):
         HSALConv({'fan': 3, 'movie': 7}, WIDTH)
+    with pytest.raises(ValueError, match=r"'batch' .*'fan'.*'edge_type'"):
+        HSALGNN(2, 5).encode(ToSequelGraph()(mine))
+
+
+@pytest.mark.parametrize(
+    'edge_type', ['fan', ('fan', 'movie'), ('fan', 'follows', 'fan'), ([], [RATES])]
+)
+def test_malformed_edge_type(edge_type):
+    with pytest.raises(ValueError, match="'edge_type' must name"):
+        HSALConv(WIDTH, edge_type=edge_type)
+
+
+def test_wrong_widths(mine):
+    for in_channels in (WIDTH, 3):
+        with pytest.raises(ValueError, match=f'Expected {in_channels} features for'):
+            run(make(in_channels), ToSequelGraph()(mine))
+    with pytest.raises(TypeError, match='an int or a dict'):
+        make((-1, -1))
+
+
+def test_encode_on_a_whole_graph(mine):
+    data = ToSequelGraph()(mine)
+    model = HSALGNN(2, 5, WIDTH, edge_type=list(RATES)).double().eval()
+    expected = model(model.embed(data), data.edge_index_dict, data.ordinal_dict)
+    assert_close(model.encode(data), expected)

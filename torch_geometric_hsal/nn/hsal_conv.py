@@ -12,10 +12,11 @@ from torch_geometric.nn.module_dict import ModuleDict
 from torch_geometric.typing import Adj, EdgeType, NodeType
 from torch_geometric.utils import is_sparse
 
-from ..data.schema import INTERACTS, Schema
+from ..data.schema import INTERACTS
 from ..ops import dropout
 from .fusable import HOOKS
 from .fusion import Fusion, FusionMode
+from .inputs import check_edge_type, check_node_types
 from .recency_attention_conv import RecencyAttentionConv
 from .sequel_conv import Positional, SequelConv
 
@@ -96,11 +97,14 @@ class HSALConv(MessagePassing):
         self.out_channels = width
         self.residual = residual
         self.dropout = dropout
-        schema = Schema(edge_type)
+        schema = check_edge_type(edge_type)
         # Plain tuples, as torch 2.7 cannot compile a named tuple's properties.
         self.node_types, self.edge_types = schema.node_types, schema.edge_types
-        if not isinstance(in_channels, int):
-            self._check_node_types('in_channels', in_channels)
+        if isinstance(in_channels, int):
+            in_channels = dict.fromkeys(self.node_types, in_channels)
+        if not isinstance(in_channels, Mapping):
+            raise TypeError(f"'in_channels' must be an int or a dict: {in_channels!r}")
+        check_node_types('in_channels', in_channels, self.node_types)
 
         self.convs = ModuleDict()
         for relation in (schema.interacts, schema.rev_interacts):
@@ -121,9 +125,7 @@ class HSALConv(MessagePassing):
             ModuleDict() for _ in range(4)
         )
         for node_type, num_terms in zip(schema.node_types, (3, 2)):
-            given = (
-                in_channels if isinstance(in_channels, int) else in_channels[node_type]
-            )
+            given = in_channels[node_type]
             self.inputs[node_type] = (
                 Identity() if given == width else Linear(given, width)
             )
@@ -158,12 +160,12 @@ class HSALConv(MessagePassing):
             return_attention_weights: Whether to return also a dict with `[E, 2]`
                 long-term and short-term weights for both directions of the events.
         """
-        self._check_node_types('x_dict', x_dict)
+        check_node_types('x_dict', x_dict, self.node_types)
         user, item = self.node_types
         interacts, rev_interacts, sequel_of = self.edge_types
         h, normed, z = {}, {}, {}
         for node_type in (user, item):
-            h[node_type] = self.inputs[node_type](x_dict[node_type])
+            h[node_type] = self._project(node_type, x_dict[node_type])
             normed[node_type] = self.norms[node_type](h[node_type])
             dropping = self.training and not self.residual
             z[node_type] = self.lins[node_type](
@@ -213,12 +215,15 @@ class HSALConv(MessagePassing):
             out[receiver] = new
         return (out, weights) if return_attention_weights else out
 
-    def _check_node_types(self, name: str, given: Mapping[NodeType, Any]) -> None:
-        if any(node_type not in given for node_type in self.node_types):
+    def _project(self, node_type: NodeType, x: Tensor) -> Tensor:
+        lin = self.inputs[node_type]
+        width = self.out_channels if isinstance(lin, Identity) else lin.in_channels
+        if width > 0 and width != x.size(1):
             raise ValueError(
-                f'{name!r} must have the node types {list(self.node_types)}, got '
-                f"{list(given)}. For other names, set the layer's 'edge_type'."
+                f'Expected {width} features for {node_type!r}, got {x.size(1)}. '
+                f"'in_channels' can be -1, or a dict with a width for each node type."
             )
+        return lin(x)
 
     def _get_edges(
         self,

@@ -8,9 +8,10 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, EdgeType, NodeType
 from torch_geometric.utils import is_sparse
 
-from ..data.schema import INTERACTS, NUM_GAPS, Schema
+from ..data.schema import INTERACTS, NUM_GAPS
 from ..ops import dropout
 from .hsal_conv import HSALConv
+from .inputs import check_edge_type, check_node_types
 
 
 class HSALGNN(Module):
@@ -69,7 +70,7 @@ class HSALGNN(Module):
             raise ValueError(f"'num_layers' must be positive, got {num_layers}")
         if time_gaps and not timeline:
             raise ValueError("'time_gaps' needs timeline=True")
-        self.schema = Schema(edge_type)
+        self.schema = check_edge_type(edge_type)
         self.dropout = dropout
         self.residual = residual
 
@@ -107,6 +108,7 @@ class HSALGNN(Module):
         To add features of one's own, override it. Its result for a node must depend
         on that node's attributes alone, as :meth:`encode` may call it on one copy.
         """
+        check_node_types('batch', batch.node_types, self.schema.node_types)
         user, item = self.schema.node_types
         x_item = self.item_embedding(_ids(batch, item))
         if self.user_embedding is not None:
@@ -182,11 +184,12 @@ class HSALGNN(Module):
         return query @ self.item_embedding.weight.t()
 
     def encode(self, batch: HeteroData) -> Tensor:
-        """The query vectors of the nodes in `target_mask`, by the fastest way.
+        """The query vectors of a batch's seeds, or of all users of a whole graph.
 
         Layers are trimmed where the batch has counts for each hop, and the first
         projects each distinct node once, so that copies share a dropout mask.
         """
+        check_node_types('batch', batch.node_types, self.schema.node_types)
         distinct, row_dict = batch, None
         if self.user_embedding is not None:
             distinct, row_dict = self._distinct_nodes(batch)
@@ -194,7 +197,8 @@ class HSALGNN(Module):
         edges = batch.collect('num_sampled_edges', allow_empty=True) or None
         edge_dicts = (batch.edge_index_dict, batch.ordinal_dict)
         query = self(self.embed(distinct), *edge_dicts, nodes, edges, row_dict)
-        return query if nodes else query[batch[self.schema.user].target_mask]
+        mask = batch[self.schema.user].get('target_mask')
+        return query if nodes or mask is None else query[mask]
 
     def _distinct_nodes(
         self, batch: HeteroData

@@ -7,8 +7,8 @@ from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment, softmax
 
 from ..ops import dropout, recency_attention
-from .edges import check_edges
 from .fusable import may_fuse
+from .inputs import check_edges, check_pair
 
 
 class RecencyAttentionConv(MessagePassing):
@@ -100,7 +100,7 @@ class RecencyAttentionConv(MessagePassing):
         With `return_attention_weights`, it also returns `(edge_index, alpha)`, where
         `alpha` is `[E, 2]`: each edge's long-term and short-term weight.
         """
-        x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
+        x_src, x_dst = check_pair(x)
         index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         z_src, z_dst = self.lin_src(x_src), self.lin_dst(x_dst)

@@ -9,8 +9,8 @@ from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment
 
 from ..ops import scatter_product
-from .edges import check_edges
 from .fusable import may_fuse
+from .inputs import check_edges, check_pair
 
 Positional = Literal['sinusoidal', 'rotary', 'none']
 
@@ -73,7 +73,7 @@ class SequelConv(MessagePassing):
         edge_ordinal: Tensor,
     ) -> Tensor:
         """Runs the layer."""
-        x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
+        x_src, x_dst = check_pair(x)
         index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         dst = index[1]

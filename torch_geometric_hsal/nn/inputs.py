@@ -1,8 +1,44 @@
+"""Checks what a layer is given, and brings it into one form."""
+
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 from torch_geometric import EdgeIndex
-from torch_geometric.typing import Adj, SparseTensor
+from torch_geometric.typing import Adj, EdgeType, NodeType, SparseTensor
 from torch_geometric.utils import is_sparse, to_edge_index
+
+from ..data.schema import Schema
+
+
+def check_edge_type(edge_type: EdgeType) -> Schema:
+    """Returns the type names that follow from the events' edge type."""
+    names = tuple(edge_type) if isinstance(edge_type, tuple | list) else ()
+    if [type(name) for name in names] != [str] * 3 or names[0] == names[2]:
+        raise ValueError(
+            f"'edge_type' must name the users, the events and the items, such as "
+            f"('user', 'rates', 'movie'), got {edge_type!r}"
+        )
+    return Schema(names)
+
+
+def check_node_types(
+    name: str, given: Collection[NodeType], expected: tuple[NodeType, NodeType]
+) -> None:
+    """Raises `ValueError` unless the users' and the items' types are given."""
+    if any(node_type not in given for node_type in expected):
+        raise ValueError(
+            f'{name!r} must have the node types {list(expected)}, got {list(given)}. '
+            f"For other names, set 'edge_type'."
+        )
+
+
+def check_pair(x: Tensor | tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+    """Returns the features of the senders and of the receivers."""
+    x_src, x_dst = (x, x) if isinstance(x, Tensor) else x
+    if x_src is None or x_dst is None:
+        raise ValueError('Both the senders and the receivers need features')
+    return x_src, x_dst
 
 
 def check_edges(edges: Adj, edge_ordinal: Tensor, size: tuple[int, int]) -> Tensor:
