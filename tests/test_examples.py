@@ -1,0 +1,86 @@
+"""Runs each example in this process, at a small size."""
+
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from matplotlib.image import imread
+from sample_files import write_sample_files
+
+EXAMPLES = Path(__file__).parents[1] / 'examples'
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """Runs an example in an empty folder, and returns its variables."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, options=''):
+        monkeypatch.setattr(sys, 'argv', [name, *options.split()])
+        return runpy.run_path(str(EXAMPLES / f'{name}.py'), run_name='__main__')
+
+    return run
+
+
+def ndcg(results, model):
+    return results[model]['all']['ndcg@10']
+
+
+def test_quick_start(run, capsys):
+    results = run('quick_start')['results']
+    assert ndcg(results, 'hsal') > ndcg(results, 'popularity')
+    assert capsys.readouterr().out.count('is offered') == 3
+
+
+@pytest.mark.parametrize(
+    ('name', 'model'),
+    [('own_model', 'hsal'), ('train_with_transform', 'hsal'), ('gru_with_head', 'gru')],
+)
+def test_it_learns(run, name, model):
+    results = run(name, '--users 150 --epochs 3')['results']
+    assert ndcg(results, model) > 1.3 * ndcg(results, 'popularity')
+
+
+def test_link_prediction(run):
+    results = run('link_prediction', '--steps 100')['results']
+    assert results[True] > results[False] > 0
+
+
+def test_sample_subgraph(run):
+    sampled = run('sample_subgraph')['sampled']
+    dune = {'Dune', 'Dune Messiah', 'Children of Dune'}
+    assert set(sampled) == {'ann', 'bob', 'Emma', *dune}
+    assert imread('subgraph.png').std() > 0
+
+
+def test_explain(run):
+    labels = run('explain')['labels']
+    assert labels[0].endswith('→ user 0')
+    assert imread('explanation.png').std() > 0
+
+
+def test_goodbooks_on_made_up_files(run, tmp_path):
+    write_sample_files(tmp_path)
+    assert run('goodbooks', '--max-time 1')['results']['hsal']['all']['count'] == 40
+
+
+def test_movielens_on_made_up_files(run, tmp_path):
+    write_sample_files(tmp_path)
+    assert len(run('movielens', '--name 1m --max-time 1')['films']) == 10
+
+
+def test_goodbooks(run, real_data):
+    shutil.copytree(real_data / 'goodbooks', 'data/goodbooks/raw')
+    results = run('goodbooks', '--max-time 2')['results']
+    assert ndcg(results, 'rules') > 5 * ndcg(results, 'popularity')
+    assert results['hsal']['all']['count'] == results['rules']['all']['count'] > 2000
+
+
+def test_movielens(run, real_data):
+    shutil.copytree(real_data / 'ml-latest-small', 'data/movielens/latest-small/raw')
+    out = run('movielens', '--max-time 2')
+    assert len(out['history']) == 2
+    assert out['films'].item.nunique() == 10
+    assert not out['films'].item.isin(out['history'].index).any()
