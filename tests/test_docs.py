@@ -1,0 +1,40 @@
+"""Runs the Python blocks of the README and of each page, in order, as one script."""
+
+import re
+from pathlib import Path
+
+import pytest
+from sample_files import write_sample_files
+
+import torch_geometric_hsal
+from torch_geometric_hsal import Goodbooks, MovieLens
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r'^```python\n(.*?)^```', re.DOTALL | re.MULTILINE)
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding='utf-8')
+    for path in [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
+}
+
+
+@pytest.mark.parametrize('name', [name for name in PAGES if BLOCK.search(PAGES[name])])
+def test_code_runs(name, tmp_path, monkeypatch):
+    write_sample_files(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for dataset in (Goodbooks, MovieLens):  # A page that needs other files fails here.
+        monkeypatch.setattr(dataset, 'url', tmp_path.as_uri())
+    scope = {'__name__': '__main__'}
+    for block in BLOCK.finditer(PAGES[name]):
+        # Padded, so that a traceback has the page's line numbers.
+        code = '\n' * PAGES[name].count('\n', 0, block.start(1)) + block[1]
+        exec(compile(code, ROOT / name, 'exec'), scope)
+
+
+def test_the_api_page_has_every_public_name():
+    listed = re.findall(r'auto(?:class|function):: (\w+)$', PAGES['docs/api.md'], re.M)
+    assert sorted(listed) == sorted(torch_geometric_hsal.__all__)
+
+
+def test_the_tutorial_lists_every_example():
+    listed = re.findall(r'\.\./examples/(\w+\.py)', PAGES['docs/tutorial.md'])
+    assert set(listed) == {path.name for path in ROOT.glob('examples/*.py')}
