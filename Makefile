@@ -1,10 +1,35 @@
 PYTHON ?= python3
+TORCH := torch==2.13.0
 BIN := .venv/bin
+SPARSE := .venv-sparse
+SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
 
-.PHONY: test demo
+.PHONY: test test-sparse lint docs dist check-wheel demo
 
 test: .venv/installed
 	$(BIN)/python -m pytest
+
+# The import is there because, without these three, their tests would be skipped.
+# Two suites that write to one numba cache at once can mix up its entries.
+test-sparse: $(SPARSE)/installed
+	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
+	NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba $(SPARSE_PYTHON) -m pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs docs/_build
+
+# The wheel is built from the sdist, so checking it checks both.
+dist: .venv/installed
+	rm -rf dist
+	$(BIN)/python -m build --quiet
+
+check-wheel: dist
+	PYTHON=$(PYTHON) .ci/check-install $(TORCH) dist/*.whl
 
 demo: .venv/installed
 	$(BIN)/python examples/quick_start.py
@@ -12,6 +37,17 @@ demo: .venv/installed
 # torch comes first, so that the package's range does not choose its version.
 .venv/installed: pyproject.toml Makefile
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install torch==2.13.0
-	$(BIN)/python -m pip install -e '.[dev]'
+	$(BIN)/python -m pip install --quiet $(TORCH)
+	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	touch $@
+
+# The oldest torch and PyG that the package claims.
+$(SPARSE)/created:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$(SPARSE) \
+	    --override-channels --channel conda-forge python=3.11 pip \
+	    'pytorch=2.7.*=cpu*' pytorch_scatter pytorch_sparse pyg-lib
+	touch $@
+
+$(SPARSE)/installed: $(SPARSE)/created pyproject.toml Makefile
+	$(SPARSE_PYTHON) -m pip install --quiet -e '.[sparse,test]' 'torch-geometric==2.7.*'
 	touch $@

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 import torch
 from checks import WIDTH, assert_same
@@ -161,10 +158,3 @@ def test_bad_arguments(data):
     model = make(data)
     with pytest.raises(ValueError, match='both nodes and edges'):
         model(model.embed(data), data.edge_index_dict, data.ordinal_dict, {'user': [1]})
-
-
-def test_importing_it_does_not_load_lightning():
-    code = 'from torch_geometric_hsal import HSALGNN; import sys; print(*sys.modules)'
-    modules = subprocess.check_output([sys.executable, '-c', code], text=True).split()
-    assert 'torch_geometric_hsal.nn' in modules
-    assert 'lightning' not in modules

@@ -1,0 +1,83 @@
+import ast
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import torch_geometric_hsal
+
+PACKAGE = Path(torch_geometric_hsal.__file__).parent
+FOLDERS = [
+    *('_jit', 'ops', 'data', 'io', 'datasets', 'sampler', 'transforms', 'loader'),
+    *('nn', 'evaluation', 'recommender', 'cli'),
+]
+FIT = """
+from torch_geometric_hsal import Recommender, SyntheticSeries
+log = SyntheticSeries(num_users=30, num_items=40)
+Recommender(max_epochs=1, progress=False).fit(log.events, log.items).recommend([0])
+"""
+
+
+def run(code):
+    return subprocess.check_output([sys.executable, '-c', code], text=True).split()
+
+
+def imported_by(path):
+    """The package's modules that a file imports from, without the package's name."""
+    package = '.'.join(path.relative_to(PACKAGE.parent).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text(encoding='utf-8'))):
+        if isinstance(node, ast.ImportFrom):
+            name = '.' * node.level + (node.module or '')
+            root, _, rest = importlib.util.resolve_name(name, package).partition('.')
+            if root == PACKAGE.name and rest:
+                yield rest
+
+
+def test_every_public_name_is_there():
+    names = torch_geometric_hsal.__all__
+    assert [getattr(torch_geometric_hsal, name).__name__ for name in names] == names
+    with pytest.raises(AttributeError, match='HSALCnv'):
+        torch_geometric_hsal.HSALCnv  # noqa: B018
+
+
+def test_a_folder_imports_only_from_those_before_it():
+    for path in PACKAGE.glob('*/**/*.py'):
+        folder = path.relative_to(PACKAGE).parts[0]
+        for module in imported_by(path):
+            used = module.partition('.')[0]
+            assert FOLDERS.index(used) <= FOLDERS.index(folder), (path, module)
+            if folder == 'nn':
+                assert used in ('nn', 'ops') or module == 'data.schema', (path, module)
+
+
+def test_reading_files_does_not_load_torch():
+    loaded = run(
+        'import sys; from torch_geometric_hsal.io import *; print(*sys.modules)'
+    )
+    assert 'pandas' in loaded
+    assert 'torch' not in loaded
+
+
+def test_only_the_recommender_loads_lightning_and_importing_runs_no_kernel():
+    names = ', '.join(sorted({*torch_geometric_hsal.__all__} - {'Recommender'}))
+    code = f"""
+import gc, sys
+from numba.core.dispatcher import Dispatcher
+from torch_geometric_hsal import {names}
+kernels = [x for x in gc.get_objects() if issubclass(type(x), Dispatcher)]
+print('lightning' in sys.modules, bool(kernels), any(x.signatures for x in kernels))
+"""
+    assert run(code) == ['False', 'True', 'False']
+
+
+def test_a_second_process_compiles_nothing():
+    exec(FIT)
+    code = f"""
+from numba.core.event import install_recorder
+with install_recorder('numba:compile') as recorder:
+    exec({FIT!r})
+print(*{{event.data['dispatcher'].__name__ for _, event in recorder.buffer}})
+"""
+    assert run(code) == []
