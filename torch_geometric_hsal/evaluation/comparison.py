@@ -32,7 +32,7 @@ MIN_USERS = 30
 
 @dataclass(frozen=True)
 class Comparison:
-    """Models and baselines beside a :class:`Rival`, whose name is `'current'`.
+    """Models and baselines beside a :class:`.Rival`, whose name is `'current'`.
 
     Attributes:
         results: As from :func:`evaluate`, for the users whom the rival has a list for.

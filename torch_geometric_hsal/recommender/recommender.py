@@ -34,7 +34,7 @@ class Recommender:
         preset: `'timeline'`, the most accurate, or `'paper'`, the published network
             with its authors' settings.
         progress: Whether training shows a progress bar, on standard error.
-        **settings: Changes to the preset: any of :class:`Settings`.
+        **settings: Changes to the preset: any of :class:`.Settings`.
 
     Attributes:
         training: How the last training went.
