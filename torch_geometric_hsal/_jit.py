@@ -2,10 +2,12 @@
 
 import contextlib
 import ctypes
+import hashlib
 import itertools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
@@ -35,11 +37,23 @@ def bare_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
+    # numba's cache would miss a change in a kernel that another file's kernel calls.
+    function.__qualname__ += f'_{_source_digest()}'
     compiled = numba.njit(function, nogil=True, error_model='numpy', **options)
     # Without a writable cache folder, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return compiled
+
+
+@cache
+def _source_digest() -> str:
+    """A digest of the files whose kernels and constants other files compile in."""
+    root, digest = Path(__file__).parent, hashlib.sha256()
+    for pattern in ('ops/*.py', 'sampler/*.py', 'data/index.py', 'data/schema.py'):
+        for path in sorted(root.glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:8]
 
 
 def count_parts(work: int, grain: int, per_thread: int = 4) -> int:
