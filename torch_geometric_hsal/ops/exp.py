@@ -15,7 +15,7 @@ _FLOOR = np.float32(-50)
 
 @bare_kernel
 def exp_in_place(values: np.ndarray) -> None:
-    """The exponential of numbers up to 0, in a loop that vectorises as libm's cannot."""
+    """The exponential of numbers up to 0, in a loop that vectorises unlike libm."""
     if values.itemsize > 4:
         for k in range(len(values)):
             values[k] = np.exp(values[k])

@@ -1,4 +1,4 @@
-"""A small MLP over many candidates, whose hidden layer never leaves the registers."""
+"""A small MLP over many candidates, in one pass each way."""
 
 from typing import Any
 
@@ -49,26 +49,30 @@ def candidate_mlp(
 class _CandidateMLP(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, extra: Tensor, *weights: Tensor) -> Tensor:
-        ctx.save_for_backward(features, extra, *weights)
         out = extra.new_empty(extra.shape)
-        args = (array(features), array(extra), *map(matrix, weights), array(out))
+        hidden = extra.new_empty(extra.numel(), weights[0].size(1))
+        ctx.save_for_backward(features, extra, hidden, *weights[1:])
+        args: tuple[Any, ...] = (array(features), array(extra), *map(matrix, weights))
+        args += (matrix(hidden), array(out))
         parts = count_parts(out.numel(), GRAIN)
-        run_parts(lambda part: _forward(*args, part, parts), parts)
+        run_parts(lambda part: _forward(*(*args, part, parts)), parts)
         return out
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        features, extra, *weights = ctx.saved_tensors
-        grad_extra, grad_bias = (x.new_empty(x.shape) for x in (extra, weights[0]))
-        args = (array(features), array(extra), *map(matrix, weights), array(grad))
+        features, extra, hidden, *weights = ctx.saved_tensors
+        grad_extra = extra.new_empty(extra.shape)
+        grad_bias = extra.new_empty(len(extra), hidden.size(1))
+        args: tuple[Any, ...] = (array(features), array(extra), matrix(hidden))
+        args += (*map(matrix, weights), array(grad), array(grad_extra))
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
-            grads = (array(grad_extra), *map(matrix, (grad_bias, *totals)))
-            _backward(*args, *grads, part, parts)
+            spare = extra.new_empty(extra.size(1), hidden.size(1))
+            _backward(*(*args, *map(matrix, (grad_bias, *totals, spare)), part, parts))
 
-        return None, grad_extra, grad_bias, *sum_parts(task, weights[1:], parts)
+        return None, grad_extra, grad_bias, *sum_parts(task, weights, parts)
 
 
 @bare_kernel
@@ -93,26 +97,27 @@ def _forward(
     bias: Matrix,
     weight: Matrix,
     out_weight: Matrix,
+    hidden: Matrix,
     out: np.ndarray,
     part: int,
     parts: int,
 ) -> None:
-    of_extra, to_out = load(weight, features.shape[2]), load(out_weight, 0)
-    for t in range(len(out) * part // parts, len(out) * (part + 1) // parts):
-        for k in range(out.shape[1]):
-            hidden = (
-                _project(features, t, k, weight)
-                + extra[t, k] * of_extra
-                + load(bias, t)
-            )
-            out[t, k] = dot(where_positive(hidden, hidden), to_out)
+    size, count, last = features.shape
+    of_extra, to_out = load(weight, last), load(out_weight, 0)
+    for t in range(size * part // parts, size * (part + 1) // parts):
+        for k in range(count):
+            row = _project(features, t, k, weight) + load(bias, t)
+            row += extra[t, k] * of_extra
+            row = where_positive(row, row)
+            store(hidden, t * count + k, row)
+            out[t, k] = dot(row, to_out)
 
 
 @bare_kernel
 def _backward(
     features: np.ndarray,
     extra: np.ndarray,
-    bias: Matrix,
+    hidden: Matrix,
     weight: Matrix,
     out_weight: Matrix,
     grad: np.ndarray,
@@ -120,24 +125,45 @@ def _backward(
     grad_bias: Matrix,
     grad_weight: Matrix,
     grad_out_weight: Matrix,
+    grad_hidden: Matrix,
     part: int,
     parts: int,
 ) -> None:
-    last = features.shape[2]
+    size, count, last = features.shape
     of_extra, to_out = load(weight, last), load(out_weight, 0)
-    for t in range(len(grad) * part // parts, len(grad) * (part + 1) // parts):
-        total = zero_row(bias)
-        for k in range(grad.shape[1]):
-            hidden = (
-                _project(features, t, k, weight)
-                + extra[t, k] * of_extra
-                + load(bias, t)
-            )
-            add_to(grad_out_weight, 0, grad[t, k] * where_positive(hidden, hidden))
-            grad_hidden = grad[t, k] * where_positive(hidden, to_out)
-            total += grad_hidden
-            grad_extra[t, k] = dot(grad_hidden, of_extra)
-            add_to(grad_weight, last, extra[t, k] * grad_hidden)
-            for f in range(last):
-                add_to(grad_weight, f, features[t, k, f] * grad_hidden)
-        store(grad_bias, t, total)
+    for t in range(size * part // parts, size * (part + 1) // parts):
+        for_bias = for_extra = for_out = zero_row(hidden)
+        for k in range(count):
+            row = load(hidden, t * count + k)
+            for_out += grad[t, k] * row
+            row = grad[t, k] * where_positive(row, to_out)
+            store(grad_hidden, k, row)
+            grad_extra[t, k] = dot(row, of_extra)
+            for_bias += row
+            for_extra += extra[t, k] * row
+        store(grad_bias, t, for_bias)
+        add_to(grad_weight, last, for_extra)
+        add_to(grad_out_weight, 0, for_out)
+        _add_outer_products(features[t], grad_hidden, grad_weight)
+
+
+@bare_kernel
+def _add_outer_products(features: np.ndarray, rows: Matrix, total: Matrix) -> None:
+    """`total += features.T @ rows`, four rows of `total` at a time."""
+    count, num_features = features.shape
+    whole = num_features // 4 * 4
+    for f in range(0, whole, 4):
+        a = b = c = d = zero_row(rows)
+        for k in range(count):
+            row = load(rows, k)
+            a += features[k, f] * row
+            b += features[k, f + 1] * row
+            c += features[k, f + 2] * row
+            d += features[k, f + 3] * row
+        add_to(total, f, a)
+        add_to(total, f + 1, b)
+        add_to(total, f + 2, c)
+        add_to(total, f + 3, d)
+    for f in range(whole, num_features):
+        for k in range(count):
+            add_to(total, f, features[k, f] * load(rows, k))
