@@ -95,9 +95,8 @@ def main() -> None:
             ).result()
         speeds.append(speed)
         parts = ', '.join(f'{share:.0%}' for share in shares)
-        print(
-            f'| {path} | {speed:,.0f} | {speed / speeds[0]:.1f} | {peak:.1f} | {parts} |'
-        )
+        ratio = speed / speeds[0]
+        print(f'| {path} | {speed:,.0f} | {ratio:.1f} | {peak:.1f} | {parts} |')
 
 
 if __name__ == '__main__':

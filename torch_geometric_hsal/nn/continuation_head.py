@@ -29,12 +29,14 @@ class ContinuationHead(Module):
         fused: If `False`, never use the fused kernels.
 
     Example:
-        >>> from torch_geometric_hsal import CandidateSampler, build_graph, leave_one_out
+        >>> from torch_geometric_hsal import (
+        ...     CandidateSampler, build_graph, leave_one_out)
         >>> data, _ = build_graph({'user': [0] * 5, 'item': range(5)})
         >>> data, targets = leave_one_out(data).train
         >>> sampler, head = CandidateSampler(data), ContinuationHead(8)
         >>> query, table = torch.randn(2, 8), torch.randn(5, 8)
-        >>> head(query, table, sampler.propose(targets), sampler.catalogue(targets)).shape
+        >>> pool = sampler.catalogue(targets)
+        >>> head(query, table, sampler.propose(targets), pool).shape
         torch.Size([2, 5])
     """
 

@@ -35,7 +35,8 @@ class HSALGNN(Module):
             starts from its `item_id`'s embedding, and users have none of their own.
         time_gaps: Whether a timeline's nodes also start from an embedding of their
             `gap`, the logarithm of the time since the user's previous event.
-        residual: Whether the layers are residual. The query is then
+        residual: Whether the layers are residual. Their input is then scaled by
+            :math:`\sqrt{d}`, and the query is
             :math:`\mathrm{LayerNorm}(\mathbf{h}_u^L)`.
         edge_type: The edge type of the events.
         **kwargs: Further arguments of :class:`HSALConv`.
@@ -150,8 +151,11 @@ class HSALGNN(Module):
             raise ValueError('Trimming needs edge indices: matrices reorder the edges')
         num_seeds = None if nodes is None else nodes[user][0]
         if self.residual:
+            # Embeddings small enough to score with would drown in the layers' updates.
+            scale = self.item_embedding.embedding_dim**0.5
             x_dict = {
-                t: dropout(x, self.dropout, self.training) for t, x in x_dict.items()
+                t: dropout(scale * x, self.dropout, self.training)
+                for t, x in x_dict.items()
             }
         seeds = slice(num_seeds) if row_dict is None else row_dict[user][:num_seeds]
         states = [x_dict[user][seeds]]

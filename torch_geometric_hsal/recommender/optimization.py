@@ -1,5 +1,4 @@
 import math
-import os
 from typing import Any
 
 from torch.optim import Adam, AdamW, Optimizer
@@ -17,7 +16,7 @@ def make_optimizer(network: Network) -> Optimizer:
     settings = network.settings
     groups: list[dict[str, Any]] = [{'params': list(network.encoder.parameters())}]
     if network.head is not None:
-        lr = float(os.environ.get('HEAD_LR', HEAD_RATE)) * settings.lr
+        lr = HEAD_RATE * settings.lr
         groups.append(
             {'params': list(network.head.parameters()), 'lr': lr, 'weight_decay': 0}
         )

@@ -9,10 +9,13 @@ import numpy as np
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 
+#: By default, training takes about this many steps at least, and targets at most.
+MIN_STEPS, MAX_TARGETS = 500, 30_000_000
+
 
 @dataclass(frozen=True)
 class Settings:
-    """All that can be set on a :class:`Recommender`, with the `timeline` preset's values.
+    """All that can be set on a :class:`Recommender`, as in the `timeline` preset.
 
     Where a value is `None`, :meth:`for_log` sets it from the size of the log.
 
@@ -63,7 +66,7 @@ class Settings:
     order: int = 0
     max_items_per_user: int = 50
     max_users_per_item: int = 0
-    run_length: int = 64
+    run_length: int = 32
     max_new_users: int = 50
     window: float | None = None
 
@@ -105,6 +108,10 @@ class Settings:
             if isinstance(value := getattr(self, name), np.generic):
                 object.__setattr__(self, name, value.item())
             _check(name, getattr(self, name), hint)
+        if self.max_time is not None and not 0 < self.max_time < 1e9:
+            raise ValueError(
+                f"'max_time' must be above 0 and below 1e9, got {self.max_time}"
+            )
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
         if self.time_gaps and self.graph != 'timeline':
@@ -125,12 +132,17 @@ class Settings:
     def for_log(self, num_targets: int, num_items: int) -> 'Settings':
         """Fills in what is `None`, from the training targets and the items taken."""
         size = max(num_targets, 1)
+        # The more targets an item has, the longer its embedding can train unharmed.
+        density = math.log(size / max(num_items, 1) / 30)
+        batch_size = self.batch_size or _clip(
+            2 ** round(math.log2(size) / 2 + 1), 32, 1024
+        )
+        epochs = min(_clip(6 + 2.6 * density, 4, 12), MAX_TARGETS / size)
+        epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
         by_size: dict[str, Any] = {
-            'dropout': _clip(
-                0.4 - 0.11 * math.log(size / max(num_items, 1) / 30), 0.1, 0.5
-            ),
-            'batch_size': _clip(2 ** round(math.log2(2 * size**0.5)), 32, 1024),
-            'max_epochs': 8,
+            'dropout': round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2),
+            'batch_size': batch_size,
+            'max_epochs': round(epochs),
         }
         return replace(
             self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
