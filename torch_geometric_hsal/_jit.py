@@ -16,6 +16,13 @@ import torch
 T = TypeVar('T')
 Function = TypeVar('Function', bound=Callable[..., Any])
 
+#: The files whose kernels and constants other files compile in.
+_SHARED_SOURCES = (
+    *('ops/exp', 'ops/simd', 'data/index', 'data/schema', 'sampler/features'),
+    *('sampler/history', 'sampler/records', 'sampler/selection', 'sampler/trend'),
+    'sampler/votes',
+)
+
 _TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -48,11 +55,9 @@ def _compile(function: Function, **options: bool) -> Function:
 
 @cache
 def _source_digest() -> str:
-    """A digest of the files whose kernels and constants other files compile in."""
     root, digest = Path(__file__).parent, hashlib.sha256()
-    for pattern in ('ops/*.py', 'sampler/*.py', 'data/index.py', 'data/schema.py'):
-        for path in sorted(root.glob(pattern)):
-            digest.update(path.read_bytes())
+    for name in _SHARED_SOURCES:
+        digest.update((root / f'{name}.py').read_bytes())
     return digest.hexdigest()[:8]
 
 

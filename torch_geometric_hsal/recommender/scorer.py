@@ -1,6 +1,7 @@
 import copy
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,7 +32,7 @@ class Scorer:
         self.sampler = _make_sampler(data, settings)
         self.candidates = _make_candidates(data, settings)
 
-    def loader(self, targets: Targets) -> NextItemLoader:
+    def loader(self, targets: Targets, **options: Any) -> NextItemLoader:
         """Shuffled training batches."""
         settings = self.network.settings
         return NextItemLoader(
@@ -41,6 +42,7 @@ class Scorer:
             settings.batch_size or 1,
             shuffle=True,
             candidates=None if settings.loss == 'softmax' else self.candidates,
+            **options,
         )
 
     def for_guest(self, items: Tensor) -> 'Scorer':
@@ -50,9 +52,7 @@ class Scorer:
         guest = copy.copy(self)
         guest.data, guest.index = with_guest(self.data, self.index, items, alone=alone)
         guest.sampler = _make_sampler(guest.data, settings)
-        # All that it has prepared comes from the host's events and items.
-        guest.candidates = copy.copy(self.candidates)
-        guest.candidates.index = guest.index
+        guest.candidates = self.candidates.for_guests(guest.index)
         return guest
 
     def __call__(self, targets: Targets) -> Tensor:

@@ -15,6 +15,7 @@ from .history import (
     GROUP_STAYS,
     LAST,
     SERIES_STAYS,
+    START,
     History,
     move_to,
 )
@@ -55,6 +56,7 @@ class Asked(NamedTuple):
 
     start: np.ndarray
     end: np.ndarray
+    cut: np.ndarray  # `start` where earlier slots are left out, or else -1.
     cutoff: np.ndarray
     step: np.ndarray
     ballot_step: np.ndarray
@@ -117,7 +119,6 @@ def propose(
     desk: Desk,
 ) -> None:
     """Fills the rows `first` to `stop - 1` of `out`."""
-    ballots.key[:] = -1
     for t in range(first, stop):
         target = _Target(
             asked.start[t],
@@ -132,6 +133,8 @@ def propose(
         row.features.fill(0)
         if target.end == target.start:
             continue
+        if target.start != history.span[START]:
+            ballots.key[:] = -1  # They leave out what the tally had as seen.
         move_to(history, own, items, target.start, target.end)
         size = _add_volumes(own, items, rules, target, history, desk, row)
         size = _add_repeats(own, items, rules, target, history, desk, row, size)

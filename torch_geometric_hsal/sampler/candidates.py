@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,6 +21,7 @@ from .candidate_kernel import (
     propose,
 )
 from .history import History
+from .long_ago import LongAgo, remembered_from
 from .negatives import NegativeDraw, block_seen
 from .pool import Pool
 from .trend import count_grid, count_pairs, to_step
@@ -34,7 +37,8 @@ class CandidateSampler:
     The candidates are the volumes next to those last taken, items of the groups last
     taken from, the user's own items where repeats count, and what other users took
     near the user's last ten items (*votes*). It is fastest where a user's targets
-    stand together, oldest first; their order changes no result.
+    stand together, oldest first; their order changes no result. Of a history of over
+    2,048 events, the last 1,024 or more give evidence, and all count as seen.
 
     Args:
         data: A sequel graph.
@@ -93,6 +97,16 @@ class CandidateSampler:
         self._has_releases = bool((self._items.release > -(2.0**63)).any())
         self._desks: Pool[tuple[History, Ballots, Desk]] = Pool()
         self._kept_trend: dict[int, Tensor] = {}
+        self._long_ago = LongAgo(index)
+
+    def for_guests(self, index: GraphIndex) -> 'CandidateSampler':
+        """The sampler of a graph that has this one's as its host, at no cost.
+
+        :meta private:
+        """
+        guest = copy.copy(self)
+        guest.index, guest._long_ago = index, LongAgo(index)
+        return guest
 
     def propose(self, targets: Targets, untaken: bool = True) -> Candidates:
         """The candidates of each target, with their features.
@@ -119,8 +133,10 @@ class CandidateSampler:
 
         run_parts(task, count)
         out.features.log1p_()
-        if not untaken:
-            found.item[self._count[found.item] == 0] = -1
+        dropped = np.zeros(shape, bool) if untaken else self._count[found.item] == 0
+        if self.rules.exclude_seen:
+            self._long_ago.block(asked.cut, found.item, dropped)
+        found.item[dropped] = -1
         return out
 
     def catalogue(self, targets: Targets) -> ItemPool:
@@ -141,11 +157,13 @@ class CandidateSampler:
         return pool._replace(target_trend=trend.log1p_())
 
     def _ask(self, targets: Targets) -> Asked:
-        start, end = history_ranges(self.index, targets)
+        first, end = history_ranges(self.index, targets)
+        start = remembered_from(first, end)
         cutoff = targets.cutoff.long().contiguous().numpy()
         return Asked(
             start,
             end,
+            np.where(start > first, start, -1),
             cutoff,
             to_step(cutoff),
             to_step(cutoff, BALLOT_STEP_BITS),
@@ -158,6 +176,7 @@ class CandidateSampler:
             blocked = self._items.release[item.numpy()] > asked.time[:, None]
         if self.rules.exclude_seen:
             block_seen(self.index.log, asked.start, asked.end, item.numpy(), blocked)
+            self._long_ago.block(asked.cut, item.numpy(), blocked)
 
         steps, step = np.unique(asked.step * self.rules.trend, return_inverse=True)
         trend = self._trend(item, steps)

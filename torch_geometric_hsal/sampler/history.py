@@ -26,7 +26,7 @@ class History(NamedTuple):
     def empty(cls, items: Catalogue) -> 'History':
         sizes = (len(items.series), items.series.max() + 2, items.group.max() + 2)
         item, series, group = (np.zeros((size, 4), np.int32) for size in sizes)
-        return cls(item, series, group, np.zeros(4, np.int64))
+        return cls(item, series, group, np.array([-1, -1, 0, 0]))
 
 
 @bare_kernel

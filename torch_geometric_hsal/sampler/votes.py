@@ -22,6 +22,8 @@ REACH = 5
 KIN_REACH = 10
 #: The weight of a taker, relative to the next later one, among the `RECENT` votes.
 RECENT_DECAY = 0.85
+#: The search for takers ends after this many of the user's own repeats.
+MAX_OWN_EVENTS = 256
 
 #: The sums that a ballot keeps for an item.
 JUST_BEFORE, BEFORE, JUST_AFTER, AFTER, NUMBER, RECENT, KIN_BEFORE, KIN_AFTER = range(8)
@@ -100,7 +102,7 @@ def count_ballot(
     for item in recent:
         is_recent[item] = item != anchor
 
-    size = num_takers = 0
+    size = num_takers = num_own = 0
     freshness = np.float32(1)
     at = takers_end(public, anchor, cutoff)
     while at > public.item_ptr[anchor] and num_takers < max_takers:
@@ -108,6 +110,9 @@ def count_ballot(
         event = public.taker_slot[at]
         taker = public.user[event]
         if taker == user:
+            num_own += 1
+            if num_own == MAX_OWN_EVENTS:
+                break
             continue
         first = max(public.user_ptr[taker], event - KIN_REACH)
         stop = min(public.user_ptr[taker + 1], event + KIN_REACH + 1)
