@@ -1,3 +1,4 @@
+from . import sharing  # noqa: F401
 from .build import build_graph
 from .ids import IdMap, IdMaps
 from .schema import Candidates, ItemPool, Schema

@@ -1,0 +1,33 @@
+import multiprocessing
+import pickle
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.reduction import ForkingPickler
+from operator import attrgetter
+
+import numpy as np
+from strategies import large_graph
+
+from torch_geometric_hsal import leave_one_out
+from torch_geometric_hsal.data.index import GraphIndex
+
+
+def arrays(index):
+    return [*index.log, *index.public, *index.catalogue, index._time, index._ordinal]
+
+
+def test_every_receiver_reads_the_senders_memory():
+    index = GraphIndex(leave_one_out(large_graph(9, 20, 99)).test.data)
+    before = [array.copy() for array in arrays(index)]
+    received = [pickle.loads(ForkingPickler.dumps(index)) for _ in range(2)]
+    for other in (index, *received):
+        assert all(map(np.array_equal, arrays(other), before))
+    for array in arrays(index):
+        array[:] = 1
+    assert all((array == 1).all() for other in received for array in arrays(other))
+
+
+def test_a_spawned_process_gets_the_index():
+    index = GraphIndex(large_graph(9, 20, 99))
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
+        item = pool.submit(attrgetter('log.item'), index).result()
+    assert np.array_equal(item, index.log.item)
