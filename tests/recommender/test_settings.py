@@ -23,10 +23,11 @@ def test_the_paper_preset_has_its_authors_settings():
         'head': False,
         'loss': 'softmax',
         'optimizer': 'adam',
+        'row_wise': False,
         'lr': 1e-3,
         'weight_decay': 1e-4,
     }
-    settings = asdict(Settings.of('paper').for_log(1000, 100))
+    settings = asdict(Settings.of('paper').for_log(1000, 100, 10**6))
     assert {name: settings[name] for name in published} == published
 
 
@@ -38,10 +39,10 @@ def test_settings_survive_a_dict(preset):
 
 @pytest.mark.parametrize('sizes', [(0, 0), (1, 1), (500, 400), (10**9, 1), (1, 10**9)])
 def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
-    filled = asdict(Settings().for_log(*sizes))
+    filled = asdict(Settings().for_log(*sizes, sizes[1]))
     assert {k for k, v in filled.items() if v is None} == {'window', 'max_time'}
-    given = {'dropout': 0.0, 'batch_size': 7, 'max_epochs': 3}
-    assert asdict(Settings(**given).for_log(*sizes)).items() >= given.items()
+    given = {'dropout': 0.0, 'batch_size': 7, 'max_epochs': 3, 'row_wise': False}
+    assert asdict(Settings(**given).for_log(*sizes, sizes[1])).items() >= given.items()
 
 
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
@@ -63,6 +64,7 @@ def test_every_setting_is_checked(name, value):
         ({'head': 1}, 'True or False'),
         ({'fusion': 'max'}, "one of .*'attention'"),
         ({'loss': 'bpr'}, 'needs head=False'),
+        ({'preset': 'paper', 'row_wise': True}, 'touches every item'),
         ({'graph': 'subgraph'}, 'needs time_gaps=False'),
     ],
 )

@@ -45,6 +45,8 @@ def run(args: Namespace) -> None:
         rival = Rival(lists, split, ids, exclude_seen=settings.exclude_seen)
 
     model.fit_split(split)
+    if not model.is_main_process:
+        return
     say('testing')
     scores = {'hsal_served': model.served_score, 'hsal': model.score}
     report: dict[str, Any] = {

@@ -29,6 +29,8 @@ def run(args: Namespace) -> None:
         say(f'found {checkpoint}, from an interrupted run')
     model.fit(events, items, warm_start=bool(args.warm_start), checkpoint=checkpoint)
     model.save(args.out)
+    if not model.is_main_process:
+        return
     training = model.training
     summary = f'{training.epochs:.1f} epochs in {training.seconds:.0f} s'
     if training.curve:

@@ -10,7 +10,7 @@ from ..recommender import Recommender, Settings
 _OF_TRAINING = (
     *('max_time', 'max_epochs', 'patience', 'validations_per_epoch', 'seed'),
     *('lr', 'schedule', 'optimizer', 'weight_decay', 'batch_size', 'num_negatives'),
-    *('dropout', 'attention_dropout', 'exclude_seen'),
+    *('dropout', 'attention_dropout', 'exclude_seen', 'row_wise'),
 )
 
 

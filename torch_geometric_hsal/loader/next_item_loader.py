@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 from ..data import Targets
 from ..data.index import GraphIndex
 from ..sampler import CandidateSampler, EventSampler
-from .run_batches import RunBatches
+from .run_batches import RunBatches, share_of
 
 
 class NextItemLoader(DataLoader):
@@ -29,7 +29,11 @@ class NextItemLoader(DataLoader):
             share a timeline stay together.
         candidates: If given, a batch has what :meth:`ContinuationHead.loss` needs, as
             `batch.candidates` and `batch.negatives`.
-        **kwargs: Further arguments of `torch.utils.data.DataLoader`.
+        rank: Which of several processes this one is.
+        world_size: Their number. Each gets its own users, and all get the same number
+            of batches, so `batch_size` counts the targets of all together.
+        **kwargs: Further arguments of `torch.utils.data.DataLoader`. A `collate_fn`
+            is given each finished batch.
 
     Example:
         >>> from torch_geometric_hsal import SequelSampler, build_graph, leave_one_out
@@ -48,6 +52,8 @@ class NextItemLoader(DataLoader):
         shuffle: bool = False,
         *,
         candidates: CandidateSampler | None = None,
+        rank: int = 0,
+        world_size: int = 1,
         **kwargs: Any,
     ) -> None:
         index = GraphIndex.of(data)
@@ -55,15 +61,22 @@ class NextItemLoader(DataLoader):
             if not _is_same_graph(index, other.index):
                 raise ValueError(f'The {type(other).__name__} is of another graph')
         targets.check(index)
+        own = share_of(targets, rank, world_size)
+        #: This process's share of the targets, to weigh its loss with.
+        self.share = len(own) / max(len(targets), 1)
         runs = RunBatches(
-            targets, batch_size, shuffle, sampler.run_length, kwargs.get('generator')
+            targets,
+            own,
+            batch_size,
+            shuffle,
+            sampler.run_length,
+            kwargs.get('generator'),
         )
         super().__init__(
             _Batches(data, sampler, targets, candidates),
             batch_size=None,
             sampler=runs,
-            collate_fn=_unchanged,
-            **kwargs,
+            **{'collate_fn': _unchanged} | kwargs,
         )
 
 

@@ -1,5 +1,6 @@
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -11,15 +12,33 @@ from ..data.structure import expand_ranges
 from ..sampler.base import check_count
 
 
+def share_of(targets: Targets, rank: int, world_size: int) -> np.ndarray:
+    """The numbers of one process's targets. Users are dealt out, the busiest first."""
+    check_count('world_size', world_size, least=1)
+    if check_count('rank', rank, least=0) >= world_size:
+        raise ValueError(f"'rank' must be below {world_size}, got {rank}")
+    if world_size == 1:
+        return np.arange(len(targets))
+    count = np.bincount(targets.user.numpy())
+    if (num_users := np.count_nonzero(count)) < world_size:
+        raise ValueError(
+            f'{world_size} processes cannot share the targets of {num_users} user(s)'
+        )
+    place = np.argsort(np.argsort(-count, kind='stable'))
+    return np.flatnonzero(place[targets.user.numpy()] % world_size == rank)
+
+
 class RunBatches(Sampler[Tensor]):
     """Yields batches of target numbers. Shuffling keeps each *run* together.
 
-    A run is up to `run_length` consecutive targets of one user.
+    A run is up to `run_length` consecutive targets of one user. Only the targets in
+    `own` are given out, in as many batches as all of them would fill.
     """
 
     def __init__(
         self,
         targets: Targets,
+        own: np.ndarray,
         batch_size: int,
         shuffle: bool,
         run_length: int,
@@ -28,10 +47,12 @@ class RunBatches(Sampler[Tensor]):
         self.batch_size = check_count('batch_size', batch_size, least=1)
         self.shuffle = shuffle
         self.generator = generator
-        self.order = np.arange(len(targets))
+        self.num_targets = len(targets)
+        self.order = own
         if shuffle:
-            self.order = np.lexsort((targets.cutoff.numpy(), targets.user.numpy()))
-            user = targets.user.numpy()[self.order]
+            user, cutoff = targets.user.numpy(), targets.cutoff.numpy()
+            self.order = own[np.lexsort((cutoff[own], user[own]))]
+            user = user[self.order]
             # Counted from the end, so that a user's short run needs no context.
             to_go = np.searchsorted(user, user, side='right') - np.arange(len(user))
             starts = (to_go % run_length == 0) | (np.diff(user, prepend=-1) != 0)
@@ -43,8 +64,13 @@ class RunBatches(Sampler[Tensor]):
         if self.shuffle:
             runs = torch.randperm(len(self.run_start), generator=self.generator).numpy()
             order = order[expand_ranges(self.run_start[runs], self.run_size[runs])]
-        for start in range(0, len(order), self.batch_size):
-            yield torch.from_numpy(order[start : start + self.batch_size])
+        cuts = np.arange(len(self) + 1) * self.batch_size
+        if len(order) < self.num_targets:
+            # A share too small for one target a batch is gone through again.
+            order = np.resize(order, max(len(order), len(self)))
+            cuts = np.arange(len(self) + 1) * len(order) // len(self)
+        for start, stop in pairwise(cuts):
+            yield torch.from_numpy(order[start:stop])
 
     def __len__(self) -> int:
-        return math.ceil(len(self.order) / self.batch_size)
+        return math.ceil(self.num_targets / self.batch_size)

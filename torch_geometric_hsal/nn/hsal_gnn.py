@@ -190,12 +190,13 @@ class HSALGNN(Module):
     def encode(self, batch: HeteroData) -> Tensor:
         """The query vectors of a batch's seeds, or of all users of a whole graph.
 
-        Layers are trimmed where the batch has counts for each hop, and the first
-        projects each distinct node once, so that copies share a dropout mask.
+        Layers are trimmed where the batch has counts for each hop. On the CPU, the
+        first projects each distinct node once, so that copies share a dropout mask.
         """
         check_node_types('batch', batch.node_types, self.schema.node_types)
         distinct, row_dict = batch, None
-        if self.user_embedding is not None:
+        # A GPU would have to stop and tell the host how many nodes are distinct.
+        if self.user_embedding is not None and self.user_embedding.weight.is_cpu:
             distinct, row_dict = self._distinct_nodes(batch)
         nodes = batch.collect('num_sampled_nodes', allow_empty=True) or None
         edges = batch.collect('num_sampled_edges', allow_empty=True) or None

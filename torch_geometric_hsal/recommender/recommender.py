@@ -39,6 +39,8 @@ class Recommender:
     Attributes:
         training: How the last training went.
         metadata: Yours to fill with what JSON can hold. It is saved with the model.
+        is_main_process: `False` after a training in several processes, in all but the
+            first of them. They all hold the model, and only the first saves it.
     """
 
     def __init__(
@@ -49,6 +51,7 @@ class Recommender:
         self.progress = progress
         self.training = Training()
         self.metadata: dict[str, Any] = {}
+        self.is_main_process = True
         self._network: Network | None = None
         self._scorer: Scorer | None = None
         self._service: Service | None = None
@@ -105,7 +108,9 @@ class Recommender:
                 are matched by their ids, and may come and go.
             checkpoint: A file that is written after each epoch, and removed at the
                 end. An interrupted run of the same log and settings resumes from it.
-            **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`.
+            **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`, an
+                `accelerator` or `devices`. One GPU is used if there is one, and under
+                `torchrun` all its processes. `num_workers` goes to the loader.
         """
         start = self._serving if warm_start else None
         log = EventLog.of(events, series).oldest_first()
@@ -113,13 +118,12 @@ class Recommender:
         split = leave_one_out(data, test=False)
         path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
-        network, self.training = self._train(split, trainer_args, path, pair)
-        self._serve(network, log)
+        self._serve(self._train(split, trainer_args, path, pair), log)
         return self
 
     def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
         """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`."""
-        self._network, self.training = self._train(split, trainer_args)
+        self._network = self._train(split, trainer_args)
         self._scorer = self._service = None
         return self
 
@@ -217,7 +221,8 @@ class Recommender:
         """Writes all that recommending needs to one file, whole or not at all."""
         about = (self.preset, self.settings, self.training, self.metadata)
         contents = model_file.Contents(*about, self.network, self._serving.log)
-        model_file.write(Path(path), contents)
+        if self.is_main_process:
+            model_file.write(Path(path), contents)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> 'Recommender':
@@ -254,14 +259,16 @@ class Recommender:
         trainer_args: dict[str, Any],
         checkpoint: Path | None = None,
         warm_start: tuple[EventLog, Service] | None = None,
-    ) -> tuple[Network, Training]:
+    ) -> Network:
         """`warm_start` is the split's log, and the service to take weights from."""
         stage, val = split.train, split.val
         if self.settings.exclude_seen:
             stage, val = without_repeats(stage), without_repeats(val)
         index = GraphIndex.of(stage.data)
         num_taken = np.count_nonzero(np.diff(index.log.item_ptr))
-        settings = self.settings.for_log(len(stage.targets), int(num_taken))
+        has_users = self.settings.graph != 'timeline'
+        num_rows = index.num_items + has_users * index.num_users
+        settings = self.settings.for_log(len(stage.targets), int(num_taken), num_rows)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(settings.seed)
             network = Network(settings, index.schema, index.num_users, index.num_items)
@@ -269,4 +276,5 @@ class Recommender:
                 log, old = warm_start
                 inherit(network, log, old.network, old.log)
             args = (network, stage, val, self.progress, checkpoint)
-            return network, train(*args, **trainer_args)
+            self.training, self.is_main_process = train(*args, **trainer_args)
+        return network

@@ -11,6 +11,8 @@ from ..nn.sequel_conv import Positional
 
 #: By default, training takes about this many steps at least, and targets at most.
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
+#: With more embeddings than this, updating them all costs more than picking some out.
+MAX_DENSE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class Settings:
             where people come back to the same items.
         loss: The head needs `'sampled_softmax'`.
         optimizer: `'adamw'` decays the weights directly, `'adam'` through the loss.
+        row_wise: Whether a step updates and decays only the embeddings that its batch
+            touches, so that its cost does not grow with their number.
         lr: The highest learning rate.
         schedule: `'one_cycle'` warms up and then falls to zero by the last epoch, or
             by `max_time` if that comes first.
@@ -92,6 +96,7 @@ class Settings:
 
     loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
     optimizer: Literal['adam', 'adamw'] = 'adamw'
+    row_wise: bool | None = None
     lr: float = 3e-3
     schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
     weight_decay: float = 0.05
@@ -114,6 +119,10 @@ class Settings:
             )
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
+        if self.row_wise and self.loss == 'softmax':
+            raise ValueError(
+                "loss='softmax' touches every item: row_wise must be False"
+            )
         if self.time_gaps and self.graph != 'timeline':
             raise ValueError(f'graph={self.graph!r} needs time_gaps=False')
 
@@ -129,20 +138,27 @@ class Settings:
             raise TypeError(f'There is no setting {name!r}{hint}')
         return replace(PRESETS[preset], **changes)
 
-    def for_log(self, num_targets: int, num_items: int) -> 'Settings':
-        """Fills in what is `None`, from the training targets and the items taken."""
+    def for_log(self, num_targets: int, num_items: int, num_rows: int) -> 'Settings':
+        """Fills in what is `None`.
+
+        Args:
+            num_targets: The number of training targets.
+            num_items: The number of items that were taken.
+            num_rows: The number of embeddings.
+        """
         size = max(num_targets, 1)
         # The more targets an item has, the longer its embedding can train unharmed.
         density = math.log(size / max(num_items, 1) / 30)
         batch_size = self.batch_size or _clip(
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
-        epochs = min(_clip(6 + 2.6 * density, 4, 12), MAX_TARGETS / size)
+        epochs = min(_clip(6 + 2.6 * density, 4, 8), MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
         by_size: dict[str, Any] = {
             'dropout': round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2),
             'batch_size': batch_size,
             'max_epochs': round(epochs),
+            'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
         }
         return replace(
             self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
@@ -167,7 +183,7 @@ def _check(name: str, value: Any, hint: Any) -> None:
     if get_origin(hint) is Literal:
         fits, expected = value in kinds, f'one of {kinds}'
     elif bool in kinds:
-        fits, expected = isinstance(value, bool), 'True or False'
+        fits, expected = isinstance(value, kinds), 'True or False'
     else:
         least, most = _LEAST.get(name, 0), 1 if name.endswith('dropout') else 2**63
         number = Integral if int in kinds else Real

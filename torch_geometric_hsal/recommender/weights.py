@@ -34,6 +34,15 @@ def grown(network: Network, num_users: int, num_items: int) -> Network:
 def inherit(network: Network, log: EventLog, old: Network, old_log: EventLog) -> None:
     """Gives `network` the weights of `old`, each id's embedding going to that id."""
     weights, fresh = old.state_dict(), network.state_dict()
+    shapes = [
+        {k: x.shape[k in (USER_TABLE, ITEM_TABLE) :] for k, x in state.items()}
+        for state in (weights, fresh)
+    ]
+    if shapes[0] != shapes[1]:
+        raise ValueError(
+            'The settings describe another network than the present weights are of: '
+            'fit without warm_start'
+        )
     for name, ids, old_ids in [
         (USER_TABLE, log.user_ids, old_log.user_ids),
         (ITEM_TABLE, log.item_ids, old_log.item_ids),

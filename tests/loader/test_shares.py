@@ -1,0 +1,55 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torch_geometric_hsal import (
+    NextItemLoader,
+    TimelineSampler,
+    build_graph,
+    time_split,
+)
+
+
+def loaders(lengths, world_size, **options):
+    user = [u for u, length in enumerate(lengths) for _ in range(length + 1)]
+    data, _ = build_graph({'user': [*user, 0], 'item': range(len(user) + 1)})
+    data, targets = time_split(data, val_ratio=0, at=len(user)).train
+    sampler = TimelineSampler(data, run_length=4)
+    return targets, [
+        NextItemLoader(
+            data, sampler, targets, rank=rank, world_size=world_size, **options
+        )
+        for rank in range(world_size)
+    ]
+
+
+@given(
+    lengths=st.lists(st.integers(1, 40), min_size=3, max_size=8),
+    world_size=st.integers(1, 3),
+    batch_size=st.integers(1, 50),
+    shuffle=st.booleans(),
+)
+def test_processes_share_out_the_users_in_equally_many_batches(
+    lengths, world_size, batch_size, shuffle
+):
+    targets, shares = loaders(
+        lengths, world_size, batch_size=batch_size, shuffle=shuffle
+    )
+    users, visited = [], []
+    for loader in shares:
+        batches = [batch['user'].input_id for batch in loader]
+        assert len(batches) == len(loader) == -(-len(targets) // batch_size)
+        assert all(map(len, batches))
+        own = torch.cat(batches).unique()
+        assert sum(map(len, batches)) == max(len(own), len(loader))
+        assert loader.share == len(own) / len(targets)
+        users += targets.user[own].unique().tolist()
+        visited += own.tolist()
+    assert sorted(users) == list(range(len(lengths)))
+    assert sorted(visited) == list(range(len(targets)))
+
+
+def test_more_processes_than_users_are_refused():
+    with pytest.raises(ValueError, match='3 processes cannot share the targets of 2'):
+        loaders([5, 5], world_size=3)

@@ -1,0 +1,98 @@
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import shop
+import torch
+from pandas.testing import assert_frame_equal
+from torch.testing import assert_close
+
+from torch_geometric_hsal import Recommender, evaluate
+from torch_geometric_hsal.recommender.scorer import Scorer
+
+SCRIPT = Path(__file__).with_name('two_processes.py')
+script = runpy.run_path(SCRIPT)
+
+
+@pytest.fixture(scope='module')
+def folder(tmp_path_factory):
+    for kind in ('timeline', 'paper'):  # So that two processes need not compile.
+        shop.trained(kind)
+    folder = tmp_path_factory.mktemp('two')
+    torchrun = [sys.executable, '-m', 'torch.distributed.run', '--standalone']
+    subprocess.run(
+        [*torchrun, '--local-addr=127.0.0.1', '--nproc-per-node=2', SCRIPT],
+        cwd=folder,
+        env=os.environ
+        | {'PYTHONPATH': str(Path(shop.__file__).parent), 'CUDA_VISIBLE_DEVICES': ''},
+        check=True,
+        timeout=600,
+    )
+    return folder
+
+
+@pytest.mark.parametrize('name', script['RUNS'])
+def test_two_processes_keep_equal_weights_by_collectives_that_nccl_has(name, folder):
+    first, second = (torch.load(folder / f'results-{k}.pt')[name] for k in (0, 1))
+    assert_close(first[:2], second[:2], atol=0, rtol=0)
+    allowed = {
+        f'gloo:{x}' for x in ('all_reduce', 'all_gather', 'broadcast', 'barrier')
+    }
+    assert {'gloo:all_reduce'} <= set(first[2]) <= allowed
+
+
+@pytest.mark.parametrize('name', ['dense', 'row_wise', 'paper'])
+def test_two_processes_learn_what_one_does(name, folder):
+    weights, curve, _ = torch.load(folder / 'results-0.pt')[name]
+    split = script['split']()
+    alone = shop.untrained(**script['RUNS'][name]).fit_split(split, accelerator='cpu')
+    assert_close(weights, alone.network.state_dict(), atol=2e-4, rtol=0)
+    alone.network.load_state_dict(weights)
+    whole = evaluate(alone.score, split, stage='val', baselines=False)['hsal']['all']
+    assert max(curve) == pytest.approx(whole['ndcg@10'])
+
+
+def test_only_the_first_process_saves(folder):
+    files = {path.name for path in folder.iterdir() if path.suffix != '.pt'}
+    assert files == {'model-0.hsal'}
+    assert Recommender.load(folder / 'model-0.hsal').training.epochs == 2
+
+
+def test_a_strategy_that_would_lose_the_results_is_refused():
+    with pytest.raises(ValueError, match='ddp_spawn'):
+        shop.untrained().fit(*shop.tables(), devices=2, strategy='ddp_spawn')
+
+
+def test_loader_workers_feed_a_training():
+    settings = script['RUNS']['row_wise']
+    alone, fed = (
+        shop.untrained(**settings).fit(*shop.tables(), num_workers=count).network
+        for count in (0, 1)
+    )
+    assert_close(fed.state_dict(), alone.state_dict(), atol=2e-4, rtol=0)
+
+
+@pytest.mark.parametrize('kind', ['timeline', 'paper'])
+def test_a_step_off_the_cpu_reads_no_value_back(kind):
+    """Meta tensors have no values, so whatever would wait for a GPU raises here."""
+    split = script['split']()
+    network = shop.untrained(kind).fit_split(split, max_steps=1).network.train()
+    batch = next(iter(Scorer(network, split.train.data).loader(split.train.targets)))
+    network.to('meta')(batch.to('meta')).backward()
+    assert network.table.grad.is_meta
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+@pytest.mark.parametrize('settings', [{}, {'row_wise': True}, {'preset': 'paper'}])
+def test_a_model_trains_on_the_gpu_and_loads_on_the_cpu(settings, tmp_path):
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    model = shop.untrained(**settings).fit(*shop.tables())
+    assert torch.cuda.max_memory_allocated() > before
+    model.save(tmp_path / 'model')
+    loaded = Recommender.load(tmp_path / 'model')
+    assert loaded.network.table.is_cpu
+    assert_frame_equal(loaded.recommend(), model.recommend())

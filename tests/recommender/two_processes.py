@@ -1,0 +1,42 @@
+"""The trainings that `test_devices.py` has `torchrun` start, in its folder."""
+
+import os
+
+import shop
+import torch
+from torch.profiler import profile
+
+from torch_geometric_hsal import Recommender, build_graph, leave_one_out
+
+#: With one batch an epoch and nothing drawn, how users are shared must not matter.
+EXACT = {'batch_size': 1000, 'dropout': 0.0, 'schedule': 'constant'}
+RUNS = {
+    'dense': EXACT,
+    'row_wise': EXACT | {'row_wise': True},
+    'paper': EXACT | {'preset': 'paper'},
+    'timed': {'row_wise': True, 'num_negatives': 9, 'max_epochs': 999, 'max_time': 1},
+}
+
+
+def split():
+    return leave_one_out(build_graph(*shop.tables())[0])
+
+
+def main():
+    results, rank = {}, os.environ['RANK']
+    for name, settings in RUNS.items():
+        with profile() as trace:
+            model = shop.untrained(**settings).fit_split(split())
+        calls = {event.name for event in trace.events() if 'gloo:' in event.name}
+        curve = [ndcg for _, ndcg in model.training.curve]
+        results[name] = (model.network.state_dict(), curve, sorted(calls))
+    torch.save(results, f'results-{rank}.pt')
+
+    # One user has most events, so the other process has fewer targets than batches.
+    events = {'user': [0] * 40 + [1] * 4, 'item': [*range(40), *range(4)]}
+    model = Recommender(progress=False, batch_size=4, max_epochs=2)
+    model.fit(events, checkpoint='checkpoint').save(f'model-{rank}.hsal')
+
+
+if __name__ == '__main__':
+    main()
