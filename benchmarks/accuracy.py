@@ -8,16 +8,21 @@ file holds already are skipped: delete their rows to repeat them.
 
 import argparse
 import json
-import multiprocessing
 import statistics
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
 import torch
-from real_data import FILES, add_data_option, hardware, load, peak_gigabytes
+from real_data import (
+    FILES,
+    add_data_option,
+    hardware,
+    in_own_process,
+    load,
+    peak_gigabytes,
+)
 
 from torch_geometric_hsal import Recommender, evaluate, leave_one_out, time_split
 
@@ -86,18 +91,22 @@ def main() -> None:
     )
     add('--splits', nargs='+', choices=SPLITS, default=['leave_one_out'])
     add('--seeds', nargs='+', type=int, default=[0, 1, 2])
-    add('--results', type=Path, default=Path(__file__).parent / 'results/accuracy.json')
+    add(
+        '--results', type=Path, default=Path(__file__).parent / 'results/accuracy.jsonl'
+    )
     args = parser.parse_args()
 
-    rows = json.loads(args.results.read_text()) if args.results.exists() else []
+    def rows() -> list[Row]:
+        return [*map(json.loads, args.results.read_text().splitlines())]
+
+    args.results.touch()
     for seed, name, split in product(args.seeds, args.sets, args.splits):
         key = {'set': name, 'split': split, 'seed': seed}
-        if not any(key.items() <= row.items() for row in rows):
-            with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
-                rows.append(pool.submit(run, args.data, key).result())
-            lines = ',\n'.join(map(json.dumps, rows))
-            args.results.write_text(f'[\n{lines}\n]\n')
-    print_table(rows)
+        if not any(key.items() <= row.items() for row in rows()):
+            row = in_own_process(run, args.data, key)
+            with args.results.open('a') as file:
+                print(json.dumps(row), file=file)
+    print_table(rows())
 
 
 if __name__ == '__main__':

@@ -6,13 +6,11 @@ Each path has a process of its own, and the same weights, batches and allocator.
 """
 
 import argparse
-import multiprocessing
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import torch
-from real_data import add_data_option, hardware, load, peak_gigabytes
+from real_data import add_data_option, hardware, in_own_process, load, peak_gigabytes
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import HeteroData
 
@@ -89,10 +87,7 @@ def main() -> None:
     print('| --- ' * 5 + '|')
     speeds = []
     for path in PATHS:
-        with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
-            speed, shares, peak = pool.submit(
-                measure, args.data, path, args.seconds
-            ).result()
+        speed, shares, peak = in_own_process(measure, args.data, path, args.seconds)
         speeds.append(speed)
         parts = ', '.join(f'{share:.0%}' for share in shares)
         ratio = speed / speeds[0]

@@ -1,10 +1,13 @@
-"""Loads the public data sets from a folder of their original files."""
+"""Loads the public data sets from their original files, and measures a process."""
 
 import argparse
+import multiprocessing
 import os
-import platform
 import resource
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch_geometric.data import HeteroData
@@ -37,8 +40,15 @@ def load(folder: Path, name: str) -> HeteroData:
 
 
 def hardware() -> str:
+    name = torch.cpu.get_capabilities()['cpu_name']
     capability = torch.backends.cpu.get_cpu_capability()
-    return f'{os.cpu_count()} {platform.machine()} cores with {capability}'
+    return f'{os.cpu_count()} cores of {name} with {capability}'
+
+
+def in_own_process(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls the function where no earlier run has used any memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
+        return pool.submit(function, *args).result()
 
 
 def peak_gigabytes() -> float:
