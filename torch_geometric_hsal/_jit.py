@@ -23,6 +23,7 @@ _SHARED_SOURCES = (
     'sampler/votes',
 )
 
+_OPTIONS = {'error_model': 'numpy', 'no_cfunc_wrapper': True}
 _TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
@@ -43,10 +44,15 @@ def bare_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def inner_kernel(function: Function) -> Function:
+    """A `bare_kernel` that only kernels can call. It is quicker to compile."""
+    return numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+
+
 def _compile(function: Function, **options: bool) -> Function:
     # numba's cache would miss a change in a kernel that another file's kernel calls.
     function.__qualname__ += f'_{_source_digest()}'
-    compiled = numba.njit(function, nogil=True, error_model='numpy', **options)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS, **options)
     # Without a writable cache folder, each process compiles for itself.
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 
-from .._jit import bare_kernel, kernel
+from .._jit import bare_kernel, inner_kernel, kernel
 from .schema import Schema
 from .validate import validate
 
@@ -174,7 +174,7 @@ class _Identity:
         )
 
 
-@bare_kernel
+@inner_kernel
 def end_at(ordinal: np.ndarray, start: int, stop: int, cutoff: int) -> int:
     """The place after the last of `ordinal[start:stop]` that is up to `cutoff`."""
     size = stop - start

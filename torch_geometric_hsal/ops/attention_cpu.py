@@ -47,7 +47,7 @@ def forward(
 ) -> None:
     """Writes `out` and the weights `alpha` for the nodes `first` to `stop - 1`."""
     real, flat = alpha.dtype.type, alpha.reshape(-1)
-    scale, last_rank = len(z_src[1]) ** -0.5, len(rank_key[0]) - 1
+    scale, last_rank = z_src[0].shape[1] ** -0.5, len(rank_key[0]) - 1
     for n in range(first, stop):
         start, end = ptr[n], ptr[n + 1]
         long, short = zero_row(out), zero_row(out)
@@ -105,7 +105,7 @@ def backward(
 ) -> None:
     """Writes `grad_dst` for the nodes `first` to `stop - 1`, and adds to the rest."""
     real = alpha.dtype.type
-    scale, last_rank = real(len(z_src[1]) ** -0.5), len(rank_key[0]) - 1
+    scale, last_rank = real(z_src[0].shape[1] ** -0.5), len(rank_key[0]) - 1
     for n in range(first, stop):
         start, end = ptr[n], ptr[n + 1]
         grad_query, grad_latest = zero_row(out), zero_row(out)

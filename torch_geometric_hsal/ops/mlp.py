@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import bare_kernel, count_parts, run_parts
+from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
 from .parts import GRAIN, sum_parts
 from .simd import (
     Matrix,
@@ -75,7 +75,7 @@ class _CandidateMLP(torch.autograd.Function):
         return None, grad_extra, grad_bias, *sum_parts(task, weights, parts)
 
 
-@bare_kernel
+@inner_kernel
 def _project(features: np.ndarray, t: int, k: int, weight: Matrix) -> Any:
     # Four sums, so that no multiplication waits for the one before.
     a = b = c = d = zero_row(weight)
@@ -147,7 +147,7 @@ def _backward(
         _add_outer_products(features[t], grad_hidden, grad_weight)
 
 
-@bare_kernel
+@inner_kernel
 def _add_outer_products(features: np.ndarray, rows: Matrix, total: Matrix) -> None:
     """`total += features.T @ rows`, four rows of `total` at a time."""
     count, num_features = features.shape

@@ -6,6 +6,7 @@ vector registers, and has `+`, `*` and `dot`. The price is one compilation a wid
 """
 
 import operator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from torch import Tensor
 
-#: An array, and a tuple whose length carries the array's width into its type.
-Matrix = tuple[np.ndarray, tuple[bool, ...]]
+#: An array, and the `width_tag` of its rows.
+Matrix = tuple[np.ndarray, np.ndarray]
 
 #: Wider rows fit no register file, and take long to compile.
 MAX_WIDTH = 512
@@ -55,7 +56,13 @@ def array(tensor: Tensor) -> np.ndarray:
 def matrix(tensor: Tensor) -> Matrix:
     """A tensor as `load` and `store` take it: the rows of its last dimension."""
     width = tensor.size(-1)
-    return array(tensor).reshape(-1, width), (False,) * width
+    return array(tensor).reshape(-1, width), width_tag(width)
+
+
+@cache
+def width_tag(width: int) -> np.ndarray:
+    """An empty array that carries a width in its type, where numba can see it."""
+    return np.empty(0, f'S{width}')
 
 
 class Row(types.Type):
@@ -198,7 +205,7 @@ def _overload_mul(one: Any, other: Any) -> Any:
 
 
 def _row_of(rows: Any) -> Row:
-    return Row(rows[0].dtype, len(rows[1]))
+    return Row(rows[0].dtype, rows[1].dtype.count)
 
 
 def _pieces(builder: Any, *rows: Any) -> list[tuple[Any, ...]]:

@@ -152,7 +152,7 @@ class Settings:
         batch_size = self.batch_size or _clip(
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
-        epochs = min(_clip(6 + 2.6 * density, 4, 8), MAX_TARGETS / size)
+        epochs = min(_clip(4 + 2.6 * density, 3, 8), MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
         by_size: dict[str, Any] = {
             'dropout': round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2),

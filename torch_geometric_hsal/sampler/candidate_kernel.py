@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel
+from .._jit import bare_kernel, inner_kernel
 from ..data.index import Catalogue, Log
 from ..data.schema import EARLIER_VOLUME, NEXT_VOLUME, REPEAT, SAME_GROUP, VOTE, WARM
 from ..ops.simd import add_to, load
@@ -152,7 +152,7 @@ def propose(
     move_to(history, own, items, -1, -1)
 
 
-@bare_kernel
+@inner_kernel
 def _put(
     row: Found, column: np.ndarray, size: int, item: int, kind: int, source: int
 ) -> int:
@@ -164,7 +164,7 @@ def _put(
     return size + 1
 
 
-@bare_kernel
+@inner_kernel
 def _add_volumes(
     own: Log,
     items: Catalogue,
@@ -205,7 +205,7 @@ def _add_volumes(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _add_repeats(
     own: Log,
     items: Catalogue,
@@ -232,7 +232,7 @@ def _add_repeats(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _add_group(
     own: Log,
     public: Log,
@@ -274,7 +274,7 @@ def _add_group(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _count_ballots(
     own: Log,
     public: Log,
@@ -305,7 +305,7 @@ def _count_ballots(
             )
 
 
-@bare_kernel
+@inner_kernel
 def _add_votes(
     items: Catalogue,
     rules: Rules,
@@ -340,7 +340,7 @@ def _add_votes(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _describe_votes(
     own: Log, target: _Target, ballots: Ballots, desk: Desk, row: Found, size: int
 ) -> None:
@@ -372,14 +372,14 @@ def _describe_votes(
         features[at, f.TAKERS] = ballots.num_takers[(target.end - 1) % NUM_BALLOTS] / 8
 
 
-@bare_kernel
+@inner_kernel
 def _count_trend(public: Log, desk: Desk, item: int, step: int) -> None:
     counts = count_recent(public.item_ptr, public.taker_ordinal, item, step)
     desk.trend[item, 0], desk.trend[item, 1], desk.trend[item, 2] = counts
     desk.trend_step[item] = step + 2
 
 
-@bare_kernel
+@inner_kernel
 def _describe_items(
     public: Log, rules: Rules, target: _Target, desk: Desk, row: Found, size: int
 ) -> None:
@@ -399,7 +399,7 @@ def _describe_items(
             row.features[at, f.TREND_ALL] = desk.trend[item, 2] / 8
 
 
-@bare_kernel
+@inner_kernel
 def _describe_ties(
     own: Log, items: Catalogue, target: _Target, history: History, row: Found, size: int
 ) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel
+from .._jit import inner_kernel
 from ..data.index import Catalogue, Log
 
 #: The columns of a tally: how often it was taken, and in which slots.
@@ -29,7 +29,7 @@ class History(NamedTuple):
         return cls(item, series, group, np.array([-1, -1, 0, 0]))
 
 
-@bare_kernel
+@inner_kernel
 def move_to(history: History, log: Log, items: Catalogue, start: int, end: int) -> None:
     """Makes it the tally of the slots `start` to `end - 1`. Going on is cheap."""
     span = history.span
@@ -47,7 +47,7 @@ def move_to(history: History, log: Log, items: Catalogue, start: int, end: int) 
     span[END] = end
 
 
-@bare_kernel
+@inner_kernel
 def _note(tally: np.ndarray, row: int, slot: int) -> bool:
     """Counts an event, and tells whether the one before was in the same row."""
     if row < 0:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import bare_kernel, run_parts
+from .._jit import bare_kernel, inner_kernel, run_parts
 
 #: Node and edge types, as numbered by `Schema`.
 USER, ITEM = range(2)
@@ -61,21 +61,21 @@ class Assembled(NamedTuple):
     num_edges: list[list[int]]
 
 
-@bare_kernel
+@inner_kernel
 def new_stamp(state: np.ndarray, room: int) -> int:
     """Makes all marks stale."""
     state[STAMP] += room + 1
     return state[STAMP]
 
 
-@bare_kernel
+@inner_kernel
 def has_room(out: Records, count: int) -> bool:
     """Whether `count` more edges fit, each with a new node."""
     used = max(out.state[NUM_NODES], out.state[NUM_EDGES])
     return used + count <= len(out.nodes)
 
 
-@bare_kernel
+@inner_kernel
 def add_node(
     nodes: np.ndarray, at: int, node_type: int, hop: int, node_id: int, graph: int
 ) -> None:
@@ -83,7 +83,7 @@ def add_node(
     nodes[at, ID], nodes[at, GRAPH] = node_id, graph
 
 
-@bare_kernel
+@inner_kernel
 def add_edge(
     edges: np.ndarray,
     at: int,

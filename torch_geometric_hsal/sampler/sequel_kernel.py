@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel, kernel
+from .._jit import inner_kernel, kernel
 from ..data.index import Catalogue, Log, history_end, takers_end
 from .records import (
     HOP,
@@ -105,7 +105,7 @@ def grow_subgraphs(
     return True
 
 
-@bare_kernel
+@inner_kernel
 def _offered_by_user(
     log: Log, user: int, cap: int, view: _View, slots: np.ndarray
 ) -> int:
@@ -125,7 +125,7 @@ def _offered_by_user(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _offered_by_item(
     log: Log, item: int, cap: int, view: _View, slots: np.ndarray
 ) -> int:
@@ -142,7 +142,7 @@ def _offered_by_item(
     return size
 
 
-@bare_kernel
+@inner_kernel
 def _admit_items(
     log: Log,
     items: Catalogue,
@@ -203,7 +203,7 @@ def _admit_users(
     return admitted
 
 
-@bare_kernel
+@inner_kernel
 def _connect(
     log: Log,
     items: Catalogue,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel
+from .._jit import bare_kernel, inner_kernel
 from ..data.index import Catalogue, Log, takers_end
 from ..data.schema import NUM_GAPS
 from .records import (
@@ -80,7 +80,7 @@ def grow_timelines(
     return True
 
 
-@bare_kernel
+@inner_kernel
 def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
     count = min(caps.items_per_user, slot + 1 - run.first_slot)
@@ -99,7 +99,7 @@ def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     return True
 
 
-@bare_kernel
+@inner_kernel
 def _feed_item(
     log: Log, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
 ) -> bool:
@@ -138,7 +138,7 @@ def _feed_item(
     return True
 
 
-@bare_kernel
+@inner_kernel
 def _item_before(log: Log, event: int) -> int:
     for slot in range(event - 1, log.user_ptr[log.user[event]] - 1, -1):
         if not log.private[slot]:
@@ -146,7 +146,7 @@ def _item_before(log: Log, event: int) -> int:
     return -1
 
 
-@bare_kernel
+@inner_kernel
 def _add_event(
     log: Log, run: _Run, node_type: int, hop: int, slot: int, out: Records
 ) -> None:
@@ -159,7 +159,7 @@ def _add_event(
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
 
 
-@bare_kernel
+@inner_kernel
 def _add_leaf(
     node_type: int, hop: int, node_id: int, item: int, graph: int, out: Records
 ) -> int:
@@ -170,7 +170,7 @@ def _add_leaf(
     return at
 
 
-@bare_kernel
+@inner_kernel
 def _link(relation: int, hop: int, edge: int, src: int, dst: int, out: Records) -> None:
     add_edge(out.edges, out.state[NUM_EDGES], relation, hop, edge, src, dst)
     out.state[NUM_EDGES] += 1

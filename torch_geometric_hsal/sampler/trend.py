@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._jit import bare_kernel
+from .._jit import bare_kernel, inner_kernel
 from ..data.index import Log, end_at
 
 #: The shares of the events up to a step that the three trends look at.
@@ -18,7 +18,7 @@ def to_step(cutoff: np.ndarray, bits: int = STEP_BITS) -> np.ndarray:
     return cutoff >> shift << shift
 
 
-@bare_kernel
+@inner_kernel
 def count_recent(
     item_ptr: np.ndarray, ordinal: np.ndarray, item: int, step: int
 ) -> tuple[int, int, int]:
@@ -62,7 +62,7 @@ def count_pairs(log: Log, item: np.ndarray, step: np.ndarray, out: np.ndarray) -
         out[k, 0], out[k, 1], out[k, 2] = counts
 
 
-@bare_kernel
+@inner_kernel
 def _advance(ordinal: np.ndarray, start: int, stop: int, cutoff: int) -> int:
     """`end_at`, for when it is likely to be near `start`."""
     near = min(start + 8, stop)

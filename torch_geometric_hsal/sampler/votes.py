@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel
+from .._jit import inner_kernel
 from ..data.index import Log, takers_end
-from ..ops.simd import add_to, dot, load, store, zero_row
+from ..ops.simd import add_to, dot, load, store, width_tag, zero_row
 from .history import COUNT, FIRST
 from .selection import keep_top
 
@@ -29,7 +29,7 @@ MAX_OWN_EVENTS = 256
 JUST_BEFORE, BEFORE, JUST_AFTER, AFTER, NUMBER, RECENT, KIN_BEFORE, KIN_AFTER = range(8)
 NUM_SUMS = 8
 #: Makes an array a `Matrix` whose rows are such sums.
-AS_SUMS = (False,) * NUM_SUMS
+AS_SUMS = width_tag(NUM_SUMS)
 #: What each sum counts in a ballot's `weight`.
 IN_WEIGHT = (1, 1, 1, 1, 0, 0, 0.5, 0.5)
 
@@ -81,7 +81,7 @@ class Ballots(NamedTuple):
         )
 
 
-@bare_kernel
+@inner_kernel
 def count_ballot(
     ballots: Ballots,
     own: Log,
