@@ -11,8 +11,12 @@ HOOKS = tuple(
 )
 
 
+def wants_fusing(conv: MessagePassing) -> bool:
+    """Whether a kernel may stand in for `conv.propagate`, with nobody looking in."""
+    watched = conv.explain or any(getattr(conv, name) for name in HOOKS)
+    return conv.fused and not watched
+
+
 def may_fuse(conv: MessagePassing, *matrices: Tensor) -> bool:
-    """Whether a kernel can stand in for `conv.propagate`, with nobody looking in."""
-    if not conv.fused or conv.explain or any(getattr(conv, name) for name in HOOKS):
-        return False
-    return can_fuse(*matrices)
+    """Whether a kernel may stand in, and those for the CPU take these matrices."""
+    return wants_fusing(conv) and can_fuse(*matrices)

@@ -6,8 +6,8 @@ from torch_geometric.nn.inits import glorot, reset
 from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment, softmax
 
-from ..ops import dropout, recency_attention
-from .fusable import may_fuse
+from ..ops import can_fuse_attention, dropout, recency_attention
+from .fusable import wants_fusing
 from .inputs import check_edges, check_pair
 
 
@@ -39,7 +39,8 @@ class RecencyAttentionConv(MessagePassing):
         project: If `False`, there is no :math:`\mathbf{W}` or
             :math:`\mathbf{\Theta}`: the input is :math:`\mathbf{z}`, and the output
             is both terms, :math:`2d` wide.
-        fused: If `False`, never use the fused kernels.
+        fused: If `False`, never use the fused kernels. On CUDA, they also need
+            `HSAL_TRITON=1` in the environment.
 
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
@@ -105,10 +106,12 @@ class RecencyAttentionConv(MessagePassing):
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         z_src, z_dst = self.lin_src(x_src), self.lin_dst(x_dst)
         matrices = (z_src, z_dst, self.rank_key, self.rank_value)
-        if adj_t is None and may_fuse(self, *matrices) and not return_attention_weights:
+        fuse = adj_t is None and wants_fusing(self) and not return_attention_weights
+        if fuse and can_fuse_attention(*matrices):
             keep = None
             if self.training and self.dropout > 0:
-                keep = dropout(z_src.new_ones(len(edge_ordinal), 2), self.dropout)
+                ones = self.rank_key.new_ones(len(edge_ordinal), 2)
+                keep = dropout(ones, self.dropout)
             out = recency_attention(*matrices, index, edge_ordinal, keep)
             return self.lin_out(out)
 

@@ -1,0 +1,97 @@
+"""Launches the Triton kernels of `recency_attention`, never waiting for the device."""
+
+import torch
+from torch import Tensor
+from triton import cdiv, next_power_of_2
+
+from . import attention_triton as kernels
+from . import edge_order_triton as edge_order
+
+SCAN = {'EDGES': 1024, 'num_warps': 8}
+RANKING = {'EDGES': 128, 'RIVALS': 32}
+TABLES = {'NODES': 128, 'BLOCK': 32}
+
+
+def tiling(width: int) -> dict[str, int]:
+    """How the kernels with a program for each node walk its edges."""
+    channels = next_power_of_2(width)
+    # One warp sums a tile without barriers, and 16 values a thread fit in registers.
+    num_warps = min(max(channels // 128, 1), 16)
+    edges = min(max(16 * 32 * num_warps // channels, 1), 32)
+    return {'CHANNELS': channels, 'EDGES': edges, 'num_warps': num_warps}
+
+
+def forward(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None:
+    """Fills the operator's `outputs`, of which `ptr` must come as zeros."""
+    *matrices, edge_index, ordinal, keep = inputs
+    out, alpha, ptr, src = outputs
+    if len(src) == 0:
+        out.zero_()
+        return
+    z_src, z_dst, rank_key, _ = matrices = [x.contiguous() for x in matrices]
+    width = z_dst.size(1)
+    with torch.cuda.device_of(out):
+        _sort_edges(edge_index, ordinal, len(z_src), ptr, src)
+        kernels.forward[(len(z_dst),)](
+            *(*matrices, ptr, src, _optional(keep), alpha, out),
+            *(len(rank_key) - 1, width),
+            **tiling(width),
+        )
+
+
+def backward(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
+    """The gradients of the four matrices."""
+    *matrices, keep, out, alpha, ptr, src = saved
+    if len(src) == 0:
+        return [x.new_zeros(x.shape) for x in matrices]
+    z_src, z_dst, rank_key, _ = matrices = [x.contiguous() for x in matrices]
+    grad_out = grad_out.contiguous()
+    grad_src, *grad_ranks = (out.new_zeros(x.shape) for x in (z_src, *matrices[2:]))
+    grad_dst, factors = out.new_empty(z_dst.shape), torch.empty_like(alpha)
+    num_dst, (num_ranks, width) = len(z_dst), rank_key.shape
+    squares = (cdiv(size, TABLES['BLOCK']) for size in rank_key.shape)
+    with torch.cuda.device_of(out):
+        kernels.backward[(num_dst,)](
+            *(grad_out, out, *matrices, ptr, src, _optional(keep), alpha),
+            *(grad_src, grad_dst, factors, num_ranks - 1, width),
+            **tiling(width),
+        )
+        kernels.backward_ranks[(cdiv(num_dst, TABLES['NODES']), *squares)](
+            *(grad_out, z_dst, ptr, factors, *grad_ranks),
+            *(num_dst, num_ranks - 1, width),
+            **TABLES,
+        )
+    grads = (grad_src, grad_dst, *grad_ranks)
+    return [grad.to(x.dtype) for grad, x in zip(grads, matrices)]
+
+
+def _sort_edges(
+    edge_index: Tensor, ordinal: Tensor, num_src: int, ptr: Tensor, src: Tensor
+) -> None:
+    """Fills `ptr`, and `src` with the senders by receiver, then latest first."""
+    num_edges, num_dst = len(src), len(ptr) - 1
+    message = "'edge_index' names a node that has no features"
+    if num_src == 0 or num_dst == 0:  # The kernels put node 0 for a missing one.
+        raise IndexError(message)
+    senders, receivers, ordinal = (x.contiguous() for x in (*edge_index, ordinal))
+    edges = (senders, receivers, ordinal)
+    sizes = (num_edges, min(num_src, 2**31), num_dst)  # `src` has 32 bits.
+    # The flags come first, where their alignment, and so the kernel, is always one.
+    invalid, unsorted, degree = ptr.new_zeros(2 + num_dst).split([1, 1, num_dst])
+
+    grid = (cdiv(num_edges, SCAN['EDGES']),)
+    edge_order.count_edges[grid](*edges, src, degree, invalid, unsorted, *sizes, **SCAN)
+    torch._assert_async(invalid == 0, message)
+    torch.cumsum(degree, 0, out=ptr[1:])
+
+    grouped = ptr.new_empty(num_edges)
+    edge_order.group_edges[grid](
+        receivers, ptr, degree, unsorted, grouped, num_edges, num_dst, **SCAN
+    )
+    edge_order.rank_edges[(cdiv(num_edges, RANKING['EDGES']),)](
+        *edges, ptr, unsorted, grouped, src, *sizes, **RANKING
+    )
+
+
+def _optional(keep: Tensor) -> Tensor | None:
+    return keep.contiguous() if len(keep) else None
