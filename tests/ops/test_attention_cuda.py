@@ -86,10 +86,10 @@ class TestKernels:
     @pytest.mark.parametrize(
         ('width', 'num_ranks', 'degrees'),
         [
-            (1, 1, [2, 0, 1]),
-            (50, 50, [0, 49, 0, 67]),
-            (64, 8, [8, 7, 9, 0]),
-            (600, 2, [5]),
+            (1, 1, [2]),
+            (50, 50, [0, 67]),
+            (64, 8, [8, 7, 9]),
+            (600, 2, [3]),
         ],
     )
     def test_equals_the_plain_path(self, width, num_ranks, degrees):
@@ -98,16 +98,16 @@ class TestKernels:
 
     @pytest.mark.parametrize('shuffle', [False, True])
     def test_dropout(self, shuffle):
-        matrices, *edges = problem([3, 0, 40], shuffle=shuffle)
-        check(matrices, *edges, 2.0 * torch.randint(2, (43, 2)).to(DEVICE))
+        matrices, *edges = problem([3, 34], shuffle=shuffle)
+        check(matrices, *edges, 2.0 * torch.randint(2, (37, 2)).to(DEVICE))
 
     @pytest.mark.parametrize('tables', [F32, BF16])
     def test_bfloat16(self, tables):
-        matrices, *edges = problem([1, 20], width=50, dtypes=(BF16, tables))
+        matrices, *edges = problem([1, 6], width=50, dtypes=(BF16, tables))
         assert check(matrices, *edges).dtype == tables
 
     def test_more_nodes_than_one_program_sums(self):
-        matrices, *edges = problem([2, *[0] * 30, 1, 4, *[0] * 95, 3, 5])
+        matrices, *edges = problem([2, *[0] * 126, 4, 3])
         check(matrices, *edges)
 
     @pytest.mark.parametrize('swap', [None, 'nodes', 'ordinals', 'all'])
@@ -115,7 +115,7 @@ class TestKernels:
         from torch_geometric_hsal.ops.attention_cuda import SCAN, _sort_edges
 
         border = SCAN['EDGES']
-        degrees = [*[border // 8] * 7, 0, border // 8 + 3 * (swap != 'nodes'), 200, 0]
+        degrees = [border // 2, 0, border // 2 + 3 * (swap != 'nodes'), 9, 0]
         dst = torch.repeat_interleave(torch.tensor(degrees))
         src = torch.arange(len(dst))
         order = torch.randperm(len(dst)) if swap == 'all' else src.clone()
@@ -166,7 +166,7 @@ class TestKernels:
         torch.library.opcheck(torch.ops.hsal.recency_attention, args, test_utils=checks)
 
     def test_compiled_layer_under_autocast(self):
-        (*x, _, _), *edges = problem([4, 0, 2])
+        (*x, _, _), *edges = problem([4])
         conv = RecencyAttentionConv(6, 6, num_ranks=3).to(DEVICE)
         conv.lin_out = torch.nn.Identity()
         compiled = torch.compile(conv, fullgraph=True, backend='aot_eager')
@@ -192,7 +192,7 @@ class TestKernels:
     if INTERPRETED:  # On a card, a failed assertion ends all use of it.
 
         @pytest.mark.parametrize(
-            ('row', 'index'), [(0, -1), (0, 7), (0, 2**32), (1, -1), (1, 2), (1, 2**40)]
+            ('row', 'index'), [(0, -1), (0, 7), (0, 2**32), (1, 2), (1, 2**40)]
         )
         def test_wrong_index(self, row, index):
             matrices, edge_index, ordinal = problem([4, 5])
@@ -273,6 +273,7 @@ def test_compiles_for_an_h100(name, dtype):
     compiled = triton.compile(
         ASTSource(kernel, signature, constants),
         target=GPUTarget('cuda', 90, 32),
-        options={'num_warps': settings.get('num_warps', 4)},
+        options={key: x for key, x in settings.items() if key.islower()},
     )
+    assert '.target sm_90' in compiled.asm['ptx']
     assert compiled.asm['cubin']

@@ -53,7 +53,9 @@ def recency_attention(
     return _forward(*tensors, keep)[0].to(dtype)
 
 
-@torch.library.custom_op('hsal::recency_attention', mutates_args=(), device_types=('cpu', 'cuda'))
+@torch.library.custom_op(
+    'hsal::recency_attention', mutates_args=(), device_types=('cpu', 'cuda')
+)
 def _forward(
     z_src: Tensor,
     z_dst: Tensor,

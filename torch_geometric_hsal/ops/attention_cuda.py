@@ -7,9 +7,10 @@ from triton import cdiv, next_power_of_2
 from . import attention_triton as kernels
 from . import edge_order_triton as edge_order
 
-SCAN = {'EDGES': 1024, 'num_warps': 8}
-RANKING = {'EDGES': 128, 'RIVALS': 32}
-TABLES = {'NODES': 128, 'BLOCK': 32}
+# These sizes spill no registers on an H100, by its compiler's account.
+SCAN = {'EDGES': 256, 'num_warps': 8}
+RANKING = {'EDGES': 128, 'RIVALS': 8, 'num_warps': 4}
+TABLES = {'NODES': 128, 'BLOCK': 32, 'num_warps': 8, 'num_stages': 1}
 
 
 def tiling(width: int) -> dict[str, int]:
@@ -18,7 +19,8 @@ def tiling(width: int) -> dict[str, int]:
     # One warp sums a tile without barriers, and 16 values a thread fit in registers.
     num_warps = min(max(channels // 128, 1), 16)
     edges = min(max(16 * 32 * num_warps // channels, 1), 32)
-    return {'CHANNELS': channels, 'EDGES': edges, 'num_warps': num_warps}
+    options = {'num_warps': num_warps, 'enable_fp_fusion': True}
+    return {'CHANNELS': channels, 'EDGES': edges, **options}
 
 
 def forward(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None:
@@ -76,7 +78,7 @@ def _sort_edges(
     senders, receivers, ordinal = (x.contiguous() for x in (*edge_index, ordinal))
     edges = (senders, receivers, ordinal)
     sizes = (num_edges, min(num_src, 2**31), num_dst)  # `src` has 32 bits.
-    # The flags come first, where their alignment, and so the kernel, is always one.
+    # Flags first: Triton compiles anew for each alignment, and here theirs is fixed.
     invalid, unsorted, degree = ptr.new_zeros(2 + num_dst).split([1, 1, num_dst])
 
     grid = (cdiv(num_edges, SCAN['EDGES']),)

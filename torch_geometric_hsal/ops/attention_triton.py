@@ -30,10 +30,8 @@ def forward(
     n = tl.program_id(0).to(tl.int64)
     channel = tl.arange(0, CHANNELS)[None, :]
     start, end = tl.load(ptr + n), tl.load(ptr + n + 1)
-    long, short = (
-        tl.zeros([1, CHANNELS], tl.float32),
-        tl.zeros([1, CHANNELS], tl.float32),
-    )
+    long = tl.full([1, CHANNELS], 0.0, tl.float32)
+    short = tl.full([1, CHANNELS], 0.0, tl.float32)
     if end > start:
         query = _load(z_dst, n, True, channel, WIDTH) * WIDTH**-0.5
         latest = _load(z_src, tl.load(src + start), True, channel, WIDTH) * WIDTH**-0.5
@@ -60,10 +58,10 @@ def forward(
         tl.debug_barrier()  # A logit may be read by another thread than wrote it.
         for first in range(start, end, 64):
             edges = first + tl.arange(0, 64)
-            e_long, e_short = _load_pair(alpha, edges, edges < end)
-            e_long = tl.exp(tl.minimum(e_long - top_long, 0.0)) / sum_long
-            e_short = tl.exp(tl.minimum(e_short - top_short, 0.0)) / sum_short
-            _store_pair(alpha, edges, edges < end, e_long, e_short)
+            a_long, a_short = _load_pair(alpha, edges, edges < end)
+            a_long = tl.exp(a_long - top_long) / sum_long
+            a_short = tl.exp(a_short - top_short) / sum_short
+            _store_pair(alpha, edges, edges < end, a_long, a_short)
     _store(out, 2 * n, long, channel, WIDTH)
     _store(out, 2 * n + 1, short, channel, WIDTH)
 
@@ -97,7 +95,7 @@ def backward(
     n = tl.program_id(0).to(tl.int64)
     channel = tl.arange(0, CHANNELS)[None, :]
     start, end = tl.load(ptr + n), tl.load(ptr + n + 1)
-    grad_query = tl.zeros([1, CHANNELS], tl.float32)
+    grad_query = tl.full([1, CHANNELS], 0.0, tl.float32)
     if end > start:
         latest_sender = tl.load(src + start)
         query = _load(z_dst, n, True, channel, WIDTH)
@@ -107,7 +105,7 @@ def backward(
         # Softmax's gradient subtracts a weighted mean, which `out` already holds.
         mean_long = tl.sum(g_long * _load(out, 2 * n, True, channel, WIDTH))
         mean_short = tl.sum(g_short * _load(out, 2 * n + 1, True, channel, WIDTH))
-        grad_latest = tl.zeros([1, CHANNELS], tl.float32)
+        grad_latest = tl.full([1, CHANNELS], 0.0, tl.float32)
         last_key, last_value = 0.0, 0.0
         for first in range(start, end, EDGES):
             edge = first + tl.arange(0, EDGES)[:, None]
@@ -155,10 +153,8 @@ def backward_ranks(
     first_rank = tl.program_id(1) * BLOCK
     rank = first_rank + offset[:, None]
     channel = tl.program_id(2) * BLOCK + offset[None, :]
-    key, value = (
-        tl.zeros([BLOCK, BLOCK], tl.float32),
-        tl.zeros([BLOCK, BLOCK], tl.float32),
-    )
+    key = tl.full([BLOCK, BLOCK], 0.0, tl.float32)
+    value = tl.full([BLOCK, BLOCK], 0.0, tl.float32)
     for step in range(0, NODES, BLOCK):
         n = tl.program_id(0).to(tl.int64) * NODES + step + offset
         start = tl.load(ptr + n, n < num_dst, other=0)
