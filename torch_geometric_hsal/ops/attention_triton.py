@@ -35,8 +35,10 @@ def forward(
     if end > start:
         query = _load(z_dst, n, True, channel, WIDTH) * WIDTH**-0.5
         latest = _load(z_src, tl.load(src + start), True, channel, WIDTH) * WIDTH**-0.5
-        top_long, top_short = -float('inf'), -float('inf')
-        sum_long, sum_short = 0.0, 0.0
+        top_long = -float('inf')
+        top_short = -float('inf')
+        sum_long = 0.0
+        sum_short = 0.0
         for first in range(start, end, EDGES):
             edge = first + tl.arange(0, EDGES)[:, None]
             live, rank = edge < end, tl.minimum(edge - start, LAST_RANK)
@@ -106,7 +108,8 @@ def backward(
         mean_long = tl.sum(g_long * _load(out, 2 * n, True, channel, WIDTH))
         mean_short = tl.sum(g_short * _load(out, 2 * n + 1, True, channel, WIDTH))
         grad_latest = tl.full([1, CHANNELS], 0.0, tl.float32)
-        last_key, last_value = 0.0, 0.0
+        last_key = 0.0
+        last_value = 0.0
         for first in range(start, end, EDGES):
             edge = first + tl.arange(0, EDGES)[:, None]
             live, rank = edge < end, tl.minimum(edge - start, LAST_RANK)
