@@ -13,7 +13,8 @@ test: .venv/installed
 # Two suites that write to one numba cache at once can mix up its entries.
 test-sparse: $(SPARSE)/installed
 	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
-	NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba $(SPARSE_PYTHON) -m pytest
+	env -u HSAL_DATA NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba \
+	    $(SPARSE_PYTHON) -m pytest
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,8 +6,8 @@
 
 All models get the same leave-one-out split, threads and metric code, and no clock
 runs during validation. Each peer tries each of its losses briefly, and then trains
-afresh with the one that validated best. Runs that the results file holds already are
-skipped: delete their rows to repeat them.
+afresh with the one that validated best. Ours is stopped after its first 80 steps.
+Runs that the results file holds already are skipped: delete a row to repeat it.
 """
 
 import argparse
@@ -180,14 +180,17 @@ def peer_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterat
 
 
 def hsal_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
-    settings = {'validations_per_epoch': 8}
+    # By then it is past the peers; benchmarks/accuracy.py has where it ends.
+    trainer = {'max_steps': 80, 'val_check_interval': 10}
     for seed in SEEDS:
         key = {'model': 'hsal', 'run': 'final', 'seed': seed}
         if not select(rows, **key):
-            rec = hsal.Recommender(seed=seed, **settings).fit_split(split)
+            rec = hsal.Recommender(seed=seed).fit_split(split, **trainer)
             yield key | {
-                'settings': settings,
+                'trainer': trainer,
                 'threads': THREADS,
+                'stopped_by': 'budget',
+                'targets_per_second': round(rec.training.targets_per_second),
                 'curve': [[round(s, 2), round(n, 5)] for s, n in rec.training.curve],
                 'version': f'{version(hsal.__name__)}, torch {torch.__version__}',
                 'test': metrics(rec.score, split, 'test'),
@@ -261,7 +264,7 @@ def parse_arguments() -> argparse.Namespace:
     add('--interval', type=float, default=15, help='seconds between its validations')
     add('--patience', type=float, default=120, help='seconds it may go with no gain')
     add('--results', type=Path, default=HERE / 'results' / 'peers.json')
-    add('--plot', type=Path, default=HERE.parent / 'docs' / 'images' / 'peers.png')
+    add('--plot', type=Path, default=HERE.parent / 'docs' / '_static' / 'peers.png')
     args = parser.parse_args()
     if args.task != 'report' and args.data is None:
         parser.error('name the folder that holds goodbooks/ with --data or HSAL_DATA')

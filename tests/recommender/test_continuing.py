@@ -3,6 +3,7 @@
 import copy
 import os
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -112,6 +113,13 @@ def test_progress_is_brief_and_on_standard_error(capfd):
     assert out == '' and 'val_ndcg@10' in err and err.count('Epoch') < 10
     untrained().fit(EVENTS)
     assert capfd.readouterr() == ('', '')
+
+
+def test_a_warm_start_of_another_network_is_refused():
+    model = untrained().fit(EVENTS, ITEMS)
+    model.settings = replace(model.settings, num_layers=3)
+    with pytest.raises(ValueError, match='another network'):
+        model.fit(EVENTS, ITEMS, warm_start=True)
 
 
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])

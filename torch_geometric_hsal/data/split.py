@@ -8,6 +8,7 @@ from torch_geometric.data import HeteroData
 
 from .index import GraphIndex
 from .schema import Schema
+from .structure import EVENT_ATTRS
 from .tables import to_seconds
 from .targets import Targets
 
@@ -159,5 +160,10 @@ def _make_split(
 
 
 def _keep_events(data: HeteroData, schema: Schema, edges: torch.Tensor) -> HeteroData:
+    if len(edges) == data[schema.interacts].num_edges:
+        return copy.copy(data)
     edges = edges.sort().values
-    return data.edge_subgraph({schema.interacts: edges, schema.rev_interacts: edges})
+    kept = data.edge_subgraph({schema.interacts: edges, schema.rev_interacts: edges})
+    events, reverse = kept[schema.interacts], kept[schema.rev_interacts]
+    reverse.update({key: events[key] for key in EVENT_ATTRS if key in events})
+    return kept

@@ -147,7 +147,7 @@ def rank_targets(
 def without_repeats(stage: Stage) -> Stage:
     """Drops the targets whose users had taken their items before."""
     repeat = is_repeat(GraphIndex.of(stage.data), stage.targets)
-    return Stage(stage.data, stage.targets[~repeat])
+    return Stage(stage.data, stage.targets[~repeat]) if repeat.any() else stage
 
 
 def eligible_items(index: GraphIndex, targets: Targets, exclude_seen: bool) -> Tensor:

@@ -52,10 +52,11 @@ class _CandidateMLP(torch.autograd.Function):
         out = extra.new_empty(extra.shape)
         hidden = extra.new_empty(extra.numel(), weights[0].size(1))
         ctx.save_for_backward(features, extra, hidden, *weights[1:])
-        args: tuple[Any, ...] = (array(features), array(extra), *map(matrix, weights))
-        args += (matrix(hidden), array(out))
+        bias, weight, out_weight = map(matrix, weights)
+        inputs = (array(features), array(extra), bias, weight, out_weight)
+        outputs = (matrix(hidden), array(out))
         parts = count_parts(out.numel(), GRAIN)
-        run_parts(lambda part: _forward(*(*args, part, parts)), parts)
+        run_parts(lambda part: _forward(*inputs, *outputs, part, parts), parts)
         return out
 
     @staticmethod
@@ -64,13 +65,15 @@ class _CandidateMLP(torch.autograd.Function):
         features, extra, hidden, *weights = ctx.saved_tensors
         grad_extra = extra.new_empty(extra.shape)
         grad_bias = extra.new_empty(len(extra), hidden.size(1))
-        args: tuple[Any, ...] = (array(features), array(extra), matrix(hidden))
-        args += (*map(matrix, weights), array(grad), array(grad_extra))
+        weight, out_weight = map(matrix, weights)
+        inputs = (array(features), array(extra), matrix(hidden), weight, out_weight)
+        grads = (array(grad), array(grad_extra), matrix(grad_bias))
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
             spare = extra.new_empty(extra.size(1), hidden.size(1))
-            _backward(*(*args, *map(matrix, (grad_bias, *totals, spare)), part, parts))
+            own = (matrix(totals[0]), matrix(totals[1]), matrix(spare))
+            _backward(*inputs, *grads, *own, part, parts)
 
         return None, grad_extra, grad_bias, *sum_parts(task, weights, parts)
 

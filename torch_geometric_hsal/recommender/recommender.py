@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import IdMaps, Schema, Split, Targets, leave_one_out
+from ..data import IdMaps, Schema, Split, Stage, Targets, leave_one_out
 from ..data.build import graph_of
 from ..data.event_log import EventLog
 from ..data.index import GraphIndex
@@ -115,15 +115,16 @@ class Recommender:
         start = self._serving if warm_start else None
         log = EventLog.of(events, series).oldest_first()
         data, _ = graph_of(log, self.settings.max_sequels, Schema())
-        split = leave_one_out(data, test=False)
+        stage, val = leave_one_out(data, test=False)[:2]
+        del data  # With its index, it would take as much memory again as the stages.
         path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
-        self._serve(self._train(split, trainer_args, path, pair), log)
+        self._serve(self._train(stage, val, trainer_args, path, pair), log)
         return self
 
     def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
         """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`."""
-        self._network = self._train(split, trainer_args)
+        self._network = self._train(split.train, split.val, trainer_args)
         self._scorer = self._service = None
         return self
 
@@ -255,13 +256,13 @@ class Recommender:
 
     def _train(
         self,
-        split: Split,
+        stage: Stage,
+        val: Stage,
         trainer_args: dict[str, Any],
         checkpoint: Path | None = None,
         warm_start: tuple[EventLog, Service] | None = None,
     ) -> Network:
-        """`warm_start` is the split's log, and the service to take weights from."""
-        stage, val = split.train, split.val
+        """`warm_start` is the stages' log, and the service to take weights from."""
         if self.settings.exclude_seen:
             stage, val = without_repeats(stage), without_repeats(val)
         index = GraphIndex.of(stage.data)
