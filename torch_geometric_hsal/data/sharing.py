@@ -39,7 +39,7 @@ def _rebuild(state: dict[str, Any]) -> GraphIndex:
 def _convert(state: dict[str, Any], kind: type, change: Callable) -> dict[str, Any]:
     def convert(value: Any) -> Any:
         if isinstance(value, Log | Catalogue):
-            return value._make(map(change, value))
+            return type(value)(*map(change, value))
         return change(value) if isinstance(value, kind) else value
 
     return {name: convert(value) for name, value in state.items()}

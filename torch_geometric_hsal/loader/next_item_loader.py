@@ -72,11 +72,12 @@ class NextItemLoader(DataLoader):
             sampler.run_length,
             kwargs.get('generator'),
         )
+        kwargs.setdefault('collate_fn', _unchanged)
         super().__init__(
             _Batches(data, sampler, targets, candidates),
             batch_size=None,
             sampler=runs,
-            **{'collate_fn': _unchanged} | kwargs,
+            **kwargs,
         )
 
 
