@@ -42,7 +42,7 @@ demo: .venv/installed
 	$(BIN)/python -m pip install --quiet -e '.[dev]'
 	touch $@
 
-# The oldest torch and PyG that the package claims.
+# The oldest torch, PyG and Lightning that the package claims.
 $(SPARSE)/created:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(SPARSE) \
 	    --override-channels --channel conda-forge python=3.11 pip \
@@ -50,5 +50,6 @@ $(SPARSE)/created:
 	touch $@
 
 $(SPARSE)/installed: $(SPARSE)/created pyproject.toml Makefile
-	$(SPARSE_PYTHON) -m pip install --quiet -e '.[sparse,test]' 'torch-geometric==2.7.*'
+	$(SPARSE_PYTHON) -m pip install --quiet -e '.[sparse,test]' \
+	    'torch-geometric==2.7.*' 'lightning==2.5.*'
 	touch $@

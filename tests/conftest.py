@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Many tests expect the CPU's exact results, and `fit` takes a GPU if it sees one.
+if not os.getenv('HSAL_TEST_GPU'):
+    os.environ['CUDA_VISIBLE_DEVICES'] = ''
+
 # No deadline: the first example pays for compiling the kernels.
 settings.register_profile(
     'seeded',

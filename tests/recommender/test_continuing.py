@@ -60,6 +60,23 @@ def test_a_resumed_run_ends_as_an_unbroken_one(kind, settings, tmp_path):
     assert list(seconds) == sorted(seconds)
 
 
+def test_a_run_resumed_with_its_time_spent_keeps_what_it_learned(tmp_path):
+    path, model = tmp_path / 'run', untrained(max_time=600)
+    with pytest.raises(KeyboardInterrupt):
+        interrupt(model, path, 1)
+    saved = torch.load(path)
+    saved['callbacks']['Timer']['time_elapsed']['train'] = 601.0
+    torch.save(saved, path)
+    assert epochs_of(model, path) == []
+    assert (model.training.epochs, len(model.training.curve)) == (1, 1)
+
+
+@pytest.mark.parametrize('name', ['max_epochs', 'max_time'])
+def test_the_trainer_cannot_overrule_the_schedule(name):
+    with pytest.raises(ValueError, match=rf'Recommender\({name}='):
+        untrained().fit(EVENTS, **{name: 3})
+
+
 @pytest.mark.parametrize('events, settings', [(EVENTS[1:], {}), (EVENTS, {'lr': 0.01})])
 def test_another_runs_checkpoint_is_not_resumed(events, settings, tmp_path):
     with pytest.raises(KeyboardInterrupt):

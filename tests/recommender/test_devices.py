@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 from torch.testing import assert_close
 
 from torch_geometric_hsal import Recommender, evaluate
+from torch_geometric_hsal.recommender.devices import device_args
 from torch_geometric_hsal.recommender.scorer import Scorer
 
 SCRIPT = Path(__file__).with_name('two_processes.py')
@@ -55,10 +56,16 @@ def test_two_processes_learn_what_one_does(name, folder):
     assert max(curve) == pytest.approx(whole['ndcg@10'])
 
 
-def test_only_the_first_process_saves(folder):
+def test_both_processes_resume_and_only_the_first_saves(folder):
     files = {path.name for path in folder.iterdir() if path.suffix != '.pt'}
     assert files == {'model-0.hsal'}
-    assert Recommender.load(folder / 'model-0.hsal').training.epochs == 2
+    model = Recommender.load(folder / 'model-0.hsal')
+    assert (model.training.epochs, model.metadata['epochs after resuming']) == (2, [1])
+
+
+@pytest.mark.parametrize('devices', [1, '1', [1], 2, [0, 1]], ids=repr)
+def test_one_device_needs_no_process_group(devices):
+    assert ('strategy' in device_args({'devices': devices})) == (devices in (2, [0, 1]))
 
 
 def test_a_strategy_that_would_lose_the_results_is_refused():

@@ -4,7 +4,11 @@ import torch
 from torch.testing import assert_close
 
 from torch_geometric_hsal import build_graph, leave_one_out
+from torch_geometric_hsal.data import Schema, Stage, Targets
+from torch_geometric_hsal.recommender import Settings
+from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.optimization import RowAdam
+from torch_geometric_hsal.recommender.training import _sample_for_validation
 
 
 @pytest.mark.parametrize('decoupled', [True, False])
@@ -43,6 +47,29 @@ def test_where_each_step_touches_all_rows_it_trains_as_dense_updates_do(settings
     )
     assert_close(row_wise.state_dict(), dense.state_dict(), atol=1e-4, rtol=0)
     assert all(weight.requires_grad for weight in row_wise.parameters())
+
+
+def test_row_adam_skips_a_step_that_overflowed():
+    table = torch.ones(3, 2, requires_grad=True)
+    optimizer, scaler = RowAdam([table], fused=True), torch.amp.GradScaler('cpu')
+    for factor in (torch.inf, 1.0):
+        assert (table == 1).all()
+        rows = torch.nn.functional.embedding(torch.tensor([1]), table, sparse=True)
+        scaler.scale(factor * rows.sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+    assert_close(table[:, 0], torch.tensor([1, 0.999, 1]))
+
+
+@pytest.mark.parametrize(
+    ('num_items', 'size'), [(100, 10_000), (100_000, 5_000), (1_000_000, 1_000)]
+)
+def test_validation_takes_fewer_users_as_the_catalogue_grows(num_items, size):
+    network = Network(Settings(hidden_channels=1), Schema(), 1, num_items)
+    user = torch.arange(20_000)
+    sample = _sample_for_validation(Stage(None, Targets(user, user)), network).targets
+    assert len(sample) == len(sample.user.unique()) == size
+    assert sample.user.max() > 19_000
 
 
 def test_a_step_changes_only_the_rows_of_its_batch():

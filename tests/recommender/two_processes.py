@@ -1,9 +1,11 @@
 """The trainings that `test_devices.py` has `torchrun` start, in its folder."""
 
 import os
+from contextlib import suppress
 
 import shop
 import torch
+from lightning.pytorch.callbacks import LambdaCallback
 from torch.profiler import profile
 
 from torch_geometric_hsal import Recommender, build_graph, leave_one_out
@@ -22,6 +24,15 @@ def split():
     return leave_one_out(build_graph(*shop.tables())[0])
 
 
+class Interrupted(Exception):
+    pass
+
+
+def stop_in_the_second_epoch(trainer, *_):
+    if trainer.current_epoch == 1:
+        raise Interrupted
+
+
 def main():
     results, rank = {}, os.environ['RANK']
     for name, settings in RUNS.items():
@@ -35,7 +46,16 @@ def main():
     # One user has most events, so the other process has fewer targets than batches.
     events = {'user': [0] * 40 + [1] * 4, 'item': [*range(40), *range(4)]}
     model = Recommender(progress=False, batch_size=4, max_epochs=2)
-    model.fit(events, checkpoint='checkpoint').save(f'model-{rank}.hsal')
+    with suppress(Interrupted):
+        stop = LambdaCallback(on_train_batch_start=stop_in_the_second_epoch)
+        model.fit(events, checkpoint='checkpoint', callbacks=[stop])
+    epochs = []
+    note = LambdaCallback(
+        on_train_epoch_start=lambda t, _: epochs.append(t.current_epoch)
+    )
+    model.fit(events, checkpoint='checkpoint', callbacks=[note])
+    model.metadata['epochs after resuming'] = epochs
+    model.save(f'model-{rank}.hsal')
 
 
 if __name__ == '__main__':

@@ -175,10 +175,18 @@ def test_trim_to_layer(data, kind, num_hops):
     assert_same(x['user'][:8], whole['user'][:8], model.parameters())
 
 
-@pytest.mark.parametrize('filter_per_worker', [False, True])
-@both_samplers
-def test_node_loader_with_a_worker(data, kind, filter_per_worker):
-    sampler, workers = kind(data), {'num_workers': 1, 'timeout': 120}
+@pytest.mark.parametrize(
+    ('kind', 'filter_per_worker', 'context'),
+    [
+        (SequelSampler, False, 'fork'),
+        (SequelSampler, True, 'spawn'),
+        (TimelineSampler, False, 'fork'),
+        (TimelineSampler, True, 'fork'),
+    ],
+)
+def test_node_loader_with_a_worker(data, kind, filter_per_worker, context):
+    sampler = kind(data)
+    workers = {'num_workers': 1, 'timeout': 120, 'multiprocessing_context': context}
     loaders = (
         NodeLoader(
             data,

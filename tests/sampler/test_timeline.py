@@ -84,7 +84,8 @@ def test_a_score_is_the_same_alone_in_a_run_and_in_a_cut_run(depth, fused):
     expected = untrimmed(model, whole)[: len(targets)].repeat(len(outs), 1)
     assert_same(torch.cat(outs), expected, model.parameters())
     if depth > 1:
-        assert not queries(7, depth - 1).allclose(queries(7))
+        with pytest.raises(ValueError, match=f'num_hops={depth}'):
+            queries(7, depth - 1)
 
 
 def test_a_run_has_two_nodes_an_event():

@@ -200,6 +200,13 @@ class HSALGNN(Module):
             distinct, row_dict = self._distinct_nodes(batch)
         nodes = batch.collect('num_sampled_nodes', allow_empty=True) or None
         edges = batch.collect('num_sampled_edges', allow_empty=True) or None
+        hops = len(next(iter(edges.values()))) if edges else len(self.convs)
+        if self.user_embedding is None and hops < len(self.convs):
+            # A target's score would then depend on the run that it stands in.
+            raise ValueError(
+                f'The timeline has {hops} hops: give TimelineSampler '
+                f'num_hops={len(self.convs)}, the number of layers'
+            )
         edge_dicts = (batch.edge_index_dict, batch.ordinal_dict)
         query = self(self.embed(distinct), *edge_dicts, nodes, edges, row_dict)
         mask = batch[self.schema.user].get('target_mask')

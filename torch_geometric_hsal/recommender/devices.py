@@ -1,6 +1,7 @@
 """Where training runs, and what its processes send each other."""
 
 import os
+import sys
 from typing import Any
 
 import torch
@@ -24,9 +25,10 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
         args['devices'] = int(os.environ['LOCAL_WORLD_SIZE'])
         args['num_nodes'] = int(os.environ['WORLD_SIZE']) // args['devices']
     args |= trainer_args
-    if (args['devices'], args['num_nodes']) != (1, 1):
+    alone = args['num_nodes'] == 1 and _is_one(args['devices'])
+    if args.get('strategy', 'auto') in (['ddp'] if alone else ['ddp', 'auto']):
         # No path leads from the last layer's item weights to the loss.
-        args.setdefault('strategy', 'ddp_find_unused_parameters_true')
+        args['strategy'] = 'ddp_find_unused_parameters_true'
     if any(way in str(args.get('strategy')) for way in ('spawn', 'fork', 'notebook')):
         raise ValueError(
             f'strategy={args["strategy"]!r} would leave the results in other '
@@ -35,11 +37,20 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
     return args
 
 
-def count_workers(device: torch.device, num_devices: int) -> int:
-    """On the CPU, sampling uses torch's own threads, and needs no other process."""
-    if device.type == 'cpu':
-        return 0
-    return max(1, min(MAX_WORKERS, (os.cpu_count() or 1) // num_devices - 1))
+def loader_args(
+    device: torch.device, num_devices: int, num_workers: int | None
+) -> dict[str, Any]:
+    """The loader's arguments. By default, only a GPU is fed by other processes."""
+    # A worker that is not forked runs the caller's script again.
+    can_fork = sys.platform == 'linux'
+    if num_workers is None and device.type != 'cpu' and can_fork:
+        cores = len(os.sched_getaffinity(0)) // num_devices
+        num_workers = max(1, min(MAX_WORKERS, cores - 1))
+    args: dict[str, Any] = {'pin_memory': device.type == 'cuda'}
+    if num_workers:
+        args |= {'num_workers': num_workers, 'persistent_workers': True}
+        args['multiprocessing_context'] = 'fork' if can_fork else None
+    return args
 
 
 def mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,6 +65,13 @@ def mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
         for x in (pad(rows, (0, spare)), pad(grad, (0, 0, 0, spare)))
     )
     return all_rows, all_grads / len(counts)
+
+
+def _is_one(devices: Any) -> bool:
+    """Whether Lightning's `devices` names a single one."""
+    if devices in ('auto', -1, '-1'):
+        return torch.cuda.device_count() <= 1
+    return devices in (1, '1') or (isinstance(devices, list) and len(devices) == 1)
 
 
 def _gather(x: Tensor) -> list[Tensor]:

@@ -43,6 +43,8 @@ class RowAdam(Adam):
         names = ('lr', 'eps', 'weight_decay', 'decoupled_weight_decay', 'fused')
         options = {name: group[name] for name in (*names, 'amsgrad', 'maximize')}
         options['beta1'], options['beta2'] = group['betas']
+        for name in ('grad_scale', 'found_inf'):  # From a scaler, with float16.
+            options[name] = getattr(self, name, None)
         adam(
             [weight], [grad.values()], [mean], [square], [], [state['step']], **options
         )

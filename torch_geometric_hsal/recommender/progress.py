@@ -20,6 +20,7 @@ class ProgressBar(TQDMProgressBar):
 
     def init_train_tqdm(self) -> Tqdm:
         return _CalmBar(
+            disable=self.is_disabled,
             file=sys.stderr,
             dynamic_ncols=True,
             mininterval=0.2 if sys.stderr.isatty() else 30,

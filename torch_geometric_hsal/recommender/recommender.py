@@ -271,7 +271,7 @@ class Recommender:
         num_rows = index.num_items + has_users * index.num_users
         settings = self.settings.for_log(len(stage.targets), int(num_taken), num_rows)
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(settings.seed)
+            torch.default_generator.manual_seed(settings.seed)
             network = Network(settings, index.schema, index.num_users, index.num_items)
             if warm_start is not None:
                 log, old = warm_start

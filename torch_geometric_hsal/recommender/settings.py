@@ -62,7 +62,7 @@ class Settings:
         max_time: Seconds after which training ends.
         patience: Training ends after this many epochs with no gain in validation.
         validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
-        seed: Decides all that is random.
+        seed: Decides all that is random. On a GPU, sums still differ in their rounding.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'

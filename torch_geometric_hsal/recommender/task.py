@@ -5,6 +5,7 @@ import time
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
@@ -16,7 +17,7 @@ from torch_geometric.data import HeteroData
 from ..data import Stage
 from ..evaluation import rank_targets
 from ..evaluation.metrics import gains
-from .devices import count_workers, mean_over_processes
+from .devices import loader_args, mean_over_processes
 from .network import Network
 from .optimization import make_optimizer, rate_factor
 from .rows import with_own_rows
@@ -51,10 +52,8 @@ class Task(LightningModule):
 
     def setup(self, stage: str) -> None:
         trainer, network = self.trainer, self.network
-        device, num_workers = trainer.strategy.root_device, self.num_workers
-        if num_workers is None:
-            num_workers = count_workers(device, trainer.num_devices)
-        options: dict[str, Any] = {}
+        device = trainer.strategy.root_device
+        options = loader_args(device, trainer.num_devices, self.num_workers)
         if network.settings.row_wise:
             options['collate_fn'] = partial(
                 with_own_rows, schema=network.encoder.schema
@@ -63,12 +62,11 @@ class Task(LightningModule):
             self.stage.targets,
             rank=trainer.global_rank,
             world_size=trainer.world_size,
-            num_workers=num_workers,
-            persistent_workers=num_workers > 0,
-            pin_memory=device.type == 'cuda',
             **options,
         )
-        if num_workers > 0:  # Or else each worker would compile the kernels.
+        if (
+            self.loader.num_workers > 0
+        ):  # Or else each worker would compile the kernels.
             self.loader.dataset[torch.arange(1)]
 
     def train_dataloader(self) -> DataLoader:
@@ -82,10 +80,22 @@ class Task(LightningModule):
         scheduler = LambdaLR(optimizer, lambda step: self._rate(step))
         return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
 
-    def on_train_start(self) -> None:
+    def on_fit_start(self) -> None:
         self.started = time.monotonic() - self.resumed_after
-        if self.global_rank > 0:  # Each process draws its own negatives and dropout.
-            torch.manual_seed(int(torch.randint(2**62, ())) + self.global_rank)
+        if self.trainer.strategy.broadcast(self.num_batches) != self.num_batches:
+            raise ValueError(
+                'Only some processes found the checkpoint: put it on a disk that all '
+                'machines share, or remove it'
+            )
+
+    def on_train_epoch_start(self) -> None:
+        # A checkpoint holds only the first process's generator for the CPU.
+        place = (self.network.settings.seed, self.current_epoch, self.global_rank)
+        seed = int(np.random.SeedSequence(place).generate_state(1)[0])
+        if self.global_rank > 0:
+            torch.default_generator.manual_seed(seed)
+        if self.device.type == 'cuda':
+            torch.cuda.manual_seed(seed)
 
     def transfer_batch_to_device(self, batch: Any, device: Any, *_: Any) -> Any:
         return batch if device.type == 'cpu' else batch.to(device, non_blocking=True)

@@ -59,6 +59,10 @@ def train(
         How it went, and whether this process is the first of those that took part.
     """
     settings = network.settings
+    for name in trainer_args.keys() & {'max_epochs', 'max_time'}:
+        raise ValueError(
+            f'{name!r} shapes the learning rate too: give it as Recommender({name}=...)'
+        )
     if len(stage.targets) == 0:
         warnings.warn(
             'No user has two events, so there is nothing to learn', stacklevel=4
@@ -106,7 +110,7 @@ def train(
         network.load_state_dict(task.best_weights)
     network.zero_grad()
     seconds, epochs = task.elapsed(), task.num_batches / epoch_steps
-    speed = epochs * len(stage.targets) / (seconds - task.validating)
+    speed = epochs * len(stage.targets) / max(seconds - task.validating, 1e-9)
     return Training(seconds, epochs, speed, task.curve), trainer.is_global_zero
 
 

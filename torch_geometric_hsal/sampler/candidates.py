@@ -7,7 +7,7 @@ from torch_geometric.data import HeteroData
 
 from .._jit import count_parts, run_parts
 from ..data import Candidates, ItemPool, Targets
-from ..data.index import GraphIndex
+from ..data.index import Catalogue, GraphIndex
 from ..data.schema import NUM_FEATURES, NUM_TRENDS
 from ..data.targets import history_ranges, request_times
 from .base import check_count
@@ -87,10 +87,8 @@ class CandidateSampler:
             exclude_seen=bool(exclude_seen),
         )
         none = np.full(index.num_items, -1)
-        self._items = index.catalogue._replace(
-            series=index.catalogue.series if series else none,
-            group=index.catalogue.group if groups else none,
-        )
+        switches = {'series': series, 'group': groups}
+        self._unused = {column: none for column, on in switches.items() if not on}
         self._groups = _list_groups(self._items.group)
         self._count = np.diff(index.public.item_ptr)
         self._draw = NegativeDraw(self._count)
@@ -98,6 +96,11 @@ class CandidateSampler:
         self._desks: Pool[tuple[History, Ballots, Desk]] = Pool()
         self._kept_trend: dict[int, Tensor] = {}
         self._long_ago = LongAgo(index)
+
+    @property
+    def _items(self) -> Catalogue:
+        """Not kept, so that a spawned worker reads the index's shared arrays."""
+        return self.index.catalogue._replace(**self._unused)
 
     def for_guests(self, index: GraphIndex) -> 'CandidateSampler':
         """The sampler of a graph that has this one's as its host, at no cost.
