@@ -59,7 +59,7 @@ class Settings:
         weight_decay: The strength of the decay.
         batch_size: The number of targets in a step.
         max_epochs: The number of passes over the targets.
-        max_time: Seconds after which training ends.
+        max_time: Seconds after which training ends. Compiling does not count.
         patience: Training ends after this many epochs with no gain in validation.
         validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
         seed: Decides all that is random. On a GPU, sums still differ in their rounding.

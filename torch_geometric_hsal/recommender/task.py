@@ -64,10 +64,12 @@ class Task(LightningModule):
             world_size=trainer.world_size,
             **options,
         )
-        if (
-            self.loader.num_workers > 0
-        ):  # Or else each worker would compile the kernels.
-            self.loader.dataset[torch.arange(1)]
+        # Kernels compile now: once for all workers, and before `max_time` counts.
+        with torch.random.fork_rng(devices=[]):
+            batch = self.loader.dataset[torch.arange(1)]
+            if device.type == 'cpu':
+                network(batch).backward()
+                network.zero_grad()
 
     def train_dataloader(self) -> DataLoader:
         return self.loader
