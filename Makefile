@@ -7,14 +7,13 @@ SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
 .PHONY: test test-sparse lint docs dist check-wheel demo
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest $(TESTS)
 
 # The import is there because, without these three, their tests would be skipped.
 # Two suites that write to one numba cache at once can mix up its entries.
 test-sparse: $(SPARSE)/installed
 	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
-	env -u HSAL_DATA NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba \
-	    $(SPARSE_PYTHON) -m pytest
+	NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba $(SPARSE_PYTHON) -m pytest $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -38,8 +37,8 @@ demo: .venv/installed
 # torch comes first, so that the package's range does not choose its version.
 .venv/installed: pyproject.toml Makefile
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet $(TORCH)
-	$(BIN)/python -m pip install --quiet -e '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile $(TORCH)
+	$(BIN)/python -m pip install --quiet --no-compile -e '.[dev]'
 	touch $@
 
 # The oldest torch, PyG and Lightning that the package claims.
@@ -50,6 +49,6 @@ $(SPARSE)/created:
 	touch $@
 
 $(SPARSE)/installed: $(SPARSE)/created pyproject.toml Makefile
-	$(SPARSE_PYTHON) -m pip install --quiet -e '.[sparse,test]' \
+	$(SPARSE_PYTHON) -m pip install --quiet --no-compile -e '.[sparse,test]' \
 	    'torch-geometric==2.7.*' 'lightning==2.5.*'
 	touch $@

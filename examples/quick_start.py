@@ -4,13 +4,13 @@ import pandas as pd
 
 from torch_geometric_hsal import Recommender, SyntheticSeries, evaluate, leave_one_out
 
-library = SyntheticSeries(num_users=600, num_items=400)
+library = SyntheticSeries(num_users=400, num_items=300)
 events, items = library.events, library.items
 print(f'{len(events):,} loans of {len(items)} books, half of them in series')
 
 # To be tested fairly, a model must not have seen each reader's last loan.
 split = leave_one_out(library[0])
-model = Recommender(max_epochs=4).fit_split(split)
+model = Recommender(max_epochs=3).fit_split(split)
 results = evaluate(model.score, split)
 table = {
     name: {

@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,9 @@ from hypothesis import HealthCheck, settings
 # Many tests expect the CPU's exact results, and `fit` takes a GPU if it sees one.
 if not os.getenv('HSAL_TEST_GPU'):
     os.environ['CUDA_VISIBLE_DEVICES'] = ''
+
+# Tests press Ctrl-C, which a shell has its background jobs ignore.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # No deadline: the first example pays for compiling the kernels.
 settings.register_profile(

@@ -28,6 +28,7 @@ def ndcg(results, model):
     return results[model]['all']['ndcg@10']
 
 
+@pytest.mark.slow
 def test_quick_start(run, capsys):
     results = run('quick_start')['results']
     assert ndcg(results, 'hsal') > ndcg(results, 'popularity')

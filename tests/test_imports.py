@@ -60,6 +60,7 @@ def test_reading_files_does_not_load_torch():
     assert 'torch' not in loaded
 
 
+@pytest.mark.slow
 def test_only_the_recommender_loads_lightning_and_importing_runs_no_kernel():
     names = ', '.join(sorted({*torch_geometric_hsal.__all__} - {'Recommender'}))
     code = f"""
@@ -72,6 +73,7 @@ print('lightning' in sys.modules, bool(kernels), any(x.signatures for x in kerne
     assert run(code) == ['False', 'True', 'False']
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing():
     exec(FIT)
     code = f"""

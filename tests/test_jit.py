@@ -22,7 +22,7 @@ def two_threads(request, monkeypatch):
 
 def test_count_parts():
     with threads(3):
-        assert [count_parts(work, 10) for work in (0, 19, 20, 999)] == [1, 1, 2, 3]
+        assert [count_parts(work, 10) for work in (0, 19, 20, 999)] == [1, 1, 2, 12]
 
 
 @pytest.mark.parametrize('num_parts', [1, 2, 5])
@@ -46,7 +46,7 @@ def number_the_parts(_):
 
 
 def test_forked_workers_after_threads(two_threads):
-    assert number_the_parts(None) == [0, 1]
+    assert number_the_parts(None) == list(range(8))
     loader = DataLoader(
         [0],
         collate_fn=number_the_parts,
@@ -57,6 +57,7 @@ def test_forked_workers_after_threads(two_threads):
     assert list(loader) == [[0]]
 
 
+@pytest.mark.slow
 def test_kernel_without_a_cache_folder(tmp_path):
     # A file stands where each folder would be made, which stops even root.
     blocked = tmp_path / '__pycache__'

@@ -51,6 +51,7 @@ def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
     assert new.network.table.equal(old.network.table)
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_old_model_and_fit_resumes(hsal):
     command = 'fit loans.csv --set max_epochs=8 --set patience=8 --out library.hsal'
     before, checkpoint = (

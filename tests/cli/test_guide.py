@@ -2,10 +2,12 @@ import re
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 GUIDE = Path(__file__).parents[2] / 'docs' / 'guide.md'
 
 
+@pytest.mark.slow
 def test_the_commands_of_the_guide(hsal):
     blocks = re.findall(r'```(\w+)\n(.*?)```', GUIDE.read_text('utf-8'), re.DOTALL)
     last = {}

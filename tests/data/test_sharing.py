@@ -5,6 +5,7 @@ from multiprocessing.reduction import ForkingPickler
 from operator import attrgetter
 
 import numpy as np
+import pytest
 from strategies import large_graph
 
 from torch_geometric_hsal import leave_one_out
@@ -26,6 +27,7 @@ def test_every_receiver_reads_the_senders_memory():
     assert all((array == 1).all() for other in received for array in arrays(other))
 
 
+@pytest.mark.slow
 def test_a_spawned_process_gets_the_index():
     index = GraphIndex(large_graph(9, 20, 99))
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:

@@ -44,6 +44,7 @@ def test_agrees_with_next_item_loader(data):
 
 
 @pytest.mark.parametrize('context', ['fork', 'spawn'])
+@pytest.mark.slow
 def test_workers(stage, context):
     transform = SequelSubgraph()
     NextItemDataset(*stage, transform)[0]  # It then has a sampler to hand over.

@@ -92,6 +92,7 @@ def test_candidates_belong_to_the_batch(stage):
     ('kind', 'context'),
     [(SequelSampler, 'fork'), (TimelineSampler, 'fork'), (TimelineSampler, 'spawn')],
 )
+@pytest.mark.slow
 def test_workers_give_the_same_batches(stage, kind, context):
     data, targets = stage
     args = (data, kind(data), targets, 40)

@@ -31,6 +31,7 @@ def test_one_compiled_graph_serves_all_sizes(data, x_dict, fused):
         assert_same(out, conv(*args), [*x_dict.values(), *conv.parameters()])
 
 
+@pytest.mark.slow
 def test_default_compiler(data, x_dict):
     conv = HSALConv(WIDTH).double()
     args = (x_dict, data.edge_index_dict, data.ordinal_dict)

@@ -36,6 +36,7 @@ def folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize('name', script['RUNS'])
+@pytest.mark.slow
 def test_two_processes_keep_equal_weights_by_collectives_that_nccl_has(name, folder):
     first, second = (torch.load(folder / f'results-{k}.pt')[name] for k in (0, 1))
     assert_close(first[:2], second[:2], atol=0, rtol=0)
@@ -46,6 +47,7 @@ def test_two_processes_keep_equal_weights_by_collectives_that_nccl_has(name, fol
 
 
 @pytest.mark.parametrize('name', ['dense', 'row_wise', 'paper'])
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does(name, folder):
     weights, curve, _ = torch.load(folder / 'results-0.pt')[name]
     split = script['split']()
@@ -56,6 +58,7 @@ def test_two_processes_learn_what_one_does(name, folder):
     assert max(curve) == pytest.approx(whole['ndcg@10'])
 
 
+@pytest.mark.slow
 def test_both_processes_resume_and_only_the_first_saves(folder):
     files = {path.name for path in folder.iterdir() if path.suffix != '.pt'}
     assert files == {'model-0.hsal'}

@@ -23,6 +23,7 @@ def run(code, folder):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_new_process_gives_the_same_recommendations(tmp_path):
     expected = ''
     for kind in ('timeline', 'paper'):
@@ -49,6 +50,7 @@ def limit_files(size):
 """
 
 
+@pytest.mark.slow
 def test_a_process_killed_while_saving_leaves_the_earlier_file(tmp_path):
     shop.trained().save(tmp_path / 'model')
     before = (tmp_path / 'model').read_bytes()
@@ -64,6 +66,7 @@ model.save('model')
     Recommender.load(tmp_path / 'model').save(tmp_path / 'model')
 
 
+@pytest.mark.slow
 def test_a_process_killed_while_writing_a_checkpoint_resumes_from_the_last(tmp_path):
     unbroken = shop.untrained(max_epochs=3).fit(*shop.tables())
     code = """

@@ -52,8 +52,9 @@ def test_every_reason_is_borne_out_by_the_tables():
 
 
 def test_the_reason_is_the_entry_that_gave_most():
-    model, inputs = trained(), []
+    model, inputs = copy.deepcopy(trained()), []
     head = model.network.head
+    head.lin_out.bias.data -= 3  # So that some candidates lose to their base entry.
     with head.register_forward_pre_hook(lambda _, args: inputs.append(args)):
         frame = model.recommend(k=1000)
     ((query, table, candidates, catalogue),) = inputs

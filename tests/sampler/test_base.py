@@ -184,6 +184,7 @@ def test_trim_to_layer(data, kind, num_hops):
         (TimelineSampler, True, 'fork'),
     ],
 )
+@pytest.mark.slow
 def test_node_loader_with_a_worker(data, kind, filter_per_worker, context):
     sampler = kind(data)
     workers = {'num_workers': 1, 'timeout': 120, 'multiprocessing_context': context}

@@ -42,7 +42,8 @@ class SyntheticSeries(InMemoryDataset):
 
     Example:
         >>> dataset = SyntheticSeries(num_users=100, num_items=200, regime='series')
-        >>> dataset[0]['user', 'interacts', 'item'].num_edges
+        >>> data = dataset[0]
+        >>> data['user', 'interacts', 'item'].num_edges
         3000
     """
 
