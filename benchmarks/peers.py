@@ -237,8 +237,9 @@ def plot(finals: list[Row], path: Path) -> None:
             if row.get('stopped_by') == 'budget':
                 name += ' (stopped by its budget)'
             axes.plot(*zip(*row['curve']), f'C{color}.-', label='' if index else name)
+    caveat = ' (of different machines)' * (len({x['hardware'] for x in finals}) > 1)
     axes.set(
-        title=f'goodbooks, leave-one-out, {THREADS} cores',
+        title=f'goodbooks, leave-one-out, {THREADS} cores{caveat}',
         xlabel='Seconds of training',
         ylabel='Validation NDCG@10',
         xscale='log',
