@@ -1,4 +1,4 @@
-"""Trains one RecTools model for ``peers.py``, in the peers' own environment.
+"""Trains one RecTools model for ``rivals.py``, in the peers' own environment.
 
 Its one argument is a folder that holds ``job.json`` and ``histories.npz``. At each
 checkpoint it writes ``vectors.npz`` there, prints its progress as a line of JSON and
@@ -19,10 +19,10 @@ import rectools
 import torch
 from rectools import Columns
 from rectools.dataset import Dataset
-from rectools.models import HSTUModel, SASRecModel
+from rectools.models import EASEModel, HSTUModel, SASRecModel
 from rectools.models.rank import Distance
 
-MODELS = {'SASRec': SASRecModel, 'HSTU': HSTUModel}
+TRANSFORMERS = {'SASRec': SASRecModel, 'HSTU': HSTUModel}
 
 
 def to_dataset(events: np.ndarray) -> Dataset:
@@ -35,6 +35,14 @@ def to_dataset(events: np.ndarray) -> Dataset:
         Columns.Datetime: pd.to_datetime(np.arange(len(user)), unit='s'),
     }
     return Dataset.construct(pd.DataFrame(columns))
+
+
+def hand_over(folder: Path, vectors: dict[str, np.ndarray], **progress: Any) -> bool:
+    """Returns, once the checkpoint is scored, whether another is wanted."""
+    np.savez(folder / 'vectors.npz', **vectors)
+    version = f'RecTools {rectools.__version__}, torch {torch.__version__}'
+    print(json.dumps(progress | {'version': version}), flush=True)
+    return bool(sys.stdin.readline())
 
 
 class Checkpoints(pl.Callback):
@@ -67,15 +75,13 @@ class Checkpoints(pl.Callback):
         if self.seconds + elapsed < (self.seconds // self.interval + 1) * self.interval:
             return
         self.seconds += elapsed
-        np.savez(self.folder / 'vectors.npz', **self.ids, **self.vectors(module))
-        progress = {
-            'seconds': self.seconds,
-            'targets': self.targets,
-            'epochs': trainer.global_step / trainer.num_training_batches,
-            'version': f'RecTools {rectools.__version__}, torch {torch.__version__}',
-        }
-        print(json.dumps(progress), flush=True)
-        trainer.should_stop = not sys.stdin.readline()
+        trainer.should_stop = not hand_over(
+            self.folder,
+            self.ids | self.vectors(module),
+            seconds=self.seconds,
+            targets=self.targets,
+            epochs=round(trainer.global_step / trainer.num_training_batches, 2),
+        )
         self.resumed = time.perf_counter()
 
     @torch.no_grad()
@@ -108,11 +114,35 @@ def make_trainer(folder: str, interval: float) -> pl.Trainer:
     )
 
 
+def fit_ease(folder: Path, regularizations: list[float]) -> None:
+    """Each regularization is a checkpoint. A query marks the items of a history."""
+    histories = np.load(folder / 'histories.npz')
+    dataset = to_dataset(histories['train'])
+    items = pd.Index(dataset.item_id_map.external_ids)
+    vectors = {'item': items.to_numpy()}
+    for stage in ('val', 'test'):
+        user, item = histories[stage][:, np.isin(histories[stage][1], items)]
+        users, row = np.unique(user, return_inverse=True)
+        query = np.zeros((len(users), len(items)), np.float32)
+        query[row, items.get_indexer(item)] = 1
+        vectors |= {f'{stage}_user': users, f'{stage}_query': query}
+    seconds = 0.0
+    for regularization in regularizations:
+        start = time.perf_counter()
+        weight = EASEModel(regularization).fit(dataset).weight
+        seconds += time.perf_counter() - start
+        # `recommend` takes the rows of `weight` as the items' vectors.
+        if not hand_over(folder, vectors | {'item_vector': weight}, seconds=seconds):
+            return
+
+
 def main(folder: Path) -> None:
     job = json.loads((folder / 'job.json').read_text())
     torch.set_num_threads(job['threads'])
     pl.seed_everything(job['seed'], verbose=False)
-    model = MODELS[job['model']](
+    if job['model'] == 'EASE':
+        return fit_ease(folder, **job['settings'])
+    model = TRANSFORMERS[job['model']](
         **job['settings'],
         get_trainer_func=make_trainer,
         get_trainer_func_kwargs={'folder': str(folder), 'interval': job['interval']},

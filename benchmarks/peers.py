@@ -13,11 +13,7 @@ Runs that the results file holds already are skipped: delete a row to repeat it.
 import argparse
 import json
 import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -27,101 +23,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import torch
 from real_data import hardware, load
-from torch_geometric.data import HeteroData
+from rivals import HERE, TRANSFORMERS, Row, rectools_checkpoints, train_to_best
 
 import torch_geometric_hsal as hsal
 from torch_geometric_hsal.data import Split, leave_one_out
 from torch_geometric_hsal.evaluation import evaluate
 
-Row = dict[str, Any]
-Arrays = dict[str, np.ndarray]
-
-HERE = Path(__file__).resolve().parent
-ENVIRONMENT = HERE.parent / '.venv-peers'
 THREADS = 2
 SEEDS = (0, 1, 2)
-
-# RecTools' defaults suit a GPU; these are sized for minutes on a CPU. Sessions of 128
-# hold 97% of the training events. Each learning rate is the better of 0.003 and 0.01
-# on validation, after 20 seconds.
-COMMON = {
-    'n_factors': 64,
-    'n_blocks': 2,
-    'n_heads': 2,
-    'dropout_rate': 0.2,
-    'session_max_len': 128,
-    'batch_size': 16,
-}
-PEERS = {
-    'SASRec': {
-        'lr': 0.003,
-        'pos_encoding_kwargs': {'use_scale_factor': True},  # as in its paper
-    },
-    'HSTU': {
-        'lr': 0.01,
-        'relative_time_attention': False,  # goodbooks has an order, but no times
-        'lightning_module_kwargs': {'logits_t': 0.05},  # its logits are cosines
-    },
-}
 NEGATIVES = {'softmax': 1, 'sampled_softmax': 32, 'gBCE': 32, 'BCE': 1}
-# Keeps glibc from unmapping the logits after each batch, which halves the peers' speed.
-ALLOCATOR = {'MALLOC_MMAP_MAX_': '0', 'MALLOC_TRIM_THRESHOLD_': str(2**33)}
-
-
-def peer_python() -> Path:
-    """Returns the peers' interpreter, after installing whatever it lacks."""
-    python = ENVIRONMENT / 'bin' / 'python'
-    if not any(ENVIRONMENT.glob('lib/*/site-packages/rectools')):
-        subprocess.run([sys.executable, '-m', 'venv', ENVIRONMENT], check=True)
-        install = [str(python), '-m', 'pip', 'install']
-        release = version('torch').partition('+')[0]
-        subprocess.run([*install, f'torch=={release}'], check=True)
-        subprocess.run([*install, '-r', HERE / 'peers-requirements.txt'], check=True)
-    return python
-
-
-def history(data: HeteroData) -> np.ndarray:
-    events = data['user', 'interacts', 'item']
-    return events.edge_index[:, events.ordinal.argsort()].numpy()
-
-
-def checkpoints(job: Row, split: Split) -> Iterator[tuple[Row, Arrays]]:
-    """Yields a peer's progress and vectors; it trains only while one is awaited."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        (folder / 'job.json').write_text(json.dumps(job))
-        np.savez(
-            folder / 'histories.npz',
-            train=history(split.train.data),
-            val=history(split.val.data),
-            test=history(split.test.data),
-        )
-        with subprocess.Popen(
-            [peer_python(), '-W', 'ignore', HERE / 'peer_worker.py', folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | ALLOCATOR,
-            text=True,
-        ) as worker:
-            for line in worker.stdout or ():
-                yield json.loads(line), dict(np.load(folder / 'vectors.npz'))
-                print(file=worker.stdin, flush=True)
-    raise RuntimeError(f'{job["model"]} stopped with status {worker.returncode}')
-
-
-def peer_metrics(vectors: Arrays, split: Split, stage: str) -> Row:
-    """Scores a peer's vectors. Items that it never trained on count as misses."""
-    tensors = {name: torch.from_numpy(array) for name, array in vectors.items()}
-
-    def score(data: HeteroData, targets: Any) -> torch.Tensor:
-        query = torch.zeros(data['user'].num_nodes, tensors['item_vector'].size(1))
-        query[tensors[f'{stage}_user']] = tensors[f'{stage}_query']
-        size = (len(targets), data['item'].num_nodes)
-        scores = torch.full(size, -torch.inf)
-        scores[:, tensors['item']] = query[targets.user] @ tensors['item_vector'].T
-        return scores
-
-    return metrics(score, split, stage)
 
 
 def metrics(score: Callable, split: Split, stage: str) -> Row:
@@ -136,27 +46,13 @@ def peak(row: Row) -> list[float]:
 def train_peer(
     split: Split, model: str, loss: str, budget: float, interval: float, patience: float
 ) -> Row:
-    settings = COMMON | PEERS[model] | {'loss': loss, 'n_negatives': NEGATIVES[loss]}
+    settings = TRANSFORMERS[model] | {'loss': loss, 'n_negatives': NEGATIVES[loss]}
     job = {'model': model, 'settings': settings, 'seed': 0, 'threads': THREADS}
-    row: Row = job | {'allocator': ALLOCATOR, 'budget': budget, 'curve': []}
-    with closing(checkpoints(job | {'interval': interval}, split)) as run:
-        for progress, vectors in run:
-            seconds = round(progress['seconds'], 2)
-            ndcg = peer_metrics(vectors, split, 'val')['all']['ndcg@10']
-            print(f'{model}, {loss}: {ndcg:.4f} after {seconds:.0f} s', flush=True)
-            row['curve'].append([seconds, round(ndcg, 5)])
-            since_peak = seconds - peak(row)[0]
-            if since_peak == 0:
-                best = vectors
-            if seconds >= budget or since_peak >= patience:
-                break
-    return row | {
-        'version': progress['version'],
-        'stopped_by': 'plateau' if since_peak >= patience else 'budget',
-        'epochs': round(progress['epochs'], 2),
-        'targets_per_second': round(progress['targets'] / seconds),
-        'test': peer_metrics(best, split, 'test'),
-    }
+    checkpoints = rectools_checkpoints(job | {'interval': interval}, split)
+    score, training = train_to_best(checkpoints, split, budget, patience)
+    speed = round(training.pop('targets') / training.pop('seconds'))
+    more = {'budget': budget, 'targets_per_second': speed}
+    return job | training | more | {'test': metrics(score, split, 'test')}
 
 
 def select(rows: list[Row], **fields: Any) -> list[Row]:
@@ -164,13 +60,13 @@ def select(rows: list[Row], **fields: Any) -> list[Row]:
 
 
 def peer_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
-    for model in PEERS:
+    for model in TRANSFORMERS:
         for loss in NEGATIVES:
             key = {'model': model, 'run': 'trial', 'loss': loss}
             if not select(rows, **key):
                 budget = args.trial_seconds
                 yield key | train_peer(split, model, loss, budget, budget / 2, np.inf)
-    for model in PEERS:
+    for model in TRANSFORMERS:
         if not select(rows, model=model, run='final'):
             trials = select(rows, model=model, run='trial')
             loss = max(trials, key=lambda row: peak(row)[1])['loss']
@@ -180,7 +76,7 @@ def peer_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterat
 
 
 def hsal_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
-    # By then it is past the peers; benchmarks/accuracy.py has where it ends.
+    # By then it is past the peers; the study has where it ends.
     trainer = {'max_steps': 80, 'val_check_interval': 10}
     for seed in SEEDS:
         key = {'model': 'hsal', 'run': 'final', 'seed': seed}
@@ -214,7 +110,7 @@ def print_table(rows: list[Row]) -> None:
 
 
 def print_race(finals: list[Row]) -> None:
-    peers = [row for row in finals if row['model'] in PEERS]
+    peers = [row for row in finals if row['model'] in TRANSFORMERS]
     if not peers:
         return
     rival = max(peers, key=lambda row: peak(row)[1])
@@ -231,9 +127,9 @@ def print_race(finals: list[Row]) -> None:
 
 def plot(finals: list[Row], path: Path) -> None:
     figure, axes = plt.subplots(figsize=(7, 4), layout='constrained')
-    for color, model in enumerate(['hsal', *PEERS]):
+    for color, model in enumerate(['hsal', *TRANSFORMERS]):
         for index, row in enumerate(select(finals, model=model)):
-            name = label(row) if model in PEERS else 'hsal, one line a seed'
+            name = label(row) if model in TRANSFORMERS else 'hsal, one line a seed'
             if row.get('stopped_by') == 'budget':
                 name += ' (stopped by its budget)'
             axes.plot(*zip(*row['curve']), f'C{color}.-', label='' if index else name)

@@ -23,11 +23,11 @@ FILES = {
 }
 
 
-def add_data_option(parser: argparse.ArgumentParser) -> None:
+def add_data_option(parser: argparse.ArgumentParser, required: bool = True) -> None:
     folder = os.getenv('HSAL_DATA')
     text = 'holds a folder for each data set ($HSAL_DATA)'
     parser.add_argument(
-        '--data', type=Path, default=folder, required=not folder, help=text
+        '--data', type=Path, default=folder, required=required and not folder, help=text
     )
 
 

@@ -1,0 +1,83 @@
+"""Runs the study behind docs/results.md, and draws its tables and plots.
+
+    python benchmarks/run_study.py --data FOLDER [--questions NAME...] [--jobs N]
+
+It takes about four hours on two cores. Each run has one thread and a process of its
+own, and leaves a row in the results file. Runs that the file holds are skipped, so an
+interrupted study goes on where it was. Budgets in seconds are fair only on one kind of
+machine, with nothing else to do: to repeat the study on yours, name a new file.
+"""
+
+import argparse
+import multiprocessing
+import subprocess
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+from real_data import add_data_option
+from rivals import HERE, rectools_python
+from study import report, rows
+from study.plan import QUESTIONS
+from study.runs import run
+
+
+def missing_runs(questions: list[str], done: list[rows.Row]) -> list[rows.Row]:
+    keys = []
+    for question in questions:
+        arms = [arm for line in QUESTIONS[question].values() for arm in line.values()]
+        for seed in range(max(len(arm.seeds) for arm in arms)):
+            for key in (arm.key(seed) for arm in arms if seed in arm.seeds):
+                if key not in keys and rows.find(done, key) is None:
+                    keys.append(key)
+    return keys
+
+
+def run_all(keys: list[rows.Row], args: argparse.Namespace) -> None:
+    describe = ['git', 'describe', '--always', '--dirty', '--exclude=*']
+    commit = subprocess.check_output(describe, cwd=HERE, text=True).strip()
+    if any(key['model'] in ('SASRec', 'EASE') for key in keys):
+        rectools_python()  # Installs it now, and not beside a timed run.
+    context = multiprocessing.get_context('forkserver')
+    context.set_forkserver_preload(['__main__'])  # The imports are then made once.
+    pool = ProcessPoolExecutor(args.jobs, context, max_tasks_per_child=1)
+    try:
+        futures = [pool.submit(run, key, args.data) for key in keys]
+        for count, future in enumerate(as_completed(futures), start=1):
+            row = future.result()
+            rows.append(args.results, {'commit': commit} | row)
+            print(
+                f'{count} of {len(keys)}: {row["model"]} on {row["data"]}, '
+                f'seed {row["seed"]}, {row["seconds"]:.0f} s',
+                flush=True,
+            )
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add_data_option(parser, required=False)
+    add(
+        '--questions',
+        nargs='*',
+        choices=QUESTIONS,
+        default=list(QUESTIONS),
+        help='with none, it only draws the report',
+    )
+    add('--jobs', type=int, default=2, help='runs side by side: one for each core')
+    add('--results', type=Path, default=HERE / 'results' / 'study.jsonl')
+    args = parser.parse_args()
+
+    keys = missing_runs(args.questions, rows.read(args.results))
+    if args.data is None and any(key['generator'] is None for key in keys):
+        parser.error('name the folder of the real data sets with --data or HSAL_DATA')
+    if keys:
+        run_all(keys, args)
+    report.write(rows.read(args.results), HERE.parent)
+
+
+if __name__ == '__main__':
+    main()

@@ -1,0 +1,158 @@
+"""What the study runs: each question's arms, and the budgets that they share."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from rivals import TRANSFORMERS
+
+from torch_geometric_hsal.evaluation.baselines import BASELINES
+from torch_geometric_hsal.recommender.settings import PRESETS, Settings
+
+#: The seconds on one core that any model may train for on a real set.
+SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600, 'ml-latest-small': 600}
+#: On synthetic logs, the paper's model gets this many epochs, whatever its settings.
+PAPER_EPOCHS = 6
+
+_LOG = {'num_users': 1000, 'num_items': 600, 'num_events': 15_000}
+REGIMES = {name: _LOG | {'regime': name} for name in ('standalone', 'mixed', 'series')}
+#: Logs whose readers go straight on more or less often, by their number of items.
+STAYING = {
+    size: {
+        f'series, {size} items, stay {stay}': REGIMES['series']
+        | {'num_items': size, 'stay_prob': stay}
+        for stay in (0.0, 0.3, 0.6, 0.9)
+    }
+    for size in (300, 3000)
+}
+#: The arguments of `SyntheticSeries`. Each seed has a log of its own.
+SYNTHETIC = REGIMES | {name: log for x in STAYING.values() for name, log in x.items()}
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A model on a data set. It is run once for each of its seeds."""
+
+    data: str
+    model: str
+    changes: dict[str, Any] = field(default_factory=dict)
+    split: str = 'leave_one_out'
+
+    @property
+    def seeds(self) -> range:
+        """Three where a run takes about five minutes or less, and is random."""
+        if self.data in SYNTHETIC:
+            return range(3)
+        is_quick = self.model == 'timeline' and self.data != 'ml-1m'
+        is_quick |= self.model == 'LightGCN' and self.data == 'ml-100k'
+        return range(3 if is_quick else 1)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All of them, so that a change of a preset makes its stored runs stale."""
+        if self.model in PRESETS:
+            budget: dict[str, Any] = {'max_time': SECONDS.get(self.data)}
+            if self.model == 'paper' and self.data in SYNTHETIC:
+                budget['max_epochs'] = PAPER_EPOCHS
+            settings = asdict(Settings.of(self.model, **budget, **self.changes))
+            del settings['seed']
+            return settings
+        if self.model == 'SASRec':
+            if self.data == 'goodbooks':  # The best of four losses in peers.py.
+                own = {'loss': 'sampled_softmax', 'n_negatives': 32}
+            else:  # Few items make the whole softmax cheap, and histories are long.
+                own = {'loss': 'softmax', 'session_max_len': 200}
+            return TRANSFORMERS['SASRec'] | own
+        if self.model == 'LightGCN':
+            size = {'channels': 64, 'layers': 3, 'decay': 1e-4}  # As in its paper.
+            return size | {'lr': 0.01, 'steps_per_epoch': 16}
+        return {'regularizations': [100, 500, 2500]} if self.model == 'EASE' else {}
+
+    def key(self, seed: int) -> dict[str, Any]:
+        """What identifies a run, and all that is needed to repeat it."""
+        return {
+            'data': self.data,
+            'generator': SYNTHETIC.get(self.data),
+            'split': self.split,
+            'model': self.model,
+            'settings': self.settings,
+            'budget': SECONDS.get(self.data),
+            'seed': seed,
+        }
+
+
+#: Arms by the labels of a table's rows and columns. The first row is the reference.
+Grid = dict[str, dict[str, Arm]]
+
+
+def _variants(model: str, sets: list[str], changes: dict[str, dict[str, Any]]) -> Grid:
+    return {
+        label: {data: Arm(data, model, change) for data in sets}
+        for label, change in changes.items()
+    }
+
+
+_TERM = {'without (DGSR)': {'sequels': False}, 'with': {'sequels': True}}
+SEQUEL_TERM = _variants('paper', [*REGIMES, 'goodbooks', 'ml-100k'], _TERM)
+
+MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
+FAMILIES = {
+    model: {data: Arm(data, model) for data in ('goodbooks', 'ml-100k', 'ml-1m')}
+    for model in MODELS
+}
+for _model in ('timeline', 'rules'):
+    FAMILIES[_model]['ml-latest-small'] = Arm('ml-latest-small', _model)
+
+PAPER_CHOICES = _variants(
+    'paper',
+    ['mixed'],
+    {
+        'as published': {},
+        **{f'fusion `{x}`': {'fusion': x} for x in ('mean', 'concat', 'attention')},
+        **{f'positional `{x}`': {'positional': x} for x in ('rotary', 'none')},
+        **{f'{x} layer{"s" * (x > 1)}': {'num_layers': x} for x in (1, 2, 4)},
+        **{f'history of {x}': {'max_items_per_user': x} for x in (3, 10)},
+        'order 1': {'order': 1},
+    },
+)
+
+_ALL = {'sequels': True}
+OUR_CHOICES = _variants(
+    'timeline',
+    ['mixed', 'goodbooks', 'ml-100k'],
+    {
+        'all parts': _ALL,
+        'no sequel term': _ALL | {'sequels': False},
+        'with other users': _ALL | {'max_users_per_item': 8},
+        'no series candidates': _ALL | {'series': False},
+        'no votes': _ALL | {'votes': False},
+        'no groups': _ALL | {'groups': False},
+        'no trend': _ALL | {'trend': False},
+        'no time gaps': _ALL | {'time_gaps': False},
+    },
+)
+del OUR_CHOICES['no groups']['ml-100k']  # It has no authors,
+del OUR_CHOICES['no time gaps']['goodbooks']  # and this has no times.
+
+WORTH = _variants(
+    'timeline',
+    [name for logs in STAYING.values() for name in logs]
+    + ['goodbooks', 'ml-100k', 'ml-1m'],
+    {'without series': {'sequels': False, 'series': False}, 'with': {}},
+)
+
+SPLITS = {
+    model: {
+        split: Arm('goodbooks', model, split=split)
+        for split in ('leave_one_out', 'time_split')
+    }
+    for model in MODELS
+}
+
+QUESTIONS = {
+    'our-choices': OUR_CHOICES,
+    'sequel-term': SEQUEL_TERM,
+    'paper-choices': PAPER_CHOICES,
+    'families': FAMILIES,
+    'worth': WORTH,
+    'splits': SPLITS,
+}
