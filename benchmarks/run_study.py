@@ -1,6 +1,6 @@
 """Runs the study behind docs/results.md, and draws its tables and plots.
 
-    python benchmarks/run_study.py --data FOLDER [--questions NAME...] [--jobs N]
+    python benchmarks/run_study.py --data FOLDER [--questions NAME...] [--sets NAME...]
 
 It takes about four hours on two cores. Each run has one thread and a process of its
 own, and leaves a row in the results file. Runs that the file holds are skipped, so an
@@ -14,7 +14,7 @@ import subprocess
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
-from real_data import add_data_option
+from real_data import FILES, add_data_option
 from rivals import HERE, rectools_python
 from study import report, rows
 from study.plan import QUESTIONS
@@ -30,6 +30,10 @@ def missing_runs(questions: list[str], done: list[rows.Row]) -> list[rows.Row]:
                 if key not in keys and rows.find(done, key) is None:
                     keys.append(key)
     return keys
+
+
+def set_of(key: rows.Row) -> str:
+    return key['data'] if key['generator'] is None else 'synthetic'
 
 
 def run_all(keys: list[rows.Row], args: argparse.Namespace) -> None:
@@ -67,11 +71,14 @@ def main() -> None:
         default=list(QUESTIONS),
         help='with none, it only draws the report',
     )
+    add('--sets', nargs='+', choices=[*FILES, 'synthetic'], help='only these')
     add('--jobs', type=int, default=2, help='runs side by side: one for each core')
     add('--results', type=Path, default=HERE / 'results' / 'study.jsonl')
     args = parser.parse_args()
 
     keys = missing_runs(args.questions, rows.read(args.results))
+    if args.sets:
+        keys = [key for key in keys if set_of(key) in args.sets]
     if args.data is None and any(key['generator'] is None for key in keys):
         parser.error('name the folder of the real data sets with --data or HSAL_DATA')
     if keys:

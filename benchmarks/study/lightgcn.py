@@ -2,17 +2,36 @@
 
 import time
 from itertools import count
+from typing import Any
 
 import torch
 import torch_geometric
 from rivals import Checkpoints, Vectors, history
 from torch import Tensor
 from torch_geometric.data import HeteroData
-from torch_geometric.nn import LightGCN
+from torch_geometric.nn import LGConv, LightGCN
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import to_torch_csr_tensor, to_undirected
 
 from torch_geometric_hsal.data import Split
+
+
+class _SymmetricProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, x: Tensor) -> Tensor:
+        ctx.matrix = matrix
+        return matrix @ x
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.matrix @ grad
+
+
+class SymmetricLGConv(LGConv):
+    """Spares torch transposing the graph in each backward pass, most of a step."""
+
+    def message_and_aggregate(self, adj_t: Tensor, x: Tensor) -> Tensor:
+        return _SymmetricProduct.apply(adj_t, x)
 
 
 def checkpoints(
@@ -27,7 +46,8 @@ def checkpoints(
     """Every step propagates over the whole graph, so the batches are large."""
     data = split.train.data
     events, adjacency = _events(data), _adjacency(data)
-    model = LightGCN(data.num_nodes, channels, layers, normalize=False)
+    model = LightGCN(data.num_nodes, channels, layers)
+    model.convs = torch.nn.ModuleList([SymmetricLGConv(normalize=False)] * layers)
     optimizer = torch.optim.Adam(model.parameters(), lr)
     version = f'PyG {torch_geometric.__version__}, torch {torch.__version__}'
     seconds, due = 0.0, interval

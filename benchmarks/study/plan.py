@@ -12,6 +12,8 @@ from torch_geometric_hsal.recommender.settings import PRESETS, Settings
 SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600, 'ml-latest-small': 600}
 #: On synthetic logs, the paper's model gets this many epochs, whatever its settings.
 PAPER_EPOCHS = 6
+#: The setting that slows the default down most.
+OTHER_USERS = 'max_users_per_item'
 
 _LOG = {'num_users': 1000, 'num_items': 600, 'num_events': 15_000}
 REGIMES = {name: _LOG | {'regime': name} for name in ('standalone', 'mixed', 'series')}
@@ -43,6 +45,7 @@ class Arm:
         if self.data in SYNTHETIC:
             return range(3)
         is_quick = self.model == 'timeline' and self.data != 'ml-1m'
+        is_quick &= not (self.data == 'goodbooks' and self.changes.get(OTHER_USERS))
         is_quick |= self.model == 'LightGCN' and self.data == 'ml-100k'
         return range(3 if is_quick else 1)
 
@@ -64,8 +67,8 @@ class Arm:
             return TRANSFORMERS['SASRec'] | own
         if self.model == 'LightGCN':
             size = {'channels': 64, 'layers': 3, 'decay': 1e-4}  # As in its paper.
-            return size | {'lr': 0.01, 'steps_per_epoch': 16}
-        return {'regularizations': [100, 500, 2500]} if self.model == 'EASE' else {}
+            return size | {'lr': 0.03, 'steps_per_epoch': 16}
+        return {'regularizations': [10, 50, 250, 1250]} if self.model == 'EASE' else {}
 
     def key(self, seed: int) -> dict[str, Any]:
         """What identifies a run, and all that is needed to repeat it."""
@@ -122,7 +125,7 @@ OUR_CHOICES = _variants(
     {
         'all parts': _ALL,
         'no sequel term': _ALL | {'sequels': False},
-        'with other users': _ALL | {'max_users_per_item': 8},
+        'with other users': _ALL | {OTHER_USERS: 8},
         'no series candidates': _ALL | {'series': False},
         'no votes': _ALL | {'votes': False},
         'no groups': _ALL | {'groups': False},

@@ -32,7 +32,7 @@ from .rows import K, Row, encode_ranks
 SPLITS = {'leave_one_out': leave_one_out, 'time_split': time_split}
 #: Other libraries' models validate this often in their budget, and stop once this
 #: share of it has passed without a gain.
-VALIDATIONS, PATIENCE = 40, 0.2
+VALIDATIONS, PATIENCE = 15, 0.25
 
 
 def run(key: Row, folder: Path) -> Row:
