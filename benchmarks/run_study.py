@@ -17,19 +17,8 @@ from pathlib import Path
 from real_data import FILES, add_data_option
 from rivals import HERE, rectools_python
 from study import report, rows
-from study.plan import QUESTIONS
+from study.plan import QUESTIONS, run_keys
 from study.runs import run
-
-
-def missing_runs(questions: list[str], done: list[rows.Row]) -> list[rows.Row]:
-    keys = []
-    for question in questions:
-        arms = [arm for line in QUESTIONS[question].values() for arm in line.values()]
-        for seed in range(max(len(arm.seeds) for arm in arms)):
-            for key in (arm.key(seed) for arm in arms if seed in arm.seeds):
-                if key not in keys and rows.find(done, key) is None:
-                    keys.append(key)
-    return keys
 
 
 def set_of(key: rows.Row) -> str:
@@ -76,7 +65,8 @@ def main() -> None:
     add('--results', type=Path, default=HERE / 'results' / 'study.jsonl')
     args = parser.parse_args()
 
-    keys = missing_runs(args.questions, rows.read(args.results))
+    done = rows.read(args.results)
+    keys = [key for key in run_keys(args.questions) if not rows.find(done, key)]
     if args.sets:
         keys = [key for key in keys if set_of(key) in args.sets]
     if args.data is None and any(key['generator'] is None for key in keys):

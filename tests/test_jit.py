@@ -1,4 +1,6 @@
+import importlib
 import os
+import pkgutil
 import subprocess
 import sys
 import threading
@@ -6,8 +8,10 @@ import threading
 import pytest
 import torch
 from checks import threads
+from numba.core.dispatcher import Dispatcher
 from torch.utils.data import DataLoader
 
+import torch_geometric_hsal as package
 from torch_geometric_hsal import _jit
 from torch_geometric_hsal._jit import count_parts, run_parts
 
@@ -55,6 +59,21 @@ def test_forked_workers_after_threads(two_threads):
         timeout=60,
     )
     assert list(loader) == [[0]]
+
+
+def test_the_cache_watches_every_file_whose_kernels_another_file_compiles_in():
+    called = set()
+    for found in pkgutil.walk_packages(package.__path__, f'{package.__name__}.'):
+        if found.name.endswith(('__main__', '_cuda', '_triton')):
+            continue
+        scope = vars(importlib.import_module(found.name))
+        for caller in (x.py_func for x in scope.values() if isinstance(x, Dispatcher)):
+            for callee in map(caller.__globals__.get, caller.__code__.co_names):
+                if isinstance(callee, Dispatcher):
+                    called |= {callee.__module__} - {caller.__module__}
+    paths = {'/'.join(name.split('.')[1:]) for name in called}
+    assert 'sampler/votes' in paths
+    assert paths <= set(_jit._SHARED_SOURCES)
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What the study runs: each question's arms, and the budgets that they share."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -15,7 +16,8 @@ PAPER_EPOCHS = 6
 #: The setting that slows the default down most.
 OTHER_USERS = 'max_users_per_item'
 
-_LOG = {'num_users': 1000, 'num_items': 600, 'num_events': 15_000}
+NUM_EVENTS = 15_000
+_LOG = {'num_users': 1000, 'num_items': 600, 'num_events': NUM_EVENTS}
 REGIMES = {name: _LOG | {'regime': name} for name in ('standalone', 'mixed', 'series')}
 #: Logs whose readers go straight on more or less often, by their number of items.
 STAYING = {
@@ -94,14 +96,12 @@ def _variants(model: str, sets: list[str], changes: dict[str, dict[str, Any]]) -
     }
 
 
-_TERM = {'without (DGSR)': {'sequels': False}, 'with': {'sequels': True}}
+_TERM = {'Without (DGSR)': {'sequels': False}, 'With': {'sequels': True}}
 SEQUEL_TERM = _variants('paper', [*REGIMES, 'goodbooks', 'ml-100k'], _TERM)
 
 MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
-FAMILIES = {
-    model: {data: Arm(data, model) for data in ('goodbooks', 'ml-100k', 'ml-1m')}
-    for model in MODELS
-}
+FAMILY_SETS = ['goodbooks', 'ml-100k', 'ml-1m']
+FAMILIES = {model: {data: Arm(data, model) for data in FAMILY_SETS} for model in MODELS}
 for _model in ('timeline', 'rules'):
     FAMILIES[_model]['ml-latest-small'] = Arm('ml-latest-small', _model)
 
@@ -138,16 +138,12 @@ del OUR_CHOICES['no time gaps']['goodbooks']  # and this has no times.
 
 WORTH = _variants(
     'timeline',
-    [name for logs in STAYING.values() for name in logs]
-    + ['goodbooks', 'ml-100k', 'ml-1m'],
-    {'without series': {'sequels': False, 'series': False}, 'with': {}},
+    [name for logs in STAYING.values() for name in logs] + FAMILY_SETS,
+    {'Without series': {'sequels': False, 'series': False}, 'With': {}},
 )
 
 SPLITS = {
-    model: {
-        split: Arm('goodbooks', model, split=split)
-        for split in ('leave_one_out', 'time_split')
-    }
+    model: {'time_split': Arm('goodbooks', model, split='time_split')}
     for model in MODELS
 }
 
@@ -159,3 +155,15 @@ QUESTIONS = {
     'worth': WORTH,
     'splits': SPLITS,
 }
+
+
+def run_keys(questions: Iterable[str]) -> list[dict[str, Any]]:
+    """The runs that the questions need, once each, with first seeds first."""
+    keys = []
+    for question in questions:
+        arms = [arm for line in QUESTIONS[question].values() for arm in line.values()]
+        for seed in range(max(len(arm.seeds) for arm in arms)):
+            for key in (arm.key(seed) for arm in arms if seed in arm.seeds):
+                if key not in keys:
+                    keys.append(key)
+    return keys

@@ -1,11 +1,14 @@
 """The file of results: a line of JSON for each run."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from torch_geometric_hsal.recommender.settings import PRESETS, Settings
 
 Row = dict[str, Any]
 
@@ -14,7 +17,13 @@ K = 10
 
 
 def read(path: Path) -> list[Row]:
-    return [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
+    rows = [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
+    # As for model files, a later setting's default is how earlier runs behaved.
+    defaults = {x.name: x.default for x in fields(Settings) if x.name != 'seed'}
+    for row in rows:
+        if row['model'] in PRESETS:
+            row['settings'] = defaults | row['settings']
+    return rows
 
 
 def append(path: Path, row: Row) -> None:

@@ -8,7 +8,7 @@ from torch_geometric.data import HeteroData
 
 from .index import GraphIndex
 from .schema import Schema
-from .structure import EVENT_ATTRS
+from .structure import share_event_attrs
 from .tables import to_seconds
 from .targets import Targets
 
@@ -147,7 +147,10 @@ def _make_split(
     private = torch.zeros(len(log.edge), dtype=torch.bool)
     private[edges(log.private)] = private[edges(val_slots)] = True
     marked = copy.copy(data)
-    marked[schema.interacts].private = marked[schema.rev_interacts].private = private
+    marked[schema.interacts].private = private
+    # An index is kept with its graph's `ordinal` tensor, so this one needs its own.
+    marked[schema.interacts].ordinal = data[schema.interacts].ordinal.view(-1)
+    share_event_attrs(marked, schema)
 
     train_data = _keep_events(data, schema, edges(in_train))
     test_data = _keep_events(marked, schema, edges(in_test))
@@ -164,6 +167,5 @@ def _keep_events(data: HeteroData, schema: Schema, edges: torch.Tensor) -> Heter
         return copy.copy(data)
     edges = edges.sort().values
     kept = data.edge_subgraph({schema.interacts: edges, schema.rev_interacts: edges})
-    events, reverse = kept[schema.interacts], kept[schema.rev_interacts]
-    reverse.update({key: events[key] for key in EVENT_ATTRS if key in events})
+    share_event_attrs(kept, schema)
     return kept

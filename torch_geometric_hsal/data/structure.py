@@ -22,9 +22,13 @@ def rank_events(time: Tensor) -> Tensor:
 
 def add_reverse_edges(data: HeteroData, schema: Schema) -> None:
     """Mirrors the events, edge for edge, so that both directions share ids."""
-    events = data[schema.interacts]
-    reverse = data[schema.rev_interacts]
-    reverse.edge_index = events.edge_index.flip(0)
+    data[schema.rev_interacts].edge_index = data[schema.interacts].edge_index.flip(0)
+    share_event_attrs(data, schema)
+
+
+def share_event_attrs(data: HeteroData, schema: Schema) -> None:
+    """Gives the reverse edges the very tensors that their events have."""
+    events, reverse = data[schema.interacts], data[schema.rev_interacts]
     reverse.update({key: events[key] for key in EVENT_ATTRS if key in events})
 
 

@@ -1,7 +1,4 @@
-from torch import Tensor
 from torch_geometric.nn import MessagePassing
-
-from ..ops import can_fuse
 
 #: Where `MessagePassing` keeps the hooks that only its plain path calls.
 HOOKS = tuple(
@@ -15,8 +12,3 @@ def wants_fusing(conv: MessagePassing) -> bool:
     """Whether a kernel may stand in for `conv.propagate`, with nobody looking in."""
     watched = conv.explain or any(getattr(conv, name) for name in HOOKS)
     return conv.fused and not watched
-
-
-def may_fuse(conv: MessagePassing, *matrices: Tensor) -> bool:
-    """Whether a kernel may stand in, and those for the CPU take these matrices."""
-    return wants_fusing(conv) and can_fuse(*matrices)

@@ -8,8 +8,8 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment
 
-from ..ops import scatter_product
-from .fusable import may_fuse
+from ..ops import can_fuse, scatter_product
+from .fusable import wants_fusing
 from .inputs import check_edges, check_pair
 
 Positional = Literal['sinusoidal', 'rotary', 'none']
@@ -83,7 +83,8 @@ class SequelConv(MessagePassing):
         # The number of distinct positions would break a compiled graph.
         if (
             adj_t is None
-            and may_fuse(self, x_src)
+            and wants_fusing(self)
+            and can_fuse(x_src)
             and not torch.compiler.is_compiling()
         ):
             position, code = edge_ordinal.unique(return_inverse=True)

@@ -58,7 +58,10 @@ class Task(LightningModule):
             options['collate_fn'] = partial(
                 with_own_rows, schema=network.encoder.schema
             )
-        self.loader = Scorer(network, self.stage.data).loader(
+        scorer = self.scorer
+        if self.stage.data is not self.val.data:
+            scorer = Scorer(network, self.stage.data)
+        self.loader = scorer.loader(
             self.stage.targets,
             rank=trainer.global_rank,
             world_size=trainer.world_size,

@@ -59,7 +59,7 @@ def train(
         How it went, and whether this process is the first of those that took part.
     """
     settings = network.settings
-    for name in trainer_args.keys() & {'max_epochs', 'max_time'}:
+    if name := next((x for x in ('max_epochs', 'max_time') if x in trainer_args), None):
         raise ValueError(
             f'{name!r} shapes the learning rate too: give it as Recommender({name}=...)'
         )

@@ -1,0 +1,158 @@
+"""The report's tables, in Markdown."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from . import plan
+from .outcome import Outcome
+from .rows import Row, find
+
+NAMES = {
+    'timeline': 'default',
+    'paper': '`paper`',
+    'ml-100k': 'ML-100K',
+    'ml-1m': 'ML-1M',
+    'ml-latest-small': 'ML-latest-small',
+    'time_split': 'goodbooks by time',
+}
+NOT_RUN = 'not run'
+
+
+class Line(NamedTuple):
+    """An outcome, and all those on its data set. The first is the reference."""
+
+    own: Outcome
+    group: list[Outcome | None]
+
+
+Column = Callable[[Line], str]
+
+
+def _number(value: float | None, digits: int) -> str:
+    return '' if value is None else f'{value:,.{digits}f}'
+
+
+def _marked(outcome: Outcome, ranking: str = 'test', digits: int = 4) -> str:
+    return _number(outcome.metric(ranking), digits) + ' †' * outcome.hit_budget
+
+
+def _interval(ours: Outcome, theirs: Outcome, ranking: str = 'test') -> str:
+    mean, low, high = ours.minus(theirs, ranking).values()
+    bold = '**' * (low > 0 or high < 0)
+    return f'{bold}{mean:+.4f}{bold} [{low:+.4f}, {high:+.4f}]'
+
+
+def _difference(ranking: str) -> Column:
+    def cell(line: Line) -> str:
+        reference = line.group[0]
+        if reference is None or reference is line.own:
+            return ''
+        return _interval(line.own, reference, ranking)
+
+    return cell
+
+
+def _place(ranking: str) -> Column:
+    def cell(line: Line) -> str:
+        own = line.own.metric(ranking)
+        return str(1 + sum(x.metric(ranking) > own for x in line.group if x))
+
+    return cell
+
+
+COLUMNS: dict[str, Column] = {
+    'Seeds': lambda x: str(len(x.own.runs)),
+    'NDCG@10': lambda x: _marked(x.own),
+    'Difference': _difference('test'),
+    'On validation': _difference('val'),
+    'HR@10': lambda x: _number(x.own.metric(name='hr'), 3),
+    'Place': _place('test'),
+    'Continuations': lambda x: _number(x.own.metric(targets='continuation'), 3),
+    'Rare ones': lambda x: _number(x.own.metric(targets='rare_continuation'), 3),
+    'Sampled NDCG@10': lambda x: _marked(x.own, 'sampled', 3),
+    'Sampled difference': _difference('sampled'),
+    'Sampled HR@10': lambda x: _number(x.own.metric('sampled', 'hr'), 3),
+    'Sampled place': _place('sampled'),
+    'Epochs': lambda x: _number(x.own.training('epochs'), 1),
+    'Seconds': lambda x: _number(x.own.training('seconds') or None, 0),
+}
+
+
+def _markdown(head: list[str], body: list[list[str]]) -> str:
+    lines = [head, ['---'] * len(head), *body]
+    padded = (cells + [''] * (len(head) - len(cells)) for cells in lines)
+    return '\n'.join(f'| {" | ".join(cells)} |' for cells in padded)
+
+
+def _sets(grid: plan.Grid) -> list[str]:
+    return list(next(iter(grid.values())))
+
+
+def _by_set(
+    grid: plan.Grid, rows: list[Row], columns: list[str], sets: list[str] | None = None
+) -> str:
+    """A line for each arm, one data set after another."""
+    body = []
+    for data in sets or _sets(grid):
+        arms = {label: line[data] for label, line in grid.items() if data in line}
+        group = [Outcome.of(arm, rows) for arm in arms.values()]
+        for label, own in zip(arms, group):
+            cells = [NOT_RUN]
+            if own is not None:
+                cells = [COLUMNS[name](Line(own, group)) for name in columns]
+            title = NAMES.get(data, data) * (label == next(iter(arms)))
+            body.append([title, NAMES.get(label, label), *cells])
+    return _markdown(['Data', 'Model', *columns], body)
+
+
+def _pairs(grid: plan.Grid, rows: list[Row], sets: list[str] | None = None) -> str:
+    """A line for each data set, from a grid of two arms."""
+    body = []
+    for data in sets or _sets(grid):
+        without, with_ = (Outcome.of(line[data], rows) for line in grid.values())
+        cells = [NOT_RUN]
+        if without and with_:
+            cells = [str(len(with_.runs)), f'{with_.stay_share:.1%}']
+            cells += [_marked(without), _marked(with_), _interval(with_, without)]
+        body.append([NAMES.get(data, data), *cells])
+    return _markdown(['Data', 'Seeds', 'Steps in a series', *grid, 'Gain'], body)
+
+
+def _headline(rows: list[Row]) -> str:
+    models = [x for x in plan.MODELS if x not in ('popularity', 'markov')]
+    body = []
+    for data in plan.FAMILY_SETS:
+        group = [Outcome.of(plan.FAMILIES[model][data], rows) for model in models]
+        cells = [_marked(x, digits=3) if x else NOT_RUN for x in group]
+        body.append([NAMES.get(data, data), *cells])
+    return _markdown(['', *(NAMES.get(model, model) for model in models)], body)
+
+
+def _provenance(rows: list[Row]) -> str:
+    used = [row for key in plan.run_keys(plan.QUESTIONS) if (row := find(rows, key))]
+    body = []
+    for hardware in sorted({row['hardware'] for row in used}):
+        own = [row for row in used if row['hardware'] == hardware]
+        hours = sum(row['seconds'] for row in own) / 3600
+        body.append([hardware, str(len(own)), f'{hours:.1f}'])
+    return _markdown(['Machine', 'Runs', 'Hours on one core'], body)
+
+
+def tables(rows: list[Row]) -> dict[str, str]:
+    """Each table, by the name that marks its place in a page."""
+    main = ['NDCG@10', 'Difference']
+    sampled = [name for name in COLUMNS if name.startswith('Sampled')]
+    slices = ['On validation', 'Continuations', 'Rare ones']
+    return {
+        'headline': _headline(rows),
+        'provenance': _provenance(rows),
+        'sequel-term': _pairs(plan.SEQUEL_TERM, rows),
+        'families': _by_set(
+            plan.FAMILIES, rows, ['Seeds', *main, 'HR@10', 'Epochs', 'Seconds']
+        ),
+        'paper-choices': _by_set(plan.PAPER_CHOICES, rows, [*main, 'Seconds']),
+        'our-choices': _by_set(plan.OUR_CHOICES, rows, ['Seeds', *main, *slices]),
+        'worth': _pairs(plan.WORTH, rows),
+        'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place'], plan.FAMILY_SETS),
+        'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),
+    }
