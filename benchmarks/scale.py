@@ -24,6 +24,7 @@ LOGS = {
     '0.1M': (2_000, 5_000, 100_000),
     '1M': (20_000, 50_000, 1_000_000),
     '10M': (200_000, 500_000, 10_000_000),
+    'long': (20_000, 50_000, 1_000_000),
     'extreme': (20_000, 50_000, 1_000_000),
 }
 BATCH_SIZE, WARM_UP_STEPS = 1024, 5
@@ -32,10 +33,14 @@ BATCH_SIZE, WARM_UP_STEPS = 1024, 5
 def write_log(name: str, folder: Path) -> None:
     made = SyntheticSeries(*LOGS[name])
     events = made.events
-    if name == 'extreme':  # Ten users with 100,000 events, and an item with a million.
-        rng = np.random.default_rng(0)
-        heavy = events.assign(user=rng.integers(10, size=len(events)))
-        hit = events.assign(item=0, time=rng.permutation(events['time']))
+    if name in ('long', 'extreme'):
+        # Two million events more. `extreme` gives half to ten users and half to one
+        # item. `long`, its control, spreads them over 1,000 users and 1,000 items.
+        users, items = (10, 1) if name == 'extreme' else (1000, 1000)
+        rng, size = np.random.default_rng(0), len(events)
+        heavy = events.assign(user=rng.integers(users, size=size))
+        times = rng.permutation(events['time'])
+        hit = events.assign(item=rng.integers(items, size=size), time=times)
         events = pd.concat([events, heavy, hit], ignore_index=True)
     pd.to_pickle((events, made.items.drop(columns='title')), folder / 'log')
 

@@ -135,6 +135,10 @@ OUR_CHOICES = _variants(
 )
 del OUR_CHOICES['no groups']['ml-100k']  # It has no authors,
 del OUR_CHOICES['no time gaps']['goodbooks']  # and this has no times.
+# Large catalogues get this for its speed. goodbooks' is the largest here.
+OUR_CHOICES['row-wise updates'] = {
+    'goodbooks': Arm('goodbooks', 'timeline', _ALL | {'row_wise': True})
+}
 
 WORTH = _variants(
     'timeline',

@@ -208,7 +208,6 @@ def takers_end(log: Log, item: int, cutoff: int) -> int:
     return end_at(log.taker_ordinal, start, stop, cutoff)
 
 
-@kernel
 def _sort_log(
     edges: np.ndarray,
     user: np.ndarray,
@@ -219,35 +218,47 @@ def _sort_log(
     num_users: int,
     num_items: int,
 ) -> Log:
-    """Two counting sorts of `edges`, which come oldest first."""
-    user_ptr = np.zeros(num_users + 1, np.int64)
-    item_ptr = np.zeros(num_items + 1, np.int64)
-    for edge in edges:
-        user_ptr[user[edge] + 1] += 1
-        item_ptr[item[edge] + 1] += 1
-    size = len(edges)
-    log = Log(
-        user_ptr.cumsum(),
-        np.empty(size, np.int32),
-        np.empty(size, np.int32),
-        np.empty(size, np.int64),
-        np.empty(size, np.float64),
-        np.empty(size, np.int32),
-        np.empty(size, np.bool_),
-        item_ptr.cumsum(),
-        np.empty(size, np.int32),
-        np.empty(size, np.int64),
+    """Two counting sorts of `edges`, which come oldest first.
+
+    It moves one column at a time: all at once overflow the cache on a large log.
+    """
+    user_ptr, slot = _places(edges, user, num_users)
+    item_ptr, taker = _places(edges, item, num_items)
+    edge = _scattered(edges, slot, np.int32)
+    return Log(
+        user_ptr,
+        np.repeat(np.arange(num_users, dtype=np.int32), np.diff(user_ptr)),
+        item.astype(np.int32)[edge],
+        ordinal[edge],
+        time[edge].astype(np.float64, copy=False),
+        edge,
+        private[edge],
+        item_ptr,
+        _scattered(slot, taker, np.int32),
+        _scattered(ordinal[edges], taker, np.int64),
     )
-    next_slot, next_taker = log.user_ptr.copy(), log.item_ptr.copy()
+
+
+@kernel
+def _places(
+    edges: np.ndarray, node: np.ndarray, num_nodes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where each node's stretch begins, and each edge's place, in a stable sort."""
+    count = np.zeros(num_nodes + 1, np.int64)
     for edge in edges:
-        slot, taker = next_slot[user[edge]], next_taker[item[edge]]
-        next_slot[user[edge]] += 1
-        next_taker[item[edge]] += 1
-        log.user[slot], log.item[slot] = user[edge], item[edge]
-        log.ordinal[slot], log.time[slot] = ordinal[edge], time[edge]
-        log.edge[slot], log.private[slot] = edge, private[edge]
-        log.taker_slot[taker], log.taker_ordinal[taker] = slot, ordinal[edge]
-    return log
+        count[node[edge] + 1] += 1
+    ptr = count.cumsum()
+    free, place = ptr.copy(), np.empty(len(edges), np.int32)
+    for k, edge in enumerate(edges):
+        place[k] = free[node[edge]]
+        free[node[edge]] += 1
+    return ptr, place
+
+
+def _scattered(values: np.ndarray, place: np.ndarray, dtype: type) -> np.ndarray:
+    out: np.ndarray = np.empty(len(values), dtype)
+    out[place] = values
+    return out
 
 
 def _sort_catalogue(data: HeteroData, schema: Schema) -> Catalogue:
