@@ -115,7 +115,7 @@ def make_trainer(folder: str, interval: float) -> pl.Trainer:
 
 
 def fit_ease(folder: Path, regularizations: list[float]) -> None:
-    """Each regularization is a checkpoint. A query marks the items of a history."""
+    """Hands over each variant in turn. A query marks the items of a history."""
     histories = np.load(folder / 'histories.npz')
     dataset = to_dataset(histories['train'])
     items = pd.Index(dataset.item_id_map.external_ids)
@@ -131,9 +131,10 @@ def fit_ease(folder: Path, regularizations: list[float]) -> None:
         start = time.perf_counter()
         weight = EASEModel(regularization).fit(dataset).weight
         seconds += time.perf_counter() - start
-        # `recommend` takes the rows of `weight` as the items' vectors.
-        if not hand_over(folder, vectors | {'item_vector': weight}, seconds=seconds):
-            return
+        # RecTools ranks by the rows of `weight`, and EASE's paper by its columns.
+        for side in (weight, weight.T):
+            if not hand_over(folder, vectors | {'item_vector': side}, seconds=seconds):
+                return
 
 
 def main(folder: Path) -> None:

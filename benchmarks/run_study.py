@@ -11,6 +11,8 @@ machine, with nothing else to do: to repeat the study on yours, name a new file.
 import argparse
 import multiprocessing
 import subprocess
+import sys
+import traceback
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
@@ -25,7 +27,8 @@ def set_of(key: rows.Row) -> str:
     return key['data'] if key['generator'] is None else 'synthetic'
 
 
-def run_all(keys: list[rows.Row], args: argparse.Namespace) -> None:
+def run_all(keys: list[rows.Row], args: argparse.Namespace) -> bool:
+    """Stores a row for each run as it ends, and returns whether all succeeded."""
     describe = ['git', 'describe', '--always', '--dirty', '--exclude=*']
     commit = subprocess.check_output(describe, cwd=HERE, text=True).strip()
     if any(key['model'] in ('SASRec', 'EASE') for key in keys):
@@ -34,17 +37,19 @@ def run_all(keys: list[rows.Row], args: argparse.Namespace) -> None:
     context.set_forkserver_preload(['__main__'])  # The imports are then made once.
     pool = ProcessPoolExecutor(args.jobs, context, max_tasks_per_child=1)
     try:
-        futures = [pool.submit(run, key, args.data) for key in keys]
+        futures = {pool.submit(run, key, args.data): key for key in keys}
         for count, future in enumerate(as_completed(futures), start=1):
-            row = future.result()
-            rows.append(args.results, {'commit': commit} | row)
+            name = '{model} on {data}, seed {seed}'.format(**futures[future])
+            if error := future.exception():  # The other runs are still worth having.
+                traceback.print_exception(error)
+            else:
+                rows.append(args.results, {'commit': commit} | future.result())
             print(
-                f'{count} of {len(keys)}: {row["model"]} on {row["data"]}, '
-                f'seed {row["seed"]}, {row["seconds"]:.0f} s',
-                flush=True,
+                f'{count} of {len(keys)}: {name}{", FAILED" * bool(error)}', flush=True
             )
     finally:
         pool.shutdown(cancel_futures=True)
+    return not any(future.exception() for future in futures)
 
 
 def main() -> None:
@@ -71,8 +76,8 @@ def main() -> None:
         keys = [key for key in keys if set_of(key) in args.sets]
     if args.data is None and any(key['generator'] is None for key in keys):
         parser.error('name the folder of the real data sets with --data or HSAL_DATA')
-    if keys:
-        run_all(keys, args)
+    if keys and not run_all(keys, args):
+        sys.exit('Some runs failed. The same command tries them again.')
     report.write(rows.read(args.results), HERE.parent)
 
 

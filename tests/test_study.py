@@ -46,7 +46,7 @@ def test_stored_runs_are_skipped_and_the_report_is_drawn(tmp_path, monkeypatch):
     run_study.main()
     assert (tmp_path / 'rows').read_text() == text
     page = (tmp_path / 'README.md').read_text(encoding='utf-8')
-    assert '| mixed | all parts | 3 | 0.' in page
+    assert '| mixed | all parts | 0.' in page
     assert '| goodbooks | all parts | not run |' in page
     assert len(list(tmp_path.glob('docs/_static/*.png'))) == 2
 

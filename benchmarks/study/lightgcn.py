@@ -59,7 +59,9 @@ def checkpoints(
         pairs = torch.stack([user.repeat(2), torch.cat([item, negative])])
         scores = model(adjacency, pairs).chunk(2)
         optimizer.zero_grad()
-        model.recommendation_loss(*scores, pairs.unique(), decay).backward()
+        # As in its paper, half the squared norm of each triple's rows is penalised.
+        rows = torch.cat([user, item, negative])
+        model.recommendation_loss(*scores, rows, decay / 2).backward()
         optimizer.step()
         seconds += time.perf_counter() - start
         if seconds >= due:

@@ -58,7 +58,7 @@ class Arm:
             budget: dict[str, Any] = {'max_time': SECONDS.get(self.data)}
             if self.model == 'paper' and self.data in SYNTHETIC:
                 budget['max_epochs'] = PAPER_EPOCHS
-            settings = asdict(Settings.of(self.model, **budget, **self.changes))
+            settings = asdict(Settings.of(self.model, **budget | self.changes))
             del settings['seed']
             return settings
         if self.model == 'SASRec':
@@ -97,7 +97,12 @@ def _variants(model: str, sets: list[str], changes: dict[str, dict[str, Any]]) -
 
 
 _TERM = {'Without (DGSR)': {'sequels': False}, 'With': {'sequels': True}}
-SEQUEL_TERM = _variants('paper', [*REGIMES, 'goodbooks', 'ml-100k'], _TERM)
+SEQUEL_TERM = _variants('paper', list(REGIMES), _TERM)
+# With equal seconds, the arm that computes less would learn from more targets.
+for _data, _epochs in [('goodbooks', 1), ('ml-100k', 2)]:
+    for _label, _change in _TERM.items():
+        _budget = {'max_epochs': _epochs, 'max_time': None}
+        SEQUEL_TERM[_label][_data] = Arm(_data, 'paper', _change | _budget)
 
 MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
 FAMILY_SETS = ['goodbooks', 'ml-100k', 'ml-1m']
@@ -118,7 +123,9 @@ PAPER_CHOICES = _variants(
     },
 )
 
-_ALL = {'sequels': True}
+_ALL = dict.fromkeys(
+    ['sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps'], True
+)
 OUR_CHOICES = _variants(
     'timeline',
     ['mixed', 'goodbooks', 'ml-100k'],

@@ -52,6 +52,12 @@ def _difference(ranking: str) -> Column:
     return cell
 
 
+def _by_seed(ours: Outcome, theirs: Outcome | None) -> str:
+    if theirs is None or theirs is ours or len(ours.runs) == 1:
+        return ''
+    return ' '.join(f'{gain:+.3f}' for gain in ours.minus_by_seed(theirs))
+
+
 def _place(ranking: str) -> Column:
     def cell(line: Line) -> str:
         own = line.own.metric(ranking)
@@ -64,6 +70,7 @@ COLUMNS: dict[str, Column] = {
     'Seeds': lambda x: str(len(x.own.runs)),
     'NDCG@10': lambda x: _marked(x.own),
     'Difference': _difference('test'),
+    'By seed': lambda x: _by_seed(x.own, x.group[0]),
     'On validation': _difference('val'),
     'HR@10': lambda x: _number(x.own.metric(name='hr'), 3),
     'Place': _place('test'),
@@ -112,10 +119,10 @@ def _pairs(grid: plan.Grid, rows: list[Row], sets: list[str] | None = None) -> s
         without, with_ = (Outcome.of(line[data], rows) for line in grid.values())
         cells = [NOT_RUN]
         if without and with_:
-            cells = [str(len(with_.runs)), f'{with_.stay_share:.1%}']
-            cells += [_marked(without), _marked(with_), _interval(with_, without)]
+            cells = [f'{with_.stay_share:.1%}', _marked(without), _marked(with_)]
+            cells += [_interval(with_, without), _by_seed(with_, without)]
         body.append([NAMES.get(data, data), *cells])
-    return _markdown(['Data', 'Seeds', 'Steps in a series', *grid, 'Gain'], body)
+    return _markdown(['Data', 'Steps in a series', *grid, 'Gain', 'By seed'], body)
 
 
 def _headline(rows: list[Row]) -> str:
@@ -150,8 +157,10 @@ def tables(rows: list[Row]) -> dict[str, str]:
         'families': _by_set(
             plan.FAMILIES, rows, ['Seeds', *main, 'HR@10', 'Epochs', 'Seconds']
         ),
-        'paper-choices': _by_set(plan.PAPER_CHOICES, rows, [*main, 'Seconds']),
-        'our-choices': _by_set(plan.OUR_CHOICES, rows, ['Seeds', *main, *slices]),
+        'paper-choices': _by_set(
+            plan.PAPER_CHOICES, rows, [*main, 'By seed', 'Seconds']
+        ),
+        'our-choices': _by_set(plan.OUR_CHOICES, rows, [*main, 'By seed', *slices]),
         'worth': _pairs(plan.WORTH, rows),
         'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place'], plan.FAMILY_SETS),
         'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),

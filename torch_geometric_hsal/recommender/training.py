@@ -102,7 +102,9 @@ def train(
         resume_from = checkpoint if saver.can_resume() else None
     with _quiet_lightning(), _honest_exits(), keep_freed_memory():
         trainer = Trainer(callbacks=callbacks, **defaults | device_args(trainer_args))
-        with _tables_apart(network):
+        device = trainer.strategy.root_device
+        cards = [device] if device.type == 'cuda' else []  # `Task` seeds it.
+        with _tables_apart(network), torch.random.fork_rng(devices=cards):
             trainer.fit(task, ckpt_path=resume_from)
     if checkpoint is not None and trainer.is_global_zero:
         checkpoint.unlink(missing_ok=True)
