@@ -13,8 +13,8 @@ from torch_geometric_hsal.recommender.settings import PRESETS, Settings
 SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600, 'ml-latest-small': 600}
 #: On synthetic logs, the paper's model gets this many epochs, whatever its settings.
 PAPER_EPOCHS = 6
-#: The setting that slows the default down most.
-OTHER_USERS = 'max_users_per_item'
+#: The default model's switches.
+PARTS = ('sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps')
 
 NUM_EVENTS = 15_000
 _LOG = {'num_users': 1000, 'num_items': 600, 'num_events': NUM_EVENTS}
@@ -43,13 +43,16 @@ class Arm:
 
     @property
     def seeds(self) -> range:
-        """Three where a run takes about five minutes or less, and is random."""
-        if self.data in SYNTHETIC:
-            return range(3)
-        is_quick = self.model == 'timeline' and self.data != 'ml-1m'
-        is_quick &= not (self.data == 'goodbooks' and self.changes.get(OTHER_USERS))
-        is_quick |= self.model == 'LightGCN' and self.data == 'ml-100k'
-        return range(3 if is_quick else 1)
+        """Three where a run is random and takes under five minutes."""
+        if self.data == 'goodbooks' and self.model == 'timeline':
+            # It takes just five, so three seeds go to the defaults, to close calls,
+            # and to the arms that are quicker.
+            on = {name for name in PARTS if self.settings[name]}
+            is_close = on >= {'series', 'groups'} and self.changes.keys() <= {*PARTS}
+            return range(3 if is_close or not self.settings['head'] else 1)
+        is_small = self.data in SYNTHETIC or self.data in ('ml-100k', 'ml-latest-small')
+        is_quick = self.model in ('timeline', 'LightGCN') or self.data in SYNTHETIC
+        return range(3 if is_small and is_quick else 1)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -123,16 +126,14 @@ PAPER_CHOICES = _variants(
     },
 )
 
-_ALL = dict.fromkeys(
-    ['sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps'], True
-)
+_ALL = dict.fromkeys(PARTS, True)
 OUR_CHOICES = _variants(
     'timeline',
     ['mixed', 'goodbooks', 'ml-100k'],
     {
         'all parts': _ALL,
         'no sequel term': _ALL | {'sequels': False},
-        'with other users': _ALL | {OTHER_USERS: 8},
+        'with other users': _ALL | {'max_users_per_item': 8},
         'no series candidates': _ALL | {'series': False},
         'no votes': _ALL | {'votes': False},
         'no groups': _ALL | {'groups': False},
@@ -147,6 +148,18 @@ OUR_CHOICES['row-wise updates'] = {
     'goodbooks': Arm('goodbooks', 'timeline', _ALL | {'row_wise': True})
 }
 
+# Messages that add nothing beside the head might still help a model that lacks it.
+_BARE = _ALL | {'head': False}
+NO_HEAD = _variants(
+    'timeline',
+    ['mixed', 'goodbooks'],
+    {
+        'no head': _BARE,
+        'and no sequel term': _BARE | {'sequels': False},
+        'but other users': _BARE | {'max_users_per_item': 8},
+    },
+)
+
 WORTH = _variants(
     'timeline',
     [name for logs in STAYING.values() for name in logs] + FAMILY_SETS,
@@ -160,6 +173,7 @@ SPLITS = {
 
 QUESTIONS = {
     'our-choices': OUR_CHOICES,
+    'no-head': NO_HEAD,
     'sequel-term': SEQUEL_TERM,
     'paper-choices': PAPER_CHOICES,
     'families': FAMILIES,

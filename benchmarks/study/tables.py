@@ -161,6 +161,7 @@ def tables(rows: list[Row]) -> dict[str, str]:
             plan.PAPER_CHOICES, rows, [*main, 'By seed', 'Seconds']
         ),
         'our-choices': _by_set(plan.OUR_CHOICES, rows, [*main, 'By seed', *slices]),
+        'no-head': _by_set(plan.NO_HEAD, rows, [*main, 'By seed', *slices]),
         'worth': _pairs(plan.WORTH, rows),
         'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place'], plan.FAMILY_SETS),
         'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),
