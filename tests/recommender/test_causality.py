@@ -30,8 +30,9 @@ SERIES = {
 }
 MODELS = {
     'timeline': {},
-    'other users and repeats': {
+    'other users, sequels and repeats': {
         'max_users_per_item': 8,
+        'sequels': True,
         'num_layers': 3,
         'exclude_seen': False,
     },
@@ -138,7 +139,7 @@ class KeepBatches(Callback):
         self.batches.append(copy.deepcopy(batch))
 
 
-@pytest.mark.parametrize('name', ['timeline', 'other users and repeats', 'paper'])
+@pytest.mark.parametrize('name', ['timeline', 'other users, sequels and repeats', 'paper'])
 @pytest.mark.parametrize('split', [leave_one_out, time_split])
 def test_a_held_out_event_is_in_no_training_batch(name, split):
     events = make_events()

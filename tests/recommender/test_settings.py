@@ -18,6 +18,7 @@ def test_the_paper_preset_has_its_authors_settings():
         'num_layers': 3,
         'dropout': 0.3,
         'residual': False,
+        'sequels': True,
         'fusion': 'sum',
         'positional': 'sinusoidal',
         'head': False,

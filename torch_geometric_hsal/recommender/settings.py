@@ -38,7 +38,8 @@ class Settings:
         time_gaps: Whether a timeline is told the time between events.
         fusion: How the sequel term joins the others.
         positional: How a sequel's position is encoded.
-        sequels: Whether the layers have the sequel term.
+        sequels: Whether the layers have the sequel term. Beside the head's series
+            candidates it adds nothing, so only the `paper` preset has it.
         head: Whether a :class:`ContinuationHead` scores the items.
         series: See :class:`CandidateSampler`, as for the next six.
         votes: Whether the head uses other users' votes.
@@ -82,7 +83,7 @@ class Settings:
     time_gaps: bool = True
     fusion: FusionMode = 'sum'
     positional: Positional = 'sinusoidal'
-    sequels: bool = True
+    sequels: bool = False
 
     head: bool = True
     series: bool = True
@@ -209,6 +210,7 @@ PRESETS = {
         dropout=0.3,
         residual=False,
         time_gaps=False,
+        sequels=True,
         head=False,
         loss='softmax',
         optimizer='adam',
