@@ -158,7 +158,7 @@ def tables(rows: list[Row]) -> dict[str, str]:
             plan.FAMILIES, rows, ['Seeds', *main, 'HR@10', 'Epochs', 'Seconds']
         ),
         'paper-choices': _by_set(
-            plan.PAPER_CHOICES, rows, [*main, 'By seed', 'Seconds']
+            plan.PAPER_CHOICES, rows, [*main, 'By seed', 'On validation', 'Seconds']
         ),
         'our-choices': _by_set(plan.OUR_CHOICES, rows, [*main, 'By seed', *slices]),
         'no-head': _by_set(plan.NO_HEAD, rows, [*main, 'By seed', *slices]),

@@ -139,7 +139,9 @@ class KeepBatches(Callback):
         self.batches.append(copy.deepcopy(batch))
 
 
-@pytest.mark.parametrize('name', ['timeline', 'other users, sequels and repeats', 'paper'])
+@pytest.mark.parametrize(
+    'name', ['timeline', 'other users, sequels and repeats', 'paper']
+)
 @pytest.mark.parametrize('split', [leave_one_out, time_split])
 def test_a_held_out_event_is_in_no_training_batch(name, split):
     events = make_events()
