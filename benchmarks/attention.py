@@ -39,13 +39,12 @@ def sample_inputs(log: HeteroData, preset: str, batch_size: int) -> list[Tensor]
     settings = PRESETS[preset]
     data, targets = leave_one_out(log).train
     timeline = settings.graph == 'timeline'
-    options = {'run_length': settings.run_length} if timeline else {}
+    own = 'run_length' if timeline else 'max_users_per_item'
     sampler = (TimelineSampler if timeline else SequelSampler)(
         data,
         max_items_per_user=settings.max_items_per_user,
-        max_users_per_item=settings.max_users_per_item,
         num_hops=settings.num_layers,
-        **options,
+        **{own: getattr(settings, own)},
     )
     batch = next(iter(NextItemLoader(data, sampler, targets, batch_size, shuffle=True)))
     sizes = (data['user'].num_nodes, data['item'].num_nodes)

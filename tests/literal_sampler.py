@@ -149,11 +149,9 @@ class Node(NamedTuple):
     event: int | None = None
 
 
-def literal_timeline(data, user, cutoff, max_items_per_user, max_users_per_item):
+def literal_timeline(data, user, cutoff, max_items_per_user):
     """The seed, and for each node a list of `(relation, source, edge id)`."""
-    events = events_of(data)
-    own = [e for e in events if e.user == user and e.ordinal <= cutoff]
-    public = [e for e in events if not e.private]
+    own = [e for e in events_of(data) if e.user == user and e.ordinal <= cutoff]
     if not own:
         return Node('user', user, -1), {}
 
@@ -169,11 +167,6 @@ def literal_timeline(data, user, cutoff, max_items_per_user, max_users_per_item)
             for j in latest(range(k + 1), max_items_per_user)
         ]
         into[item_nodes[k]] = sources = [(INTERACTS, user_nodes[k], e.edge)]
-        others = [o for o in public if o.item == e.item and o.user != user and o < e]
-        for o in latest(others, max_users_per_item):
-            before = [-1] + [b.item for b in public if b.user == o.user and b < o]
-            leaf = Node('user', o.user, before[-1], event=o.edge)
-            sources.append((INTERACTS, leaf, o.edge))
         for j, edge in sequels_at(data, e.item, e.time):
             sources.append((SEQUEL_OF, Node('item', j, j), edge))
     return user_nodes[-1], into

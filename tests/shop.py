@@ -6,12 +6,7 @@ import pandas as pd
 
 from torch_geometric_hsal import Recommender, SyntheticSeries
 
-#: `others` is the timeline whose bare histories need the whole graph.
-KINDS = {
-    'timeline': {'max_users_per_item': 0},
-    'others': {'max_users_per_item': 4, 'sequels': True},
-    'paper': {'preset': 'paper'},
-}
+KINDS = {'timeline': {}, 'sequels': {'sequels': True}, 'paper': {'preset': 'paper'}}
 
 
 @cache

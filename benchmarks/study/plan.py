@@ -7,7 +7,7 @@ from typing import Any
 from rivals import TRANSFORMERS
 
 from torch_geometric_hsal.evaluation.baselines import BASELINES
-from torch_geometric_hsal.recommender.settings import PRESETS, Settings
+from torch_geometric_hsal.recommender.settings import PRESETS
 
 #: The seconds on one core that any model may train for on a real set.
 SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600, 'ml-latest-small': 600}
@@ -42,6 +42,11 @@ class Arm:
     split: str = 'leave_one_out'
 
     @property
+    def can_run(self) -> bool:
+        """Timelines hold no other users: only their stored rows' commits can do so."""
+        return not (self.model == 'timeline' and self.changes.get('max_users_per_item'))
+
+    @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
         if self.data == 'goodbooks' and self.model == 'timeline':
@@ -61,7 +66,7 @@ class Arm:
             budget: dict[str, Any] = {'max_time': SECONDS.get(self.data)}
             if self.model == 'paper' and self.data in SYNTHETIC:
                 budget['max_epochs'] = PAPER_EPOCHS
-            settings = asdict(Settings.of(self.model, **budget | self.changes))
+            settings = asdict(PRESETS[self.model]) | budget | self.changes
             del settings['seed']
             return settings
         if self.model == 'SASRec':
@@ -160,6 +165,18 @@ NO_HEAD = _variants(
     },
 )
 
+# The parts that read the clock, where it should tell them most.
+CLOCK = {
+    'default': {
+        'ml-1m': Arm('ml-1m', 'timeline'),
+        'time_split': Arm('goodbooks', 'timeline', split='time_split'),
+    },
+    'no time gaps': {'ml-1m': Arm('ml-1m', 'timeline', {'time_gaps': False})},
+    'no trend': {
+        'time_split': Arm('goodbooks', 'timeline', {'trend': False}, 'time_split')
+    },
+}
+
 WORTH = _variants(
     'timeline',
     [name for logs in STAYING.values() for name in logs] + FAMILY_SETS,
@@ -174,6 +191,7 @@ SPLITS = {
 QUESTIONS = {
     'our-choices': OUR_CHOICES,
     'no-head': NO_HEAD,
+    'clock': CLOCK,
     'sequel-term': SEQUEL_TERM,
     'paper-choices': PAPER_CHOICES,
     'families': FAMILIES,
@@ -182,11 +200,15 @@ QUESTIONS = {
 }
 
 
+def arms_of(question: str) -> list[Arm]:
+    return [arm for line in QUESTIONS[question].values() for arm in line.values()]
+
+
 def run_keys(questions: Iterable[str]) -> list[dict[str, Any]]:
     """The runs that the questions need, once each, with first seeds first."""
     keys = []
     for question in questions:
-        arms = [arm for line in QUESTIONS[question].values() for arm in line.values()]
+        arms = [arm for arm in arms_of(question) if arm.can_run]
         for seed in range(max(len(arm.seeds) for arm in arms)):
             for key in (arm.key(seed) for arm in arms if seed in arm.seeds):
                 if key not in keys:

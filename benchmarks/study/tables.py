@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from . import plan
 from .outcome import Outcome
-from .rows import Row, find
+from .rows import Row
 
 NAMES = {
     'timeline': 'default',
@@ -136,10 +136,9 @@ def _headline(rows: list[Row]) -> str:
 
 
 def _provenance(rows: list[Row]) -> str:
-    used = [row for key in plan.run_keys(plan.QUESTIONS) if (row := find(rows, key))]
     body = []
-    for hardware in sorted({row['hardware'] for row in used}):
-        own = [row for row in used if row['hardware'] == hardware]
+    for hardware in sorted({row['hardware'] for row in rows}):
+        own = [row for row in rows if row['hardware'] == hardware]
         hours = sum(row['seconds'] for row in own) / 3600
         body.append([hardware, str(len(own)), f'{hours:.1f}'])
     return _markdown(['Machine', 'Runs', 'Hours on one core'], body)
@@ -162,6 +161,7 @@ def tables(rows: list[Row]) -> dict[str, str]:
         ),
         'our-choices': _by_set(plan.OUR_CHOICES, rows, [*main, 'By seed', *slices]),
         'no-head': _by_set(plan.NO_HEAD, rows, [*main, 'By seed', *slices]),
+        'clock': _by_set(plan.CLOCK, rows, [*main, 'By seed', 'On validation']),
         'worth': _pairs(plan.WORTH, rows),
         'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place'], plan.FAMILY_SETS),
         'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),

@@ -30,12 +30,7 @@ SERIES = {
 }
 MODELS = {
     'timeline': {},
-    'other users, sequels and repeats': {
-        'max_users_per_item': 8,
-        'sequels': True,
-        'num_layers': 3,
-        'exclude_seen': False,
-    },
+    'sequels and repeats': {'sequels': True, 'num_layers': 3, 'exclude_seen': False},
     'paper': {'preset': 'paper'},
     'window': {'preset': 'paper', 'order': 1, 'window': 300, 'max_new_users': 3},
 }
@@ -139,9 +134,7 @@ class KeepBatches(Callback):
         self.batches.append(copy.deepcopy(batch))
 
 
-@pytest.mark.parametrize(
-    'name', ['timeline', 'other users, sequels and repeats', 'paper']
-)
+@pytest.mark.parametrize('name', ['timeline', 'sequels and repeats', 'paper'])
 @pytest.mark.parametrize('split', [leave_one_out, time_split])
 def test_a_held_out_event_is_in_no_training_batch(name, split):
     events = make_events()

@@ -67,6 +67,7 @@ def test_every_setting_is_checked(name, value):
         ({'loss': 'bpr'}, 'needs head=False'),
         ({'preset': 'paper', 'row_wise': True}, 'touches every item'),
         ({'graph': 'subgraph'}, 'needs time_gaps=False'),
+        ({'max_users_per_item': 8}, 'A timeline holds one user'),
     ],
 )
 def test_bad_settings_are_refused_before_training(settings, message):

@@ -163,7 +163,7 @@ def test_triplet_negatives(data, kind, amount, shape):
 @pytest.mark.parametrize('num_hops', [3, 5])
 def test_trim_to_layer(data, kind, num_hops):
     model = make_model(data, 3)
-    sampler = kind(data, 1, 3, num_hops=num_hops)
+    sampler = kind(data, max_items_per_user=3, num_hops=num_hops)
     batch = next(iter(NodeLoader(data, sampler, 'user', batch_size=8)))
     counts = (batch.num_sampled_nodes_dict, batch.num_sampled_edges_dict)
     whole, x = model.embed(batch), model.embed(batch)

@@ -34,8 +34,8 @@ def unfold(node, into, describe, hops):
     return describe(node), sorted(branches)
 
 
-def assert_literal(data, seeds, caps, num_hops):
-    batch = make_batch(data, TimelineSampler(data, *caps, num_hops=num_hops), seeds)
+def assert_literal(data, seeds, cap, num_hops):
+    batch = make_batch(data, TimelineSampler(data, cap, num_hops=num_hops), seeds)
     assert_sorted_by_hops(batch)
     into, columns = {}, {}
     for t in batch.edge_types:
@@ -46,24 +46,20 @@ def assert_literal(data, seeds, caps, num_hops):
         columns |= {(t, k): (t, *row) for k, row in enumerate(zip(*values))}
     for k, pair in enumerate(zip(seeds.user.tolist(), seeds.cutoff.tolist())):
         expected = unfold(
-            *literal_timeline(data, *pair, *caps), lambda n: n[:4], num_hops
+            *literal_timeline(data, *pair, cap), lambda n: n[:4], num_hops
         )
         assert unfold(('user', k), into, columns.get, num_hops) == expected
     return batch
 
 
-@given(
-    data=graphs_with_private_events(),
-    caps=st.tuples(CAPS, CAPS),
-    hops=st.integers(1, 4),
-)
-def test_equals_the_literal_timeline(data, caps, hops):
-    assert_literal(data, every_seed(data), caps, hops)
+@given(data=graphs_with_private_events(), cap=CAPS, hops=st.integers(1, 4))
+def test_equals_the_literal_timeline(data, cap, hops):
+    assert_literal(data, every_seed(data), cap, hops)
 
 
 def test_runs_larger_than_the_working_memory():
     data, targets = leave_one_out(large_graph(3, 30, 240)).train
-    assert assert_literal(data, targets, (30, 2), num_hops=2).num_edges > 5000
+    assert assert_literal(data, targets, 30, num_hops=2).num_edges > 5000
 
 
 @pytest.mark.parametrize('depth', [1, 2, 3, 4])
@@ -74,12 +70,12 @@ def test_a_score_is_the_same_alone_in_a_run_and_in_a_cut_run(depth, fused):
     model = make_model(data, depth, **options)
 
     def queries(size, num_hops=depth, shuffle=False):
-        sampler = TimelineSampler(data, 3, 2, num_hops=num_hops, run_length=5)
+        sampler = TimelineSampler(data, 3, num_hops=num_hops, run_length=5)
         batches = list(NextItemLoader(data, sampler, targets, size, shuffle))
         place = torch.cat([batch['user'].input_id for batch in batches]).argsort()
         return torch.cat([model.encode(batch) for batch in batches])[place]
 
-    whole = make_batch(data, TimelineSampler(data, 3, 2, num_hops=100), targets)
+    whole = make_batch(data, TimelineSampler(data, 3, num_hops=100), targets)
     outs = [queries(1), queries(1000), queries(7), queries(8, depth + 1, shuffle=True)]
     expected = untrimmed(model, whole)[: len(targets)].repeat(len(outs), 1)
     assert_same(torch.cat(outs), expected, model.parameters())
@@ -135,9 +131,7 @@ def test_a_model_of_stock_layers_trains_on_it():
     assert out(x).argmax(dim=1).equal(batch['user'].y)
 
 
-@pytest.mark.parametrize(
-    'name', ['max_items_per_user', 'max_users_per_item', 'num_hops', 'run_length']
-)
+@pytest.mark.parametrize('name', ['max_items_per_user', 'num_hops', 'run_length'])
 @pytest.mark.parametrize('value', [-2, 2.5, None])
 def test_bad_arguments(name, value):
     with pytest.raises(ValueError, match=name):

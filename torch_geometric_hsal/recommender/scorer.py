@@ -48,7 +48,7 @@ class Scorer:
     def for_guest(self, items: Tensor) -> 'Scorer':
         """A scorer for one more user, the last, who has just taken `items`."""
         settings = self.network.settings
-        alone = settings.graph == 'timeline' and settings.max_users_per_item == 0
+        alone = settings.graph == 'timeline'
         guest = copy.copy(self)
         guest.data, guest.index = with_guest(self.data, self.index, items, alone=alone)
         guest.sampler = _make_sampler(guest.data, settings)
@@ -89,15 +89,18 @@ class Scorer:
 
 
 def _make_sampler(data: HeteroData, settings: Settings) -> EventSampler:
-    caps = (settings.max_items_per_user, settings.max_users_per_item)
     if settings.graph == 'timeline':
         return TimelineSampler(
-            data, *caps, num_hops=settings.num_layers, run_length=settings.run_length
+            data,
+            settings.max_items_per_user,
+            num_hops=settings.num_layers,
+            run_length=settings.run_length,
         )
     return SequelSampler(
         data,
         settings.order,
-        *caps,
+        settings.max_items_per_user,
+        settings.max_users_per_item,
         settings.max_new_users,
         window=settings.window,
         num_hops=settings.num_layers,

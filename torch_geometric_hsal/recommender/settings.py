@@ -24,10 +24,10 @@ class Settings:
     Args:
         graph: Whether targets share timelines, or each has the paper's sub-graph.
         max_sequels: See :func:`build_graph`.
-        order: See :class:`SequelSampler`, as for the next four.
-        max_items_per_user: Also for :class:`TimelineSampler`, as are the next two.
-        max_users_per_item: How many other users an item hears from.
+        max_items_per_user: How many of their latest events a user hears from.
         run_length: How many consecutive targets share a timeline in training.
+        order: For sub-graphs only, as are the next three. See :class:`SequelSampler`.
+        max_users_per_item: How many of its latest events an item hears from.
         max_new_users: How many users a round adds to a sub-graph.
         window: The age of the oldest event in a sub-graph.
         hidden_channels: See :class:`HSALGNN`, as for the next eight.
@@ -38,8 +38,8 @@ class Settings:
         time_gaps: Whether a timeline is told the time between events.
         fusion: How the sequel term joins the others.
         positional: How a sequel's position is encoded.
-        sequels: Whether the layers have the sequel term. Beside the head's series
-            candidates it adds nothing, so only the `paper` preset has it.
+        sequels: Whether the layers have the sequel term. Beside the head it gains
+            nothing on validation, so only the `paper` preset has it.
         head: Whether a :class:`ContinuationHead` scores the items.
         series: See :class:`CandidateSampler`, as for the next six.
         votes: Whether the head uses other users' votes.
@@ -68,10 +68,10 @@ class Settings:
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
     max_sequels: int = 16
-    order: int = 0
     max_items_per_user: int = 50
-    max_users_per_item: int = 0
     run_length: int = 32
+    order: int = 0
+    max_users_per_item: int = 0
     max_new_users: int = 50
     window: float | None = None
 
@@ -126,6 +126,11 @@ class Settings:
             )
         if self.time_gaps and self.graph != 'timeline':
             raise ValueError(f'graph={self.graph!r} needs time_gaps=False')
+        if self.max_users_per_item and self.graph == 'timeline':
+            raise ValueError(
+                "A timeline holds one user, so graph='timeline' needs "
+                'max_users_per_item=0'
+            )
 
     @classmethod
     def of(cls, preset: str, **changes: Any) -> 'Settings':

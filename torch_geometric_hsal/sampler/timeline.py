@@ -15,8 +15,8 @@ class TimelineSampler(EventSampler):
 
     Each event has a user node, the user just after it, and an item node. The user node
     hears from the item nodes of its latest events. The item node hears from its user
-    node, from other users who took the item before, and from the item's sequels. So no
-    path into a user node holds a later event.
+    node and from the item's sequels. So no path into a user node holds a later event,
+    or another user's.
 
     A seed is the user node of the last event up to its time. Adjacent seeds that go
     forward through one user's history share a timeline; this changes no score. In
@@ -28,7 +28,6 @@ class TimelineSampler(EventSampler):
     Args:
         data: A sequel graph.
         max_items_per_user: How many events a user node hears from; -1 for all.
-        max_users_per_item: How many other users an item node hears from; -1 for all.
         num_hops: How far from the seeds to go: the network's number of layers.
         run_length: How many of a user's targets a shuffling loader keeps together.
         time_attr: What a seed's time is compared with: `'time'` or `'ordinal'`.
@@ -46,7 +45,6 @@ class TimelineSampler(EventSampler):
         self,
         data: HeteroData,
         max_items_per_user: int = 50,
-        max_users_per_item: int = 8,
         *,
         num_hops: int = 2,
         run_length: int = 200,
@@ -56,7 +54,6 @@ class TimelineSampler(EventSampler):
         self.run_length = check_count('run_length', run_length, least=1)
         self.caps = Caps(
             check_cap('max_items_per_user', max_items_per_user),
-            check_cap('max_users_per_item', max_users_per_item),
             check_count('num_hops', num_hops, least=1),
         )
         longest = np.diff(self.index.log.user_ptr).max(initial=0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
-from ..data.index import Catalogue, Log, takers_end
+from ..data.index import Catalogue, Log
 from ..data.schema import NUM_GAPS
 from .records import (
     HOP,
@@ -31,7 +31,6 @@ ITEM_ID, GAP, SLOT, NUM_COLUMNS = range(NUM_NODE_COLUMNS, NUM_NODE_COLUMNS + 4)
 
 class Caps(NamedTuple):
     items_per_user: int
-    users_per_item: int
     hops: int
 
 
@@ -73,7 +72,7 @@ def grow_timelines(
                 if out.nodes[dst, TYPE] == USER:
                     fits = _feed_user(log, caps, run, dst, out)
                 else:
-                    fits = _feed_item(log, items, caps, run, dst, out)
+                    fits = _feed_item(log, items, run, dst, out)
                 if not fits:
                     return False
             dst += 1
@@ -100,32 +99,17 @@ def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
 
 
 @inner_kernel
-def _feed_item(
-    log: Log, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
-) -> bool:
+def _feed_item(log: Log, items: Catalogue, run: _Run, dst: int, out: Records) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
     item, marks = log.item[slot], out.marks
-    num_others = min(caps.users_per_item, log.item_ptr[item + 1] - log.item_ptr[item])
     num_sequels = items.sequel_ptr[item + 1] - items.sequel_ptr[item]
-    if not has_room(out, 1 + num_others + num_sequels):
+    if not has_room(out, 1 + num_sequels):
         return False
 
     mark = run.first_mark + 2 * slot + USER
     if marks[mark] <= run.stamp:
         _add_event(log, run, USER, hop + 1, slot, out)
     _link(INTERACTS, hop, log.edge[slot], marks[mark] - run.stamp - 1, dst, out)
-
-    at = takers_end(log, item, log.ordinal[slot]) if num_others else 0
-    while num_others > 0 and at > log.item_ptr[item]:
-        at -= 1
-        event = log.taker_slot[at]
-        other = log.user[event]
-        if other != run.user and not log.private[event]:
-            src = _add_leaf(
-                USER, hop + 1, other, _item_before(log, event), run.graph, out
-            )
-            _link(INTERACTS, hop, log.edge[event], src, dst, out)
-            num_others -= 1
 
     for at in range(items.sequel_ptr[item], items.sequel_ptr[item + 1]):
         sequel = items.sequel_item[at]
@@ -136,14 +120,6 @@ def _feed_item(
             src = marks[sequel] - run.stamp - 1
             _link(SEQUEL_OF, hop, items.sequel_edge[at], src, dst, out)
     return True
-
-
-@inner_kernel
-def _item_before(log: Log, event: int) -> int:
-    for slot in range(event - 1, log.user_ptr[log.user[event]] - 1, -1):
-        if not log.private[slot]:
-            return log.item[slot]
-    return -1
 
 
 @inner_kernel
