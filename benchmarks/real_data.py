@@ -19,7 +19,6 @@ FILES = {
     'goodbooks': ('ratings.csv', 'books.csv'),
     'ml-1m': ('ratings.*', 'movies.dat'),
     'ml-100k': ('u.data', 'u.item'),
-    'ml-latest-small': ('ratings.csv', 'movies.csv'),
 }
 
 

@@ -10,7 +10,7 @@ from torch_geometric_hsal.evaluation.baselines import BASELINES
 from torch_geometric_hsal.recommender.settings import PRESETS
 
 #: The seconds on one core that any model may train for on a real set.
-SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600, 'ml-latest-small': 600}
+SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600}
 #: On synthetic logs, the paper's model gets this many epochs, whatever its settings.
 PAPER_EPOCHS = 6
 #: The default model's switches.
@@ -50,12 +50,11 @@ class Arm:
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
         if self.data == 'goodbooks' and self.model == 'timeline':
-            # It takes just five, so three seeds go to the defaults, to close calls,
-            # and to the arms that are quicker.
+            # It takes just five, so three seeds go to the defaults and to close calls.
             on = {name for name in PARTS if self.settings[name]}
             is_close = on >= {'series', 'groups'} and self.changes.keys() <= {*PARTS}
-            return range(3 if is_close or not self.settings['head'] else 1)
-        is_small = self.data in SYNTHETIC or self.data in ('ml-100k', 'ml-latest-small')
+            return range(3 if is_close else 1)
+        is_small = self.data in SYNTHETIC or self.data == 'ml-100k'
         is_quick = self.model in ('timeline', 'LightGCN') or self.data in SYNTHETIC
         return range(3 if is_small and is_quick else 1)
 
@@ -115,8 +114,6 @@ for _data, _epochs in [('goodbooks', 1), ('ml-100k', 2)]:
 MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
 FAMILY_SETS = ['goodbooks', 'ml-100k', 'ml-1m']
 FAMILIES = {model: {data: Arm(data, model) for data in FAMILY_SETS} for model in MODELS}
-for _model in ('timeline', 'rules'):
-    FAMILIES[_model]['ml-latest-small'] = Arm('ml-latest-small', _model)
 
 PAPER_CHOICES = _variants(
     'paper',
@@ -153,18 +150,6 @@ OUR_CHOICES['row-wise updates'] = {
     'goodbooks': Arm('goodbooks', 'timeline', _ALL | {'row_wise': True})
 }
 
-# Messages that add nothing beside the head might still help a model that lacks it.
-_BARE = _ALL | {'head': False}
-NO_HEAD = _variants(
-    'timeline',
-    ['mixed', 'goodbooks'],
-    {
-        'no head': _BARE,
-        'and no sequel term': _BARE | {'sequels': False},
-        'but other users': _BARE | {'max_users_per_item': 8},
-    },
-)
-
 # The parts that read the clock, where it should tell them most.
 CLOCK = {
     'default': {
@@ -190,7 +175,6 @@ SPLITS = {
 
 QUESTIONS = {
     'our-choices': OUR_CHOICES,
-    'no-head': NO_HEAD,
     'clock': CLOCK,
     'sequel-term': SEQUEL_TERM,
     'paper-choices': PAPER_CHOICES,

@@ -12,7 +12,6 @@ NAMES = {
     'paper': '`paper`',
     'ml-100k': 'ML-100K',
     'ml-1m': 'ML-1M',
-    'ml-latest-small': 'ML-latest-small',
     'time_split': 'goodbooks by time',
 }
 NOT_RUN = 'not run'
@@ -95,12 +94,10 @@ def _sets(grid: plan.Grid) -> list[str]:
     return list(next(iter(grid.values())))
 
 
-def _by_set(
-    grid: plan.Grid, rows: list[Row], columns: list[str], sets: list[str] | None = None
-) -> str:
+def _by_set(grid: plan.Grid, rows: list[Row], columns: list[str]) -> str:
     """A line for each arm, one data set after another."""
     body = []
-    for data in sets or _sets(grid):
+    for data in _sets(grid):
         arms = {label: line[data] for label, line in grid.items() if data in line}
         group = [Outcome.of(arm, rows) for arm in arms.values()]
         for label, own in zip(arms, group):
@@ -112,10 +109,10 @@ def _by_set(
     return _markdown(['Data', 'Model', *columns], body)
 
 
-def _pairs(grid: plan.Grid, rows: list[Row], sets: list[str] | None = None) -> str:
+def _pairs(grid: plan.Grid, rows: list[Row]) -> str:
     """A line for each data set, from a grid of two arms."""
     body = []
-    for data in sets or _sets(grid):
+    for data in _sets(grid):
         without, with_ = (Outcome.of(line[data], rows) for line in grid.values())
         cells = [NOT_RUN]
         if without and with_:
@@ -160,9 +157,8 @@ def tables(rows: list[Row]) -> dict[str, str]:
             plan.PAPER_CHOICES, rows, [*main, 'By seed', 'On validation', 'Seconds']
         ),
         'our-choices': _by_set(plan.OUR_CHOICES, rows, [*main, 'By seed', *slices]),
-        'no-head': _by_set(plan.NO_HEAD, rows, [*main, 'By seed', *slices]),
         'clock': _by_set(plan.CLOCK, rows, [*main, 'By seed', 'On validation']),
         'worth': _pairs(plan.WORTH, rows),
-        'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place'], plan.FAMILY_SETS),
+        'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place']),
         'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),
     }
