@@ -49,14 +49,14 @@ class Arm:
     @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
-        if self.data == 'goodbooks' and self.model == 'timeline':
-            # It takes just five, so three seeds go to the defaults and to close calls.
-            on = {name for name in PARTS if self.settings[name]}
-            is_close = on >= {'series', 'groups'} and self.changes.keys() <= {*PARTS}
-            return range(3 if is_close else 1)
-        is_small = self.data in SYNTHETIC or self.data == 'ml-100k'
-        is_quick = self.model in ('timeline', 'LightGCN') or self.data in SYNTHETIC
-        return range(3 if is_small and is_quick else 1)
+        if self.data == 'goodbooks':
+            is_quick = self.model == 'timeline' and self.can_run
+        elif self.data == 'ml-100k':
+            is_short = 'max_epochs' in self.changes
+            is_quick = self.model in ('timeline', 'LightGCN') or is_short
+        else:
+            is_quick = self.data in SYNTHETIC
+        return range(3 if is_quick else 1)
 
     @property
     def settings(self) -> dict[str, Any]:
