@@ -171,7 +171,6 @@ WORTH = _variants(
 SPLITS = {
     model: {'time_split': Arm('goodbooks', model, split='time_split')}
     for model in MODELS
-    if model != 'paper'  # It would take a whole budget to stay far behind.
 }
 
 QUESTIONS = {

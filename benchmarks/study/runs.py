@@ -33,6 +33,8 @@ SPLITS = {'leave_one_out': leave_one_out, 'time_split': time_split}
 #: Other libraries' models validate this often in their budget, and stop once this
 #: share of it has passed without a gain.
 VALIDATIONS, PATIENCE = 15, 0.25
+#: LightGCN can peak within its first minute, and is cheap to validate.
+LIGHTGCN_VALIDATIONS = 120
 
 
 def run(key: Row, folder: Path) -> Row:
@@ -80,13 +82,13 @@ def _train(key: Row, split: Split) -> tuple[Score, Row]:
         return BASELINES[model], {'seconds': 0, 'stopped_by': 'end'}
     if model in PRESETS:
         return _train_ours(key, split)
-    interval, patience = budget / VALIDATIONS, budget * PATIENCE
     if model == 'LightGCN':
+        interval = budget / LIGHTGCN_VALIDATIONS
         checkpoints = lightgcn.checkpoints(split, interval, **settings)
     else:
-        job = key | {'threads': 1, 'interval': interval}
+        job = key | {'threads': 1, 'interval': budget / VALIDATIONS}
         checkpoints = rectools_checkpoints(job, split)
-    return train_to_best(checkpoints, split, budget, patience)
+    return train_to_best(checkpoints, split, budget, budget * PATIENCE)
 
 
 def _train_ours(key: Row, split: Split) -> tuple[Score, Row]:
