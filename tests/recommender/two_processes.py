@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 
+import pytest
 import shop
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
@@ -56,6 +57,10 @@ def main():
     model.fit(events, checkpoint='checkpoint', callbacks=[note])
     model.metadata['epochs after resuming'] = epochs
     model.save(f'model-{rank}.hsal')
+
+    with pytest.warns(UserWarning, match='nothing to learn'):
+        model.fit({'user': [0, 1], 'item': [0, 1]})
+    model.save(f'untrained-{rank}.hsal')
 
 
 if __name__ == '__main__':
