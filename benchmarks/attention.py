@@ -3,9 +3,9 @@
     HSAL_TRITON=1 python benchmarks/attention.py --device cuda
 
 The inputs are those of the first layer's larger relation, in a batch that each preset
-samples from a synthetic log. Memory is the peak above the inputs. Bandwidth counts
-each input, output and gradient once for each pass that needs it, so a sender's row
-counts once however many edges gather it.
+samples from a synthetic log, at the size that it trains with. Memory is the peak above
+the inputs. Bandwidth counts each input, output and gradient once for each pass that
+needs it, so a sender's row counts once however many edges gather it.
 """
 
 import argparse
@@ -129,8 +129,8 @@ def main() -> None:
     parser.add_argument('--device', choices=['cpu', 'cuda'], default='cpu')
     parser.add_argument('--dtype', choices=['float32', 'bfloat16'], default='float32')
     parser.add_argument('--users', type=int, default=6000, help='in the log')
-    parser.add_argument('--paper', type=int, default=256, help='targets a batch')
-    parser.add_argument('--timeline', type=int, default=8192, help='targets a batch')
+    parser.add_argument('--paper', type=int, default=64, help='targets a batch')
+    parser.add_argument('--timeline', type=int, default=1024, help='targets a batch')
     parser.add_argument('--repeats', type=int, default=10, help='steps a round')
     args = parser.parse_args()
     device, dtype = torch.device(args.device), getattr(torch, args.dtype)

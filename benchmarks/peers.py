@@ -12,7 +12,6 @@ Runs that the results file holds already are skipped: delete a row to repeat it.
 
 import argparse
 import json
-import os
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from itertools import islice
@@ -22,7 +21,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-from real_data import hardware, load
+from real_data import add_data_option, hardware, load
 from rivals import HERE, TRANSFORMERS, Row, rectools_checkpoints, train_to_best
 
 import torch_geometric_hsal as hsal
@@ -154,7 +153,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add('task', choices=['peers', 'hsal', 'report'])
-    add('--data', default=os.getenv('HSAL_DATA'), help='holds goodbooks/ ($HSAL_DATA)')
+    add_data_option(parser, required=False)
     add('--max-runs', type=int, help='stop after this many new runs')
     add('--trial-seconds', type=float, default=30, help='budget for trying a loss')
     add('--seconds', type=float, default=420, help="budget for a peer's final run")
@@ -178,7 +177,7 @@ def main() -> None:
         return
 
     torch.set_num_threads(THREADS)
-    data = load(Path(args.data), 'goodbooks')
+    data = load(args.data, 'goodbooks')
     runs = peer_runs if args.task == 'peers' else hsal_runs
     args.results.parent.mkdir(parents=True, exist_ok=True)
     for row in islice(runs(leave_one_out(data), rows, args), args.max_runs):

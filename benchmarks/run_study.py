@@ -5,7 +5,8 @@
 It takes about four hours on two cores. Each run has one thread and a process of its
 own, and leaves a row in the results file. Runs that the file holds are skipped, so an
 interrupted study goes on where it was. Budgets in seconds are fair only on one kind of
-machine, with nothing else to do: to repeat the study on yours, name a new file.
+machine, with nothing else to do: to repeat the study on yours, name a new file. The
+pages are then drawn from that file, and `git diff` shows where your figures differ.
 """
 
 import argparse
@@ -27,10 +28,19 @@ def set_of(key: rows.Row) -> str:
     return key['data'] if key['generator'] is None else 'synthetic'
 
 
+def current_commit() -> str:
+    """Marked if the code has changed since. New results and pages do not count."""
+
+    def git(*words: str) -> str:
+        return subprocess.check_output(['git', *words], cwd=HERE, text=True).strip()
+
+    changes = git('status', '--porcelain', '--', ':/*.py')
+    return git('rev-parse', '--short', 'HEAD') + '-dirty' * bool(changes)
+
+
 def run_all(keys: list[rows.Row], args: argparse.Namespace) -> bool:
     """Stores a row for each run as it ends, and returns whether all succeeded."""
-    describe = ['git', 'describe', '--always', '--dirty', '--exclude=*']
-    commit = subprocess.check_output(describe, cwd=HERE, text=True).strip()
+    commit = current_commit()
     if any(key['model'] in ('SASRec', 'EASE') for key in keys):
         rectools_python()  # Installs it now, and not beside a timed run.
     context = multiprocessing.get_context('forkserver')

@@ -62,6 +62,7 @@ def train(folder: Path, steps: int) -> tuple[float, float]:
     )
     Recommender(progress=False, batch_size=BATCH_SIZE).fit(
         *pd.read_pickle(folder / 'log'),
+        accelerator='cpu',
         max_steps=WARM_UP_STEPS + steps,
         callbacks=[stopwatch],
     )

@@ -3,14 +3,12 @@
 import json
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import torch
+from rivals import Row
 from torch import Tensor
 
 from torch_geometric_hsal.recommender.settings import PRESETS, Settings
-
-Row = dict[str, Any]
 
 #: The list length of all metrics.
 K = 10

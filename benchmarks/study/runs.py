@@ -29,7 +29,7 @@ from torch_geometric_hsal.recommender.settings import PRESETS
 from . import lightgcn
 from .rows import K, Row, encode_ranks
 
-SPLITS = {'leave_one_out': leave_one_out, 'time_split': time_split}
+SPLITTERS = {'leave_one_out': leave_one_out, 'time_split': time_split}
 #: Other libraries' models validate this often in their budget, and stop once this
 #: share of it has passed without a gain.
 VALIDATIONS, PATIENCE = 15, 0.25
@@ -46,7 +46,7 @@ def run(key: Row, folder: Path) -> Row:
         data = load(folder, key['data'])
     else:
         data = SyntheticSeries(**key['generator'], seed=key['seed'])[0]
-    split = SPLITS[key['split']](data)
+    split = SPLITTERS[key['split']](data)
     score, training = _train(key, split)
 
     val, test = without_repeats(split.val), without_repeats(split.test)

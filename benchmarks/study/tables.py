@@ -41,9 +41,11 @@ def _interval(ours: Outcome, theirs: Outcome, ranking: str = 'test') -> str:
     return f'{bold}{mean:+.4f}{bold} [{low:+.4f}, {high:+.4f}]'
 
 
-def _difference(ranking: str) -> Column:
+def _difference(ranking: str, place: int = 0) -> Column:
+    """From the outcome at that place in the group."""
+
     def cell(line: Line) -> str:
-        reference = line.group[0]
+        reference = line.group[place]
         if reference is None or reference is line.own:
             return ''
         return _interval(line.own, reference, ranking)
@@ -69,6 +71,7 @@ COLUMNS: dict[str, Column] = {
     'Seeds': lambda x: str(len(x.own.runs)),
     'NDCG@10': lambda x: _marked(x.own),
     'Difference': _difference('test'),
+    'Against `paper`': _difference('test', plan.MODELS.index('paper')),
     'By seed': lambda x: _by_seed(x.own, x.group[0]),
     'On validation': _difference('val'),
     'HR@10': lambda x: _number(x.own.metric(name='hr'), 3),
@@ -77,6 +80,7 @@ COLUMNS: dict[str, Column] = {
     'Rare ones': lambda x: _number(x.own.metric(targets='rare_continuation'), 3),
     'Sampled NDCG@10': lambda x: _marked(x.own, 'sampled', 3),
     'Sampled difference': _difference('sampled'),
+    'Sampled, against `paper`': _difference('sampled', plan.MODELS.index('paper')),
     'Sampled HR@10': lambda x: _number(x.own.metric('sampled', 'hr'), 3),
     'Sampled place': _place('sampled'),
     'Epochs': lambda x: _number(x.own.training('epochs'), 1),
@@ -144,6 +148,7 @@ def _provenance(rows: list[Row]) -> str:
 def tables(rows: list[Row]) -> dict[str, str]:
     """Each table, by the name that marks its place in a page."""
     main = ['NDCG@10', 'Difference']
+    ranked = ['Seeds', *main, 'Against `paper`']
     sampled = [name for name in COLUMNS if name.startswith('Sampled')]
     slices = ['On validation', 'Continuations', 'Rare ones']
     return {
@@ -151,7 +156,7 @@ def tables(rows: list[Row]) -> dict[str, str]:
         'provenance': _provenance(rows),
         'sequel-term': _pairs(plan.SEQUEL_TERM, rows),
         'families': _by_set(
-            plan.FAMILIES, rows, ['Seeds', *main, 'HR@10', 'Epochs', 'Seconds']
+            plan.FAMILIES, rows, [*ranked, 'HR@10', 'Epochs', 'Seconds']
         ),
         'paper-choices': _by_set(
             plan.PAPER_CHOICES, rows, [*main, 'By seed', 'On validation', 'Seconds']
@@ -160,5 +165,5 @@ def tables(rows: list[Row]) -> dict[str, str]:
         'clock': _by_set(plan.CLOCK, rows, [*main, 'By seed', 'On validation']),
         'worth': _pairs(plan.WORTH, rows),
         'sampled': _by_set(plan.FAMILIES, rows, [*sampled, 'Place']),
-        'splits': _by_set(plan.SPLITS, rows, ['Seeds', *main, 'Place']),
+        'splits': _by_set(plan.SPLITS, rows, [*ranked, 'Place']),
     }
