@@ -67,8 +67,9 @@ def train(
         warnings.warn(
             'No user has two events, so there is nothing to learn', stacklevel=4
         )
+        trainer_args.setdefault('logger', False)
         with _quiet_lightning():
-            trainer = Trainer(**{'logger': False} | device_args(trainer_args))
+            trainer = Trainer(**device_args(trainer_args))
         return Training(), trainer.is_global_zero
     val = _sample_for_validation(val, network)
     task = Task(network, stage, val, num_workers)
