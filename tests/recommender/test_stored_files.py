@@ -1,35 +1,163 @@
 """Files that were written in each version of the format. Never write them anew.
 
-A version's folder has a model of each preset, the made-up log that both were trained
+`format_1` has a small model of each preset, the made-up log that both were trained
 on, and the lists that each gave when it was saved.
+
+`format_1_limits` has models of a log that reaches each constant which decides a score,
+and the release's answers to `stored/questions.py`. Those in `for_good` never change.
+Those in `for_now` (reasons, bare histories, what was appended) change only where that
+is the purpose of the work.
 """
 
+import json
+import tarfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from recommender.stored import questions
+from recommender.stored.questions import FOLDER, MODELS
 
 from torch_geometric_hsal import Recommender
 
-STORED = Path(__file__).parent / 'stored'
+SMALL = Path(__file__).parent / 'stored' / 'format_1'
 
-pytestmark = [
-    pytest.mark.parametrize('folder', [STORED / 'format_1'], ids=lambda x: x.name),
-    pytest.mark.parametrize('preset', ['timeline', 'paper']),
-]
+each_preset = pytest.mark.parametrize('preset', ['timeline', 'paper'])
+each_model = pytest.mark.parametrize('name', MODELS)
 
 
-def test_it_opens_whole(folder, preset):
-    model = Recommender.load(folder / f'{preset}.hsal')
+@each_preset
+def test_it_opens_whole(preset):
+    model = Recommender.load(SMALL / f'{preset}.hsal')
     assert (model.preset, model.metadata) == (preset, {'branch': 'Zürich'})
     assert (model.settings.hidden_channels, model.training.epochs) == (8, 10)
     for name, table in [('events', model.events), ('items', model.items)]:
-        expected = pd.read_csv(folder / f'{name}.csv')
+        expected = pd.read_csv(SMALL / f'{name}.csv')
         assert_frame_equal(table, expected, check_dtype=False)
 
 
-def test_it_recommends_what_it_did(folder, preset):
-    lists = Recommender.load(folder / f'{preset}.hsal').recommend(k=3)
-    expected = pd.read_csv(folder / f'{preset}.csv')
+@each_preset
+def test_it_recommends_what_it_did(preset):
+    lists = Recommender.load(SMALL / f'{preset}.hsal').recommend(k=3)
+    expected = pd.read_csv(SMALL / f'{preset}.csv')
     assert_frame_equal(lists[expected.columns], expected, check_dtype=False, atol=1e-4)
+
+
+@pytest.fixture(scope='module')
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('format_1_limits')
+    with tarfile.open(FOLDER / 'models.tar.xz') as archive:
+        archive.extractall(folder, filter='data')
+    return folder
+
+
+@pytest.fixture
+def model(unpacked, name):
+    return Recommender.load(unpacked / f'{name}.hsal')
+
+
+def assert_lists(lists, path, name=None, atol=1e-4):
+    expected = pd.read_csv(FOLDER / path, keep_default_na=False)
+    if name is not None:
+        expected = expected[expected.pop('model') == name].reset_index(drop=True)
+    assert len(expected) > 0
+    text = dict.fromkeys(expected.columns.drop('score'), str)
+    found, expected = lists[expected.columns].astype(text), expected.astype(text)
+    assert_frame_equal(found, expected, check_dtype=False, rtol=0, atol=atol)
+
+
+def assert_scores(model, name):
+    with np.load(FOLDER / 'for_good/scores.npz') as stored:
+        scores = questions.known_scores(model, name)
+        np.testing.assert_allclose(scores, stored[name], rtol=0, atol=1e-4)
+
+
+@each_model
+def test_settings_and_log_are_whole(model, name, unpacked):
+    preset, settings = MODELS[name]
+    assert model.preset == preset
+    assert {key: getattr(model.settings, key) for key in settings} == settings
+    events = pd.read_csv(unpacked / 'events.csv')
+    assert_frame_equal(model.events, events, check_dtype=False)
+    items = pd.read_csv(unpacked / 'items.csv', index_col='item').sort_index()
+    found = model.items.set_index('item').sort_index()
+    assert_frame_equal(found, items, check_dtype=False, check_like=True)
+
+
+@each_model
+def test_known_users_get_the_same_scores(model, name):
+    assert_scores(model, name)
+
+
+@each_model
+def test_known_users_get_the_same_lists(model, name):
+    assert_lists(questions.known_lists(model), 'for_good/lists.csv', name)
+
+
+@each_model
+def test_saving_it_again_keeps_the_scores(model, name, tmp_path):
+    model.save(tmp_path / 'again.hsal')
+    assert_scores(Recommender.load(tmp_path / 'again.hsal'), name)
+
+
+@pytest.mark.parametrize('name', ['timeline', 'repeats'])
+def test_reasons(model, name):
+    assert_lists(questions.reasons(model), 'for_now/reasons.csv', name)
+
+
+@each_model
+def test_bare_histories_and_unknown_users(model, name):
+    assert_lists(questions.history_lists(model), 'for_now/histories.csv', name)
+
+
+@each_model
+def test_lists_after_append(model, name):
+    assert_lists(questions.appended_lists(model), 'for_now/appended.csv', name)
+
+
+@pytest.mark.parametrize('exclude_seen', [True, False])
+def test_the_candidate_sampler_gives_the_same(unpacked, exclude_seen):
+    log = (pd.read_csv(unpacked / f'{name}.csv') for name in ('events', 'items'))
+    with np.load(FOLDER / 'for_good/samples.npz') as stored:
+        for key, array in questions.samples(*log, exclude_seen).items():
+            np.testing.assert_allclose(
+                array, stored[key], rtol=0, atol=1e-5, err_msg=key, strict=True
+            )
+
+
+def test_state_dicts_keep_their_keys_and_shapes():
+    expected = json.loads((FOLDER / 'for_good/state_dicts.json').read_text())
+    assert questions.state_dict_shapes() == expected
+
+
+def test_the_command_recommends_the_same(unpacked):
+    lists, model = questions.command_lists(unpacked / 'command', update=False)
+    # It prints four decimals, and the last may round either way.
+    assert_lists(lists, 'for_good/command.csv', atol=2e-4)
+    assert model.metadata['hsal_command'] == {
+        'options': {
+            'order': 'newest-first',
+            'date_order': 'dmy',
+            'user': 'Who',
+            'item': 'Barcode',
+            'drop': ['State=void'],
+            'group': 'Maker',
+        },
+        'item_heading': 'Barcode',
+        'has_items_file': True,
+    }
+
+
+def test_the_command_reads_an_overlapping_export_as_fit_did(unpacked):
+    before = Recommender.load(unpacked / 'command/library.hsal').events
+    lists, model = questions.command_lists(unpacked / 'command', update=True)
+    assert_frame_equal(model.events[: len(before)], before)
+    april_4, april_5 = 1_712_188_800, 1_712_275_200
+    assert model.events[len(before) :].astype(int).to_numpy().tolist() == [
+        [1, 124, april_4],
+        [99, 102, april_5],
+        [99, 103, april_5],
+    ]
+    assert_lists(lists, 'for_now/command_updated.csv', atol=2e-4)
