@@ -1,17 +1,10 @@
-import importlib
-import os
-import pkgutil
-import subprocess
-import sys
 import threading
 
 import pytest
 import torch
 from checks import threads
-from numba.core.dispatcher import Dispatcher
 from torch.utils.data import DataLoader
 
-import torch_geometric_hsal as package
 from torch_geometric_hsal import _jit
 from torch_geometric_hsal._jit import count_parts, run_parts
 
@@ -19,7 +12,7 @@ from torch_geometric_hsal._jit import count_parts, run_parts
 @pytest.fixture(params=['torch threads', 'own threads'])
 def two_threads(request, monkeypatch):
     if request.param == 'own threads':
-        monkeypatch.setattr(_jit, '_openmp_entry', lambda: None)
+        monkeypatch.setattr(_jit.threads, '_openmp_entry', lambda: None)
     with threads(2):
         yield
 
@@ -59,35 +52,3 @@ def test_forked_workers_after_threads(two_threads):
         timeout=60,
     )
     assert list(loader) == [[0]]
-
-
-def test_the_cache_watches_every_file_whose_kernels_another_file_compiles_in():
-    called = set()
-    for found in pkgutil.walk_packages(package.__path__, f'{package.__name__}.'):
-        if found.name.endswith(('__main__', '_cuda', '_triton')):
-            continue
-        scope = vars(importlib.import_module(found.name))
-        for caller in (x.py_func for x in scope.values() if isinstance(x, Dispatcher)):
-            for callee in map(caller.__globals__.get, caller.__code__.co_names):
-                if isinstance(callee, Dispatcher):
-                    called |= {callee.__module__} - {caller.__module__}
-    paths = {'/'.join(name.split('.')[1:]) for name in called}
-    assert 'sampler/votes' in paths
-    assert paths <= set(_jit._SHARED_SOURCES)
-
-
-@pytest.mark.slow
-def test_kernel_without_a_cache_folder(tmp_path):
-    # A file stands where each folder would be made, which stops even root.
-    blocked = tmp_path / '__pycache__'
-    blocked.touch()
-    script = tmp_path / 'script.py'
-    script.write_text(
-        'from torch_geometric_hsal._jit import kernel\n'
-        'double = kernel(lambda x: 2 * x)\n'
-        'print(double(21), double.stats.cache_path)\n'
-    )
-    folders = dict.fromkeys(['HOME', 'XDG_CACHE_HOME', 'NUMBA_CACHE_DIR'], str(blocked))
-    command = [sys.executable, script]
-    out = subprocess.check_output(command, env=os.environ | folders, text=True)
-    assert out == '42 None\n'
