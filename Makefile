@@ -3,6 +3,7 @@ TORCH := torch==2.13.0
 BIN := .venv/bin
 SPARSE := .venv-sparse
 SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
+FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
 .PHONY: test test-sparse lint docs dist check-wheel demo
 
@@ -41,14 +42,15 @@ demo: .venv/installed
 	$(BIN)/python -m pip install --quiet --no-compile -e '.[dev]'
 	touch $@
 
-# The oldest torch, PyG and Lightning that the package claims.
-$(SPARSE)/created:
+# The oldest version of everything that pyproject.toml allows.
+$(SPARSE)/created: pyproject.toml Makefile
 	micromamba create --yes --quiet --prefix $(CURDIR)/$(SPARSE) \
 	    --override-channels --channel conda-forge python=3.11 pip \
-	    'pytorch=2.7.*=cpu*' pytorch_scatter pytorch_sparse pyg-lib
+	    "py$$($(FLOORS) | grep ^torch==)=cpu*" pytorch_scatter pytorch_sparse pyg-lib
 	touch $@
 
-$(SPARSE)/installed: $(SPARSE)/created pyproject.toml Makefile
+$(SPARSE)/installed: $(SPARSE)/created
+	$(FLOORS) >$(SPARSE)/floors.txt
 	$(SPARSE_PYTHON) -m pip install --quiet --no-compile -e '.[sparse,test]' \
-	    'torch-geometric==2.7.*' 'lightning==2.5.*'
+	    --constraint $(SPARSE)/floors.txt
 	touch $@
