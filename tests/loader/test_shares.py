@@ -1,3 +1,6 @@
+from functools import partial
+
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -9,6 +12,8 @@ from torch_geometric_hsal import (
     build_graph,
     time_split,
 )
+from torch_geometric_hsal.data import Targets
+from torch_geometric_hsal.loader.run_batches import RunBatches
 
 
 def loaders(lengths, world_size, **options):
@@ -53,3 +58,11 @@ def test_processes_share_out_the_users_in_equally_many_batches(
 def test_more_processes_than_users_are_refused():
     with pytest.raises(ValueError, match='3 processes cannot share the targets of 2'):
         loaders([5, 5], world_size=3)
+
+
+def test_a_large_share_is_cut_right_where_integers_have_32_bits(monkeypatch):
+    user = torch.zeros(70_000, dtype=torch.long)
+    own = np.arange(69_999)
+    batches = RunBatches(Targets(user, user, user), own, 2, False, 1, None)
+    monkeypatch.setattr(np, 'arange', partial(np.arange, dtype=np.int32))
+    assert torch.cat(list(batches)).tolist() == own.tolist()

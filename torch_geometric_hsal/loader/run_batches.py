@@ -64,11 +64,13 @@ class RunBatches(Sampler[Tensor]):
         if self.shuffle:
             runs = torch.randperm(len(self.run_start), generator=self.generator).numpy()
             order = order[expand_ranges(self.run_start[runs], self.run_size[runs])]
-        cuts = np.arange(len(self) + 1) * self.batch_size
+        # The products below outgrow 32 bits.
+        steps = np.arange(len(self) + 1, dtype=np.int64)
+        cuts = steps * self.batch_size
         if len(order) < self.num_targets:
             # A share too small for one target a batch is gone through again.
             order = np.resize(order, max(len(order), len(self)))
-            cuts = np.arange(len(self) + 1) * len(order) // len(self)
+            cuts = steps * len(order) // len(self)
         for start, stop in pairwise(cuts):
             yield torch.from_numpy(order[start:stop])
 
