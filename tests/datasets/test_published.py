@@ -4,14 +4,14 @@ from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from pickle import UnpicklingError
-from urllib.error import ContentTooShortError
-from zipfile import ZipFile
+from urllib.error import ContentTooShortError, HTTPError, URLError
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 import pytest
 import torch
 
-from torch_geometric_hsal.datasets import Goodbooks, MovieLens
+from torch_geometric_hsal.datasets import Goodbooks, MovieLens, published
 
 INTERACTS = ('user', 'interacts', 'item')
 GOODBOOKS = {
@@ -89,21 +89,52 @@ def test_only_plain_data_is_loaded(load):
         load()
 
 
-def test_a_cut_off_download_is_not_kept(tmp_path, monkeypatch):
-    class CutOff(BaseHTTPRequestHandler):
+HEAD = b'HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n'
+
+
+@pytest.mark.parametrize(
+    ('answer', 'stalls', 'kind', 'cause'),
+    [
+        (HEAD + b'user', False, ContentTooShortError, '4 of 1,000 bytes'),
+        (HEAD + b'user', True, URLError, 'timed out'),
+        (b'', True, URLError, 'timed out'),
+        (b'', False, URLError, 'closed connection'),
+        (b'HTTP/1.1 404 Not Found\r\n\r\n', False, HTTPError, '404'),
+    ],
+)
+def test_a_failed_download_says_what_to_do_and_leaves_nothing(
+    load, tmp_path, monkeypatch, answer, stalls, kind, cause
+):
+    class Faulty(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
-            self.send_header('Content-Length', '1000')
-            self.end_headers()
-            self.wfile.write(GOODBOOKS['ratings.csv'].encode())
+            self.wfile.write(answer)
+            if stalls:
+                self.rfile.read()  # Until the client hangs up
 
     monkeypatch.setenv('no_proxy', '127.0.0.1')
-    with HTTPServer(('127.0.0.1', 0), CutOff) as server:
-        monkeypatch.setattr(Goodbooks, 'url', f'http://127.0.0.1:{server.server_port}')
+    if stalls:
+        monkeypatch.setattr(published, 'TIMEOUT_SECONDS', 0.1)
+    with HTTPServer(('127.0.0.1', 0), Faulty) as server:
+        url = f'http://127.0.0.1:{server.server_port}'
+        monkeypatch.setattr(Goodbooks, 'url', url)
+        monkeypatch.setattr(MovieLens, 'url', url)
         threading.Thread(target=server.handle_request, daemon=True).start()
-        with pytest.raises(ContentTooShortError):
-            Goodbooks(tmp_path / 'root')
-    assert list((tmp_path / 'root/raw').iterdir()) == []
+        with pytest.raises(kind, match=f'{cause}.* for {url}/.* put ratings') as caught:
+            load()
+    (raw,) = tmp_path.glob('root/**/raw')
+    assert str(raw) in str(caught.value)
+    assert list(raw.iterdir()) == []
+
+
+def test_files_put_in_place_are_used(tmp_path, publisher):
+    (publisher / 'ml-1m.zip').write_text('<html>Please log in</html>')
+    raw = tmp_path / '1m/raw'
+    with pytest.raises(BadZipFile, match=r'put ratings\.dat and movies\.dat in'):
+        MovieLens(tmp_path, '1m')
+    assert list(raw.iterdir()) == []
+    for name, text in MOVIELENS.items():
+        (raw / name).write_text(text)
+    assert len(MovieLens(tmp_path, '1m').events) == 3
 
 
 def test_unknown_name(tmp_path):

@@ -1,10 +1,15 @@
 import os
+import shutil
 import sys
 from collections.abc import Callable
+from http.client import HTTPException
 from pathlib import Path
+from ssl import SSLError
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.request import urlretrieve
+from urllib.error import ContentTooShortError, HTTPError, URLError
+from urllib.request import urlopen
+from zipfile import BadZipFile
 
 import pandas as pd
 import torch
@@ -14,6 +19,8 @@ from torch_geometric_hsal.data import build_graph
 from torch_geometric_hsal.io import read_events, read_items
 
 Transform = Callable[[HeteroData], HeteroData]
+
+TIMEOUT_SECONDS = 30  # Of silence, so a slow download may take longer.
 
 
 class PublishedDataset(InMemoryDataset):
@@ -55,6 +62,23 @@ class PublishedDataset(InMemoryDataset):
             torch.save(tables, path)
             path.replace(self.processed_paths[0])
 
+    def _download(self) -> None:
+        remedy = (
+            f'To do without the download, put {" and ".join(self.raw_file_names)} '
+            f'in {os.path.abspath(self.raw_dir)}'
+        )
+        # Each error keeps its type, by which callers tell a 404 from a lost line.
+        try:
+            super()._download()
+        except HTTPError as error:
+            error.msg = f'{error.msg} for {error.filename}. {remedy}'
+            raise
+        except URLError as error:
+            error.reason = f'{error.reason} for {error.filename}. {remedy}'
+            raise
+        except BadZipFile as error:
+            raise BadZipFile(f'the download is damaged: {error}. {remedy}') from error
+
     def _process(self) -> None:
         # PyG's version keeps notes on the transforms, and unpickles them in full.
         if self.force_reload or not os.path.exists(self.processed_paths[0]):
@@ -68,8 +92,21 @@ def fetch(url: str, path: str) -> None:
     """
     print(f'Downloading {url}', file=sys.stderr)
     with TemporaryDirectory(dir=os.path.dirname(path)) as folder:
-        partial, _ = urlretrieve(url, os.path.join(folder, 'partial'))
-        os.replace(partial, path)
+        partial = Path(folder, 'partial')
+        try:
+            with urlopen(url, timeout=TIMEOUT_SECONDS) as source:
+                with partial.open('wb') as file:
+                    shutil.copyfileobj(source, file)
+                size = source.headers.get('Content-Length', '')
+            if size.isdecimal() and partial.stat().st_size < int(size):
+                message = f'got {partial.stat().st_size:,} of {int(size):,} bytes'
+                raise ContentTooShortError(message, (path, source.headers))
+        except URLError as error:
+            error.filename = url
+            raise
+        except (ConnectionError, HTTPException, SSLError, TimeoutError) as error:
+            raise URLError(error, url) from error
+        partial.replace(path)
 
 
 def _pack(table: pd.DataFrame) -> dict[str, Any]:
