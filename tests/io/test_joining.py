@@ -37,3 +37,26 @@ def test_a_catalogue_without_titles():
     assert rows[['item', 'series', 'position']].to_numpy().tolist() == [
         [9, 'Arrakis', 2]
     ]
+
+
+@pytest.mark.parametrize(
+    ('known', 'series', 'title', 'position'),
+    [
+        (['Moor: Staffel 1: Nebel (Folge 1)'], 'Moor: Staffel', 'Moor S02E01', 2.001),
+        (['Talisman (Volume 1)'], 'Talisman', 'Talisman (Volume 7)', 7),
+        (['Sin City: Gate (Book 1)'], 'Sin City', 'Sin City: Key (Book 2)', 2),
+        (['Gate (Clues, #1)', 'Moon (Clues, #2)'], 'Clues', 'Key (Clues, #3)', 3),
+        (['Gate (Old Library, #1)'], 'Old Library', 'Key (Old Library, #2)', 2),
+        (['Gate (Rho, #700)'], 'Rho', 'Key (Rho, #720)', 720),
+    ],
+)
+def test_a_series_grows_though_its_titles_would_not_make_it(
+    known, series, title, position
+):
+    numbers = range(1, len(known) + 1)
+    catalogue = pd.DataFrame({'item': numbers, 'title': known, 'series': series})
+    catalogue = catalogue.assign(position=numbers, group=[f'A{n}' for n in numbers])
+    author = 'Cy' if series == 'Clues' else 'A1'
+    given = pd.DataFrame({'item': [9], 'title': [title], 'group': [author]})
+    rows = join_series(given, catalogue)[['item', 'series', 'position']]
+    assert rows.to_numpy().tolist() == [[9, series, position]]

@@ -46,7 +46,15 @@ def places(titles, authors=None):
         ('One Piece, Vol. 12', 'One Piece', 12),
         ('ONE PIECE VOL.12', 'ONE PIECE', 12),
         ('Batman: Earth One, Volume 02: Riddles', 'Batman: Earth One', 2),
-        ('The Talisman (Volume 1)', 'The Talisman', 1),
+        ('Gate (Expanse Mysteries, No 4)', 'Expanse Mysteries', 4),
+        ('Gate (Book #3 in the Expanse)', 'the Expanse', 3),
+        ('Gate (Book 3, The Expanse Saga)', 'The Expanse Saga', 3),
+        ("Gate : Book One of 'The Expanse' (Expanse)", 'The Expanse', 1),
+        ('Gate (The Expanse Trilogy) (Volume 2)', 'The Expanse Trilogy', 2),
+        ('Gate: Expanse Series (Volume 2)', 'Expanse Series', 2),
+        ('Gate (Expanse, Book 2) (Love Inspired #75)', 'Expanse', 2),
+        ('Gate (Sun Season Eight, Volume 2)', 'Sun Season Eight', 2),
+        ('Gate (Salt &amp; Sea, #2)', 'Salt & Sea', 2),
         ('Saga #7', 'Saga', 7),
         ('Dune: Part Two', 'Dune', 2),
         ('Henry IV, Part 2', 'Henry IV', 2),
@@ -90,6 +98,16 @@ def test_stated_forms(title, series, position):
         ['#GIRLBOSS', 'Learning (with C# 5)', 'Love Potion #9 (1992)'],
         ['The Part I Hate', 'Départ 2', 'Book 2', '(#2)'],
         ['Show: Season 1: Pilot', 'Show: Season 1: Other', 'Show: Season 2: Third'],
+        ['Moor: A (Episode 1)', 'Moor: B (Episode 1)'],
+        ['Pip and the Key (Book 1)', 'Pip and the Moon (Book 2)', 'Pip and the Moon'],
+        ['Gate (Volume 3)', 'Moon (Band 2)', 'Key (#2)', 'Sea (Book 2 of 3)', 'Up (2)'],
+        ['Gate (Spanish Edition) (Volume 1)', 'Moon (Spanish Edition) (Volume 2)'],
+        ['Gate (Roman, Band 1)', 'Moon (Roman, Band 2)', 'Key (Kindle) (Book 1)'],
+        ['Gate (Noon Book Club #1)', 'Moon (Noon Book Club #2)'],
+        ['Gate (Harbor Classics, No. 7)', 'Moon (Harbor Classics, No. 8)'],
+        ['Gate (Tender Hearts #349)', 'Moon (Tender Hearts #412)', 'Mascara #302'],
+        ['Gate (The Knights&#146; Tales)', 'Nocturne (Op. 9, No. 2)'],
+        ['A (Ring, #1)', 'B (Ring, #2)', 'C (Ring, #1)', 'D (Ring, #2)', 'E (Ring #3)'],
         ['', None, np.nan, 1984, 'x' * 10_000 + ' (Long, #1)'],
     ],
 )
@@ -108,6 +126,17 @@ def test_standalone(titles):
         ['The Jungle Book (1967)', 'The Jungle Book 2 (2003)'],
         ['Star Trek: The Motion Picture (1979)', 'Star Trek II: Khan (1982)'],
         ['Dune (Unabridged)', 'Dune Messiah (Dune, #2)'],
+        ['Open Season (2006)', 'Open Season 2 (2008)'],
+        ['Naruto T01', 'Naruto T02'],
+        ['Night Tram', 'Night Tram 2'],
+        ['Talisman (Volume 1)', 'Talisman (Volume 2)'],
+        ['Sin City: Gate (Book 1)', 'Sin City: Moon (Book 2)'],
+        ['Gate (Deep Wood) (Volume 1)', 'Moon (Deep Wood) (Volume 2)'],
+        ['Gate (Deep Wood ; 1)', 'Moon (Deep Wood ; 2)'],
+        ['Bleach. 1, Gate / Tite Kubo', 'Bleach. 2 / Tite Kubo'],
+        ["Gate: Book One of 'The Sky Mill' (Sky Mill)", 'Moon (The Sky Mill, Book 2)'],
+        ['Gate (Nightshade, #1)', 'Moon (A Nightshade Novel, Book 2)'],
+        ['The Lost Library (The Lost Library, #1)', 'Moon (The Lost Library, #2)'],
         ['Haikyu!!', 'Haikyu!! 2nd Season', 'Haikyu!! Season 3'],
         ['A (The Dark-Hunter, #1)', 'B (dark hunter #2)', 'Dark Hunter Series, Book 3'],
     ],
@@ -177,9 +206,69 @@ def test_editions_that_share_an_author_stay_together(authors):
     assert places(['A (Sea, #1)', 'B (Sea, #1)'], authors) == [('Sea', 1)] * 2
 
 
-def test_others_may_continue_a_series():
-    titles = ['A (Clues, #1)', 'B (Clues, #2)', 'C (Clues, #3)']
-    assert places(titles, ['Ann', 'Bo', 'Cy']) == [('Clues', n) for n in (1, 2, 3)]
+def numbered(name, numbers):
+    return [f'Title {chr(65 + at)}x ({name}, #{n})' for at, n in enumerate(numbers)]
+
+
+@pytest.mark.parametrize('authors', ['AB', 'AAB', 'AAABC', 'ABCABC', 'ABCDEFGAABC'])
+def test_others_may_continue_a_series(authors):
+    numbers = range(1, len(authors) + 1)
+    found = places(numbered('Clues', numbers), [*authors])
+    assert found == [('Clues', n) for n in numbers]
+
+
+@pytest.mark.parametrize('authors', ['ABC', 'ABCA', 'ABCDEFGHIJKL' * 2])
+def test_a_list_of_many_authors_is_no_series(authors):
+    titles = numbered('Harbor Reads', range(1, len(authors) + 1))
+    assert places(titles, [*authors]) == [None] * len(authors)
+
+
+def test_a_list_takes_no_volume_from_its_series():
+    titles = ['A (Reads, #1; Sea, #2)', 'B (Reads, #2)', 'C (Reads, #3)']
+    assert places(titles, [*'ABC']) == [('Sea', 2), None, None]
+
+
+def test_many_namesakes_are_no_list():
+    found = places(numbered('Legacy', [1, 2] * 12), sorted('ABCDEFGHIJKL' * 2))
+    assert len({name for name, _ in found}) == 12
+
+
+def test_one_author_may_write_about_a_book_club():
+    titles = numbered('Noon Book Club', [1, 2])
+    assert [at for _, at in places(titles, ['Ann', 'Ann'])] == [1, 2]
+    assert places(titles, ['Ann', 'Bo']) == [None, None]
+
+
+def test_a_first_volume_is_no_strangers_namesake():
+    for strangers in [['Fever (Chemical Garden)'], ['Fever', 'The Fever']]:
+        assert not any(places([*strangers, 'Moon (Fever, #2)'])[:-1])
+    found = places(['Fever', 'Fever', 'Moon (Fever, #2)'], ['Ann'] * 3)
+    assert [at for _, at in found] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ('rivals', 'positions'),
+    [
+        (['Gate (Sea, #1)', 'The Gate: Graphic Novel (Sea, #1)'], [1, 1]),
+        (['Pip and the Old Stone (Sea #1)', 'Pip and the Odd Stone (Sea #1)'], [1, 1]),
+        (
+            ['Sea, Vol. 1', 'Sea, Vol. 1: Gate', 'Sea, Vol. 1: Deluxe Edition'],
+            [1, 1, 1],
+        ),
+        (['Gate (Sea, #1)', 'Moon (Sea, #1)'], [None, None]),
+        (['Sea 1', 'Sea 1: Maps', 'Sea 1: Songs'], [1, None, None]),
+        (['Gate, Part 1 (Sea, #1)', 'Gate, Part 2 (Sea, #1)'], [1.001, 1.002]),
+        (['Sea: Part 1 Volume 1', 'Sea: Part 1 Volume 2'], [1.001, 1.002]),
+        (
+            ['Gate (Sea, #1)', 'Gate (Sea, #1, Part 1)', 'Gate (Sea, #1, Part 2)'],
+            [1, None, None],
+        ),
+    ],
+)
+def test_only_editions_share_a_position(rivals, positions):
+    form = 'Sea {}' if rivals[0] == 'Sea 1' else 'Key (Sea, #{})'
+    found = places([*rivals, form.format(2), form.format(3)])
+    assert [place and place[1] for place in found] == [*positions, 2, 3]
 
 
 def test_a_table_keeps_its_rows_and_columns():
@@ -233,6 +322,12 @@ PIECES += [
     ', The',
     ' (1999)',
     ' of',
+    '第',
+    '巻',
+    ' 2. Band',
+    '(Folge 1)',
+    ' 上',
+    ' İ',
 ]
 
 

@@ -2,12 +2,16 @@
 
 import re
 import unicodedata
+from functools import lru_cache
+
+from torch_geometric_hsal.io.titles.claims import Volume
 
 _BETWEEN_NAMES = re.compile(r'[;&/|]| and | with ')
 _NOT_A_NAME = {'', 'jr', 'sr', 'ii', 'iii', 'phd', 'md', 'inc', 'ltd', 'llc'}
 
 
-def author_keys(authors: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def author_keys(authors: str) -> tuple[str, ...]:
     """Returns one key a person, whatever the accents, dots and word order."""
     authors = re.sub(r'\([^()]*\)', '', unicodedata.normalize('NFKD', authors))
     people = []
@@ -20,15 +24,15 @@ def author_keys(authors: str) -> list[str]:
         if len(names) == 2 and min(map(len, names)) == 1:  # Herbert, Frank
             names = [names[0] + names[1]]
         people += [' '.join(sorted(words)) for words in names]
-    return people
+    return tuple(people)
 
 
-def split_by_author(authors: list[str]) -> list[list[int]]:
-    """Groups the rows that are joined by a chain of shared authors.
+def split_by_author(volumes: list[Volume]) -> list[list[Volume]]:
+    """Groups the volumes that are joined by a chain of shared authors.
 
-    Rows without an author form one group of their own.
+    Those without an author form one group of their own.
     """
-    people = {names: author_keys(names) or [''] for names in set(authors)}
+    people = {v.authors: author_keys(v.authors) or ('',) for v in volumes}
     leader = {person: person for team in people.values() for person in team}
 
     def find(person: str) -> str:
@@ -41,7 +45,12 @@ def split_by_author(authors: list[str]) -> list[list[int]]:
         for person in team[1:]:
             leader[find(person)] = find(team[0])
 
-    groups: dict[str, list[int]] = {}
-    for row, names in enumerate(authors):
-        groups.setdefault(find(people[names][0]), []).append(row)
+    groups: dict[str, list[Volume]] = {}
+    for volume in volumes:
+        groups.setdefault(find(people[volume.authors][0]), []).append(volume)
     return list(groups.values())
+
+
+def credited_circles(volumes: list[Volume]) -> list[list[Volume]]:
+    """Returns the groups of `split_by_author` that have an author."""
+    return [c for c in split_by_author(volumes) if author_keys(c[0].authors)]

@@ -1,8 +1,9 @@
 """Placing new titles in the series of a catalogue."""
 
+import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.titles.table import series_from_titles
+from torch_geometric_hsal.io.titles.table import with_series
 
 
 def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
@@ -21,7 +22,7 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     table = known.reindex(known.index.append(new))
     table = given.reindex(table.index).combine_first(table).astype(object)
 
-    found = series_from_titles(table)
+    found = with_series(table, placed=set(np.flatnonzero(table['series'].notna())))
     grows = found['series'].isin(found.loc[new, 'series'].dropna())
     joins = grows & table['series'].isna()
     # A series that goes on keeps the name that its known volumes have.

@@ -4,80 +4,136 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from itertools import pairwise
 
 from torch_geometric_hsal.io.titles.authors import author_keys, split_by_author
-from torch_geometric_hsal.io.titles.forms import Claim, Form, Reading, name_key
+from torch_geometric_hsal.io.titles.claims import (
+    Form,
+    Reading,
+    Volume,
+    make_claim,
+    name_key,
+)
+from torch_geometric_hsal.io.titles.editions import keep_editions
+from torch_geometric_hsal.io.titles.imprints import has_imprint_name, has_many_authors
+from torch_geometric_hsal.io.titles.volumes import DESCRIPTION, HIGH_NUMBER
 
 # How far a bare number may lie past the one before it: 'Rocky III' follows
 # 'Rocky', 'Super 8' does not follow 'Super'. A proven series may skip more.
 FIRST_STEP = 2
 LATER_STEP = 4
 
-
-class Volume(NamedTuple):
-    row: int
-    claim: Claim
-    year: int | None
-    authors: str
-
-
-# Unnumbered titles, by name and then by author (None: anyone).
+# Unnumbered titles, by name and then by author (None: anyone; '': anyone whose
+# title points to no other series).
 Firsts = dict[tuple[str, str | None], list[Volume]]
 
 
-def link(readings: list[Reading], authors: list[str]) -> Iterator[list[Volume]]:
-    """Yields the volumes of each series."""
-    support = Counter(name_key(c.name) for r in readings for c in r.claims)
-    support.update(name_key(r.stem) for r in readings if not r.claims)
+def link(
+    readings: list[Reading], authors: list[str], placed: set[int]
+) -> Iterator[list[Volume]]:
+    """Yields the volumes of each series.
 
-    namesakes = defaultdict(list)
-    for row, (reading, names) in enumerate(zip(readings, authors)):
-        if reading.claims:
-            # Of two series the larger wins, so that a cycle stays in one piece.
-            claim = max(reading.claims, key=lambda c: support[name_key(c.name)])
-            key, is_show = name_key(claim.name), claim.form is Form.EPISODE
-            namesakes[key, is_show].append(Volume(row, claim, reading.year, names))
-
-    exact, subtitled = _index_firsts(readings, authors, {key for key, _ in namesakes})
+    The rows in `placed` are known to be in a series, so less proof is asked of it.
+    """
+    unnumbered = {
+        row: name_key(reading.stem)
+        for row, reading in enumerate(readings)
+        if not reading.claims
+    }
+    namesakes = _choose_claims(readings, authors, Counter(unnumbered.values()), placed)
+    wanted = {key for key, _ in namesakes}
+    exact, subtitled = _index_firsts(readings, authors, unnumbered, wanted)
     taken: set[int] = set()
     for (key, is_show), volumes in namesakes.items():
+        is_known = any(volume.row in placed for volume in volumes)
         for circle in _circles(volumes):
             if is_show:
-                yield circle
+                if show := keep_editions(circle, is_known):
+                    yield show
                 continue
             firsts = _firsts_for(circle, key, exact, taken)
             for run, first in _runs(circle, firsts):
                 if not first:
                     first = _oldest(run, _firsts_for(run, key, subtitled, taken))
-                if series := _believable(run, first):
+                series = keep_editions(_believable(run, first), is_known)
+                if series and (is_known or not _is_scattered(series)):
                     taken.update(volume.row for volume in series)
                     yield series
 
 
+def _choose_claims(
+    readings: list[Reading], authors: list[str], support: Counter[str], placed: set[int]
+) -> dict[tuple[str, bool], list[Volume]]:
+    """Gives each title one claim, and groups them by name and by being a show."""
+    claimants = defaultdict(list)
+    options = []
+    for row, (reading, names) in enumerate(zip(readings, authors)):
+        if reading.claims:
+            year, part = reading.year, reading.part
+            options.append([Volume(row, c, year, names, part) for c in reading.claims])
+            for volume in options[-1]:
+                support[volume.claim.key] += 1
+                claimants[_group(volume)].append(volume)
+
+    imprints = {
+        (key, is_show)
+        for (key, is_show), volumes in claimants.items()
+        if not is_show
+        and (has_imprint_name(volumes) or has_many_authors(volumes))
+        and placed.isdisjoint(volume.row for volume in volumes)
+    }
+    namesakes = defaultdict(list)
+    for volumes in options:
+        if left := [volume for volume in volumes if _group(volume) not in imprints]:
+            # Of two series the larger wins, so that a cycle stays in one piece.
+            volume = max(left, key=lambda volume: support[volume.claim.key])
+            namesakes[_group(volume)].append(volume)
+    return namesakes
+
+
+def _group(volume: Volume) -> tuple[str, bool]:
+    return volume.claim.key, volume.claim.form is Form.EPISODE
+
+
 def _index_firsts(
-    readings: list[Reading], authors: list[str], wanted: set[str]
+    readings: list[Reading],
+    authors: list[str],
+    unnumbered: dict[int, str],
+    wanted: set[str],
 ) -> tuple[Firsts, Firsts]:
     exact: Firsts = defaultdict(list)
     subtitled: Firsts = defaultdict(list)
-    for row, (reading, names) in enumerate(zip(readings, authors)):
-        if reading.claims:
-            continue
+    for row, key in unnumbered.items():
+        reading, names = readings[row], authors[row]
         name = re.split(r': | - ', reading.stem)[0]
-        for index, text in [(exact, reading.stem), (subtitled, name)]:
-            if (key := name_key(text)) in wanted:
-                first = Volume(row, Claim(Form.BARE, text, 1), reading.year, names)
-                for author in [None, *author_keys(names)]:
-                    index[key, author].append(first)
+        short = key if name == reading.stem else name_key(name)
+        for index, text, found in [
+            (exact, reading.stem, key),
+            (subtitled, name, short),
+        ]:
+            if found in wanted:
+                claim = make_claim(Form.BARE, text, 1)
+                first = Volume(row, claim, reading.year, names)
+                for author in author_keys(names):
+                    index[found, author].append(first)
+                index[found, None].append(first)
+                if not _names_another_series(reading, found):
+                    index[found, ''].append(first)
     return exact, subtitled
+
+
+def _names_another_series(reading: Reading, key: str) -> bool:
+    """Tells `Fever (Chemical Garden)` from `Fever (Unabridged)`."""
+    return reading.year is None and not all(
+        DESCRIPTION.search(text) or key in name_key(text) for text in reading.brackets
+    )
 
 
 def _circles(volumes: list[Volume]) -> list[list[Volume]]:
     """Parts the volumes of one name into those of different authors."""
-    circles = [
-        [volumes[i] for i in circle]
-        for circle in split_by_author([volume.authors for volume in volumes])
-    ]
+    if len({volume.authors for volume in volumes}) == 1:
+        return [volumes]
+    circles = split_by_author(volumes)
     credited = [circle for circle in circles if author_keys(circle[0].authors)]
     if len(credited) < 2:
         return [volumes]
@@ -96,10 +152,17 @@ def _circles(volumes: list[Volume]) -> list[list[Volume]]:
 def _firsts_for(
     volumes: list[Volume], key: str, index: Firsts, taken: set[int]
 ) -> list[Volume]:
+    forms = {volume.claim.form for volume in volumes}
+    if forms == {Form.GUESSED}:  # 'Gate' is an edition of 'Gate (Book 3)'.
+        return []
     known = {author for volume in volumes for author in author_keys(volume.authors)}
     # Beside titles with authors, one without is a stranger's as likely as not.
-    authors: list[str | None] = [*sorted(known)] if known else [None]
+    authors: list[str | None] = [*sorted(known)] or [
+        '' if Form.NAMED in forms else None
+    ]
     found = {v.row: v for author in authors for v in index.get((key, author), [])}
+    if authors == [''] and len(found) > 1:  # Many have written a 'Perfect'.
+        return []
     return [volume for row, volume in found.items() if row not in taken]
 
 
@@ -145,5 +208,13 @@ def _believable(run: list[Volume], first: list[Volume]) -> list[Volume]:
             series.append(volume)
             last = volume.claim.number
             numbers.add(last)
-    is_stated = any(volume.claim.form is not Form.BARE for volume in series)
-    return series if is_stated or len(numbers) > 1 else []
+    return series
+
+
+def _is_scattered(series: list[Volume]) -> bool:
+    """Tells whether numbers that need a neighbour to be believed have none."""
+    numbers = sorted({volume.claim.number for volume in series})
+    forms = {volume.claim.form for volume in series}
+    if Form.VOLUME in forms or (Form.NAMED in forms and numbers[0] < HIGH_NUMBER):
+        return False
+    return all(later - earlier > LATER_STEP for earlier, later in pairwise(numbers))

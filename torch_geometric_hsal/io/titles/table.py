@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
+from torch_geometric_hsal.io.titles.claims import Volume
 from torch_geometric_hsal.io.titles.forms import read_title
-from torch_geometric_hsal.io.titles.linking import Volume, link
+from torch_geometric_hsal.io.titles.linking import link
 
 
 def series_from_titles(
@@ -42,11 +43,15 @@ def series_from_titles(
     table = _as_table(items)
     if authors is not None:
         table['group'] = _author_column(authors, items, table)
+    return with_series(table, placed=set())
 
+
+def with_series(table: pd.DataFrame, placed: set[int]) -> pd.DataFrame:
+    """Adds `series` and `position`. The rows in `placed` are known to be in one."""
     titles = _texts(table['title'])
     reading_of = {title: read_title(title) for title in set(titles)}
     groups = _texts(table['group']) if 'group' in table else [''] * len(table)
-    found = list(link([reading_of[title] for title in titles], groups))
+    found = list(link([reading_of[title] for title in titles], groups, placed))
 
     series = np.full(len(table), None, dtype=object)
     position = np.full(len(table), np.nan)

@@ -1,0 +1,74 @@
+"""What a title says about its place in a series."""
+
+import re
+from enum import Enum
+from typing import NamedTuple
+
+SEPARATORS = ' ,:;-\u2013\u2014'
+
+_QUOTED = re.compile(
+    r"""^['"\u2018\u201c\u201e«「『] ?(.+?) ?['"\u2019\u201c\u201d»」』]$"""
+)
+_CLOSING_STOP = re.compile(r'(?<=[^\W\d_A-Z]{3})\.$')
+_KEY_NOISE = re.compile(r'^(?:the|an?) |, (?:the|an?)$|[ -](?:series?|reihe|novels?)$')
+_PUNCTUATION = re.compile(r'[^\w+#]|_')
+
+
+class Form(Enum):
+    NAMED = 'the series is named beside the title: Mort (Discworld, #4)'
+    EPISODE = 'Lost S02E05'
+    VOLUME = 'the title itself is numbered, in so many words: Bleach, Vol. 12'
+    GUESSED = 'a volume number, and a guess at what it counts: Mort (Book 4)'
+    BARE = 'a number that may mean anything: Rocky II, Apollo 13'
+
+
+class Claim(NamedTuple):
+    """A series that a title may belong to.
+
+    `own_title` is what the volume itself is called, if that is said.
+    """
+
+    form: Form
+    name: str
+    key: str
+    number: float
+    episode: int | None = None
+    own_title: str = ''
+
+
+class Reading(NamedTuple):
+    """A title taken apart. `stem` is the title without its year and brackets."""
+
+    stem: str = ''
+    year: int | None = None
+    brackets: tuple[str, ...] = ()
+    claims: tuple[Claim, ...] = ()
+    part: int | None = None  # Of a volume that is split
+
+
+class Volume(NamedTuple):
+    """A row of the catalogue, with the claim that is taken for it."""
+
+    row: int
+    claim: Claim
+    year: int | None
+    authors: str
+    part: int | None = None
+
+
+def make_claim(
+    form: Form,
+    name: str,
+    number: float,
+    episode: int | None = None,
+    own_title: str = '',
+) -> Claim:
+    name = _QUOTED.sub(r'\1', name.lstrip(SEPARATORS).rstrip(SEPARATORS + '(['))
+    # A library's record ends the name with a stop: 'Bleach. Vol. 2 /'.
+    name = _CLOSING_STOP.sub('', name)
+    return Claim(form, name, name_key(name), float(number), episode, own_title)
+
+
+def name_key(name: str) -> str:
+    """Returns what all spellings of one name have in common."""
+    return _PUNCTUATION.sub('', _KEY_NOISE.sub('', name.casefold().replace('&', 'and')))

@@ -1,0 +1,151 @@
+"""Finding `Season 2`, `3. Band` and their like in a title."""
+
+# ruff: noqa: RUF001
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from torch_geometric_hsal.io.titles.words import LANGUAGES, any_of
+
+
+class Mark(NamedTuple):
+    """A word for a unit, with its number."""
+
+    unit: str  # 'season', 'episode', 'volume' or 'part'
+    word: str
+    number: float
+    start: int
+    end: int
+    opens_phrase: bool
+    closes_phrase: bool
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return self.word in _AMBIGUOUS
+
+
+DIGITS = r'\d{1,5}(?:\.\d+)?'
+ROMAN = r'(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})(?<=[IVX])'
+DASH = r'\-\u2013\u2014'
+UNSPACED = r'\u3040-\u30ff\u4e00-\u9fff'  # Kana and kanji
+NUMBER_SIGN = r'(?:no|nr|n°|num|núm)\.?'
+
+_ROMAN_UNITS = ['', 'i', 'ii', 'iii', 'iv', 'v', 'vi', 'vii', 'viii', 'ix']
+_KANJI_UNITS = ['', *'一二三四五六七八九']
+_KANJI_TENS = ['', '十', *(f'{digit}十' for digit in _KANJI_UNITS[2:])]
+_NUMERALS = {
+    **{'x' * (n // 10) + _ROMAN_UNITS[n % 10]: n for n in range(1, 40)},
+    **{_KANJI_TENS[n // 10] + _KANJI_UNITS[n % 10]: n for n in range(1, 100)},
+}
+
+UNIT_OF_WORD: dict[str, str] = {}
+_AMBIGUOUS = set()
+# By the unit's word: a spelled number is in the same language, unlike 'Book Due'.
+_CARDINALS: dict[str, dict[str, int]] = defaultdict(dict)
+_ORDINALS: dict[str, dict[str, int]] = defaultdict(dict)
+for _language in LANGUAGES.values():
+    for _unit in ('season', 'episode', 'volume', 'part'):
+        for _entry in getattr(_language, _unit).casefold().split():
+            _word = _entry.rstrip('*')
+            UNIT_OF_WORD[_word] = _unit
+            if _entry != _word:
+                _AMBIGUOUS.add(_word)
+            for _n, _name in enumerate(_language.cardinals.split(), start=1):
+                _CARDINALS[_word][_name] = _n
+            for _n, _name in enumerate(_language.ordinals.split(), start=1):
+                for _ending in ['', *_language.endings.split()]:
+                    _ORDINALS[_word][_name + _ending] = _n
+
+_LETTERS = rf'[^\W\d_{UNSPACED}]+'
+_WORD = re.compile(
+    '|'.join([_LETTERS, *filter(re.compile(f'[{UNSPACED}]').match, UNIT_OF_WORD)])
+)
+_NUMBER_AFTER = re.compile(
+    rf'\.? ?(?:# ?|{NUMBER_SIGN} ?(?=\d))?({DIGITS}(?![a-z\d])|{_LETTERS})', re.I
+)
+_NUMBER_BEFORE = re.compile(
+    r'(?:(?:第 ?|(?<![\d.全]))(?P<digits>\d{1,4})'
+    r'(?P<suffix>\.?[ao]|\.|st|nd|rd|th|e|er|re|ère|ème|-?[йя]|ος|[οη])? ?'
+    rf'|第(?P<kanji>[一二三四五六七八九十]+)|\b(?P<spelled>{_LETTERS}) )$',
+    re.I,
+)
+_PHRASE_START = re.compile(rf'(?:^|[:;,.(\[/{DASH}]) ?$')
+# After a number comes the end, a subtitle or a count, but no further words:
+# 'Book One Hundred Tales' and 'The Part I Hate' number nothing.
+PHRASE_END = re.compile(
+    rf'(?: {any_of("of")} (?:\d+|two|three)|/\d+)?'
+    rf'(?=\.?$| ?[:;,()\[\]「『]|\. | ?[{DASH}] | /(?!\S)| [{UNSPACED}]'
+    rf'|(?<=[{UNSPACED}]) )',
+    re.I,
+)
+
+
+def numeral_value(text: str) -> float | None:
+    """Reads digits, a Roman numeral or kanji."""
+    if text[0].isdecimal():
+        return float(text)
+    # A pattern's i also matches the Turkish ones, which lower() leaves distinct.
+    return _NUMERALS.get(text.replace('İ', 'i').replace('ı', 'i').lower())
+
+
+def find_marks(text: str) -> list[Mark]:
+    """Returns the marks of a text, from left to right."""
+    if UNIT_OF_WORD.keys().isdisjoint(_WORD.findall(text.casefold())):
+        return []
+    marks: list[Mark] = []
+    # From the right, so that the 2 of '1. Sezon 2. Bölüm' goes to the episode.
+    for match in reversed(list(_WORD.finditer(text))):
+        word = match[0].casefold()
+        limit = marks[-1].start if marks else len(text)
+        if word not in UNIT_OF_WORD or match.end() > limit:
+            continue
+        mark = _word_first(text, word, match, limit)
+        if mark is None or not mark.closes_phrase:
+            mark = _number_first(text, word, match, limit) or mark
+        if mark:
+            marks.append(mark)
+    return marks[::-1]
+
+
+def _word_first(text: str, word: str, match: re.Match[str], limit: int) -> Mark | None:
+    after = _NUMBER_AFTER.match(text, match.end(), limit)
+    if after is None or '\u4e00' <= word <= '\u9fff':  # Kanji follow their number.
+        return None
+    spelled = after[1].casefold()
+    number = numeral_value(after[1])
+    if number is None:
+        number = _CARDINALS[word].get(spelled) or _ORDINALS[word].get(spelled)
+    if number is None:
+        return None
+    return _mark(text, word, number, match.start(), after.end(), limit)
+
+
+def _number_first(
+    text: str, word: str, match: re.Match[str], limit: int
+) -> Mark | None:
+    before = _NUMBER_BEFORE.search(text, max(0, match.start() - 16), match.start())
+    if before is None:
+        return None
+    if before['spelled']:
+        number: float | None = _ORDINALS[word].get(before['spelled'].casefold())
+    else:
+        number = numeral_value(before['digits'] or before['kanji'])
+    if number is None:
+        return None
+    mark = _mark(text, word, number, before.start(), match.end(), limit)
+    if before['suffix'] == '.' or (word >= '\u0400' and not before['spelled']):
+        is_sure = True  # Cyrillic and Japanese need no ending: '2 сезон'.
+    elif before['suffix'] or before['spelled']:  # Not 'My First Book'
+        is_sure = mark.opens_phrase or mark.unit == 'season'
+    else:  # '3 Volume' is a count.
+        is_sure = False
+    return mark if is_sure and mark.closes_phrase else None
+
+
+def _mark(
+    text: str, word: str, number: float, start: int, end: int, limit: int
+) -> Mark:
+    opens = _PHRASE_START.search(text, max(0, start - 2), start)
+    closes = PHRASE_END.match(text, end) or not text[end:limit].strip()
+    return Mark(UNIT_OF_WORD[word], word, number, start, end, bool(opens), bool(closes))

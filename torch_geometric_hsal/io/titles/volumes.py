@@ -1,0 +1,211 @@
+"""The titles of numbered books and films."""
+
+import re
+
+from torch_geometric_hsal.io.titles.claims import SEPARATORS, Claim, Form, make_claim
+from torch_geometric_hsal.io.titles.marks import (
+    DASH,
+    DIGITS,
+    NUMBER_SIGN,
+    PHRASE_END,
+    ROMAN,
+    UNIT_OF_WORD,
+    UNSPACED,
+    Mark,
+    find_marks,
+    numeral_value,
+)
+from torch_geometric_hsal.io.titles.words import any_of
+
+# From here on, a number is more often an article's than a volume's.
+HIGH_NUMBER = 100
+
+# What kind of book or disc it is, which says nothing of its series.
+DESCRIPTION = re.compile(
+    rf'^(?:(?:an?|the|ein|una?) )?{any_of("genre")}$|\b{any_of("edition")}\b',
+    re.I,
+)
+_SERIES_WORD = re.compile(rf'\b{any_of("series")}\b', re.I)
+_GOODREADS = re.compile(
+    rf'(?:^|[;,])([^#;]*?)(?:\b(?:book|part|volume|vol\.?|issue) )?'
+    rf'(?<!\b[CF])# ?({DIGITS})',
+    re.I,
+)
+_LAST_WORD = re.compile(r'(?:^|[,:] )(\w+)\.? $')
+_NAME_AFTER = re.compile(
+    rf'(?: of \d+:| (?P<of>{any_of("of")})|[,:]| [{DASH}])? '
+    r'(?!\d+$|two$|three$)(?P<name>[^:]+)$',
+    re.I,
+)
+_NAME_AND_NUMBER = re.compile(
+    rf'(?P<name>.*?[^\d ,;])(?P<comma>,| ?;)? (?P<sign>{NUMBER_SIGN} ?)?'
+    rf'(?P<number>{DIGITS})',
+    re.I,
+)
+_ISSUE = re.compile(rf' #({DIGITS})')
+_BARE = re.compile(
+    rf'(?: (?:T(?=\d\d))?|(?<=[{UNSPACED}]))'  # The French 'Naruto T02'
+    rf'(0?[1-9]\d{{0,2}}|{ROMAN})(?=$|:| [{DASH}/] )'
+    r'|(?<=\w\w\.) ([1-9]\d?)(?=, )'  # A library's 'Bleach. 2, Goodbye'
+)
+# Japanese books come in an upper, maybe a middle, and a lower volume.
+_HALF = re.compile(r'[ (〈<]([上中下])巻?[)〉>]?(?= \(|$)')
+_NUMBER_OF_HALF = {'上': 1, '中': 1.5, '下': 2}
+# Kings, queens, popes and wars are numbered just as sequels are.
+_REGNAL = re.compile(
+    r'\b(?:alexander|catherine|charles|edward|elizabeth|frederick|george|henry|ivan|'
+    r'james|john|leo|louis|mary|napoleon|nicholas|paul|peter|philip|pius|ramses|'
+    r'richard|william|world war|vatican)$',
+    re.I,
+)
+
+
+def goodreads_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
+    """Reads `Mort (Discworld, #4)`."""
+    claims = []
+    for text in brackets:
+        for name, number in _GOODREADS.findall(text) if '#' in text else []:
+            last = _LAST_WORD.search(name)
+            if last and last[1].casefold() in UNIT_OF_WORD:  # (Tinta, Libro #2)
+                name = name[: last.start()]
+            claims.append(_beside(Form.NAMED, name, float(number), stem))
+    return [claim for claim in claims if claim.key]
+
+
+def bracket_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
+    """Reads `Gate (The Expanse Book 3)` and `Gate (Book 3 of The Expanse)`."""
+    claims = []
+    for text in brackets:
+        marks = _volume_marks(text)
+        closed = [mark for mark in marks if mark.closes_phrase and mark.start > 0]
+        if found := _name_after(text, marks, stem):
+            claims += found
+        elif closed:
+            name = text[: closed[0].start]
+            claims.append(_beside(Form.NAMED, name, closed[0].number, stem))
+        elif not marks and (match := _NAME_AND_NUMBER.fullmatch(text)):
+            name, number = match['name'], float(match['number'])
+            if _names_series(name) or (match['comma'] and match['sign']):
+                claims.append(_beside(Form.NAMED, name, number, stem))
+            elif match['sign'] or ';' in text:
+                claims.append(_beside(Form.GUESSED, name, number, stem))
+    return [c for c in claims if c.key and not DESCRIPTION.search(c.name)]
+
+
+def volume_claims(stem: str, is_film: bool) -> list[Claim]:
+    """Reads `Bleach, Vol. 12` and `Gate: Book Three of The Expanse`."""
+    marks = _volume_marks(stem)
+    if claims := _name_after(stem, marks, stem):
+        return claims
+    mark = next((mark for mark in marks if mark.closes_phrase), None)
+    if mark is None:
+        return []
+
+    name = stem[: mark.start]
+    if mark.word in ('book', 'bk'):
+        if is_film:  # The Jungle Book 2
+            return []
+        own_title, _, series = name.rstrip(SEPARATORS).rpartition(': ')
+        if own_title and not DESCRIPTION.search(series):
+            subtitle = _subtitle(stem, mark.end)
+            return [_beside(Form.NAMED, series, mark.number, subtitle or own_title)]
+    claim = make_claim(Form.VOLUME, name, mark.number, None, _subtitle(stem, mark.end))
+    return _with_short_name(claim, is_film)
+
+
+def nameless_claims(title: str, stem: str, brackets: tuple[str, ...]) -> list[Claim]:
+    """Guesses the series of `Gate (Book 3)`: another bracket, or else the title."""
+    if not title.isascii() and (half := _HALF.search(title)):
+        name = title[: half.start()]
+        return [make_claim(Form.GUESSED, name, _NUMBER_OF_HALF[half[1]])]
+    for at, text in enumerate(brackets):
+        if (number := _lone_number(text)) is None:
+            continue
+        names = [*brackets[:at][::-1], *filter(_names_series, stem.split(': ')[1:])]
+        for name in names:
+            if not DESCRIPTION.search(name):
+                form = Form.NAMED if _names_series(name) else Form.GUESSED
+                return [_beside(form, name, number, stem)]
+        name = re.split(r'[(\[]', title)[0]
+        # 'Sin City: Hell (Book 7)' counts Sin City, a manga's 'Sky: Zero (7)' does not.
+        names = [name] if text.isdecimal() else [name, name.partition(': ')[0]]
+        return [
+            make_claim(Form.GUESSED, name, number, None, _subtitle(stem, len(name)))
+            for name in dict.fromkeys(names)
+        ]
+    return []
+
+
+def bare_claims(stem: str, is_film: bool) -> list[Claim]:
+    """Reads `Saga #7` and `Rocky II`."""
+    for match in _ISSUE.finditer(stem):
+        if PHRASE_END.match(stem, match.end()):
+            number = float(match[1])
+            form = Form.VOLUME if number < HIGH_NUMBER else Form.GUESSED
+            form = Form.BARE if is_film else form
+            subtitle = _subtitle(stem, match.end())
+            return [make_claim(form, stem[: match.start()], number, None, subtitle)]
+    bare = _BARE.search(stem)
+    if bare is None:
+        return []
+    name, numeral = stem[: bare.start()], bare[1] or bare[2]
+    if numeral.isalpha() and _REGNAL.search(name):
+        return []
+    subtitle = _subtitle(stem, bare.end())
+    claim = make_claim(Form.BARE, name, numeral_value(numeral) or 0, None, subtitle)
+    return [] if claim.key in UNIT_OF_WORD else _with_short_name(claim, is_film)
+
+
+def _volume_marks(text: str) -> list[Mark]:
+    return [
+        mark
+        for mark in find_marks(text)
+        if mark.unit != 'season'
+        and (
+            not mark.is_ambiguous  # 'Peeping Tom 2', but 'Solaris, tom 2' and 't. 2'
+            or mark.opens_phrase
+            or text.startswith('.', mark.start + len(mark.word))
+        )
+    ]
+
+
+def _lone_number(bracket: str) -> float | None:
+    if bracket.removeprefix('#').isdecimal() and len(bracket) <= 3:
+        return float(bracket.removeprefix('#'))
+    for mark in _volume_marks(bracket):
+        if mark.start == 0 and mark.closes_phrase:
+            return mark.number
+    return None
+
+
+def _name_after(text: str, marks: list[Mark], stem: str) -> list[Claim]:
+    for mark in marks:
+        if mark.unit == 'episode' or not mark.opens_phrase:
+            continue
+        match = _NAME_AFTER.match(text, mark.end)
+        # Without 'of', the words after the number are mostly a subtitle.
+        if match and (match['of'] or (_names_series(match['name']) and text != stem)):
+            return [_beside(Form.NAMED, match['name'], mark.number, stem)]
+    return []
+
+
+def _names_series(name: str) -> bool:
+    return ' ' in name.replace('-', ' ') and bool(_SERIES_WORD.search(name))
+
+
+def _beside(form: Form, name: str, number: float, stem: str) -> Claim:
+    return make_claim(form, name, number, None, stem.partition(':')[0])
+
+
+def _subtitle(stem: str, start: int) -> str:
+    # A library's record goes on with the authors.
+    subtitle = stem[start:].partition(' /')[0].strip(SEPARATORS + '.')
+    return '' if DESCRIPTION.search(subtitle) else subtitle
+
+
+def _with_short_name(claim: Claim, is_film: bool) -> list[Claim]:
+    """Adds the series that follows a film's own name: 'Damien: Omen II'."""
+    own_title, _, series = claim.name.partition(': ')
+    if is_film and own_title and series:
+        return [claim, make_claim(Form.BARE, series, claim.number)]
+    return [claim]
