@@ -1,7 +1,7 @@
 """The paper's Algorithm 2, one node and one neighbour at a time.
 
-It shares no code with the package. Of a graph it reads only the events, their times,
-and the items' series and positions; of a model, only the weights.
+It shares no code with the package. Of a graph it reads only the events, their times
+and features, and the items' series and positions; of a model, only the weights.
 """
 
 import math
@@ -13,7 +13,9 @@ def layer_weights(conv):
     """An `HSALConv`'s parameters, by the names that the equations give them."""
     into_item = conv.convs['user', 'interacts', 'item']
     into_user = conv.convs['item', 'rev_interacts', 'user']
+    into = {'user': into_user, 'item': into_item}
     return {
+        'E': {kind: x.lin_edge.weight for kind, x in into.items() if x.edge_dim},
         'W': {kind: conv.lins[kind].weight for kind in ('user', 'item')},
         'A': {'user': into_user.rank_key, 'item': into_item.rank_key},
         'B': {'user': into_user.rank_value, 'item': into_item.rank_value},
@@ -24,14 +26,14 @@ def layer_weights(conv):
 
 
 def neighbours(data, kind, node):
-    """Who or what the node has met, latest first. A later row is a later event."""
+    """Who or what the node has met, and in which row. The latest comes first."""
     events = data['user', 'interacts', 'item']
     met = []
     for row, (user, item) in enumerate(events.edge_index.t().tolist()):
         own, other = (user, item) if kind == 'user' else (item, user)
         if own == node:
             met.append((events.time[row].item(), row, other))
-    return [other for _, _, other in sorted(met, reverse=True)]
+    return [(other, row) for _, row, other in sorted(met, reverse=True)]
 
 
 def sequels_of(data, i):
@@ -59,6 +61,14 @@ def long_and_short(z_n, z, A, B):
         long = long + a[j] * (z[j] + B[r[j]])
         short = short + b[j] * z[j]
     return long, short
+
+
+def by_heads(z_n, z, A, B, heads):
+    """The two terms, where each head has a slice of the channels to itself."""
+    width = len(z_n) // heads
+    cuts = [slice(h * width, (h + 1) * width) for h in range(heads)]
+    terms = [long_and_short(z_n[c], [x[c] for x in z], A[:, c], B[:, c]) for c in cuts]
+    return tuple(torch.cat(term) for term in zip(*terms))
 
 
 def marked(h, position, positional):
@@ -102,13 +112,20 @@ def fuse(long, short, seq, mlp, fusion):
     return agg + seq if fusion == 'sum' else (agg + seq) / 2
 
 
-def literal_layer(data, h, w, fusion='sum', positional='sinusoidal', sequels=True):
+def literal_layer(
+    data, h, w, fusion='sum', positional='sinusoidal', sequels=True, heads=1
+):
     """One layer, from and to a dict of user and item features."""
     z = {kind: [w['W'][kind] @ row for row in h[kind]] for kind in ('user', 'item')}
 
     def attend(kind, other, n):
-        around = [z[other][j] for j in neighbours(data, kind, n)]
-        return long_and_short(z[kind][n], around, w['A'][kind], w['B'][kind])
+        around = []
+        for j, row in neighbours(data, kind, n):
+            around.append(z[other][j])
+            if w['E']:
+                features = data['user', 'interacts', 'item'].edge_attr[row]
+                around[-1] = around[-1] + w['E'][kind] @ features
+        return by_heads(z[kind][n], around, w['A'][kind], w['B'][kind], heads)
 
     users, items = [], []
     for i, h_i in enumerate(h['item']):

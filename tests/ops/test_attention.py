@@ -3,10 +3,11 @@ import torch
 from checks import WIDTH, assert_same, leaf, threads
 from hypothesis import given
 from hypothesis import strategies as st
-from literal_network import long_and_short
+from literal_network import by_heads
 from torch.testing import assert_close
 
 from torch_geometric_hsal.ops import recency_attention
+from torch_geometric_hsal.ops.attention_plain import attend
 from torch_geometric_hsal.ops.parts import GRAIN, count_summed_parts
 
 
@@ -18,13 +19,16 @@ def problem(num_edges, num_src=5, num_dst=4, width=WIDTH, dtype=torch.double, se
     return matrices, torch.stack(ends), torch.randint(5, (num_edges,))
 
 
-def by_loops(z_src, z_dst, rank_key, rank_value, edge_index, ordinal):
+def by_loops(
+    z_src, z_dst, rank_key, rank_value, edge_index, ordinal, shift=None, heads=1
+):
+    sent = z_src[edge_index[0]] + (0 if shift is None else shift)
     rows = []
     for n, z_n in enumerate(z_dst):
         edges = [e for e in range(len(ordinal)) if edge_index[1, e] == n]
         edges.sort(key=lambda e: -ordinal[e])
-        around = [z_src[edge_index[0, e]] for e in edges]
-        rows.append(torch.cat(long_and_short(z_n, around, rank_key, rank_value)))
+        around = [sent[e] for e in edges]
+        rows.append(torch.cat(by_heads(z_n, around, rank_key, rank_value, heads)))
     return torch.stack(rows)
 
 
@@ -36,6 +40,49 @@ def test_equals_loops(num_edges, seed, presorted):
         edge_index, ordinal = edge_index[:, order], ordinal[order]
     args = (*matrices, edge_index, ordinal)
     assert_same(recency_attention(*args), by_loops(*args), matrices)
+
+
+@given(
+    num_edges=st.integers(0, 25),
+    seed=st.integers(0, 999),
+    presorted=st.booleans(),
+    heads=st.integers(1, 3),
+    edge_dim=st.sampled_from([3, 0, 1, 20]),
+    learned=st.booleans(),
+)
+def test_heads_and_edge_features(num_edges, seed, presorted, heads, edge_dim, learned):
+    matrices, edge_index, ordinal = problem(num_edges, width=heads * WIDTH, seed=seed)
+    if presorted:
+        order = (10 * edge_index[1] - ordinal).argsort()
+        edge_index, ordinal = edge_index[:, order], ordinal[order]
+    attr = leaf(num_edges, edge_dim).requires_grad_(learned)
+    weight = leaf(edge_dim, heads * WIDTH)
+    args = (*matrices, edge_index, ordinal)
+    features = (attr, weight) if edge_dim else (None, None)
+    assert_same(
+        recency_attention(*args, None, *features, heads),
+        by_loops(*args, attr @ weight, heads),
+        [*matrices, weight, *[attr] * learned],
+    )
+
+
+def test_the_plain_operator_drops_the_same_weights():
+    matrices, *edges = problem(20, width=2 * WIDTH)
+    features = leaf(20, 3), leaf(3, 2 * WIDTH)
+    args = (*matrices, *edges, torch.rand(20, 4).double(), *features, 2)
+    assert_same(recency_attention(*args), attend(*args), [*matrices, *features])
+
+
+def test_no_tensor_has_a_row_of_channels_for_each_edge():
+    matrices, *edges = problem(1000, width=3 * WIDTH)
+    features = leaf(1000, 2), leaf(2, 3 * WIDTH)
+
+    def largest(operator):
+        with torch.autograd.profiler.profile(profile_memory=True) as profile:
+            operator(*matrices, *edges, None, *features, 3).sum().backward()
+        return max(event.nbytes() for event in profile.kineto_results.events())
+
+    assert largest(recency_attention) < 1000 * 3 * WIDTH * 8 <= largest(attend)
 
 
 @pytest.mark.parametrize('width', [1, 50])
@@ -89,16 +136,24 @@ def test_gradcheck_and_opcheck(dropping):
     torch.library.opcheck(torch.ops.hsal.recency_attention, (*matrices, *edges, keep))
 
 
+def test_opcheck_with_edge_features():
+    matrices, *edges = problem(14, width=2 * WIDTH)
+    args = (*matrices, *edges, leaf(0, 4).detach(), leaf(14, 3), leaf(3, 2 * WIDTH), 2)
+    torch.library.opcheck(torch.ops.hsal.recency_attention, args)
+
+
+@pytest.mark.parametrize('with_features', [False, True])
 @pytest.mark.parametrize('num_dst', [1, 300])
-def test_threads_equal_one(num_dst):
+def test_threads_equal_one(num_dst, with_features):
     matrices, *edges = problem(3 * GRAIN + 7, num_src=200, num_dst=num_dst)
     keep = torch.rand(3 * GRAIN + 7, 2).double()
+    features = [leaf(len(keep), 2), leaf(2, WIDTH)] * with_features
 
     def run(count):
         with threads(count):
             assert count_summed_parts(len(keep), 200) == count
-            out = recency_attention(*matrices, *edges, keep)
-            return out, torch.autograd.grad(out.square().sum(), matrices)
+            out = recency_attention(*matrices, *edges, keep, *features)
+            return out, torch.autograd.grad(out.square().sum(), matrices + features)
 
     assert_close(run(3), run(1))
     assert_close(run(3), run(3), atol=0, rtol=0)
@@ -123,11 +178,19 @@ def test_wrong_index(row, index):
         (4, lambda x: x[:1]),
         (5, lambda x: x[:3]),
         (6, lambda x: x[:3]),
+        (7, lambda x: x[:3]),
+        (7, lambda x: x[:, :1]),
+        (7, lambda x: x.float()),
+        (7, lambda x: None),
+        (8, lambda x: x[:, :3]),
+        (8, lambda x: None),
+        (9, lambda x: 2),
+        (9, lambda x: 4),
     ],
 )
 def test_inputs_that_do_not_fit(place, change):
     matrices, *edges = problem(9)
-    args = [*matrices, *edges, torch.ones(9, 2).double()]
+    args = [*matrices, *edges, torch.ones(9, 2).double(), leaf(9, 2), leaf(2, WIDTH), 1]
     args[place] = change(args[place])
     with pytest.raises(ValueError, match='Expected'):
         recency_attention(*args)

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 
 from torch_geometric_hsal import RecencyAttentionConv
 from torch_geometric_hsal.ops import can_fuse, can_fuse_attention, recency_attention
+from torch_geometric_hsal.ops.attention_plain import attend
 
 triton = pytest.importorskip('triton')
 
@@ -44,23 +45,13 @@ def problem(degrees, width=6, num_ranks=3, dtypes=(F32, F32), shuffle=True):
     return matrices, edge_index.to(DEVICE), ordinal[order].to(DEVICE)
 
 
-def plain(z_src, z_dst, rank_key, rank_value, edge_index, ordinal, keep=None):
-    """The layer's plain path, on the CPU in float64."""
-    conv = RecencyAttentionConv(-1, z_dst.size(1), project=False, fused=False)
-    edge_index, ordinal = edge_index.cpu().long(), ordinal.cpu()
-    if keep is not None:
-        edges = range(len(ordinal))
-        order = sorted(edges, key=lambda e: (int(edge_index[1, e]), -int(ordinal[e])))
-        factor = keep.cpu()[torch.tensor(order).argsort()]
-        conv.register_message_forward_pre_hook(
-            lambda _, args: {**args[0], 'alpha': args[0]['alpha'] * factor}
-        )
-    z_src, z_dst, *tables = (
-        x.cpu().double() for x in (z_src, z_dst, rank_key, rank_value)
-    )
-    tables = dict(zip(['rank_key', 'rank_value'], tables))
-    args = ((z_src, z_dst), edge_index, ordinal)
-    return torch.func.functional_call(conv, tables, args)
+def plain(z_src, z_dst, rank_key, rank_value, edge_index, ordinal, *optional):
+    """The plain operator, on the CPU in float64."""
+    *tensors, heads = (*optional, *(None, None, None, 1)[len(optional) :])
+    floats = (z_src, z_dst, rank_key, rank_value, *tensors)
+    floats = [x if x is None else x.cpu().double() for x in floats]
+    edges = edge_index.cpu().long(), ordinal.cpu()
+    return attend(*floats[:4], *edges, *floats[4:], heads)
 
 
 def assert_near(out, expected, inputs, tolerance=1e-4):
@@ -78,7 +69,7 @@ def check(matrices, *edges, tolerance=1e-4):
 
 
 def is_fused(out):
-    return 'hsal_recency_attention' in out.grad_fn.name()
+    return 'hsal_recency_attention' in out.grad_fn.next_functions[0][0].name()
 
 
 @pytest.mark.skipif(not (INTERPRETED or HAS_CARD), reason='needs a CUDA card')
@@ -105,6 +96,34 @@ class TestKernels:
     def test_bfloat16(self, tables):
         matrices, *edges = problem([1, 6], width=50, dtypes=(BF16, tables))
         assert check(matrices, *edges).dtype == tables
+
+    @pytest.mark.parametrize(
+        ('heads', 'edge_dim', 'shuffle', 'learned', 'dtype'),
+        [
+            (2, 0, True, False, F32),
+            (1, 1, False, False, F32),
+            (2, 3, True, True, F32),
+            (1, 2, True, True, BF16),
+        ],
+    )
+    def test_heads_and_edge_features(self, heads, edge_dim, shuffle, learned, dtype):
+        matrices, *edges = problem([2, 0, 11], 35 * heads, shuffle=shuffle)
+        keep = 2.0 * torch.randint(2, (13, 2 * heads)).to(DEVICE)
+        attr = torch.randn(13, edge_dim).to(DEVICE, dtype).requires_grad_(learned)
+        weight = torch.randn(35 * heads, edge_dim).to(DEVICE, dtype).requires_grad_()
+        features = (attr, weight.t()) if edge_dim else (None, None)
+        args = (*matrices, *edges, keep, *features, heads)
+        inputs = [*matrices, weight, *[attr] * learned]
+        assert_near(recency_attention(*args), plain(*args), inputs)
+
+    def test_double_backward(self):
+        matrices, *edges = problem([1, 3])
+
+        def gradients(operator):
+            total = operator(*matrices, *edges).square().sum()
+            return torch.cat(torch.autograd.grad(total, matrices, create_graph=True))
+
+        assert_near(gradients(recency_attention), gradients(plain), matrices, 1e-3)
 
     def test_more_nodes_than_one_program_sums(self):
         matrices, *edges = problem([2, *[0] * 126, 4, 3])
@@ -257,15 +276,19 @@ def test_compiles_for_an_h100(name, dtype):
     settings = {'rank_edges': host.RANKING, 'backward_ranks': host.TABLES}.get(
         name, host.tiling(50) if dtype else host.SCAN
     )
-    constants = {'LAST_RANK': 49, 'WIDTH': 50, **settings}
-    if dtype == 'fp32':
-        constants['keep'] = None
+    constants = {'LAST_RANK': 49, 'WIDTH': 50, 'COPIES': host.COPIES, **settings}
+    if (
+        dtype == 'fp32'
+    ):  # The one precision without all that is optional, the other with.
+        constants |= dict.fromkeys(['keep', 'features', 'grad_weights', 'grad_attr'])
+    constants |= {'HEADS': 1 if dtype == 'fp32' else 2, 'EDGE_DIM': 4}
     constants = {arg: constants[arg] for arg in kernel.arg_names if arg in constants}
-    longs = 'senders receivers ordinals ptr degree invalid unsorted grouped'
+    longs = 'senders receivers ordinals ptr degree invalid unsorted grouped e_id'
     types = {
         **dict.fromkeys(['z_src', 'z_dst', 'rank_key', 'rank_value'], f'*{dtype}'),
         **dict.fromkeys(longs.split(), '*i64'),
         **dict.fromkeys(['num_edges', 'num_src', 'num_dst'], 'i32'),
+        'features': (f'*{dtype}', f'*{dtype}', '*i64'),
         **dict.fromkeys(constants, 'constexpr'),
         'src': '*i32',
     }

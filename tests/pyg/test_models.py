@@ -72,9 +72,9 @@ def test_hetero_conv_without_the_receivers_features(data, x_dict):
 
 
 class Homogeneous(torch.nn.Module):
-    def __init__(self):
+    def __init__(self, layer=RecencyAttentionConv):
         super().__init__()
-        self.conv = RecencyAttentionConv(-1, WIDTH)
+        self.conv = layer(-1, WIDTH)
 
     def forward(self, x, edge_index, edge_ordinal):
         return self.conv(x, edge_index, edge_ordinal)
@@ -87,6 +87,23 @@ def test_attention_under_to_hetero(data, x_dict):
     convs = {t: model.conv['__'.join(t)] for t in data.edge_types}
     assert_close(out, relation_sums(convs, data, x_dict))
     assert not convs[INTERACTS].rank_key.equal(convs[REVERSE].rank_key)
+
+
+def test_a_relation_without_ordinals_under_to_hetero(data, x_dict):
+    similar = data['item', 'resembles', 'item']
+    similar.edge_index = torch.tensor([[0], [1]])
+    model = to_hetero(Homogeneous(), data.metadata()).double()
+    with pytest.raises(ValueError, match=r'to zeros'):
+        model(x_dict, data.edge_index_dict, data.ordinal_dict)
+    similar.ordinal = torch.zeros(1)
+    out = model(x_dict, data.edge_index_dict, data.ordinal_dict)
+    assert out['item'].shape == (5, WIDTH)
+
+
+def test_the_whole_layer_under_to_hetero(data, x_dict):
+    model = to_hetero(Homogeneous(HSALConv), data.metadata())
+    with pytest.raises(ValueError, match=r'to_hetero.*RecencyAttentionConv'):
+        model(x_dict, data.edge_index_dict, data.ordinal_dict)
 
 
 @all_layers

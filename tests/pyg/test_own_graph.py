@@ -127,8 +127,8 @@ def test_wrong_widths(mine):
     for in_channels in (WIDTH, 3):
         with pytest.raises(ValueError, match=f'Expected {in_channels} features for'):
             run(make(in_channels), ToSequelGraph()(mine))
-    with pytest.raises(TypeError, match='an int or a dict'):
-        make((-1, -1))
+    with pytest.raises(TypeError, match='an int, a pair or a dict'):
+        make((-1, -1, -1))
 
 
 def test_encode_on_a_whole_graph(mine):

@@ -54,6 +54,21 @@ def test_torch_layouts(data, layout):
     assert_like_indices(conv, data, sparse.adj_t_dict, sparse.ordinal_dict)
 
 
+@pytest.mark.parametrize(
+    'layout', [torch.sparse_csr, pytest.param(None, marks=needs_torch_sparse)]
+)
+def test_edge_features_move_with_the_edges(data, layout):
+    for edge_type in data.edge_types[:2]:
+        data[edge_type].edge_attr = leaf(8, 2).detach()
+    sparse, x = ToSparseTensor(attr=None, layout=layout)(data), features(data)
+    conv = HSALConv(WIDTH, edge_dim=2).double()
+    assert_same(
+        conv(x, sparse.adj_t_dict, sparse.ordinal_dict, sparse.edge_attr_dict),
+        conv(x, data.edge_index_dict, data.ordinal_dict, data.edge_attr_dict),
+        [*x.values(), *conv.parameters()],
+    )
+
+
 @both_layouts
 def test_torch_layouts_merge_repeats(repeats, layout):
     sparse = ToSparseTensor(layout=layout)(repeats)

@@ -5,6 +5,9 @@ from torch.nn.functional import embedding_bag
 
 from ..data.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
+from ..ops.fallback import fused_or_plain, needs_plain_path
+from ..ops.products import plain_gather_dot
+from .fusable import refuse_scripting
 
 
 class ContinuationHead(Module):
@@ -39,6 +42,8 @@ class ContinuationHead(Module):
         >>> head(query, table, sampler.propose(targets), pool).shape
         torch.Size([2, 5])
     """
+
+    __prepare_scriptable__ = refuse_scripting
 
     def __init__(
         self, channels: int, hidden_channels: int = 32, *, fused: bool = True
@@ -76,7 +81,7 @@ class ContinuationHead(Module):
         Returns:
             `[T, num_items]`, with `-inf` for items that are seen or not yet out.
         """
-        if len(catalogue.item) != len(table):
+        if catalogue.item.size(0) != table.size(0):
             raise ValueError(
                 f'Expected a pool of all {len(table)} items, got {len(catalogue.item)}'
             )
@@ -123,12 +128,8 @@ class ContinuationHead(Module):
 
     def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
         """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""
-        # A weighted sum of three rows a target, which makes no [T, 3, N] tensor.
-        bag = pool.step.view(-1, 1) * NUM_TRENDS
-        bag = bag + torch.arange(NUM_TRENDS, device=bag.device)
-        gate = self.gate(query).to(rows.dtype)
-        trends = pool.trend.flatten(0, 1).to(rows.dtype)
-        trend = embedding_bag(bag, trends, mode='sum', per_sample_weights=gate)
+        gate, trends = self.gate(query).to(rows.dtype), pool.trend.to(rows.dtype)
+        trend = fused_or_plain(_mix_by_bags, _mix_plainly, gate, trends, pool.step)
         return torch.addmm(trend, query, rows.t())
 
     def candidate_logits(
@@ -138,12 +139,10 @@ class ContinuationHead(Module):
         item, features = candidates.item, candidates.features.to(self.alpha.dtype)
         bias = self.lin_query(query)
         weights = (self.lin_features.weight.t(), self.lin_out.weight)
-        fuse = self.fused and can_fuse(query, table, bias, *weights)
+        fuse = self.fused and not needs_plain_path()
+        fuse = fuse and can_fuse(query, table, bias, *weights)
         fuse = fuse and not (torch.compiler.is_compiling() or features.requires_grad)
-        if fuse:
-            match = gather_dot(query, table, item)
-        else:
-            match = (table[item.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2)
+        match = (gather_dot if fuse else plain_gather_dot)(query, table, item)
         # An embedding says nothing about an item that nobody has taken.
         match = match * (features[:, :, WARM] > 0)
         if fuse:
@@ -152,3 +151,14 @@ class ContinuationHead(Module):
             hidden = self.lin_features(torch.cat([features, match.unsqueeze(2)], dim=2))
             out = self.lin_out((hidden + bias.unsqueeze(1)).relu()).squeeze(2)
         return (self.alpha * match + out).masked_fill(item < 0, -torch.inf)
+
+
+def _mix_plainly(gate: Tensor, trends: Tensor, step: Tensor) -> Tensor:
+    """`[T, N]`: each target's sum of its step's trends, weighted by its gate."""
+    return (gate.unsqueeze(2) * trends[step]).sum(dim=1)
+
+
+def _mix_by_bags(gate: Tensor, trends: Tensor, step: Tensor) -> Tensor:
+    """The same with no `[T, 3, N]` tensor, but with only a first derivative."""
+    bag = step.view(-1, 1) * NUM_TRENDS + torch.arange(NUM_TRENDS, device=step.device)
+    return embedding_bag(bag, trends.flatten(0, 1), mode='sum', per_sample_weights=gate)

@@ -14,7 +14,7 @@ from torch_geometric.utils import is_sparse
 
 from ..data.schema import INTERACTS
 from ..ops import dropout
-from .fusable import HOOKS
+from .fusable import HOOKS, refuse_scripting
 from .fusion import Fusion, FusionMode
 from .inputs import check_edge_type, check_node_types
 from .recency_attention_conv import RecencyAttentionConv
@@ -38,10 +38,13 @@ class HSALConv(MessagePassing):
     Other node types pass through, and other edge types are ignored.
 
     Args:
-        in_channels: The input width, or a dict of one a node type. -1 takes it from
-            the first call. An input of another width than `out_channels` first
-            goes through a linear layer.
+        in_channels: The input width, a pair of the users' and the items', or a dict
+            of one a node type. -1 takes it from the first call. An input of another
+            width than `out_channels` first goes through a linear layer.
         out_channels: The output width; by default `in_channels`.
+        heads: The number of attention heads, which share `out_channels` equally.
+        edge_dim: The number of features that an event has, if any. -1 takes it from
+            the first call. See :class:`RecencyAttentionConv`.
         fusion: How the sequel term joins the other two: `'sum'`, `'mean'`,
             `'concat'` (one linear layer over all three) or `'attention'` (learned
             weights over the three).
@@ -59,7 +62,8 @@ class HSALConv(MessagePassing):
 
     Shapes:
         - **input:** dicts of features `[N, in_channels]`, of edge indices `[2, E]`
-          in any order or sparse matrices `[N_dst, N_src]`, and of ordinals `[E]`
+          in any order or sparse matrices `[N_dst, N_src]`, of ordinals `[E]`, and
+          optionally of edge features `[E, edge_dim]`
         - **output:** a dict of features `[N, out_channels]`
 
     Example:
@@ -70,11 +74,16 @@ class HSALConv(MessagePassing):
         torch.Size([2, 8])
     """
 
+    __prepare_scriptable__ = refuse_scripting
+    edge_dim: int | None = None  # For layers that were pickled without it.
+
     def __init__(
         self,
-        in_channels: int | Mapping[NodeType, int],
+        in_channels: int | tuple[int, int] | Mapping[NodeType, int],
         out_channels: int | None = None,
         *,
+        heads: int = 1,
+        edge_dim: int | None = None,
         fusion: FusionMode = 'sum',
         positional: Positional = 'sinusoidal',
         sequels: bool = True,
@@ -95,6 +104,8 @@ class HSALConv(MessagePassing):
                 raise ValueError(f'{name!r} must lie between 0 and 1, got {p}')
         self.in_channels = in_channels
         self.out_channels = width
+        self.heads = heads
+        self.edge_dim = edge_dim
         self.residual = residual
         self.dropout = dropout
         schema = check_edge_type(edge_type)
@@ -102,8 +113,12 @@ class HSALConv(MessagePassing):
         self.node_types, self.edge_types = schema.node_types, schema.edge_types
         if isinstance(in_channels, int):
             in_channels = dict.fromkeys(self.node_types, in_channels)
+        elif isinstance(in_channels, tuple | list) and len(in_channels) == 2:
+            in_channels = dict(zip(self.node_types, in_channels))
         if not isinstance(in_channels, Mapping):
-            raise TypeError(f"'in_channels' must be an int or a dict: {in_channels!r}")
+            raise TypeError(
+                f"'in_channels' must be an int, a pair or a dict, got {in_channels!r}"
+            )
         check_node_types('in_channels', in_channels, self.node_types)
 
         self.convs = ModuleDict()
@@ -111,6 +126,8 @@ class HSALConv(MessagePassing):
             self.convs[relation] = RecencyAttentionConv(
                 width,
                 width,
+                heads=heads,
+                edge_dim=edge_dim,
                 num_ranks=num_ranks,
                 dropout=attention_dropout,
                 project=False,
@@ -142,6 +159,7 @@ class HSALConv(MessagePassing):
         x_dict: dict[NodeType, Tensor],
         edge_index_dict: dict[EdgeType, Adj],
         edge_ordinal_dict: dict[EdgeType, Tensor],
+        edge_attr_dict: dict[EdgeType, Tensor] | None = None,
         *,
         num_dst_dict: dict[NodeType, int] | None = None,
         row_dict: dict[NodeType, Tensor] | None = None,
@@ -153,13 +171,22 @@ class HSALConv(MessagePassing):
             x_dict: The features of each node type.
             edge_index_dict: The edges. Sequel edges may be missing.
             edge_ordinal_dict: Where each edge stands in its sequence.
+            edge_attr_dict: With `edge_dim`, the features of the events and of their
+                reverse edges.
             num_dst_dict: If given, only this many leading nodes of each type are
                 computed and returned. No edge may lead into a later one.
             row_dict: If given, each node's row in `x_dict`, so that copies of a
                 node share one row and the work on it.
-            return_attention_weights: Whether to return also a dict with `[E, 2]`
-                long-term and short-term weights for both directions of the events.
+            return_attention_weights: Whether to return also a dict with the
+                `[E, 2 * heads]` long-term and short-term weights of both directions
+                of the events.
         """
+        if isinstance(x_dict, Tensor | tuple):
+            raise ValueError(
+                'HSALConv takes dicts of all node and edge types, so it cannot go '
+                'under to_hetero or into HeteroConv. Call it beside them, or put '
+                'RecencyAttentionConv and SequelConv there.'
+            )
         check_node_types('x_dict', x_dict, self.node_types)
         user, item = self.node_types
         interacts, rev_interacts, sequel_of = self.edge_types
@@ -189,16 +216,22 @@ class HSALConv(MessagePassing):
                 edge_index = torch.stack([src, edge_index[1]])
             return edge_index, ordinal
 
+        # A lazy relation must run to learn its width, even with no receivers.
+        may_skip = num_dst_dict and not return_attention_weights and self.edge_dim != -1
         out, weights = dict(x_dict), {}
         for relation in (rev_interacts, interacts):
             sender, _, receiver = relation
             own = receivers(normed, receiver)
-            if num_dst_dict and len(own) == 0 and not return_attention_weights:
+            if may_skip and own.size(0) == 0:
                 out[receiver] = own
                 continue
             pair = (z[sender], receivers(z, receiver))
+            attr = self._get_edge_attr(relation, edge_attr_dict)
             message = self.convs[relation](
-                pair, *edges(relation), return_attention_weights
+                pair,
+                *edges(relation),
+                return_attention_weights,
+                **({} if attr is None else {'edge_attr': attr}),
             )
             if return_attention_weights:
                 message, (_, weights[relation]) = message
@@ -243,6 +276,17 @@ class HSALConv(MessagePassing):
             )
         return edge_index_dict[edge_type], edge_ordinal_dict[edge_type]
 
+    def _get_edge_attr(
+        self, edge_type: EdgeType, edge_attr_dict: dict[EdgeType, Tensor] | None
+    ) -> Tensor | None:
+        edge_attr = None if edge_attr_dict is None else edge_attr_dict.get(edge_type)
+        if edge_attr is None and self.edge_dim is not None:
+            raise ValueError(
+                f"With 'edge_dim', 'edge_attr_dict' needs features for the events and "
+                f'for their reverse edges, but has none of the type {edge_type}'
+            )
+        return edge_attr
+
     def _register_hook(self, name: str, hook: Callable) -> RemovableHandle:
         first, *rest = (getattr(conv, name) for conv in self.convs.values())
         handle = RemovableHandle(first, extra_dict=rest)
@@ -270,4 +314,4 @@ def _make_update(in_channels: int, width: int, residual: bool) -> Module:
 
 def _head(x: Tensor, size: int | None) -> Tensor:
     # Even a slice that keeps all rows would copy them in the backward pass.
-    return x if size is None or size == len(x) else x[:size]
+    return x if size is None or size == x.size(0) else x[:size]

@@ -3,6 +3,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import Embedding, LayerNorm, Linear, Module, ModuleList
+from torch.nn.parameter import is_lazy
 from torch_geometric.data import HeteroData
 from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, EdgeType, NodeType
@@ -39,7 +40,8 @@ class HSALGNN(Module):
             :math:`\sqrt{d}`, and the query is
             :math:`\mathrm{LayerNorm}(\mathbf{h}_u^L)`.
         edge_type: The edge type of the events.
-        **kwargs: Further arguments of :class:`HSALConv`.
+        **kwargs: Further arguments of :class:`HSALConv`, such as `heads`. With
+            `edge_dim`, :meth:`encode` reads a batch's `edge_attr`.
 
     Example:
         >>> from torch_geometric_hsal import (
@@ -100,7 +102,8 @@ class HSALGNN(Module):
             # weight decay outruns the gradient.
             gain = torch.nn.init.calculate_gain('tanh')
             for name, weight in self.named_parameters():
-                if 'embedding' not in name and name.endswith('weight'):
+                is_matrix = 'embedding' not in name and name.endswith('weight')
+                if is_matrix and not is_lazy(weight):
                     torch.nn.init.xavier_uniform_(weight, gain)
 
     def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
@@ -136,6 +139,7 @@ class HSALGNN(Module):
         num_sampled_nodes_dict: dict[NodeType, list[int]] | None = None,
         num_sampled_edges_dict: dict[EdgeType, list[int]] | None = None,
         row_dict: dict[NodeType, Tensor] | None = None,
+        edge_attr_dict: dict[EdgeType, Tensor] | None = None,
     ) -> Tensor:
         """The query vector of each user node.
 
@@ -159,6 +163,8 @@ class HSALGNN(Module):
             }
         seeds = slice(num_seeds) if row_dict is None else row_dict[user][:num_seeds]
         states = [x_dict[user][seeds]]
+        # Left out if there are none, as a subclass of the layer may take none.
+        features = [] if edge_attr_dict is None else [edge_attr_dict]
 
         for layer, conv in enumerate(self.convs):
             num_dst = None
@@ -167,16 +173,17 @@ class HSALGNN(Module):
                 num_dst = {t: sum(counts[:hops]) for t, counts in nodes.items()}
                 size = {t: sum(counts[:hops]) for t, counts in edges.items()}
                 edge_index_dict = {
-                    t: edge_index_dict[t][:, :n] for t, n in size.items()
+                    t: index[:, : size[t]]
+                    for t, index in edge_index_dict.items()
+                    if t in size
                 }
-                edge_ordinal_dict = {
-                    t: ordinal[: size.get(t)]
-                    for t, ordinal in edge_ordinal_dict.items()
-                }
+                edge_ordinal_dict = _first_rows(edge_ordinal_dict, size)
+                features = [_first_rows(attr_dict, size) for attr_dict in features]
             x_dict = conv(
                 x_dict,
                 edge_index_dict,
                 edge_ordinal_dict,
+                *features,
                 num_dst_dict=num_dst,
                 row_dict=None if layer else row_dict,
             )
@@ -200,7 +207,7 @@ class HSALGNN(Module):
             distinct, row_dict = self._distinct_nodes(batch)
         nodes = batch.collect('num_sampled_nodes', allow_empty=True) or None
         edges = batch.collect('num_sampled_edges', allow_empty=True) or None
-        hops = len(next(iter(edges.values()))) if edges else len(self.convs)
+        hops = len(edges[self.schema.rev_interacts]) if edges else len(self.convs)
         if self.user_embedding is None and hops < len(self.convs):
             # A target's score would then depend on the run that it stands in.
             raise ValueError(
@@ -208,7 +215,10 @@ class HSALGNN(Module):
                 f'num_hops={len(self.convs)}, the number of layers'
             )
         edge_dicts = (batch.edge_index_dict, batch.ordinal_dict)
-        query = self(self.embed(distinct), *edge_dicts, nodes, edges, row_dict)
+        inputs = [self.embed(distinct), *edge_dicts, nodes, edges, row_dict]
+        if getattr(self.convs[0], 'edge_dim', None) is not None:
+            inputs.append(batch.collect('edge_attr', allow_empty=True))
+        query = self(*inputs)
         mask = batch[self.schema.user].get('target_mask')
         return query if nodes or mask is None else query[mask]
 
@@ -228,6 +238,12 @@ class HSALGNN(Module):
                 if isinstance(value, Tensor) and value.shape[:1] == n_id.shape:
                     distinct[node_type][key] = value[copy]
         return distinct, row_dict
+
+
+def _first_rows(
+    values: dict[EdgeType, Tensor], size: dict[EdgeType, int]
+) -> dict[EdgeType, Tensor]:
+    return {t: value[: size.get(t)] for t, value in values.items()}
 
 
 def _ids(batch: HeteroData, node_type: NodeType) -> Tensor:

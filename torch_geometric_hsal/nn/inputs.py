@@ -41,11 +41,30 @@ def check_pair(x: Tensor | tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
     return x_src, x_dst
 
 
+def check_edge_attr(edge_attr: Tensor | None, edge_dim: int, num_edges: int) -> Tensor:
+    """Returns `[E, edge_dim]` features, also for a vector. -1 fits any width."""
+    if edge_attr is None:
+        raise ValueError("A layer with 'edge_dim' needs 'edge_attr' for all its edges")
+    attr = edge_attr.unsqueeze(1) if edge_attr.dim() == 1 else edge_attr
+    if attr.shape[:-1] != (num_edges,) or (edge_dim > 0 and edge_dim != attr.size(1)):
+        raise ValueError(
+            f"'edge_attr' must have the shape [{num_edges}, {edge_dim}], a row of "
+            f"'edge_dim' features for each edge, got {list(edge_attr.shape)}"
+        )
+    return attr
+
+
 def check_edges(edges: Adj, edge_ordinal: Tensor, size: tuple[int, int]) -> Tensor:
     """Returns plain 64-bit indices, if there is one ordinal for each edge.
 
     `size` has the numbers of senders and receivers.
     """
+    if edge_ordinal is None:
+        raise ValueError(
+            "A relation has no 'edge_ordinal'. Under to_hetero each needs one: set "
+            'data[edge_type].ordinal, to zeros if its edges have no order. Or use '
+            'HeteroConv, with another layer for that relation.'
+        )
     if is_sparse(edges):
         return _from_matrix(edges, edge_ordinal, size)
     edge_index = edges.as_tensor() if isinstance(edges, EdgeIndex) else edges

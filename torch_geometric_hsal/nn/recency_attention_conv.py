@@ -1,14 +1,16 @@
 import torch
 from torch import Tensor
 from torch.nn import Identity, Parameter
+from torch.nn.parameter import is_lazy
 from torch_geometric.nn import Linear, MessagePassing
 from torch_geometric.nn.inits import glorot, reset
-from torch_geometric.typing import Adj, SparseTensor
-from torch_geometric.utils import scatter, segment, softmax
+from torch_geometric.typing import Adj, OptTensor, PairTensor, SparseTensor
+from torch_geometric.utils import segment
 
 from ..ops import can_fuse_attention, dropout, recency_attention
-from .fusable import wants_fusing
-from .inputs import check_edges, check_pair
+from ..ops.attention_plain import make_messages, weigh_edges
+from .fusable import refuse_scripting, wants_fusing
+from .inputs import check_edge_attr, check_edges, check_pair
 
 
 class RecencyAttentionConv(MessagePassing):
@@ -27,12 +29,18 @@ class RecencyAttentionConv(MessagePassing):
 
     Here :math:`\mathbf{z} = \mathbf{W}\mathbf{x}`, and :math:`r_j` is the rank of an
     edge among those into :math:`i`: 0 for the highest ordinal. Of two edges with one
-    ordinal, the one listed first counts as later.
+    ordinal, the one listed first counts as later. With edge features,
+    :math:`\mathbf{z}_j + \mathbf{W}_e \mathbf{e}_{ji}` takes the place of each
+    neighbour's :math:`\mathbf{z}_j`, the latest one's included.
 
     Args:
         in_channels: The input width, or those of senders and receivers. -1 takes it
             from the first call.
         out_channels: The width :math:`d`.
+        heads: The number of attention heads. Each has `out_channels / heads` of the
+            channels, and that is the :math:`d` under the root.
+        edge_dim: The number of edge features, if there are any. -1 takes it from the
+            first call.
         num_ranks: The rows of :math:`\mathbf{A}` and :math:`\mathbf{B}`. Later
             ranks share the last.
         dropout: The probability of dropping an attention weight.
@@ -45,7 +53,7 @@ class RecencyAttentionConv(MessagePassing):
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
           `[2, E]` in any order or a sparse matrix `[N_dst, N_src]`, `edge_ordinal`
-          `[E]` in the same order
+          `[E]` and `edge_attr` `[E, edge_dim]` in the same order
         - **output:** `[N_dst, out_channels]`
 
     Example:
@@ -55,11 +63,18 @@ class RecencyAttentionConv(MessagePassing):
         torch.Size([3, 4])
     """
 
+    __prepare_scriptable__ = refuse_scripting
+    # For layers that were pickled without these.
+    heads = 1
+    edge_dim: int | None = None
+
     def __init__(
         self,
         in_channels: int | tuple[int, int],
         out_channels: int,
         *,
+        heads: int = 1,
+        edge_dim: int | None = None,
         num_ranks: int = 50,
         dropout: float = 0.0,
         project: bool = True,
@@ -68,8 +83,16 @@ class RecencyAttentionConv(MessagePassing):
         super().__init__(aggr='sum', node_dim=0)
         if num_ranks < 1:
             raise ValueError(f"'num_ranks' must be positive, got {num_ranks}")
+        if heads < 1 or out_channels % heads:
+            raise ValueError(
+                f"'heads' must divide the {out_channels} output channels, got {heads}"
+            )
+        if edge_dim is not None and edge_dim < 1 and edge_dim != -1:
+            raise ValueError(f"'edge_dim' must be positive, -1 or None, got {edge_dim}")
         self.in_channels = in_channels
         self.out_channels = out_channels
+        self.heads = heads
+        self.edge_dim = edge_dim
         self.dropout = dropout
         self.fused = fused
 
@@ -80,6 +103,8 @@ class RecencyAttentionConv(MessagePassing):
             Linear(width, out_channels, bias=False) if project else Identity()
             for width in (src, dst, 2 * out_channels)
         )
+        if edge_dim is not None:
+            self.lin_edge = Linear(edge_dim, out_channels, bias=False)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
@@ -88,6 +113,8 @@ class RecencyAttentionConv(MessagePassing):
         glorot(self.rank_value)
         for lin in (self.lin_src, self.lin_dst, self.lin_out):
             reset(lin)
+        if self.edge_dim is not None:
+            self.lin_edge.reset_parameters()
 
     def forward(
         self,
@@ -95,14 +122,20 @@ class RecencyAttentionConv(MessagePassing):
         edge_index: Adj,
         edge_ordinal: Tensor,
         return_attention_weights: bool = False,
+        *,
+        edge_attr: Tensor | None = None,
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
         """Runs the layer.
 
         With `return_attention_weights`, it also returns `(edge_index, alpha)`, where
-        `alpha` is `[E, 2]`: each edge's long-term and short-term weight.
+        `alpha` is `[E, 2 * heads]`: each edge's long-term weights, one a head, and
+        then its short-term ones.
         """
+        if isinstance(return_attention_weights, Tensor):
+            raise TypeError('Pass the edge features by name, as edge_attr=...')
         x_src, x_dst = check_pair(x)
-        index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
+        index = check_edges(edge_index, edge_ordinal, (x_src.size(0), x_dst.size(0)))
+        attr = self._edge_features(edge_attr, index.size(1))
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         z_src, z_dst = self.lin_src(x_src), self.lin_dst(x_dst)
         matrices = (z_src, z_dst, self.rank_key, self.rank_value)
@@ -110,44 +143,59 @@ class RecencyAttentionConv(MessagePassing):
         if fuse and can_fuse_attention(*matrices):
             keep = None
             if self.training and self.dropout > 0:
-                ones = self.rank_key.new_ones(len(edge_ordinal), 2)
+                ones = self.rank_key.new_ones(index.size(1), 2 * self.heads)
                 keep = dropout(ones, self.dropout)
-            out = recency_attention(*matrices, index, edge_ordinal, keep)
-            return self.lin_out(out)
+            attr_weight = None if attr is None else self.lin_edge.weight.t()
+            edges = (index, edge_ordinal, keep, attr, attr_weight)
+            return self.lin_out(recency_attention(*matrices, *edges, self.heads))
 
-        rank, logits = self._attend(z_src, z_dst, index, edge_ordinal)
-        # Given row pointers, this would call pyg-lib, which fails on float64.
-        alpha = softmax(logits, index[1], num_nodes=len(z_dst))
-        weight = dropout(alpha, self.dropout, self.training)
-        edges = index if adj_t is None else adj_t
-        # propagate_type: (z: tuple[Tensor, Tensor], rank: Tensor, alpha: Tensor)
-        out = self.propagate(edges, z=(z_src, z_dst), rank=rank, alpha=weight)
+        shift = None if attr is None else self.lin_edge(attr)
+        z_j = _shifted(z_src.index_select(0, index[0]), shift)
+        rank, alpha = weigh_edges(
+            z_j, z_dst, self.rank_key, index[1], edge_ordinal, self.heads
+        )
+        # propagate_type: (z: PairTensor, shift: OptTensor, rank: Tensor, alpha: Tensor)
+        out = self.propagate(
+            index if adj_t is None else adj_t,
+            z=(z_src, z_dst),
+            shift=shift,
+            rank=rank,
+            alpha=dropout(alpha, self.dropout, self.training),
+        )
         out = self.lin_out(out)
         return (out, (index, alpha)) if return_attention_weights else out
 
-    def message(self, z_j: Tensor, rank: Tensor, alpha: Tensor) -> Tensor:
-        long = alpha[:, :1] * (z_j + self.rank_value.index_select(0, rank))
-        return torch.cat([long, alpha[:, 1:] * z_j], dim=1)
+    def message(
+        self, z_j: Tensor, rank: Tensor, alpha: Tensor, shift: OptTensor = None
+    ) -> Tensor:
+        z_j = _shifted(z_j, shift)
+        return make_messages(z_j, self.rank_value, rank, alpha, self.heads)
 
     def message_and_aggregate(
-        self, adj_t: SparseTensor, z: tuple[Tensor, Tensor], rank: Tensor, alpha: Tensor
+        self,
+        adj_t: SparseTensor,
+        z: PairTensor,
+        rank: Tensor,
+        alpha: Tensor,
+        shift: OptTensor = None,
     ) -> Tensor:
         ptr, src, _ = adj_t.csr()
-        return segment(self.message(z[0].index_select(0, src), rank, alpha), ptr)
+        z_j = _shifted(z[0].index_select(0, src), shift)
+        return segment(self.message(z_j, rank, alpha), ptr)
 
-    def _attend(
-        self, z_src: Tensor, z_dst: Tensor, edge_index: Tensor, edge_ordinal: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Each edge's row of the rank tables, and its two attention logits."""
-        src, dst = edge_index[0], edge_index[1]
-        order = edge_ordinal.argsort(descending=True, stable=True)
-        order = order[dst[order].argsort(stable=True)]
-        degree = scatter(torch.ones_like(dst), dst, dim_size=len(z_dst))
-        first = (degree.cumsum(0) - degree)[dst]
-        rank = (order.argsort() - first).clamp(max=len(self.rank_key) - 1)
+    def _edge_features(self, edge_attr: Tensor | None, num_edges: int) -> Tensor | None:
+        """The checked edge features, in the dtype of the weights."""
+        if self.edge_dim is None:
+            if edge_attr is not None:
+                raise ValueError("To take 'edge_attr', the layer needs 'edge_dim'")
+            return None
+        weight = self.lin_edge.weight
+        width = -1 if is_lazy(weight) else weight.size(1)
+        attr = check_edge_attr(edge_attr, width, num_edges).to(weight.dtype)
+        if is_lazy(weight):  # The kernels read the weight without calling its module.
+            self.lin_edge(attr[:0])
+        return attr
 
-        z_j = z_src.index_select(0, src)
-        key = z_j + self.rank_key.index_select(0, rank)
-        long = (z_dst.index_select(0, dst) * key).sum(dim=1)
-        short = (z_j.index_select(0, order[first]) * z_j).sum(dim=1)
-        return rank, torch.stack([long, short], dim=1) / self.out_channels**0.5
+
+def _shifted(z_j: Tensor, shift: Tensor | None) -> Tensor:
+    return z_j if shift is None else z_j + shift

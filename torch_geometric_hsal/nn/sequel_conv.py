@@ -9,7 +9,7 @@ from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment
 
 from ..ops import can_fuse, scatter_product
-from .fusable import wants_fusing
+from .fusable import refuse_scripting, wants_fusing
 from .inputs import check_edges, check_pair
 
 Positional = Literal['sinusoidal', 'rotary', 'none']
@@ -23,7 +23,8 @@ class SequelConv(MessagePassing):
         \mathbf{x}_j \odot \mathbf{P}(\mathrm{position}_j)
 
     Args:
-        in_channels: The input width. -1 takes it from the first call.
+        in_channels: The input width, or those of senders and receivers, of which only
+            the first matters. -1 takes it from the first call.
         out_channels: If given, a linear map to this width follows.
         positional: `'sinusoidal'` multiplies even channels by a sine of the position
             and odd ones by a cosine, with base 10,000. `'rotary'` turns each pair of
@@ -43,9 +44,11 @@ class SequelConv(MessagePassing):
         [[3.0], [0.0], [0.0]]
     """
 
+    __prepare_scriptable__ = refuse_scripting
+
     def __init__(
         self,
-        in_channels: int,
+        in_channels: int | tuple[int, int],
         out_channels: int | None = None,
         *,
         positional: Positional = 'sinusoidal',
@@ -55,12 +58,13 @@ class SequelConv(MessagePassing):
         if positional not in (known := get_args(Positional)):
             raise ValueError(f"'positional' must be one of {known}, got {positional!r}")
         self.in_channels = in_channels
-        self.out_channels = out_channels or in_channels
+        width = in_channels[0] if isinstance(in_channels, tuple | list) else in_channels
+        self.out_channels = out_channels or width
         self.positional = positional
         self.fused = fused
         self.lin = Identity()
         if out_channels is not None:
-            self.lin = Linear(in_channels, out_channels, bias=False)
+            self.lin = Linear(width, out_channels, bias=False)
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
@@ -74,10 +78,10 @@ class SequelConv(MessagePassing):
     ) -> Tensor:
         """Runs the layer."""
         x_src, x_dst = check_pair(x)
-        index = check_edges(edge_index, edge_ordinal, (len(x_src), len(x_dst)))
+        index = check_edges(edge_index, edge_ordinal, (x_src.size(0), x_dst.size(0)))
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
         dst = index[1]
-        degree = scatter(torch.ones_like(dst), dst, dim_size=len(x_dst))
+        degree = scatter(torch.ones_like(dst), dst, dim_size=x_dst.size(0))
         share = 1 / degree.clamp(min=1).view(-1, 1).to(x_src.dtype)
 
         # The number of distinct positions would break a compiled graph.
@@ -118,7 +122,7 @@ class SequelConv(MessagePassing):
         """Pairs of features and waves, whose products add up to the marked features."""
         width = x.size(1)
         if self.positional == 'none':
-            return [(x, x.new_ones(len(position), width))]
+            return [(x, x.new_ones(position.size(0), width))]
         channel = torch.arange(width, device=x.device)
         is_even = channel % 2 == 0
         precise = torch.promote_types(x.dtype, torch.float32)

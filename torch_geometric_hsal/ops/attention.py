@@ -1,15 +1,16 @@
+"""The operator `recency_attention`: its checks, its gradient, and which kernels run."""
+
 import os
-from functools import reduce
+from functools import partial, reduce
+from types import ModuleType
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import count_parts, run_parts
-from . import attention_cpu as cpu
-from .parts import GRAIN, count_summed_parts, sum_parts
-from .simd import array, can_fuse, check_matrices, matrix
+from . import attention_cpu, attention_plain
+from .fallback import fused_or_plain
+from .simd import can_fuse, check_matrices
 
 
 def can_fuse_attention(*matrices: Tensor) -> bool:
@@ -28,6 +29,9 @@ def recency_attention(
     edge_index: Tensor,
     edge_ordinal: Tensor,
     keep: Tensor | None = None,
+    edge_attr: Tensor | None = None,
+    attr_weight: Tensor | None = None,
+    heads: int = 1,
 ) -> Tensor:
     """Long-term and short-term attention, with no edges x channels tensor.
 
@@ -42,15 +46,23 @@ def recency_attention(
         rank_value: `[R, d]`. What each adds to a value.
         edge_index: `[2, E]`. Fastest if sorted by receiver, then latest first.
         edge_ordinal: `[E]`. Higher is later; among equals the first edge is latest.
-        keep: `[E, 2]`. Dropout factors for the weights, in that sorted order.
+        keep: `[E, 2 * heads]`. Dropout factors for the weights, in that sorted order.
+        edge_attr: `[E, F]`, in the order of `edge_index`.
+        attr_weight: `[F, d]`. An edge sends its sender plus `edge_attr @ attr_weight`.
+        heads: The number of equal slices of the channels that attend separately.
 
     Returns:
         `[N, 2d]`: the long term and the short term.
     """
-    keep = z_src.new_empty(0, 2) if keep is None else keep
-    tensors = (z_src, z_dst, rank_key, rank_value, edge_index.long(), edge_ordinal)
-    dtype = reduce(torch.promote_types, [x.dtype for x in tensors[:4]])
-    return _forward(*tensors, keep)[0].to(dtype)
+    matrices = (z_src, z_dst, rank_key, rank_value)
+    keep = z_src.new_empty(0, 2 * heads) if keep is None else keep
+    inputs = (*matrices, edge_index.long(), edge_ordinal, keep, edge_attr, attr_weight)
+    out = fused_or_plain(
+        lambda *inputs: _forward(*inputs, heads)[0],
+        partial(attention_plain.attend, heads=heads),
+        *inputs,
+    )
+    return out.to(reduce(torch.promote_types, [x.dtype for x in matrices]))
 
 
 @torch.library.custom_op(
@@ -64,39 +76,24 @@ def _forward(
     edge_index: Tensor,
     edge_ordinal: Tensor,
     keep: Tensor,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    inputs = (z_src, z_dst, rank_key, rank_value, edge_index, edge_ordinal, keep)
-    on_triton = any(map(_for_triton, inputs))
-    if on_triton:
-        _check_for_triton(*inputs)
+    edge_attr: Tensor | None = None,
+    attr_weight: Tensor | None = None,
+    heads: int = 1,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    matrices = (z_src, z_dst, rank_key, rank_value)
+    edges = (edge_index, edge_ordinal, keep)
+    extra = () if attr_weight is None else (attr_weight,)
+    tensors = [x for x in (*matrices, *edges, edge_attr, *extra) if x is not None]
+    if any(map(_for_triton, tensors)):
+        _check_for_triton((*matrices, *extra), tensors)
     else:
-        check_matrices(*inputs[:4])
-    _check_shapes(*inputs[2:])
+        check_matrices(*matrices, *extra)
+    _check_shapes(rank_key, rank_value, *edges, heads)
+    _check_edge_attr(edge_attr, attr_weight, len(edge_ordinal))
+    inputs = (*matrices, *edges, edge_attr, attr_weight, heads)
     outputs = _allocate(*inputs)
-    if on_triton:
-        from . import attention_cuda
-
-        attention_cuda.forward(inputs, outputs)
-    else:
-        _forward_on_cpu(inputs, outputs)
+    _backend(z_dst).forward(inputs, outputs)
     return outputs
-
-
-def _forward_on_cpu(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None:
-    *matrices, edge_index, edge_ordinal, keep = inputs
-    out, alpha, ptr, src = outputs
-    edges = (array(edge_index[0]), array(edge_index[1]), array(edge_ordinal))
-    if cpu.count_edges(*edges, len(matrices[0]), array(ptr)):
-        src.copy_(edge_index[0])
-    else:
-        order = edge_ordinal.argsort(descending=True, stable=True)
-        src.copy_(edge_index[0, order[edge_index[1, order].argsort(stable=True)]])
-
-    args: list[Any] = [*map(matrix, matrices), *map(array, (ptr, src, keep, alpha))]
-    args.append(_halves(out))
-    num_parts = count_parts(len(src), GRAIN)
-    cuts = _cut_evenly(ptr, num_parts)
-    run_parts(lambda part: cpu.forward(*args, *cuts[part : part + 2]), num_parts)
 
 
 @_forward.register_fake
@@ -108,75 +105,70 @@ def _allocate(
     edge_index: Tensor,
     edge_ordinal: Tensor,
     keep: Tensor,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    edge_attr: Tensor | None = None,
+    attr_weight: Tensor | None = None,
+    heads: int = 1,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    """The result and the weights; then the sorted edges' pointers, senders and ids.
+
+    Only `edge_attr` is looked up by id, so without it there are none.
+    """
     (num_nodes, width), num_edges = z_dst.shape, edge_index.size(1)
     # Softmax's gradient is a small difference, which a rounded `out` would drown.
     dtype = torch.promote_types(z_dst.dtype, torch.float32)
     return (
         z_dst.new_empty(num_nodes, 2 * width, dtype=dtype),
-        z_dst.new_empty(num_edges, 2, dtype=dtype),
+        z_dst.new_empty(num_edges, 2 * heads, dtype=dtype),
         z_dst.new_zeros(num_nodes + 1, dtype=torch.long),
         z_dst.new_empty(num_edges, dtype=torch.int32),
+        torch.arange(0 if edge_attr is None else num_edges, device=z_dst.device),
     )
 
 
 @torch.library.custom_op('hsal::recency_attention_grad', mutates_args=())
-def _backward(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
-    if _for_triton(grad_out):
-        from . import attention_cuda
+def _backward(
+    grad_out: Tensor, saved: list[Tensor], attr: list[Tensor], to_edge_attr: bool
+) -> list[Tensor]:
+    """The gradients of the four matrices, then of `attr_weight` and of `edge_attr`.
 
-        return attention_cuda.backward(grad_out, saved)
-    return _backward_on_cpu(grad_out, saved)
-
-
-def _backward_on_cpu(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
-    z_src, z_dst, rank_key, rank_value, keep, out, alpha, ptr, src = saved
-    args: tuple[Any, ...] = (
-        _halves(grad_out),
-        _halves(out),
-        *map(matrix, (z_src, z_dst, rank_key, rank_value)),
-        *map(array, (ptr, src, keep, alpha)),
-    )
-    grad_dst = z_dst.new_empty(z_dst.shape)
-    num_parts = count_summed_parts(len(src), len(z_src))
-    cuts = _cut_evenly(ptr, num_parts)
-
-    def task(part: int, totals: list[Tensor]) -> None:
-        grads = map(matrix, (totals[0], grad_dst, *totals[1:]))
-        cpu.backward(*args, *grads, *cuts[part : part + 2])
-
-    grad_src, *grad_ranks = sum_parts(task, (z_src, rank_key, rank_value), num_parts)
-    return [grad_src, grad_dst, *grad_ranks]
+    `attr` holds those two, or nothing. The last gradient is made only on request.
+    """
+    return _backend(grad_out).backward(grad_out, saved, attr, to_edge_attr)
 
 
 @_backward.register_fake
-def _(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
-    return [x.new_empty(x.shape) for x in saved[:4]]
+def _(
+    grad_out: Tensor, saved: list[Tensor], attr: list[Tensor], to_edge_attr: bool
+) -> list[Tensor]:
+    return [x.new_empty(x.shape) for x in (*saved[:4], *attr[: 1 + to_edge_attr])]
 
 
-def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> None:
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    *matrices, _, _, keep, edge_attr, attr_weight, _ = inputs
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*inputs[:4], inputs[6], *output)
+    ctx.save_for_backward(*matrices, keep, *output, attr_weight, edge_attr)
+    ctx.to_edge_attr = edge_attr is not None and edge_attr.requires_grad
 
 
 def _differentiate(ctx: Any, grad_out: Tensor | None, *_: Any) -> tuple[Any, ...]:
     if grad_out is None:
-        return (None,) * 7
-    return (*_backward(grad_out, list(ctx.saved_tensors)), None, None, None)
+        return (None,) * 10
+    *saved, attr_weight, edge_attr = ctx.saved_tensors
+    attr = [] if edge_attr is None else [attr_weight, edge_attr]
+    grads = [*_backward(grad_out, saved, attr, ctx.to_edge_attr), None, None]
+    return (*grads[:4], None, None, None, grads[5], grads[4], None)
 
 
 _forward.register_autograd(_differentiate, setup_context=_save)
 
 
-def _halves(out: Tensor) -> Any:
-    return matrix(out.unflatten(1, (2, out.size(1) // 2)))
+def _backend(x: Tensor) -> ModuleType:
+    if not _for_triton(x):
+        return attention_cpu
+    from . import attention_cuda
 
-
-def _cut_evenly(ptr: Tensor, num_parts: int) -> list[int]:
-    """Cuts the nodes into stretches with about as many edges each."""
-    share = np.arange(num_parts) * int(ptr[-1]) // num_parts
-    return [*np.searchsorted(array(ptr), share).tolist(), len(ptr) - 1]
+    return attention_cuda
 
 
 def _is_set(variable: str) -> bool:
@@ -197,13 +189,13 @@ def _triton_takes(*matrices: Tensor) -> bool:
     )
 
 
-def _check_for_triton(*inputs: Tensor) -> None:
+def _check_for_triton(matrices: tuple[Tensor, ...], tensors: list[Tensor]) -> None:
     if (
-        not _triton_takes(*inputs[:4])
-        or len({x.size(1) for x in inputs[:4]}) > 1
-        or len({x.device for x in inputs}) > 1
+        not _triton_takes(*matrices)
+        or len({x.size(1) for x in matrices}) > 1
+        or len({x.device for x in tensors}) > 1
     ):
-        found = [f'{list(x.shape)} {x.dtype} on {x.device}' for x in inputs]
+        found = [f'{list(x.shape)} {x.dtype} on {x.device}' for x in tensors]
         raise ValueError(
             f'Expected HSAL_TRITON=1 in the environment, tensors on one device, and '
             f'float32 or bfloat16 matrices of one width, got {found}'
@@ -216,15 +208,27 @@ def _check_shapes(
     edge_index: Tensor,
     edge_ordinal: Tensor,
     keep: Tensor,
+    heads: int,
 ) -> None:
+    if heads < 1 or rank_key.size(1) % heads:
+        raise ValueError(f'Expected heads that divide {rank_key.size(1)}, got {heads}')
     num_edges = edge_ordinal.numel()
     if (
         not len(rank_key) == len(rank_value) > 0
         or (edge_index.shape, edge_ordinal.dim()) != ((2, num_edges), 1)
-        or keep.shape not in ((0, 2), (num_edges, 2))
+        or keep.shape not in ((0, 2 * heads), (num_edges, 2 * heads))
     ):
         tensors = (rank_key, rank_value, edge_index, edge_ordinal, keep)
         raise ValueError(
-            f'Expected the shapes [R, d], [R, d], [2, E], [E] and [E, 2] for ranks '
-            f'and edges, got {[list(x.shape) for x in tensors]}'
+            f'Expected the shapes [R, d], [R, d], [2, E], [E] and [E, {2 * heads}] for '
+            f'ranks and edges, got {[list(x.shape) for x in tensors]}'
+        )
+
+
+def _check_edge_attr(attr: Tensor | None, weight: Tensor | None, count: int) -> None:
+    found = None if attr is None else (list(attr.shape), attr.dtype)
+    expected = None if weight is None else ([count, len(weight)], weight.dtype)
+    if found != expected:
+        raise ValueError(
+            f"Expected 'edge_attr' to fit 'attr_weight' as {expected}, got {found}"
         )

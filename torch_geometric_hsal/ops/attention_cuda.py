@@ -1,5 +1,7 @@
 """Launches the Triton kernels of `recency_attention`, never waiting for the device."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
@@ -11,6 +13,8 @@ from . import edge_order_triton as edge_order
 SCAN = {'EDGES': 256, 'num_warps': 8}
 RANKING = {'EDGES': 128, 'RIVALS': 8, 'num_warps': 4}
 TABLES = {'NODES': 128, 'BLOCK': 32, 'num_warps': 8, 'num_stages': 1}
+#: How many partial sums the gradient of the edge features' weights is spread over.
+COPIES = 64
 
 
 def tiling(width: int) -> dict[str, int]:
@@ -23,54 +27,78 @@ def tiling(width: int) -> dict[str, int]:
     return {'CHANNELS': channels, 'EDGES': edges, **options}
 
 
-def forward(inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None:
-    """Fills the operator's `outputs`, of which `ptr` must come as zeros."""
-    *matrices, edge_index, ordinal, keep = inputs
-    out, alpha, ptr, src = outputs
+def forward(inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> None:
+    """Fills the operator's `outputs`. `ptr` must come as zeros, and `e_id` in order."""
+    *matrices, edge_index, ordinal, keep, edge_attr, attr_weight, heads = inputs
+    out, alpha, ptr, src, e_id = outputs
     if len(src) == 0:
         out.zero_()
         return
     z_src, z_dst, rank_key, _ = matrices = [x.contiguous() for x in matrices]
-    width = z_dst.size(1)
+    features, edge_dim = _features([attr_weight, edge_attr], e_id)
+    width = z_dst.size(1) // heads
     with torch.cuda.device_of(out):
-        _sort_edges(edge_index, ordinal, len(z_src), ptr, src)
-        kernels.forward[(len(z_dst),)](
-            *(*matrices, ptr, src, _optional(keep), alpha, out),
-            *(len(rank_key) - 1, width),
+        _sort_edges(edge_index, ordinal, len(z_src), ptr, src, _optional(e_id))
+        kernels.forward[(len(z_dst), heads)](
+            *(*matrices, features, ptr, src, _optional(keep), alpha, out),
+            *(edge_dim, len(rank_key) - 1, heads, width),
             **tiling(width),
         )
 
 
-def backward(grad_out: Tensor, saved: list[Tensor]) -> list[Tensor]:
-    """The gradients of the four matrices."""
-    *matrices, keep, out, alpha, ptr, src = saved
+def backward(
+    grad_out: Tensor, saved: list[Tensor], attr: list[Tensor], to_edge_attr: bool
+) -> list[Tensor]:
+    """The gradients of the four matrices, and those of `attr` that are asked for."""
+    *matrices, keep, out, alpha, ptr, src, e_id = saved
+    inputs = (*matrices, *attr[: 1 + to_edge_attr])
     if len(src) == 0:
-        return [x.new_zeros(x.shape) for x in matrices]
+        return [x.new_zeros(x.shape) for x in inputs]
     z_src, z_dst, rank_key, _ = matrices = [x.contiguous() for x in matrices]
+    features, edge_dim = _features(attr, e_id)
     grad_out = grad_out.contiguous()
     grad_src, *grad_ranks = (out.new_zeros(x.shape) for x in (z_src, *matrices[2:]))
     grad_dst, factors = out.new_empty(z_dst.shape), torch.empty_like(alpha)
-    num_dst, (num_ranks, width) = len(z_dst), rank_key.shape
-    squares = (cdiv(size, TABLES['BLOCK']) for size in rank_key.shape)
+    grad_weights = out.new_zeros(COPIES, *attr[0].shape) if attr else None
+    grad_attr = out.new_zeros(attr[1].shape) if to_edge_attr else None
+    num_dst, heads = len(z_dst), alpha.size(1) // 2
+    num_ranks, width = len(rank_key), rank_key.size(1) // heads
+    squares = (cdiv(num_ranks, TABLES['BLOCK']), heads * cdiv(width, TABLES['BLOCK']))
     with torch.cuda.device_of(out):
-        kernels.backward[(num_dst,)](
-            *(grad_out, out, *matrices, ptr, src, _optional(keep), alpha),
-            *(grad_src, grad_dst, factors, num_ranks - 1, width),
+        kernels.backward[(num_dst, heads)](
+            *(grad_out, out, *matrices, features, ptr, src, _optional(keep), alpha),
+            *(grad_src, grad_dst, factors, grad_weights, grad_attr),
+            *(COPIES, edge_dim, num_ranks - 1, heads, width),
             **tiling(width),
         )
         kernels.backward_ranks[(cdiv(num_dst, TABLES['NODES']), *squares)](
             *(grad_out, z_dst, ptr, factors, *grad_ranks),
-            *(num_dst, num_ranks - 1, width),
+            *(num_dst, num_ranks - 1, heads, width),
             **TABLES,
         )
-    grads = (grad_src, grad_dst, *grad_ranks)
-    return [grad.to(x.dtype) for grad, x in zip(grads, matrices)]
+    grads: list[Any] = [grad_src, grad_dst, *grad_ranks]
+    if grad_weights is not None:
+        grads += [grad_weights.sum(dim=0), grad_attr]
+    return [grad.to(x.dtype) for grad, x in zip(grads, inputs)]
+
+
+def _features(attr: list[Tensor], e_id: Tensor) -> tuple[Any, int]:
+    """The edge features as the kernels take them, and how many an edge has."""
+    if len(e_id) == 0:
+        return None, 0
+    attr_weight, edge_attr = (x.contiguous() for x in attr)
+    return (attr_weight, edge_attr, e_id), len(attr_weight)
 
 
 def _sort_edges(
-    edge_index: Tensor, ordinal: Tensor, num_src: int, ptr: Tensor, src: Tensor
+    edge_index: Tensor,
+    ordinal: Tensor,
+    num_src: int,
+    ptr: Tensor,
+    src: Tensor,
+    e_id: Tensor | None = None,
 ) -> None:
-    """Fills `ptr`, and `src` with the senders by receiver, then latest first."""
+    """Fills `ptr`, and sorts `src` and any `e_id` by receiver, then latest first."""
     num_edges, num_dst = len(src), len(ptr) - 1
     message = "'edge_index' names a node that has no features"
     if num_src == 0 or num_dst == 0:  # The kernels put node 0 for a missing one.
@@ -91,9 +119,9 @@ def _sort_edges(
         receivers, ptr, degree, unsorted, grouped, num_edges, num_dst, **SCAN
     )
     edge_order.rank_edges[(cdiv(num_edges, RANKING['EDGES']),)](
-        *edges, ptr, unsorted, grouped, src, *sizes, **RANKING
+        *edges, ptr, unsorted, grouped, src, e_id, *sizes, **RANKING
     )
 
 
-def _optional(keep: Tensor) -> Tensor | None:
-    return keep.contiguous() if len(keep) else None
+def _optional(x: Tensor) -> Tensor | None:
+    return x.contiguous() if len(x) else None

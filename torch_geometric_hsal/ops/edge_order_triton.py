@@ -72,17 +72,18 @@ def rank_edges(
     unsorted: tl.tensor,
     grouped: tl.tensor,
     src: tl.tensor,
+    e_id: tl.tensor,
     num_edges: int,
     num_src: int,
     num_dst: int,
     EDGES: tl.constexpr,
     RIVALS: tl.constexpr,
 ) -> None:
-    """Writes each edge's sender to its sorted place in `src`.
+    """Writes each edge's sender to its sorted place in `src`, and its id in `e_id`.
 
     An edge's rank is the number of later edges in its group. Counting them is
     quadratic in the degree, but takes one launch, in which many programs share a
-    large group.
+    large group. `e_id` may be `None`.
     """
     if tl.load(unsorted) != 0:
         slot = _own_edges(EDGES)
@@ -104,6 +105,8 @@ def rank_edges(
             rank += tl.sum((later & in_group).to(tl.int32), 1)
         sender, _ = _load_nodes(senders + edge, live, num_src)
         tl.store(src + start + rank, sender.to(tl.int32), live)
+        if e_id is not None:
+            tl.store(e_id + start + rank, edge, live)
 
 
 @triton.jit

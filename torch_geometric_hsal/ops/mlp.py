@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
+from .fallback import fused_or_plain
 from .parts import GRAIN, sum_parts
 from .simd import (
     Matrix,
@@ -43,7 +44,15 @@ def candidate_mlp(
         raise ValueError(
             f'Expected features in {bias.dtype}, got {features.dtype} and {extra.dtype}'
         )
-    return _CandidateMLP.apply(features, extra, bias, weight, out_weight)
+    inputs = (features.detach(), extra, bias, weight, out_weight)
+    return fused_or_plain(_CandidateMLP.apply, _plain_mlp, *inputs)
+
+
+def _plain_mlp(
+    features: Tensor, extra: Tensor, bias: Tensor, weight: Tensor, out_weight: Tensor
+) -> Tensor:
+    hidden = features @ weight[:-1] + extra.unsqueeze(2) * weight[-1]
+    return (hidden + bias.unsqueeze(1)).relu() @ out_weight[0]
 
 
 class _CandidateMLP(torch.autograd.Function):
@@ -51,6 +60,7 @@ class _CandidateMLP(torch.autograd.Function):
     def forward(ctx: Any, features: Tensor, extra: Tensor, *weights: Tensor) -> Tensor:
         out = extra.new_empty(extra.shape)
         hidden = extra.new_empty(extra.numel(), weights[0].size(1))
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(features, extra, hidden, *weights[1:])
         bias, weight, out_weight = map(matrix, weights)
         inputs = (array(features), array(extra), bias, weight, out_weight)
@@ -60,8 +70,9 @@ class _CandidateMLP(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return (None,) * 5
         features, extra, hidden, *weights = ctx.saved_tensors
         grad_extra = extra.new_empty(extra.shape)
         grad_bias = extra.new_empty(len(extra), hidden.size(1))

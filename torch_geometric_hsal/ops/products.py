@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._jit import count_parts, kernel, run_parts
+from .fallback import fused_or_plain
 from .parts import GRAIN, count_summed_parts, sum_parts
 from .simd import (
     Matrix,
@@ -26,7 +27,13 @@ def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
     check_matrices(query, table)
     if index.shape[:-1] != (len(query),):
         raise ValueError(f'Expected an index of [{len(query)}, K], got {index.shape}')
-    return _GatherDot.apply(query, table, index.long())
+    inputs = (query, table, index.long())
+    return fused_or_plain(_GatherDot.apply, plain_gather_dot, *inputs)
+
+
+def plain_gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
+    """`gather_dot` in plain torch."""
+    return (table[index.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2) * (index >= 0)
 
 
 def scatter_product(
@@ -39,12 +46,22 @@ def scatter_product(
     check_matrices(x, table)
     if edge_index.shape != (2, len(code)):
         raise ValueError(f'Expected edges of [2, {len(code)}], got {edge_index.shape}')
-    return _ScatterProduct.apply(x, table, code, *edge_index.long(), num_nodes)
+
+    def fused(*inputs: Tensor) -> Tensor:
+        return _ScatterProduct.apply(*inputs, num_nodes)
+
+    def plain(
+        x: Tensor, table: Tensor, code: Tensor, src: Tensor, dst: Tensor
+    ) -> Tensor:
+        return x.new_zeros(num_nodes, x.size(1)).index_add(0, dst, x[src] * table[code])
+
+    return fused_or_plain(fused, plain, x, table.detach(), code, *edge_index.long())
 
 
 class _GatherDot(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, query: Tensor, table: Tensor, index: Tensor) -> Tensor:
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(query, table, index)
         out = query.new_empty(index.shape)
         args = (matrix(query), matrix(table), array(index), array(out))
@@ -53,8 +70,9 @@ class _GatherDot(torch.autograd.Function):
         return out
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return (None,) * 3
         query, table, index = ctx.saved_tensors
         grad_query = query.new_empty(query.shape)
         args = (matrix(query), matrix(table), array(index), array(grad))
@@ -77,6 +95,7 @@ class _ScatterProduct(torch.autograd.Function):
         dst: Tensor,
         num_nodes: int,
     ) -> Tensor:
+        ctx.set_materialize_grads(False)
         ctx.save_for_backward(table, code, dst, src)
         ctx.num_src = len(x)
         out = x.new_zeros(num_nodes, x.size(1))
@@ -87,7 +106,9 @@ class _ScatterProduct(torch.autograd.Function):
         return out
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+    def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
+        if grad is None:
+            return (None,) * 6
         # The gradient is the same sum along the reversed edges.
         grad_x = _ScatterProduct.apply(grad, *ctx.saved_tensors, ctx.num_src)
         return grad_x, None, None, None, None, None
