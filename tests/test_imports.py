@@ -10,7 +10,17 @@ import torch_geometric_hsal
 
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
-    *('_jit', 'ops', 'data', 'io', 'datasets', 'sampler', 'transforms', 'loader'),
+    *(
+        '_jit',
+        '_dates',
+        'ops',
+        'data',
+        'io',
+        'datasets',
+        'sampler',
+        'transforms',
+        'loader',
+    ),
     *('nn', 'evaluation', 'recommender', 'cli'),
 ]
 FIT = """

@@ -129,3 +129,8 @@ def test_a_file_cannot_steer_the_terminal(hsal, title):
     _, out, err = hsal(f'inspect log.csv --encoding utf-8 --drop Sta{title}=b')
     assert title[0] not in out + err
     assert '2J=b' in err
+
+
+def test_a_heading_that_looks_like_an_option_is_shown_as_it_is(refuse):
+    Path('log.csv').write_text('sep= (--sep),item\nann,1\n')
+    assert "among 'sep= (--sep)', 'item'" in refuse('inspect log.csv')

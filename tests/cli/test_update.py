@@ -66,3 +66,13 @@ def test_a_bad_export_leaves_the_model_as_it_was(refuse):
     Path('new.csv').write_text('user,item\nann,1\n')
     assert "need a column 'time'" in refuse('update library.hsal new.csv')
     assert Path('library.hsal').read_bytes() == before
+
+
+@pytest.mark.usefixtures('in_library')
+def test_unknown_keys_of_the_recipe_survive(hsal):
+    model = Recommender.load('library.hsal')
+    model.metadata['hsal_command']['later'] = [1]
+    model.metadata['hsal_command']['options']['later'] = 2
+    model.save('library.hsal')
+    assert 'added 0 events' in hsal('update library.hsal loans.csv').err
+    assert Recommender.load('library.hsal').metadata == model.metadata

@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import pandas as pd
 import pytest
@@ -168,3 +169,12 @@ def test_json_records_may_lack_a_key(write):
     path = write('{"user": "a", "item": "b"}\n{"item": "c"}\n')
     with pytest.warns(UserWarning, match="empty 'user', first row 2"):
         assert histories(read_events(path)) == {'a': 'b'}
+
+
+def test_an_error_carries_the_options_that_would_help(write):
+    with pytest.raises(ValueError) as caught:
+        read_events(write('who,item\nann,1\n'))
+    for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+        assert error.options == ['user', 'names']
+        assert 'name it with USER (' in error.worded(str.upper)
+        assert 'name it with user= (--user) (' in str(error)

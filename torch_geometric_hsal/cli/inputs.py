@@ -1,15 +1,17 @@
 """Reading the files that a job names, and saying what was made of them."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from ..io import read_events, read_items
+from ..io.messages import Message, ReadError, RowsWarning
 from .file_options import FORMAT, ITEM_COLUMNS, ITEMS, LOG, FileOptions, Options
-from .output import OPTION, say
+from .output import say
 
 
 class Inputs(NamedTuple):
@@ -74,9 +76,8 @@ def items_in_log(
         for key in (*FORMAT, 'keep', 'drop', 'date_order')
         if key in options
     }
-    with warnings.catch_warnings():
-        # These were said of the same rows as events.
-        warnings.filterwarnings('ignore', '.*(left out|finds none of)')
+    with _naming_flags_of(LOG):
+        warnings.simplefilter('ignore', RowsWarning)  # They were said of the events.
         items = read_items(path, item=report['columns']['item'], **columns, **shared)
     return items[items['item'].isin(events['item'])].reset_index(drop=True)
 
@@ -88,17 +89,25 @@ def read_file(
     options: Options,
     **more: Any,
 ) -> pd.DataFrame:
-    """Calls a reader, whose messages then name the options for this very file."""
-
-    def reworded(message: object) -> str:
-        return OPTION.sub(lambda m: file.flag(m[1].replace('-', '_')), str(message))
-
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda text, *_, **__: say(f'warning: {reworded(text)}')
-        try:
-            frame = reader(path, **file.pick(options), **more)
-        except ValueError as error:
-            raise ValueError(reworded(error)) from None
+    """Calls a reader, and says which rows it left out."""
+    with _naming_flags_of(file):
+        frame = reader(path, **file.pick(options), **more)
     for reason, count in frame.attrs.get('report', {}).get('dropped', {}).items():
         say(f'{path.name}: {count:,} row(s) left out: {reason}')
     return frame
+
+
+@contextmanager
+def _naming_flags_of(file: FileOptions) -> Iterator[None]:
+    """Words a reader's errors and warnings with the flags for this very file."""
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        text = message.worded(file.flag) if isinstance(message, Message) else message
+        say(f'warning: {text}')
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            yield
+        except ReadError as error:
+            raise ValueError(error.worded(file.flag)) from None

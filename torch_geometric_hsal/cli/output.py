@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-#: How the library's messages name an option: `date_order= (--date-order)`.
-OPTION = re.compile(r'\w+= \(--([\w-]+)\)')
 _CONTROL = re.compile(r'[\x00-\x09\x0b-\x1f\x7f-\x9f]')
 
 
 def say(message: str) -> None:
     """Writes one line to standard error."""
-    line = ' '.join(OPTION.sub(r'--\1', message).splitlines())
+    line = ' '.join(message.splitlines())
     print(f'hsal: {printable(line)}', file=sys.stderr)
 
 

@@ -1,8 +1,7 @@
 """How `fit` read its files, kept in the model so that later exports are read alike."""
 
-import re
 from argparse import Namespace
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 
 from ..recommender import Recommender
 from .file_options import LOG, Options, input_options
@@ -23,15 +22,19 @@ class Recipe:
         report, found = inputs.events.attrs['report'], {}
         if report['order'] in ('oldest-first', 'newest-first'):
             found['order'] = report['order']
-        if match := re.fullmatch(r'dates \((\w+)\)', report['time_format'] or ''):
-            found['date_order'] = match[1]
+        if report['date_order']:
+            found['date_order'] = report['date_order']
         options = found | input_options(args)
         options.pop('min_count', None)  # It would drop nearly all of a short export.
         return cls(options, inputs.columns['item'], args.items is not None)
 
     @classmethod
     def of_model(cls, model: Recommender) -> 'Recipe':
-        return cls(**model.metadata.get(_KEY, {}))
+        """Keys that a newer release or the user added are left alone."""
+        stored = model.metadata.get(_KEY, {})
+        if not isinstance(stored, dict):
+            raise ValueError(f"the model's metadata has no dict under {_KEY!r}")
+        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
 
     def keep_in(self, model: Recommender) -> None:
         model.metadata[_KEY] = asdict(self)

@@ -1,9 +1,9 @@
 """From the text of an argument to its value."""
 
+import math
 import re
 from argparse import ArgumentTypeError
 from ast import literal_eval
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +35,20 @@ def moment(text: str) -> int:
     """Unix seconds. As in the files, a date without a zone is UTC."""
     if re.fullmatch(r'\d{9,11}', text):
         return int(text)
+    import pandas as pd  # This late, so that --help does not wait for it.
+
+    from .._dates import DateOrderError, parse_dates
+
     try:
-        date = datetime.fromisoformat(text)
-    except ValueError:
+        (time,), _ = parse_dates(pd.Series([text]))
+    except DateOrderError:
+        time = math.nan
+    # Of other numbers, only one such as 20240601 is a date: 2024 may be a counter.
+    if math.isnan(time) or (text.isdigit() and len(text) != 8):
         raise ArgumentTypeError(
             f"write {text!r} as 2024-06-01, '2024-06-01 18:30' or Unix seconds"
-        ) from None
-    return int(date.replace(tzinfo=date.tzinfo or UTC).timestamp())
+        )
+    return int(time)
 
 
 def split_point(text: str) -> int | float:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from .._dates import DateOrderError, as_seconds, parse_dates
+
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 _COLUMNS = {
@@ -75,19 +77,22 @@ def to_seconds(column: pd.Series, table: str) -> pd.Series:
     if column.dtype.kind == 'm':
         return column.dt.total_seconds()
     if pd.api.types.is_datetime64_any_dtype(column):
-        dates = pd.to_datetime(column, utc=True)
+        seconds = as_seconds(column)
     else:
         numbers = pd.to_numeric(column, errors='coerce')
         if numbers.notna().all() or numbers.notna().iloc[0]:
             bad = ~(numbers.astype(float).abs() < 2.0**63)
             _refuse(bad, column, table, 'it is not a finite number')
             return numbers.astype('float64' if numbers.dtype.kind == 'f' else 'int64')
-        text = column.astype(str)
-        dates = pd.to_datetime(text, format='ISO8601', utc=True, errors='coerce')
-        problem = 'it is no number and no ISO date (read_events reads other spellings)'
-        _refuse(dates.isna(), column, table, problem)
+        try:
+            seconds, _ = parse_dates(column.astype(str).fillna(''))
+        except DateOrderError as error:
+            bad = pd.Series(error.rows, column.index)
+            _refuse(bad, column, table, f'it {error}; write it as 2021-03-14')
+        bad = pd.Series(np.isnan(seconds), column.index)
+        _refuse(bad, column, table, 'it is no number and no date')
     # Fractions are kept, as they decide the order of events within a second.
-    return (dates - pd.Timestamp(0, unit='s', tz='UTC')) / pd.Timedelta(1, 's')
+    return pd.Series(seconds, column.index, name=column.name)
 
 
 def as_frame(table: Table, name: str, required: tuple[str, ...] = ()) -> pd.DataFrame:

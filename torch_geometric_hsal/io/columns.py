@@ -71,8 +71,3 @@ def simplify(name: str) -> str:
     """Drops a name's case, spacing, punctuation and RecBole type."""
     name = re.sub(r':(token|float)(_seq)?$', '', name.strip())
     return re.sub(r'[\W_]+', '', name).casefold() or name
-
-
-def option(keyword: str) -> str:
-    """Spells an option for an error message, for Python and the command."""
-    return f'{keyword}= (--{keyword.replace("_", "-")})'

@@ -8,8 +8,8 @@ from typing import Any
 import clevercsv
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import option
 from torch_geometric_hsal.io.limits import HEAD_ROWS, check_size
+from torch_geometric_hsal.io.messages import Option, ReadError
 
 _HEAD_CHARACTERS = 100_000
 
@@ -48,9 +48,10 @@ def read_delimited(text: str, sep: str | None) -> tuple[pd.DataFrame, str]:
     except pd.errors.ParserError as error:
         _check_quotes(text, style)
         problem = str(error).rpartition('error: ')[2]
-        raise ValueError(
+        raise ReadError(
             f'a row has too many cells ({problem.strip()}); quote the cells that '
-            f'hold {sep!r}, or give another {option("sep")}'
+            f'hold {sep!r}, or give another ',
+            Option('sep'),
         ) from None
     if len(grid) < text.count('\n') + (not text.endswith('\n')):
         _check_quotes(text, style)

@@ -1,17 +1,18 @@
 """Reading a log of events."""
 
 import os
-import warnings
 from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, WORKS, option, simplify
+from torch_geometric_hsal._dates import CLOCK
+from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.table import Table, as_text
-from torch_geometric_hsal.io.times import CLOCK, looks_like_time, parse_times
+from torch_geometric_hsal.io.times import Times, looks_like_time, parse_times
 
 _ORDERS = ('oldest-first', 'newest-first')
 _MAX_STATUSES = 12
@@ -78,7 +79,7 @@ def read_events(
             print(events.attrs['report']['dropped'])
     """
     if order not in (None, *_ORDERS):
-        raise ValueError(f'{option("order")} must be one of {_ORDERS}')
+        raise ReadError(Option('order'), f' must be one of {_ORDERS}')
     table = read_table(
         path, [user, item, time], names=names, sep=sep, encoding=encoding, sheet=sheet
     )
@@ -111,7 +112,9 @@ def read_events(
 
     seconds = np.zeros(len(users))
     if time is not None:
-        seconds, time_format = _read_times(rows, time, clock, time_format, date_order)
+        seconds, time_format, date_order = _read_times(
+            rows, time, clock, time_format, date_order
+        )
     order = order or _find_order(seconds, user_codes)
     events = np.flatnonzero(rows.kept)[:: -1 if order == 'newest-first' else 1]
     events = events[np.argsort(seconds[events], kind='stable')]
@@ -140,6 +143,7 @@ def read_events(
         **table.source,
         'columns': {role: name for role, name in columns.items() if name},
         'time_format': time_format if time else None,
+        'date_order': date_order if time else None,
         'order': order,
         'dropped': rows.dropped,
         'status_columns': _count_statuses(table, [*columns.values()]),
@@ -184,8 +188,9 @@ def _find_time(
                 and mostly(other, looks_like_time)
             ):
                 raise table.error(
-                    f'{other!r} looks like times; name it with {option("time")}, '
-                    f"or give '' there to go by row order"
+                    f'{other!r} looks like times; name it with ',
+                    Option('time'),
+                    ", or give '' there to go by row order",
                 )
         return None, None
     has_clock = mostly(column, lambda v: CLOCK.search(v.removesuffix(' 00:00:00')))
@@ -198,7 +203,7 @@ def _read_times(
     clock: str | None,
     time_format: str | None,
     date_order: str | None,
-) -> tuple[np.ndarray, str]:
+) -> Times:
     table = rows.table
     values = table.cells[column]
     if clock is not None:
@@ -210,16 +215,15 @@ def _read_times(
         )
     elif not pd.api.types.is_datetime64_any_dtype(values):
         values = table.text(column)
-    seconds, name = parse_times(table, values, time_format, date_order)
-    unread = np.isnan(seconds) & rows.kept
+    times = parse_times(table, values, time_format, date_order)
+    unread = np.isnan(times.seconds) & rows.kept
     if unread.any():
-        fix = f'give its pattern with {option("time_format")}, or leave'
+        fix = 'give its pattern with ', Option('time_format')
         if not as_text(values[unread].iloc[0]):
-            fix = f'name another column with {option("time")}, or leave'
-        table.refuse(
-            values, unread, f'is not a time; {fix} such rows out with {option("drop")}'
-        )
-    return seconds, name
+            fix = 'name another column with ', Option('time')
+        leave = ', or leave such rows out with ', Option('drop')
+        raise table.error_at(values, unread, 'is not a time; ', *fix, *leave)
+    return times
 
 
 def _find_order(seconds: np.ndarray, users: np.ndarray) -> str:
@@ -240,11 +244,13 @@ def _find_order(seconds: np.ndarray, users: np.ndarray) -> str:
 def _warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:
     tied = events.drop_duplicates().duplicated(['user', 'time']).sum()
     if tied:
-        warnings.warn(
-            f'{table.name}: {tied:,} event(s) share their user and day with another, '
+        warn(
+            table.name,
+            f'{tied:,} event(s) share their user and day with another, '
             f'and the dates do not show which way the rows run; they are taken as '
-            f'oldest first, unless {option("order")} says newest-first',
-            stacklevel=3,
+            f'oldest first, unless ',
+            Option('order'),
+            ' says newest-first',
         )
 
 

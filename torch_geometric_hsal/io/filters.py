@@ -2,14 +2,13 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import option
+from torch_geometric_hsal.io.messages import Option, Part, ReadError, RowsWarning, warn
 from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
 
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
@@ -32,9 +31,10 @@ class Selection:
         last = [as_text(cell) for cell in table.cells.iloc[-1]]
         if '' in last and _FOOTER.fullmatch(last[0]):
             self.remove(-1, 'footer')
-            warnings.warn(
-                f'{table.name}: left out the last row, {last[0]!r}', stacklevel=3
-            )
+            self.warn(f'left out the last row, {last[0]!r}')
+
+    def warn(self, *parts: Part) -> None:
+        warn(self.table.name, *parts, category=RowsWarning)
 
     def remove(self, rows: Any, reason: str) -> None:
         """Drops the rows that a mask or an array of positions picks."""
@@ -53,12 +53,13 @@ class Selection:
                 found = values.isin([_comparable(v) for v in wanted]).to_numpy()
                 if not found.any():
                     message = (
-                        f'{option(keyword)} finds none of {wanted} in {column!r}, '
-                        f'which mostly holds {[*values.value_counts().index[:8]]}'
+                        Option(keyword),
+                        f' finds none of {wanted} in {column!r}, '
+                        f'which mostly holds {[*values.value_counts().index[:8]]}',
                     )
                     if keyword == 'keep':
-                        raise self.table.error(message)
-                    warnings.warn(f'{self.table.name}: {message}', stacklevel=3)
+                        raise self.table.error(*message)
+                    self.warn(*message)
                 reason = f'{keyword} {column}={",".join(wanted)}'
                 self.remove(found if keyword == 'drop' else ~found, reason)
 
@@ -66,7 +67,7 @@ class Selection:
         for name, values in by_column(minimums, 'at_least').items():
             minimum = pd.to_numeric(values[-1], errors='coerce')
             if np.isnan(minimum):
-                raise ValueError(f'{option("at_least")} takes COLUMN=NUMBER')
+                raise ReadError(Option('at_least'), ' takes COLUMN=NUMBER')
             self.at_least(self.table.named(name, 'at_least'), float(minimum))
 
     def at_least(self, column: str, minimum: float) -> None:
@@ -98,10 +99,9 @@ class Selection:
         empty = (values == '').to_numpy(bool) & self.kept
         if empty.any():
             self.remove(empty, f'empty {values.name}')
-            warnings.warn(
-                f'{self.table.name}: left out {empty.sum():,} row(s) with an empty '
-                f'{values.name!r}, first row {values.index[empty.argmax()]}',
-                stacklevel=3,
+            self.warn(
+                f'left out {empty.sum():,} row(s) with an empty '
+                f'{values.name!r}, first row {values.index[empty.argmax()]}'
             )
 
 
@@ -116,7 +116,7 @@ def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
     for text in [conditions] if isinstance(conditions, str) else conditions or ():
         name, equals, value = text.partition('=')
         if not equals:
-            raise ValueError(f'{option(keyword)} takes COLUMN=VALUE, not {text!r}')
+            raise ReadError(Option(keyword), f' takes COLUMN=VALUE, not {text!r}')
         result.setdefault(name.strip(), []).append(value.strip())
     return result
 

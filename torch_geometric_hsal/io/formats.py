@@ -15,10 +15,11 @@ from typing import Any
 import chardet
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.delimited import read_delimited
 from torch_geometric_hsal.io.header import apply_header
 from torch_geometric_hsal.io.limits import HEAD_ROWS, MAX_BYTES, check_size
+from torch_geometric_hsal.io.messages import Option, ReadError
 from torch_geometric_hsal.io.table import Table, as_text
 
 _JSON = re.compile(r'\s*(?:[#/`].*\n)*(\[\s*)?\{\s*"')
@@ -72,9 +73,11 @@ def read_table(
         if cells.empty:
             raise ValueError('has no rows of data')
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
-        raise ValueError(f'{path.name}: is damaged or cut off ({error})') from None
+        raise ReadError(f'{path.name}: is damaged or cut off ({error})') from None
+    except ReadError as error:
+        raise ReadError(f'{path.name}: ', *error.parts) from None
     except (ValueError, RecursionError, csv.Error) as error:
-        raise ValueError(f'{path.name}: {" ".join(str(error).split())}') from None
+        raise ReadError(f'{path.name}: {" ".join(str(error).split())}') from None
     return Table(path.name, cells, {'file': path.name, **source, 'rows': len(cells)})
 
 
@@ -98,9 +101,10 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
     try:
         text = data.decode(encoding)
     except (UnicodeError, LookupError):
-        raise ValueError(
+        raise ReadError(
             f'cannot be read as text ({encoding}); if it is a table, name its '
-            f'encoding with {option("encoding")}'
+            f'encoding with ',
+            Option('encoding'),
         ) from None
     # Joined exports have a byte-order mark at each seam.
     text = text.replace('\ufeff', '').replace('\r\n', '\n').replace('\r', '\n')
@@ -146,7 +150,7 @@ def _read_xlsx(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
             tables = tables or sheets[:1]
             sheet = tables[0] if len(tables) == 1 else None
         if sheet is None or sheet not in sheets:
-            raise ValueError(f'choose among the sheets {sheets} with {option("sheet")}')
+            raise ReadError(f'choose among the sheets {sheets} with ', Option('sheet'))
         check_size(0, *extents[sheet])
         grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
     return grid.map(as_text).astype(object), sheet

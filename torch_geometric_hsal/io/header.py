@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import option, simplify
+from torch_geometric_hsal.io.columns import simplify
 from torch_geometric_hsal.io.limits import HEAD_ROWS
+from torch_geometric_hsal.io.messages import Option, ReadError
 
 # MovieLens files have no header. They are known by separator and width.
 _RATINGS = ['user_id', 'movie_id', 'rating', 'timestamp']
@@ -56,14 +57,15 @@ def apply_header(
 
     width = max((n for n, name in enumerate(header, 1) if name), default=0)
     if width > used and names is not None:
-        raise ValueError(f'has fewer columns than the {width} in {option("names")}')
+        raise ReadError(f'has fewer columns than the {width} in ', Option('names'))
     for column in grid.columns[width:] if 'sep' in source else ():
         extra = grid[column][grid[column].to_numpy() != ''].str.strip()
         if (extra != '').any():
-            raise ValueError(
+            raise ReadError(
                 f'row {(extra != "").idxmax()} has more cells than the {width} '
                 f'headings; quote the cells that hold {source["sep"]!r}, or give '
-                f'another {option("sep")}'
+                f'another ',
+                Option('sep'),
             )
     headings: list[str] = []
     for number, name in enumerate(header[:width], 1):

@@ -3,16 +3,16 @@
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.events import holds_titles
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.messages import Option, warn
 from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
 from torch_geometric_hsal.io.times import parse_times
 from torch_geometric_hsal.io.titles import series_from_titles
@@ -139,8 +139,11 @@ def _read_series(
         table.refuse(
             series,
             ~ids.str.match(_SERIES_ID).to_numpy(bool)[codes] & rows.kept,
-            f'has no position; name that column with {option("position")}, or '
-            f"give '' for {option('series')} to go by the titles",
+            'has no position; name that column with ',
+            Option('position'),
+            ", or give '' for ",
+            Option('series'),
+            ' to go by the titles',
         )
         parts = ids.str.extract(_SERIES_ID).iloc[codes].set_axis(series.index)
         return parts[0].fillna(''), parts[1].astype(float)
@@ -156,11 +159,11 @@ def _read_series(
     standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))
     unplaced = (~standalone & numbers.isna() & rows.kept).to_numpy()
     if unplaced.any():
-        warnings.warn(
-            f'{table.name}: {unplaced.sum():,} row(s) with a series but no '
+        warn(
+            table.name,
+            f'{unplaced.sum():,} row(s) with a series but no '
             f'{position!r} count as standalone, first row '
             f'{series.index[unplaced.argmax()]}',
-            stacklevel=3,
         )
     _warn_of_near_names(table, series[rows.kept & ~standalone])
     return series.mask(standalone | unplaced, ''), numbers.mask(standalone)
@@ -173,10 +176,10 @@ def _warn_of_near_names(table: Table, series: pd.Series) -> None:
         words = unicodedata.normalize('NFKC', name).casefold().rstrip('.').split()
         other = first.setdefault(' '.join(words).replace('\u2019', "'"), name)
         if other != name:
-            warnings.warn(
-                f'{table.name}: {name!r} in row {row} and {other!r} count as two '
+            warn(
+                table.name,
+                f'{name!r} in row {row} and {other!r} count as two '
                 f'series; if they are one, spell them alike',
-                stacklevel=4,
             )
             return
 
@@ -195,12 +198,15 @@ def _read_release(
 ) -> pd.Series:
     values = rows.table.text(column)
     values = values.mask(values.str.casefold().isin(ABSENT), '')
-    seconds, _ = parse_times(rows.table, values, time_format, date_order)
+    seconds = parse_times(rows.table, values, time_format, date_order).seconds
     rows.table.refuse(
         values,
         np.isnan(seconds) & (values != '') & rows.kept,
-        f'is not a time; give its pattern with {option("time_format")}, or '
-        f"'' for {option('release')} to ignore the column",
+        'is not a time; give its pattern with ',
+        Option('time_format'),
+        ", or '' for ",
+        Option('release'),
+        ' to ignore the column',
     )
     return pd.Series(np.floor(seconds), values.index).astype('Int64')
 

@@ -2,15 +2,15 @@
 
 import os
 import re
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.messages import Option, warn
 from torch_geometric_hsal.io.table import Table
 
 _RANKS = ['rank', 'ranking', 'position', 'pos', 'slot', 'place']
@@ -157,7 +157,9 @@ def _best_first(rows: Selection, name: str | None) -> np.ndarray:
     table.refuse(
         values,
         numbers.isna() & rows.kept,
-        f"is no number; give '' for {option('rank')} to go by row order",
+        "is no number; give '' for ",
+        Option('rank'),
+        ' to go by row order',
     )
     return np.argsort(sign * numbers.to_numpy(), kind='stable')
 
@@ -165,10 +167,13 @@ def _best_first(rows: Selection, name: str | None) -> np.ndarray:
 def _warn_of_none_left(table: Table, amounts: pd.Series) -> None:
     none_left = amounts[amounts.str.fullmatch(_NOTHING)]
     if len(none_left):
-        warnings.warn(
-            f'{table.name}: {len(none_left):,} row(s) count as in stock although '
+        warn(
+            table.name,
+            f'{len(none_left):,} row(s) count as in stock although '
             f'{amounts.name!r} is {none_left.iloc[0]!r} or the like, first row '
-            f'{none_left.index[0]}; {option("drop")} or {option("at_least")} leaves '
-            f'them out',
-            stacklevel=3,
+            f'{none_left.index[0]}; ',
+            Option('drop'),
+            ' or ',
+            Option('at_least'),
+            ' leaves them out',
         )

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, option, simplify
+from torch_geometric_hsal.io.columns import NAMES, simplify
+from torch_geometric_hsal.io.messages import Option, Part, ReadError
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
@@ -25,25 +26,32 @@ class Table:
     cells: pd.DataFrame
     source: dict[str, Any] = field(default_factory=dict)
 
-    def error(self, message: str) -> ValueError:
-        return ValueError(f'{self.name}: {message}')
+    def error(self, *parts: Part) -> ReadError:
+        return ReadError(f'{self.name}: ', *parts)
 
-    def refuse(self, values: pd.Series, bad: Any, problem: str) -> None:
-        """Raises an error about the first of `values` that `bad` marks."""
+    def error_at(self, values: pd.Series, bad: Any, *problem: Part) -> ReadError:
+        """Returns an error about the first of `values` that `bad` marks."""
         values = values[np.asarray(bad)]
-        if len(values):
-            more = f' (and {len(values) - 1:,} more)' if len(values) > 1 else ''
-            raise self.error(
-                f'row {values.index[0]}{more}, column {values.name!r}: '
-                f'{str(values.iloc[0])[:60]!r} {problem}'
-            )
-
-    def missing(self, role: str) -> ValueError:
-        alone = " ('' if all rows are one person's)" if role == 'user' else ''
+        more = f' (and {len(values) - 1:,} more)' if len(values) > 1 else ''
         return self.error(
-            f'found no {role} column among {self._headings()}; name it with '
-            f'{option(role)}{alone}, or all columns with {option("names")} if '
-            f'there is no header'
+            f'row {values.index[0]}{more}, column {values.name!r}: '
+            f'{str(values.iloc[0])[:60]!r} ',
+            *problem,
+        )
+
+    def refuse(self, values: pd.Series, bad: Any, *problem: Part) -> None:
+        """Raises an error if `bad` marks any of `values`."""
+        if np.any(bad):
+            raise self.error_at(values, bad, *problem)
+
+    def missing(self, role: str) -> ReadError:
+        return self.error(
+            f'found no {role} column among {self._headings()}; name it with ',
+            Option(role),
+            " ('' if all rows are one person's)" if role == 'user' else '',
+            ', or all columns with ',
+            Option('names'),
+            ' if there is no header',
         )
 
     def named(self, name: str, keyword: str) -> str:
@@ -51,8 +59,8 @@ class Table:
         column = name if name in self.cells else self.usual([simplify(name)], keyword)
         if column is None:
             raise self.error(
-                f'{option(keyword)} names {name!r}, but the columns are '
-                f'{self._headings()}'
+                Option(keyword),
+                f' names {name!r}, but the columns are {self._headings()}',
             )
         return column
 
@@ -63,8 +71,8 @@ class Table:
             found = [column for column in simple if simple[column] == name]
             if len(found) > 1:
                 raise self.error(
-                    f'{found[0]!r} and {found[1]!r} could both be meant; choose '
-                    f'with {option(keyword)}'
+                    f'{found[0]!r} and {found[1]!r} could both be meant; choose with ',
+                    Option(keyword),
                 )
             if found:
                 return found[0]
