@@ -2,7 +2,7 @@
 
     python benchmarks/paper_speed.py --data FOLDER
 
-Each path has a process of its own, and the same weights, batches and allocator.
+Each path has a process of its own, and the same weights and batches.
 """
 
 import argparse
@@ -16,7 +16,6 @@ from torch_geometric.data import HeteroData
 
 from torch_geometric_hsal import HSALGNN, NextItemLoader, SequelSampler, leave_one_out
 from torch_geometric_hsal.recommender import PRESETS
-from torch_geometric_hsal.recommender.allocator import keep_freed_memory
 
 PLAIN, TRIMMED, FUSED, SHARED = PATHS = (
     'plain PyG operations, all nodes',
@@ -65,11 +64,10 @@ def measure(
         clock.append(time.perf_counter())
         return torch.tensor(clock, dtype=torch.float64).diff()
 
-    with keep_freed_memory():
-        step(), step()  # Compiles the kernels, and touches the memory.
-        steps = [step()]
-        while sum(steps).sum() < seconds:
-            steps.append(step())
+    step(), step()  # Compiles the kernels, and touches the memory.
+    steps = [step()]
+    while sum(steps).sum() < seconds:
+        steps.append(step())
     total = sum(steps)
     speed = len(steps) * paper.batch_size / float(total.sum())
     return speed, (total / total.sum()).tolist(), peak_gigabytes()

@@ -15,7 +15,6 @@ from lightning.pytorch.callbacks import Callback, EarlyStopping
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ..data import Stage
-from .allocator import keep_freed_memory
 from .checkpoint import Checkpoint
 from .devices import device_args
 from .network import Network
@@ -103,7 +102,7 @@ def train(
         plugins = plugins if isinstance(plugins, list) else [plugins]
         trainer_args['plugins'] = [*plugins, saver.io]
         resume_from = checkpoint if saver.can_resume() else None
-    with _quiet_lightning(), _honest_exits(), keep_freed_memory():
+    with _quiet_lightning(), _honest_exits():
         trainer = Trainer(callbacks=callbacks, **defaults | device_args(trainer_args))
         device = trainer.strategy.root_device
         cards = [device] if device.type == 'cuda' else []  # `Task` seeds it.
