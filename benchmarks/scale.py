@@ -17,7 +17,7 @@ from lightning.pytorch.callbacks import LambdaCallback
 from real_data import hardware, in_own_process, peak_gigabytes
 
 from torch_geometric_hsal import Recommender, SyntheticSeries, build_graph
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 
 #: Users, items and events.
 LOGS = {
@@ -48,9 +48,9 @@ def write_log(name: str, folder: Path) -> None:
 def build(folder: Path) -> tuple[int, float, float]:
     """The events, and the seconds and gigabytes that their graph and index take."""
     events, items = pd.read_pickle(folder / 'log')
-    GraphIndex.of(build_graph(events[:100], items[:100])[0])  # Loads the kernels.
+    store_of(build_graph(events[:100], items[:100])[0])  # Loads the kernels.
     memory, start = peak_gigabytes(), time.perf_counter()
-    GraphIndex.of(build_graph(events, items)[0])
+    store_of(build_graph(events, items)[0])
     return len(events), time.perf_counter() - start, peak_gigabytes() - memory
 
 

@@ -5,14 +5,33 @@ Of the package it takes only the tuned constants and the names of the columns.
 
 from collections import Counter, defaultdict
 from itertools import pairwise
+from types import SimpleNamespace
 
 from literal_sampler import events_of, is_out
 
-from torch_geometric_hsal.data import schema
-from torch_geometric_hsal.sampler import candidate_kernel as kernel
-from torch_geometric_hsal.sampler import features as f
-from torch_geometric_hsal.sampler import trend, votes
-from torch_geometric_hsal.sampler.candidates import MAX_GROUP_SIZE
+from torch_geometric_hsal.candidates import neighbours
+from torch_geometric_hsal.candidates.built_in import FIRST_FEATURES, FIRST_KINDS
+from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
+from torch_geometric_hsal.candidates.groups import Groups
+from torch_geometric_hsal.candidates.repeats import Repeats
+from torch_geometric_hsal.candidates.series import Series
+from torch_geometric_hsal.candidates.trend import Trend
+
+KIND = {name: number for number, name in enumerate(FIRST_KINDS)}
+BANDS = ['last'] + ['near'] * 2 + ['far'] * (CoOccurrence.num_lists - 3)
+
+
+def rules_of(sampler):
+    """What a sampler's switches and size amount to."""
+    size, on = sampler.num_candidates, {x.name: x for x in sampler.sources}
+    return SimpleNamespace(
+        num_series=-(-size // 4),
+        num_groups=size // 8,
+        num_repeats=0 if sampler.exclude_seen else -(-3 * size // 8),
+        max_users=on['cooccurrence'].max_users if 'cooccurrence' in on else 0,
+        trend='trend' in on,
+        exclude_seen=sampler.exclude_seen,
+    )
 
 
 def leading_bits(number, count):
@@ -21,9 +40,10 @@ def leading_bits(number, count):
 
 
 def literal_trend(events, item, cutoff):
-    step = leading_bits(cutoff, trend.STEP_BITS)
+    step = leading_bits(cutoff, Trend.step_bits)
     ages = [step - e.ordinal for e in events if e.item == item and not e.private]
-    return [sum(0 <= age < int(w * (step + 1)) for age in ages) for w in trend.WINDOWS]
+    windows = (Trend.short, Trend.long, 1)
+    return [sum(0 <= age < int(w * (step + 1)) for age in ages) for w in windows]
 
 
 def heaviest(weights, count):
@@ -33,11 +53,14 @@ def heaviest(weights, count):
 
 
 def in_weight(sums):
-    return sum(sums[column] * share for column, share in enumerate(votes.IN_WEIGHT))
+    return sum(
+        sums[name] * share
+        for name, share in zip(neighbours.SUMS, neighbours.IN_WEIGHT.tolist())
+    )
 
 
 class LiteralTarget:
-    """A user at a cutoff, who asks at `time`. `rules` are a sampler's."""
+    """A user at a cutoff, who asks at `time`. `rules` are from `rules_of`."""
 
     def __init__(self, data, user, cutoff, time, rules, series=True, groups=True):
         self.user, self.cutoff, self.rules = user, cutoff, rules
@@ -57,10 +80,10 @@ class LiteralTarget:
             for i in range(size)
             if is_out(data, i, time) and not (rules.exclude_seen and i in self.latest)
         ]
-        self.ballots = []
-        if rules.max_takers > 0:
-            ranks = range(min(votes.NUM_BALLOTS, len(self.own)))
-            self.ballots = [self.ballot(rank) for rank in ranks]
+        self.lists = []
+        if rules.max_users > 0:
+            ranks = range(min(CoOccurrence.num_lists, len(self.own)))
+            self.lists = [self.neighbours_of(rank) for rank in ranks]
 
     def last_of_each(self, label, look_back):
         """For each series or group, latest first, the item last taken from it."""
@@ -73,125 +96,138 @@ class LiteralTarget:
     def volumes(self):
         """A dict from item to kind, source and the column of its role."""
         found = {}
-        for last in self.last_of_each(self.series, kernel.LOOK_BACK):
-            shelf = [i for i, s in enumerate(self.series) if s == self.series[last]]
-            shelf.sort(key=self.position.__getitem__)
-            at = shelf.index(last)
+        for last in self.last_of_each(self.series, Series.look_back):
+            volumes = [i for i, s in enumerate(self.series) if s == self.series[last]]
+            volumes.sort(key=self.position.__getitem__)
+            at = volumes.index(last)
             for way, kind, roles in [
-                (shelf[at + 1 :], schema.NEXT_VOLUME, [f.NEXT, f.NEXT_BUT_ONE]),
-                (shelf[:at][::-1], schema.EARLIER_VOLUME, [f.EARLIER]),
+                (
+                    volumes[at + 1 :],
+                    KIND['next volume'],
+                    ['next_volume', 'next_volume_but_one'],
+                ),
+                (volumes[:at][::-1], KIND['earlier volume'], ['earlier_volume']),
             ]:
                 editions = defaultdict(list)
-                for i in way[: kernel.LOOK_ALONG]:
+                for i in way[: Series.look_along]:
                     if i in self.on_offer and self.position[i] != self.position[last]:
                         editions[self.position[i]].append(i)
                 for role, volume in zip(roles, editions.values()):
                     found |= dict.fromkeys(volume, (kind, last, role))
         return dict(list(found.items())[: self.rules.num_series])
 
-    def before_votes(self):
+    def before_cooccurrence(self):
         """The volumes, repeats and items of groups, as `volumes` gives them."""
         found = self.volumes()
         weights = {
             i: self.latest.count(i) + 16 / (1 + self.latest.index(i))
-            for i in self.latest[: kernel.LOOK_BACK]
+            for i in self.latest[: Repeats.look_back]
             if i in self.on_offer
         }
         for i in heaviest(weights, self.rules.num_repeats):
-            found.setdefault(i, (schema.REPEAT, i, None))
+            found.setdefault(i, (KIND['repeat'], i, None))
 
         room = self.rules.num_groups
-        for last in self.last_of_each(self.group, votes.NUM_BALLOTS):
+        for last in self.last_of_each(self.group, Groups.look_back):
             group = [i for i, g in enumerate(self.group) if g == self.group[last]]
             weights = {}
-            for i in group if len(group) <= MAX_GROUP_SIZE else []:
+            for i in group if len(group) <= Groups.max_size else []:
                 if i in self.on_offer and i not in found:
                     _, lately, ever = literal_trend(self.public, i, self.cutoff)
                     weights[i] = ever + 4 * lately
             share = room if last == self.latest[0] else (room + 1) // 2
             for i in heaviest(weights, share):
-                found[i] = (schema.SAME_GROUP, last, None)
+                found[i] = (KIND['same group'], last, None)
                 room -= 1
         return found
 
-    def ballot(self, rank):
-        """The number of takers of the user's `rank`-th last item, and their votes."""
+    def neighbours_of(self, rank):
+        """The number of users of the user's `rank`-th last item, and their sums."""
         *before, event = self.own[: len(self.own) - rank]
         cutoff = self.cutoff
         if rank > 0:
-            cutoff = max(event.ordinal, leading_bits(cutoff, kernel.BALLOT_STEP_BITS))
+            cutoff = max(event.ordinal, leading_bits(cutoff, CoOccurrence.step_bits))
         public = [e for e in self.public if e.ordinal <= cutoff]
-        takers = [e for e in public if e.item == event.item and e.user != self.user]
-        takers = takers[::-1][: self.rules.max_takers]
-        recent = {e.item for e in before[::-1][: votes.NUM_BALLOTS - 1]} - {event.item}
+        others = [e for e in public if e.item == event.item and e.user != self.user]
+        others = others[::-1][: self.rules.max_users]
+        recent = {e.item for e in before[::-1][: CoOccurrence.num_lists - 1]} - {
+            event.item
+        }
         seen = {e.item for e in [*before, event] if self.rules.exclude_seen}
 
-        ballot, share = defaultdict(Counter), 100 / (len(takers) + 2)
-        for age, taker in enumerate(takers):
-            history = [e for e in public if e.user == taker.user]
-            at = history.index(taker)
+        found, share = defaultdict(Counter), 100 / (len(others) + 2)
+        for age, other in enumerate(others):
+            history = [e for e in public if e.user == other.user]
+            at = history.index(other)
             around = [(k - at, e.item) for k, e in enumerate(history)]
-            kinship = (
-                sum(abs(d) <= votes.KIN_REACH and i in recent for d, i in around) ** 2
+            similarity = (
+                sum(
+                    abs(d) <= CoOccurrence.similarity_reach and i in recent
+                    for d, i in around
+                )
+                ** 2
             )
             for offset, item in around:
-                if not 0 < abs(offset) <= votes.REACH or item in seen:
+                if not 0 < abs(offset) <= CoOccurrence.reach or item in seen:
                     continue
-                near, far, kin = votes.JUST_BEFORE, votes.BEFORE, votes.KIN_BEFORE
+                near, far, similar = 'just_before', 'before', 'similar_before'
                 if offset > 0:
-                    near, far, kin = votes.JUST_AFTER, votes.AFTER, votes.KIN_AFTER
-                sums, distance = ballot[item], abs(offset)
+                    near, far, similar = 'just_after', 'after', 'similar_after'
+                sums, distance = found[item], abs(offset)
                 sums[near if distance == 1 else far] += share / distance
-                sums[kin] += kinship * share / distance
-                sums[votes.RECENT] += votes.RECENT_DECAY**age / distance
-                sums[votes.NUMBER] += 1
-        return len(takers), dict(ballot)
+                sums[similar] += similarity * share / distance
+                sums['recent'] += CoOccurrence.user_decay**age / distance
+                sums['number'] += 1
+        return len(others), dict(found)
 
-    def votes_for(self, item):
-        """For each rank whose ballot has the item, its sums after the decay."""
+    def sums_for(self, item):
+        """For each rank whose list has the item, its sums after the decay."""
         return {
             rank: Counter(
-                {k: v * kernel.BALLOT_DECAY**rank for k, v in ballot[item].items()}
+                {k: v * CoOccurrence.list_decay**rank for k, v in found[item].items()}
             )
-            for rank, (_, ballot) in enumerate(self.ballots)
-            if item in ballot
+            for rank, (_, found) in enumerate(self.lists)
+            if item in found
         }
 
     def total(self, item):
-        return sum(map(in_weight, self.votes_for(item).values()))
+        return sum(map(in_weight, self.sums_for(item).values()))
 
     def evidence(self, item, role, best_total):
         """An item's features before their logarithm, each up to a constant factor."""
         x, length = Counter(), len(self.own)
         if role is not None:
             x[role] = 1
-        for rank, sums in self.votes_for(item).items():
-            x[f.VOTE_BALLOTS] += 1
+        for rank, sums in self.sums_for(item).items():
+            x['cooccurrence_lists'] += 1
             for column, value in sums.items():
-                x[f.BAND_OF_RANK[rank] * votes.NUM_SUMS + column] += value
-        if self.ballots:
-            x[f.VOTE_TOTAL], x[f.TAKERS] = self.total(item), self.ballots[0][0]
-            x[f.VOTE_SHARE] = self.total(item) / (best_total or 1)
-        x[schema.WARM] = any(e.item == item for e in self.public)
-        x[f.HISTORY_LENGTH] = length
+                x[f'cooccurrence_{BANDS[rank]}_{column}'] += value
+        if self.lists:
+            x['cooccurrence_total'], x['cooccurrence_users'] = (
+                self.total(item),
+                self.lists[0][0],
+            )
+            x['cooccurrence_share'] = self.total(item) / (best_total or 1)
+        x['warm'] = any(e.item == item for e in self.public)
+        x['history_length'] = length
         if self.rules.trend:
             counts = literal_trend(self.public, item, self.cutoff)
-            x[f.TREND_SHORT], x[f.TREND_LONG], x[f.TREND_ALL] = counts
+            x['trend_short'], x['trend_long'], x['trend_all'] = counts
 
         for label, is_last, recency, count, stay_rate in [
             (
                 self.series,
-                f.SERIES_IS_LAST,
-                f.SERIES_RECENCY,
-                f.SERIES_COUNT,
-                f.SERIES_STAY_RATE,
+                'series_is_last',
+                'series_recency',
+                'series_count',
+                'series_stay_rate',
             ),
             (
                 self.group,
-                f.GROUP_IS_LAST,
-                f.GROUP_RECENCY,
-                f.GROUP_COUNT,
-                f.GROUP_STAY_RATE,
+                'group_is_last',
+                'group_recency',
+                'group_count',
+                'group_stay_rate',
             ),
         ]:
             labels = [label[i] for i in self.latest]
@@ -210,12 +246,12 @@ class LiteralTarget:
             ]
             if taken:
                 ahead = self.position[item] - taken[0]
-                x[f.JUST_LATER], x[f.JUST_EARLIER] = ahead == 1, ahead == -1
-                x[f.SAME_DIRECTION] = ahead * (taken[0] - taken[:2][-1]) > 0
+                x['just_later'], x['just_earlier'] = ahead == 1, ahead == -1
+                x['same_direction'] = ahead * (taken[0] - taken[:2][-1]) > 0
             else:
-                x[f.UNBEGUN_FIRST if self.position[item] == 1 else f.UNBEGUN_LATER] = 1
+                x['unbegun_first' if self.position[item] == 1 else 'unbegun_later'] = 1
         if item in self.latest:
-            x[f.REPEAT_COUNT] = self.latest.count(item)
-            x[f.REPEAT_RECENCY] = 1 / (1 + self.latest.index(item))
-            x[f.REPEAT_SHARE] = self.latest.count(item) / (length + 4)
-        return [float(x[column]) for column in range(schema.NUM_FEATURES)]
+            x['repeat_count'] = self.latest.count(item)
+            x['repeat_recency'] = 1 / (1 + self.latest.index(item))
+            x['repeat_share'] = self.latest.count(item) / (length + 4)
+        return [float(x[column]) for column in FIRST_FEATURES]

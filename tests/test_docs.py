@@ -1,6 +1,7 @@
 """Runs the Python blocks of the README and of each page, in order, as one script."""
 
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,17 @@ def test_code_runs(name, tmp_path, monkeypatch):
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r'auto(?:class|function):: (\w+)$', PAGES['docs/api.md'], re.M)
     assert sorted(listed) == sorted(torch_geometric_hsal.__all__)
+
+
+def test_the_api_page_has_what_each_folder_exports():
+    listed = re.findall(r'\.\. auto\w+:: \S*?(\w+)$', PAGES['docs/api.md'], re.M)
+    exported = {
+        name
+        for path in ROOT.glob('torch_geometric_hsal/[a-z]*/**/__init__.py')
+        for module in ['.'.join(path.parent.relative_to(ROOT).parts)]
+        for name in getattr(import_module(module), '__all__', ())
+    }
+    assert exported == set(listed)
 
 
 def test_the_tutorial_lists_every_example():

@@ -44,6 +44,15 @@ def test_it_learns(run, name, model):
     assert ndcg(results, model) > 1.3 * ndcg(results, 'popularity')
 
 
+def test_own_source(run):
+    out = run('own_source')
+    reason = out['lists'].set_index('item')['reason']
+    release = out['items'].set_index('item')['release']
+    assert (reason == 'just out').any()
+    assert release.rank(ascending=False)[reason.index[reason == 'just out']].max() <= 8
+    assert len((EXAMPLES / 'own_source.py').read_text().splitlines()) < 60
+
+
 def test_link_prediction(run):
     results = run('link_prediction', '--steps 100')['results']
     assert results[True] > results[False] > 0

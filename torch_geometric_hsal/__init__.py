@@ -65,6 +65,7 @@ _FOLDERS = (
     'io',
     'data',
     'nn',
+    'candidates',
     'sampler',
     'transforms',
     'loader',

@@ -13,6 +13,9 @@ from torch_geometric_hsal.recommender.settings import PRESETS
 SECONDS = {'goodbooks': 1200, 'ml-1m': 1200, 'ml-100k': 600}
 #: On synthetic logs, the paper's model gets this many epochs, whatever its settings.
 PAPER_EPOCHS = 6
+#: How often other libraries' models validate in their budget. LightGCN can peak within
+#: its first minute, and is cheap to validate.
+VALIDATIONS = {'SASRec': 15, 'EASE': 15, 'LightGCN': 120}
 #: The default model's switches.
 PARTS = ('sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps')
 
@@ -42,15 +45,10 @@ class Arm:
     split: str = 'leave_one_out'
 
     @property
-    def can_run(self) -> bool:
-        """Timelines hold no other users: only their stored rows' commits can do so."""
-        return not (self.model == 'timeline' and self.changes.get('max_users_per_item'))
-
-    @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
         if self.data == 'goodbooks':
-            is_quick = self.model == 'timeline' and self.can_run
+            is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
             is_short = 'max_epochs' in self.changes
             is_quick = self.model in ('timeline', 'LightGCN') or is_short
@@ -89,7 +87,11 @@ class Arm:
             'settings': self.settings,
             'budget': SECONDS.get(self.data),
             'seed': seed,
-        }
+        } | (
+            {'validations': VALIDATIONS[self.model]}
+            if self.model in VALIDATIONS
+            else {}
+        )
 
 
 #: Arms by the labels of a table's rows and columns. The first row is the reference.
@@ -135,9 +137,8 @@ OUR_CHOICES = _variants(
     {
         'all parts': _ALL,
         'no sequel term': _ALL | {'sequels': False},
-        'with other users': _ALL | {'max_users_per_item': 8},
         'no series candidates': _ALL | {'series': False},
-        'no votes': _ALL | {'votes': False},
+        'no co-occurrence': _ALL | {'votes': False},
         'no groups': _ALL | {'groups': False},
         'no trend': _ALL | {'trend': False},
         'no time gaps': _ALL | {'time_gaps': False},
@@ -192,7 +193,7 @@ def run_keys(questions: Iterable[str]) -> list[dict[str, Any]]:
     """The runs that the questions need, once each, with first seeds first."""
     keys = []
     for question in questions:
-        arms = [arm for arm in arms_of(question) if arm.can_run]
+        arms = arms_of(question)
         for seed in range(max(len(arm.seeds) for arm in arms)):
             for key in (arm.key(seed) for arm in arms if seed in arm.seeds):
                 if key not in keys:

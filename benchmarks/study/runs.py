@@ -16,7 +16,7 @@ from torch_geometric_hsal import (
     time_split,
 )
 from torch_geometric_hsal.data import Split
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.evaluation.baselines import BASELINES
 from torch_geometric_hsal.evaluation.protocol import (
     Score,
@@ -30,11 +30,8 @@ from . import lightgcn
 from .rows import K, Row, encode_ranks
 
 SPLITTERS = {'leave_one_out': leave_one_out, 'time_split': time_split}
-#: Other libraries' models validate this often in their budget, and stop once this
-#: share of it has passed without a gain.
-VALIDATIONS, PATIENCE = 15, 0.25
-#: LightGCN can peak within its first minute, and is cheap to validate.
-LIGHTGCN_VALIDATIONS = 120
+#: Other libraries' models stop once this share of their budget has passed with no gain.
+PATIENCE = 0.25
 
 
 def run(key: Row, folder: Path) -> Row:
@@ -70,8 +67,8 @@ def run(key: Row, folder: Path) -> Row:
 
 def stay_share(data: HeteroData) -> float:
     """The share of steps, from a user's event to their next, that stay in a series."""
-    index = GraphIndex.of(data)
-    user, series = index.log.user, index.catalogue.series[index.log.item]
+    store = store_of(data)
+    user, series = store.index.user, store.catalogue.series[store.index.item]
     stays = (series[1:] == series[:-1]) & (series[1:] >= 0)
     return float(stays[user[1:] == user[:-1]].mean())
 
@@ -82,11 +79,11 @@ def _train(key: Row, split: Split) -> tuple[Score, Row]:
         return BASELINES[model], {'seconds': 0, 'stopped_by': 'end'}
     if model in PRESETS:
         return _train_ours(key, split)
+    interval = budget / key['validations']
     if model == 'LightGCN':
-        interval = budget / LIGHTGCN_VALIDATIONS
         checkpoints = lightgcn.checkpoints(split, interval, **settings)
     else:
-        job = key | {'threads': 1, 'interval': budget / VALIDATIONS}
+        job = key | {'threads': 1, 'interval': interval}
         checkpoints = rectools_checkpoints(job, split)
     return train_to_best(checkpoints, split, budget, budget * PATIENCE)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from strategies import tables
 
 from torch_geometric_hsal import build_graph, evaluate, leave_one_out
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.schema import ALWAYS_OUT
 
 EVENTS = {'user': ['bo', 'al', 'bo'], 'item': ['y', 'x', 'x'], 'time': [30, 10, 20]}
@@ -226,7 +226,7 @@ def test_other_type_names():
 def test_no_series_at_all(series):
     data, _ = build_graph(EVENTS, series)
     assert contents(data)['item']['position'] == [0, 0]
-    assert GraphIndex.of(data).catalogue.series.tolist() == [-1, -1]
+    assert store_of(data).catalogue.series.tolist() == [-1, -1]
     assert data['sequel_of'].edge_index.shape == (2, 0)
 
 

@@ -15,7 +15,10 @@ def table(rows):
 
 
 def rows_of(log):
-    columns = [log.user_ids.to_raw(log.user), log.item_ids.to_raw(log.item)]
+    columns = [
+        log.user_ids.to_raw(log.columns['user']),
+        log.item_ids.to_raw(log.columns['item']),
+    ]
     return list(zip(*columns, *([] if log.time is None else [log.time])))
 
 
@@ -115,7 +118,7 @@ def test_match_is_a_plain_search(old, new):
 def test_ids_keep_their_indices_and_their_values(old, new):
     log = EventLog.of({'user': old, 'item': old, 'time': [0, 1]})
     log = log.append({'user': new, 'item': new, 'time': [2, 3]})
-    assert log.user.tolist()[:2] == log.item.tolist()[:2] == [0, 1]
+    assert [log.columns[x].tolist()[:2] for x in ('user', 'item')] == [[0, 1]] * 2
     assert rows_of(log) == [(x, x, time) for time, x in enumerate(old + new)]
     assert len(log.items) == len(log.item_ids) == len({*old, *new})
 

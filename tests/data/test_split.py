@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from strategies import sequel_graphs
 
 from torch_geometric_hsal import build_graph, leave_one_out, time_split
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 
 
 def events_of(data):
@@ -121,6 +121,6 @@ def test_a_private_event_stays_private_when_split_again(days):
 def test_a_test_graph_with_all_events_keeps_an_index_of_its_own():
     data, _ = build_graph({'user': [0] * 4, 'item': range(4)})
     graphs = (data, leave_one_out(data, test=False).test.data)
-    indexes = [GraphIndex.of(graph) for graph in graphs]
+    indexes = [store_of(graph) for graph in graphs]
     assert [len(index.public.item) for index in indexes] == [4, 3]
-    assert [GraphIndex.of(graph) for graph in graphs] == indexes
+    assert [store_of(graph) for graph in graphs] == indexes

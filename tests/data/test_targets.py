@@ -5,8 +5,8 @@ from hypothesis import given
 from strategies import sequel_graphs
 
 from torch_geometric_hsal import Targets, build_graph
-from torch_geometric_hsal.data.index import GraphIndex
-from torch_geometric_hsal.data.targets import is_repeat, request_times, taken_items
+from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.data.histories import Histories, is_repeat
 
 
 @pytest.mark.parametrize(
@@ -32,25 +32,25 @@ def test_bad_shape(user):
     [('user', -1), ('user', 1), ('user', 0.0), ('cutoff', -2), ('item', 2)],
 )
 def test_bad_index(key, value):
-    index = GraphIndex.of(build_graph({'user': [0, 0], 'item': [0, 1]})[0])
+    store = store_of(build_graph({'user': [0, 0], 'item': [0, 1]})[0])
     values = {'user': 0, 'cutoff': 0, 'item': 0, key: value}
     targets = Targets(**{name: torch.tensor([x]) for name, x in values.items()})
-    for function in (taken_items, is_repeat):
+    for function in (Histories.of, is_repeat):
         with pytest.raises(ValueError, match=f"The targets' '{key}'"):
-            function(index, targets)
+            function(store, targets)
 
 
 @given(sequel_graphs())
 def test_histories_equal_loops(data):
-    index, events = GraphIndex.of(data), data['interacts']
+    store, events = store_of(data), data['interacts']
     log = list(zip(*events.edge_index.tolist(), events.ordinal.tolist()))
     cutoffs = torch.tensor([-1, 0, 9, 99])
     asked = torch.cartesian_prod(
-        torch.arange(index.num_users), cutoffs, torch.arange(index.num_items)
+        torch.arange(store.num_users), cutoffs, torch.arange(store.num_items)
     )
     targets = Targets(*asked.t())
-    row, taken = taken_items(index, targets)
-    repeat = is_repeat(index, targets)
+    row, taken = Histories.of(store, targets).pairs()
+    repeat = is_repeat(store, targets)
     for t, (user, cutoff, item) in enumerate(asked.tolist()):
         history = [i for u, i, ordinal in log if u == user and ordinal <= cutoff]
         assert sorted(taken[row == t].tolist()) == sorted(history)
@@ -58,9 +58,8 @@ def test_histories_equal_loops(data):
 
 
 def test_asked_at_the_cutoff_by_default():
-    index = GraphIndex.of(
-        build_graph({'user': [0, 0], 'item': [0, 1], 'time': [5, 8]})[0]
-    )
+    store = store_of(build_graph({'user': [0, 0], 'item': [0, 1], 'time': [5, 8]})[0])
     user, cutoff = torch.tensor([0, 0]), torch.tensor([0, 7])
-    assert request_times(index, Targets(user, cutoff)).tolist() == [5, 8]
-    assert request_times(index, Targets(user, cutoff, time=cutoff)).tolist() == [0, 7]
+    assert Histories.of(store, Targets(user, cutoff)).asked_at.tolist() == [5, 8]
+    targets = Targets(user, cutoff, time=cutoff)
+    assert Histories.of(store, targets).asked_at.tolist() == [0, 7]

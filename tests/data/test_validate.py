@@ -6,7 +6,7 @@ from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import ToUndirected
 
 from torch_geometric_hsal import build_graph
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 
 RELATIONS = ['interacts', 'rev_interacts', 'sequel_of']
 ATTRIBUTES = [
@@ -27,7 +27,7 @@ def data():
 
 def refused(data, message):
     with pytest.raises(ValueError, match=message):
-        GraphIndex.of(data)
+        store_of(data)
 
 
 @pytest.mark.parametrize('relation', RELATIONS)
@@ -60,11 +60,11 @@ def test_fractions(data, store, key):
 
 
 def test_narrow_integers_work(data):
-    expected = GraphIndex.of(data)
-    index = GraphIndex.of(data.apply(lambda x: x.int()))
+    expected = store_of(data)
+    index = store_of(data.apply(lambda x: x.int()))
     assert index is not expected
     for one, other in zip(
-        index.log + index.catalogue, expected.log + expected.catalogue
+        index.index + index.catalogue, expected.index + expected.catalogue
     ):
         assert (one.dtype, one.tolist()) == (other.dtype, other.tolist())
 
@@ -113,4 +113,4 @@ def test_node_counts(data):
 def test_not_a_sequel_graph():
     refused(HeteroData(), 'build_graph or ToSequelGraph')
     with pytest.raises(TypeError, match='HeteroData'):
-        GraphIndex.of(Data())
+        store_of(Data())

@@ -16,7 +16,7 @@ from torch_geometric_hsal import (
     SequelSubgraph,
     leave_one_out,
 )
-from torch_geometric_hsal.data.index import GraphIndex
+from torch_geometric_hsal.data.from_graph import store_of
 
 
 @pytest.fixture(scope='module')
@@ -61,11 +61,7 @@ def test_compose(stage):
 
 def test_examples_share_the_graph_and_its_index(stage):
     dataset = NextItemDataset(*stage)
-    assert (
-        GraphIndex.of(dataset[0])
-        is GraphIndex.of(dataset[1])
-        is GraphIndex.of(stage.data)
-    )
+    assert store_of(dataset[0]) is store_of(dataset[1]) is store_of(stage.data)
     assert 'seed_user' not in stage.data
 
 

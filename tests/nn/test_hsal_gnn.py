@@ -109,6 +109,22 @@ def test_embed_may_add_features(data):
     assert_close(model.score(model.encode(batch)), scores(model, data)[[1, 0]])
 
 
+def test_the_item_encoder_gives_the_inputs_and_what_is_scored(data):
+    extra = torch.randn(5, WIDTH).double()
+
+    class WithFeatures(HSALGNN):
+        def encode_items(self, item=None):
+            return super().encode_items(item) + (extra if item is None else extra[item])
+
+    model, plain = (
+        kind(3, 5, WIDTH).double().eval() for kind in (WithFeatures, HSALGNN)
+    )
+    plain.load_state_dict(model.state_dict())
+    plain.item_embedding.weight.data += extra
+    batch = batch_by_hops(data, [1, 0], num_hops=3)
+    assert_close(model.score(model.encode(batch)), plain.score(plain.encode(batch)))
+
+
 @pytest.mark.parametrize(
     ('options', 'changed'),
     [

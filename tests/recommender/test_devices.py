@@ -11,8 +11,8 @@ from pandas.testing import assert_frame_equal
 from torch.testing import assert_close
 
 from torch_geometric_hsal import Recommender, evaluate
-from torch_geometric_hsal.recommender.devices import device_args
 from torch_geometric_hsal.recommender.scorer import Scorer
+from torch_geometric_hsal.recommender.training.devices import device_args
 
 SCRIPT = Path(__file__).with_name('two_processes.py')
 script = runpy.run_path(SCRIPT)

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from torch_geometric_hsal import Recommender, build_graph, evaluate, leave_one_out
-from torch_geometric_hsal.data.index import GraphIndex
-from torch_geometric_hsal.data.targets import taken_items
+from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.data.histories import Histories
 
 both_presets = pytest.mark.parametrize('preset', ['timeline', 'paper'])
 
@@ -66,7 +66,7 @@ def test_where_people_come_back_it_beats_their_most_frequent_items():
     split = leave_one_out(build_graph(interleave(histories, rng))[0])
 
     def most_frequent(data, targets):
-        row, item = taken_items(GraphIndex.of(data), targets)
+        row, item = Histories.of(store_of(data), targets).pairs()
         count = torch.rand(len(targets), data['item'].num_nodes) / 2  # No ties.
         return count.index_put_((row, item), torch.tensor(1.0), accumulate=True)
 

@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geometric_hsal.recommender.lists import top_items
+from torch_geometric_hsal.recommender.serving.lists import top_items
 
 SCORES = st.sampled_from([-float('inf'), -1.5, 0.0, 2.0, 3.0])
 

@@ -188,8 +188,24 @@ def test_newer_files(path):
     change_header(path, lambda x: x | {'settings': x['settings'] | {'warp': 9}})
     with pytest.raises(ValueError, match=r"newer release .* setting 'warp': upgrade"):
         Recommender.load(path)
-    change_header(path, lambda _: {'version': 2})
-    with pytest.raises(ValueError, match=r'newer release .* version 2, not 1: upgrade'):
+    change_header(path, lambda _: {'version': 3})
+    with pytest.raises(ValueError, match=r'newer release .* version 3, not 2: upgrade'):
+        Recommender.load(path)
+
+
+@pytest.mark.parametrize(
+    'change, message',
+    [
+        (lambda x: x['settings'].update(fusion='max'), "'fusion' must be .* got 'max'"),
+        (lambda x: x['given_settings'].update(head='auto'), "'head' must be"),
+        (lambda x: x['sources'][0].update(name='warp'), "source 'warp'"),
+        (lambda x: x['sources'][0]['constants'].update(warp=9), "constant 'warp'"),
+        (lambda x: x['features'].append('warp'), 'other features'),
+    ],
+)
+def test_newer_values(path, change, message):
+    change_header(path, lambda header: change(header) or header)
+    with pytest.raises(ValueError, match=f'from a newer release .*{message}.*upgrade'):
         Recommender.load(path)
 
 
@@ -238,7 +254,7 @@ def test_members_that_do_not_fit_together(path, name, array):
 
 def test_the_log_can_be_read_without_the_package(path):
     with np.load(path) as file:
-        assert json.loads(file['hsal.json'])['version'] == 1
+        assert json.loads(file['hsal.json'])['version'] == 2
         found = {
             name: np.array(json.loads(file[f'{name}s.json'])['id'])[
                 file[f'events/{name}']

@@ -6,7 +6,7 @@ import torch
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import SyntheticSeries
-from torch_geometric_hsal.sampler.votes import REACH
+from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 
 EVENTS, ITEMS = tables()
 BY_TITLE = ITEMS.set_index('title')
@@ -40,7 +40,7 @@ def test_every_reason_is_borne_out_by_the_tables():
             assert word == source['group'] == item['group']
         elif form == 'often':
             way = 1 if word == 'after' else -1
-            assert sum(0 < way * gap <= REACH for gap in gaps) >= 3
+            assert sum(0 < way * gap <= CoOccurrence.reach for gap in gaps) >= 3
         elif form == 'once':
             assert gaps
         else:

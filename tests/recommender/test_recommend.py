@@ -10,8 +10,10 @@ from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained, untrained
 
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
+from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.structure import add_reverse_edges
 from torch_geometric_hsal.evaluation import protocol
+from torch_geometric_hsal.recommender.serving import snapshot
 
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
 EVENTS, ITEMS = tables()
@@ -118,6 +120,30 @@ def test_blocks_bound_the_scores_and_change_no_list(monkeypatch):
     ):
         assert_frame_equal(model.recommend(), whole, atol=1e-4)
     assert max(sizes) == 7
+
+
+def test_a_request_runs_the_head_once_and_builds_no_graph(monkeypatch):
+    model, calls = copy.deepcopy(trained()).append(EVENTS[:0]), []
+    monkeypatch.delattr(snapshot, 'to_graph')
+    with model.network.head.lin_query.register_forward_hook(lambda *_: calls.append(1)):
+        model.recommend(['u1'])
+        model.recommend(history=['i1'], at=END - 1000)
+    assert len(calls) == 2
+
+
+def test_the_graph_is_a_view_of_the_one_store():
+    model = copy.deepcopy(trained()).append(EVENTS[:0])
+    assert model.data is model.data
+    store, fresh = (
+        store_of(model.data),
+        store_of(build_graph(model.events, model.items)[0]),
+    )
+    assert store.columns['item'] is model._serving.log.columns['item']
+    assert all(
+        map(
+            np.array_equal, store.index + store.catalogue, fresh.index + fresh.catalogue
+        )
+    )
 
 
 def test_users_come_in_the_order_asked_and_once():

@@ -7,8 +7,8 @@ from torch_geometric_hsal import build_graph, leave_one_out
 from torch_geometric_hsal.data import Schema, Stage, Targets
 from torch_geometric_hsal.recommender import Settings
 from torch_geometric_hsal.recommender.network import Network
-from torch_geometric_hsal.recommender.optimization import RowAdam
-from torch_geometric_hsal.recommender.training import _sample_for_validation
+from torch_geometric_hsal.recommender.training.optimization import RowAdam
+from torch_geometric_hsal.recommender.training.trainer import _sample_for_validation
 
 
 @pytest.mark.parametrize('decoupled', [True, False])

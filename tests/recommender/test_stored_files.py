@@ -21,6 +21,7 @@ from recommender.stored import questions
 from recommender.stored.questions import FOLDER, MODELS
 
 from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 
 SMALL = Path(__file__).parent / 'stored' / 'format_1'
 
@@ -161,3 +162,23 @@ def test_the_command_reads_an_overlapping_export_as_fit_did(unpacked):
         [99, 103, april_5],
     ]
     assert_lists(lists, 'for_now/command_updated.csv', atol=2e-4)
+
+
+def test_later_constants_reach_no_model_of_format_1(unpacked, tmp_path, monkeypatch):
+    def later_release(**constants):
+        init = CoOccurrence.__init__
+        return lambda self, **given: init(self, **constants | given)
+
+    monkeypatch.setattr(CoOccurrence, '__init__', later_release(reach=2, list_size=5))
+    model = Recommender.load(unpacked / 'timeline.hsal')
+    sources = model.network.sources
+    assert (sources[-1].reach, CoOccurrence().reach) == (5, 2)
+    assert_scores(model, 'timeline')
+
+    model.append(model.events[-1:].assign(item='new'))
+    model.progress = False
+    model.fit(model.events[-200:], model.items, warm_start=True, max_steps=1)
+    model.save(tmp_path / 'again.hsal')
+    assert Recommender.load(tmp_path / 'again.hsal').network.sources == sources
+    model.fit(model.events[-200:], model.items, max_steps=1)
+    assert model.network.sources[-1].reach == 2

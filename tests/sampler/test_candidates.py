@@ -5,18 +5,19 @@ from batches import every_seed, graphs_with_private_events
 from checks import threads
 from hypothesis import given
 from hypothesis import strategies as st
-from literal_candidates import LiteralTarget, in_weight, literal_trend
+from literal_candidates import KIND, LiteralTarget, in_weight, literal_trend, rules_of
 from literal_sampler import events_of, is_out
 from strategies import MAX_TIME, large_graph
 from torch.testing import assert_close
 
 from torch_geometric_hsal import CandidateSampler, Targets, build_graph, leave_one_out
+from torch_geometric_hsal.candidates.built_in import FIRST_FEATURES
+from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
+from torch_geometric_hsal.candidates.groups import Groups
+from torch_geometric_hsal.candidates.series import Series
 from torch_geometric_hsal.data import schema
-from torch_geometric_hsal.sampler import candidate_kernel as kernel
-from torch_geometric_hsal.sampler import features as f
-from torch_geometric_hsal.sampler.candidates import MAX_GROUP_SIZE
-from torch_geometric_hsal.sampler.votes import BALLOT_SIZE, REACH
 
+LIST_SIZE, REACH = CoOccurrence.list_size, CoOccurrence.reach
 SWITCHES = ['series', 'votes', 'groups', 'trend', 'exclude_seen']
 OPTIONS = st.fixed_dictionaries(
     {
@@ -62,10 +63,10 @@ def compare(data, targets, **options):
     labels = {key: options.get(key, True) for key in ('series', 'groups')}
     asked = zip(targets.user.tolist(), targets.cutoff.tolist(), targets.time.tolist())
     for t, question in enumerate(asked):
-        target = LiteralTarget(data, *question, sampler.rules, **labels)
+        target = LiteralTarget(data, *question, rules_of(sampler), **labels)
         columns = (x[t].tolist() for x in (out.item, out.kind, out.source))
         row = list(zip(*columns))
-        first = dict(list(target.before_votes().items())[: len(row)])
+        first = dict(list(target.before_cooccurrence().items())[: len(row)])
         assert row[: len(first)] == [(i, *why[:2]) for i, why in first.items()]
 
         voted = [entry for entry in row[len(first) :] if entry[0] >= 0]
@@ -73,14 +74,14 @@ def compare(data, targets, **options):
         totals = {i: total for i, total in totals.items() if total > 0}
         assert_heaviest([i for i, _, _ in voted], totals, len(row) - len(first))
         for item, kind, source in voted:
-            shares = target.votes_for(item).items()
+            shares = target.sums_for(item).items()
             weights = [(target.latest[rank], in_weight(sums)) for rank, sums in shares]
             strongest = max(w for _, w in weights) * (1 - 1e-5)
             assert source in [i for i, w in weights if w >= strongest]
-            assert kind == schema.VOTE
+            assert kind == KIND['co-occurrence']
 
         roles = {i: why[2] for i, why in first.items()} | {i: None for i, _, _ in voted}
-        assert set(row[len(roles) :]) <= {(-1, schema.PADDING, -1)}
+        assert set(row[len(roles) :]) <= {(-1, KIND['padding'], -1)}
         best = max(map(target.total, roles), default=0)
         evidence += [target.evidence(i, role, best) for i, role in roles.items()]
     assert not out.features[out.item < 0].any()
@@ -115,13 +116,17 @@ def test_each_switch(stage, scale, off):
     features = assert_literal(data, targets[::2], scale, **options)
     kinds = CandidateSampler(data, **options).propose(targets).kind
     for switch, kind, column in [
-        ('series', schema.NEXT_VOLUME, f.SERIES_COUNT),
-        ('votes', schema.VOTE, f.VOTE_TOTAL),
-        ('groups', schema.SAME_GROUP, f.GROUP_COUNT),
+        ('series', KIND['next volume'], 'series_count'),
+        ('votes', KIND['co-occurrence'], 'cooccurrence_total'),
+        ('groups', KIND['same group'], 'group_count'),
     ]:
-        assert (kind in kinds) == features[:, column].any() == (off != switch)
-    assert features[:, f.TREND_ALL].any() == (off != 'trend')
-    assert (schema.REPEAT in kinds) == (off == 'exclude_seen')
+        assert (
+            (kind in kinds)
+            == features[:, FIRST_FEATURES.index(column)].any()
+            == (off != switch)
+        )
+    assert features[:, FIRST_FEATURES.index('trend_all')].any() == (off != 'trend')
+    assert (KIND['repeat'] in kinds) == (off == 'exclude_seen')
 
 
 @pytest.mark.parametrize('exclude_seen', [False, True])
@@ -186,31 +191,31 @@ def test_training_leaves_out_what_nobody_takes():
 
 @pytest.mark.parametrize('beyond', [0, 1])
 def test_searches_have_their_limits(beyond):
-    size = kernel.LOOK_ALONG + beyond  # The volumes between are all seen.
+    size = Series.look_along + beyond  # The volumes between are all seen.
     events = {'user': [0] * size, 'item': range(size)[::-1]}
     assert proposed(events, shelf(10_000)) == ([] if beyond else [size])
 
-    size = kernel.LOOK_BACK + beyond
+    size = Series.look_back + beyond
     events = {'user': [0] * size, 'item': [0] + [2] * (size - 1)}
     assert proposed(events, shelf(2)) == ([] if beyond else [1])
 
-    size = MAX_GROUP_SIZE + beyond
+    size = Groups.max_size + beyond
     group = shelf(size, group=[0] * size, series=[None] * size, position=[None] * size)
     assert bool(proposed({'user': [0], 'item': [0]}, group)) != beyond
 
 
-def test_a_ballot_keeps_its_heaviest_items():
+def test_a_list_of_neighbours_keeps_its_heaviest_items():
     rng = np.random.default_rng(0)
-    histories = rng.integers(1, 4 * BALLOT_SIZE, size=(BALLOT_SIZE, 2 * REACH + 1))
+    histories = rng.integers(1, 4 * LIST_SIZE, size=(LIST_SIZE, 2 * REACH + 1))
     histories[:, REACH] = 0
-    user = np.arange(1, BALLOT_SIZE + 1).repeat(2 * REACH + 1)
+    user = np.arange(1, LIST_SIZE + 1).repeat(2 * REACH + 1)
     data, _ = build_graph({'user': [*user, 0], 'item': [*histories.flat, 0]})
-    sampler = CandidateSampler(data, 4 * BALLOT_SIZE, max_takers=BALLOT_SIZE)
+    sampler = CandidateSampler(data, 4 * LIST_SIZE, max_takers=LIST_SIZE)
     item = sampler.propose(every_seed(data, [len(user)])[:1]).item
-    target = LiteralTarget(data, 0, len(user), 0, sampler.rules)
-    weights = {i: in_weight(sums) for i, sums in target.ballots[0][1].items()}
-    assert len(weights) > BALLOT_SIZE
-    assert_heaviest(item[item >= 0].tolist(), weights, BALLOT_SIZE)
+    target = LiteralTarget(data, 0, len(user), 0, rules_of(sampler))
+    weights = {i: in_weight(sums) for i, sums in target.lists[0][1].items()}
+    assert len(weights) > LIST_SIZE
+    assert_heaviest(item[item >= 0].tolist(), weights, LIST_SIZE)
 
 
 def assert_literal_pool(data, targets, pool, exclude_seen=True, trend=True):

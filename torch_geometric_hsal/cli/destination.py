@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..recommender.atomic import check_writable
+from ..recommender.storage.atomic import check_writable
 
 
 def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:

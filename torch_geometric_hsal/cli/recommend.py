@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..io import read_stock
 from ..recommender import Recommender
-from ..recommender.atomic import replacing
+from ..recommender.storage.atomic import replacing
 from .destination import check_destination
 from .file_options import AMONG
 from .inputs import read_file

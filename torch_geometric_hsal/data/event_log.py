@@ -16,17 +16,14 @@ class EventLog:
     """A checked log. It never changes: its methods return new ones.
 
     Attributes:
-        user: Each event's user, as an index.
-        item: Each event's item, as an index.
-        time: Each event's time as given, or `None` where row order is time.
+        columns: Each event's `user` and `item`, as int32 indices, and its `time` as
+            given, unless row order is time. A store of the log shares these arrays.
         items: Row `i` describes item `i`, in the columns of `check_items`.
         user_ids: The users' raw ids.
         item_ids: The items' raw ids.
     """
 
-    user: np.ndarray
-    item: np.ndarray
-    time: np.ndarray | None
+    columns: dict[str, np.ndarray]
     items: pd.DataFrame
     user_ids: IdMap
     item_ids: IdMap
@@ -45,17 +42,19 @@ class EventLog:
         item, listed = item[: len(rows)], item[len(rows) :]
         if not items.empty and not np.isin(listed, item).any():
             _refuse_other_id_type(rows['item'], items['item'])
-        time = rows['time'].to_numpy(copy=True) if 'time' in rows else None
-        items = _describe(items, listed, time).reindex(range(len(item_ids)))
-        return cls(user, item, time, items, user_ids, item_ids)
+        items = _describe(items, listed, 'time' in rows).reindex(range(len(item_ids)))
+        return cls(_columns(rows, user, item), items, user_ids, item_ids)
+
+    @property
+    def time(self) -> np.ndarray | None:
+        return self.columns.get('time')
 
     def __len__(self) -> int:
-        return len(self.user)
+        return len(self.columns['user'])
 
     def __getitem__(self, rows: slice | np.ndarray) -> 'EventLog':
         """Some of the events, with all users and items."""
-        time = None if self.time is None else self.time[rows]
-        return replace(self, user=self.user[rows], item=self.item[rows], time=time)
+        return replace(self, columns={k: x[rows] for k, x in self.columns.items()})
 
     def oldest_first(self) -> 'EventLog':
         """The events by time, and then by row."""
@@ -85,7 +84,7 @@ class EventLog:
                 given = given.drop(columns=['series', 'position'])
             item_ids = _extend(item_ids, given['item'])
             listed = item_ids.find(given['item']).numpy()
-            items = _update(items, _describe(given, listed, self.time))
+            items = _update(items, _describe(given, listed, self.time is not None))
         log = replace(
             self,
             items=items.reindex(range(len(item_ids))),
@@ -95,31 +94,36 @@ class EventLog:
         if rows.empty:
             return log
         user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
-        time = rows['time'].to_numpy() if 'time' in rows else None
-        return log._merge(replace(log, user=user.numpy(), item=item.numpy(), time=time))
+        new = replace(log, columns=_columns(rows, user.numpy(), item.numpy()))
+        return log._merge(new.oldest_first())
 
     def _merge(self, new: 'EventLog') -> 'EventLog':
-        new, time = new.oldest_first(), None
-        if self.time is None or new.time is None:
-            fresh = ~known_by_order((self.user, self.item), (new.user, new.item))
+        if self.time is None:
+            fresh = ~known_by_order(self.columns, new.columns)
             at = np.full(fresh.sum(), len(self))
         else:
-            fresh = ~known_by_time(
-                (self.user, self.item, self.time), (new.user, new.item, new.time)
-            )
-            time = self.time.astype(np.result_type(self.time, new.time), copy=False)
-            at = time.searchsorted(new.time[fresh], side='right')
-            time = np.insert(time, at, new.time[fresh])
-        user = np.insert(self.user, at, new.user[fresh])
-        item = np.insert(self.item, at, new.item[fresh])
-        return replace(self, user=user, item=item, time=time)
+            fresh = ~known_by_time(self.columns, new.columns)
+            at = self.time.searchsorted(new.columns['time'][fresh], side='right')
+        columns = {}
+        for name, old in self.columns.items():
+            added = new.columns[name][fresh]
+            old = old.astype(np.result_type(old, added), copy=False)
+            columns[name] = np.insert(old, at, added)
+        return replace(self, columns=columns)
 
 
-def _describe(
-    items: pd.DataFrame, index: np.ndarray, time: np.ndarray | None
-) -> pd.DataFrame:
+def _columns(
+    rows: pd.DataFrame, user: np.ndarray, item: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The columns of checked rows, with indices in place of their ids."""
+    others = rows.drop(columns=['user', 'item']).items()
+    columns = {'user': user.astype(np.int32), 'item': item.astype(np.int32)}
+    return columns | {name: column.to_numpy(copy=True) for name, column in others}
+
+
+def _describe(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.DataFrame:
     """A checked table of items, by their indices in place of their ids."""
-    if 'release' in items and time is None:
+    if 'release' in items and not has_times:
         warnings.warn('Release times are ignored: the events have none', stacklevel=4)
         items = items.drop(columns='release')
     return items.drop(columns='item').set_axis(index)

@@ -5,16 +5,16 @@ import pandas as pd
 
 from .._jit import kernel
 
-#: The users and the items of some events, as indices, and maybe their times.
-Events = tuple[np.ndarray, ...]
+#: The `user` and `item` of some events, as indices, and maybe their `time`.
+Columns = dict[str, np.ndarray]
 
 
-def known_by_time(old: Events, new: Events) -> np.ndarray:
+def known_by_time(old: Columns, new: Columns) -> np.ndarray:
     """Marks each new row that an old one of its user, item and time pairs off with."""
-    start = old[2].searchsorted(new[2][0])
-    near = start + np.flatnonzero(np.isin(old[0][start:], new[0]))
-    pairs = np.append(_pairs(tuple(column[near] for column in old)), _pairs(new))
-    times = np.append(old[2][near], new[2])
+    start = old['time'].searchsorted(new['time'][0])
+    near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
+    pairs = np.append(_pairs({k: x[near] for k, x in old.items()}), _pairs(new))
+    times = np.append(old['time'][near], new['time'])
     event = pd.factorize(pd.factorize(pairs)[0] << 32 | pd.factorize(times)[0])[0]
     num_known = np.bincount(event[: len(near)], minlength=len(event))
     event = event[len(near) :]
@@ -22,31 +22,36 @@ def known_by_time(old: Events, new: Events) -> np.ndarray:
     return num_before < num_known[event]
 
 
-def known_by_order(old: Events, new: Events) -> np.ndarray:
+def known_by_order(old: Columns, new: Columns) -> np.ndarray:
     """Marks the new rows that repeat a stretch of the old ones, without times."""
-    known = np.zeros(len(new[0]), dtype=bool)
-    size, is_inside = _match(_pairs(old), _pairs(new))
+    known = np.zeros(len(new['user']), dtype=bool)
+    old_pairs, new_pairs = _pairs(old), _pairs(new)
+    size, is_inside = _match(old_pairs, new_pairs)
     # One user may well take the same few items again, but hardly several in step.
-    if is_inside and (new[0] != new[0][0]).any():
+    if is_inside and (new['user'] != new['user'][0]).any():
         return ~known
     known[:size] = True
 
     # An export that is sorted by user overlaps each user's history apart.
-    users = np.setdiff1d(np.intersect1d(old[0], new[0]), new[0][:size])
+    users = np.setdiff1d(np.intersect1d(old['user'], new['user']), new['user'][:size])
     overlaps = [
-        rows[: _own_overlap(old[1][history], new[1][rows])]
-        for history, rows in zip(_rows_of(users, old[0]), _rows_of(users, new[0]))
+        rows[: _own_overlap(old_pairs[history], new_pairs[rows])]
+        for history, rows in zip(
+            _rows_of(users, old['user']), _rows_of(users, new['user'])
+        )
     ]
     sizes = np.array([len(rows) for rows in overlaps])
-    is_by_user = np.count_nonzero(np.diff(new[0])) + 1 == len(np.unique(new[0]))
+    is_by_user = np.count_nonzero(np.diff(new['user'])) + 1 == len(
+        np.unique(new['user'])
+    )
     # Single rows are no evidence: people do take an item twice in a row.
     if (sizes > 1).any() and (is_by_user or np.mean(sizes > 0) > 0.5):
         known[np.concatenate(overlaps)] = True
     return known
 
 
-def _pairs(events: Events) -> np.ndarray:
-    return events[0] << 32 | events[1]
+def _pairs(events: Columns) -> np.ndarray:
+    return events['user'].astype(np.int64) << 32 | events['item']
 
 
 def _rows_of(users: np.ndarray, user: np.ndarray) -> list[np.ndarray]:

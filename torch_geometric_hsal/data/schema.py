@@ -11,9 +11,7 @@ INTERACTS = ('user', 'interacts', 'item')
 #: The `release` of an item that has always been out.
 ALWAYS_OUT = -(2**63)
 
-#: Where a candidate comes from, as found in `Candidates.kind`.
-PADDING, NEXT_VOLUME, EARLIER_VOLUME, VOTE, REPEAT, SAME_GROUP = range(6)
-
+#: The features that a candidate has without further sources.
 NUM_FEATURES = 52
 #: The feature that is positive where somebody had taken the candidate by then.
 WARM = 24
@@ -79,8 +77,9 @@ class Candidates(NamedTuple):
 
     Attributes:
         item: `[T, K]`. No item stands twice in a row; -1 is padding.
-        features: `[T, K, F]`. The evidence for each.
-        kind: `[T, K]`. Why it was proposed.
+        features: `[T, K, F]`. The evidence for each, as the sampler's
+            `feature_names` lists it.
+        kind: `[T, K]`. Why it was proposed, as a place in the sampler's `kinds`.
         source: `[T, K]`. The item of the user's history that led to it.
     """
 

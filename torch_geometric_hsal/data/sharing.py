@@ -1,4 +1,4 @@
-"""Hands an index to other processes through shared memory, as torch does tensors.
+"""Hands a store to other processes through shared memory, as torch does tensors.
 
 A forked loader worker shares its parent's arrays anyway. A spawned one would copy them.
 """
@@ -11,11 +11,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .index import Catalogue, GraphIndex, Log
+from .catalogue import Catalogue
+from .index import EventIndex
+from .store import EventStore
 
 
-def _reduce(index: GraphIndex) -> tuple[Any, ...]:
-    shared: dict[int, Tensor] = {}  # `log` and `public` may be one.
+def _reduce(store: EventStore) -> tuple[Any, ...]:
+    shared: dict[int, Tensor] = {}  # `index` and `public` may be one.
 
     def share(array: np.ndarray) -> Tensor:
         if isinstance(array.base, Tensor) and array.base.is_shared():
@@ -24,25 +26,24 @@ def _reduce(index: GraphIndex) -> tuple[Any, ...]:
             shared[id(array)] = torch.from_numpy(array).share_memory_()
         return shared[id(array)]
 
-    state = _convert(vars(index), np.ndarray, share)
+    state = _convert(vars(store), np.ndarray, share)
     # This process moves over too, so that the next worker gets the same memory.
-    vars(index).update(_convert(state, Tensor, Tensor.numpy))
+    vars(store).update(_convert(state, Tensor, Tensor.numpy))
     return _rebuild, (state,)
 
 
-def _rebuild(state: dict[str, Any]) -> GraphIndex:
-    index = GraphIndex.__new__(GraphIndex)
-    vars(index).update(_convert(state, Tensor, Tensor.numpy))
-    return index
+def _rebuild(state: dict[str, Any]) -> EventStore:
+    store = EventStore.__new__(EventStore)
+    vars(store).update(_convert(state, Tensor, Tensor.numpy))
+    return store
 
 
-def _convert(state: dict[str, Any], kind: type, change: Callable) -> dict[str, Any]:
-    def convert(value: Any) -> Any:
-        if isinstance(value, Log | Catalogue):
-            return type(value)(*map(change, value))
-        return change(value) if isinstance(value, kind) else value
+def _convert(value: Any, kind: type, change: Callable) -> Any:
+    if isinstance(value, dict):
+        return {name: _convert(x, kind, change) for name, x in value.items()}
+    if isinstance(value, EventIndex | Catalogue):
+        return type(value)(*map(change, value))
+    return change(value) if isinstance(value, kind) else value
 
-    return {name: convert(value) for name, value in state.items()}
 
-
-ForkingPickler.register(GraphIndex, _reduce)
+ForkingPickler.register(EventStore, _reduce)

@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -6,8 +7,9 @@ import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 
-from .index import GraphIndex
+from .from_graph import store_of
 from .schema import Schema
+from .store import EventStore
 from .structure import share_event_attrs
 from .tables import to_seconds
 from .targets import Targets
@@ -49,18 +51,27 @@ def leave_one_out(data: HeteroData, *, test: bool = True) -> Split:
         >>> [stage.targets.item.tolist() for stage in leave_one_out(data)]
         [[1], [2], [3]]
     """
-    index = GraphIndex.of(data)
-    log = index.log
-    start, stop = log.user_ptr[log.user], log.user_ptr[log.user + 1]
-    events_after = np.where(stop - start >= 3, stop - 1 - np.arange(len(stop)), 2)
-    is_test = (events_after == 0) & test
-    is_val = events_after == int(test)
+    later = _count_later(store_of(data))
+    is_test = (later == 0) & test
+    is_val = later == int(test)
     return _make_split(
         data,
         in_train=~(is_val | is_test),
         in_test=~is_test,
         val_slots=np.flatnonzero(is_val),
         test_slots=np.flatnonzero(is_test),
+    )
+
+
+def hold_out_last(store: EventStore) -> tuple[Stage, Stage]:
+    """The first two stages of `leave_one_out(test=False)`, with a store as `data`."""
+    is_val = _count_later(store) == 0
+    kept = np.ones(len(store), bool)
+    kept[store.index.row[is_val]] = False
+    train = store.select(kept)
+    return (
+        Stage(train, _targets(store, _later_slots(store, ~is_val))),
+        Stage(train, _targets(store, np.flatnonzero(is_val))),
     )
 
 
@@ -94,32 +105,52 @@ def time_split(
             f"'val_ratio' and 'test_ratio' must lie between 0 and 1, got "
             f'{val_ratio} and {test_ratio}'
         )
-    index = GraphIndex.of(data)
-    log = index.log
-    ordinals = np.sort(log.ordinal)
-    before_test = len(ordinals) - round(test_ratio * len(ordinals))
+    store = store_of(data)
+    before_test = len(store) - round(test_ratio * len(store))
     if at is not None:
         moment = to_seconds(pd.Series([at], name='at'), 'arguments').to_numpy()
-        before_test = int((ordinals < index.first_since(moment)).sum())
-    before_val = before_test - round(val_ratio * len(ordinals))
-    if before_val < 1 or before_test == len(ordinals):
+        before_test = int(store.limit_at(moment, inclusive=False)[0])
+    before_val = before_test - round(val_ratio * len(store))
+    if before_val < 1 or before_test == len(store):
         raise ValueError(
-            f'The split leaves {max(before_val, 0)} of {len(ordinals)} events to '
-            f'train on and {len(ordinals) - before_test} to test on'
+            f'The split leaves {max(before_val, 0)} of {len(store)} events to '
+            f'train on and {len(store) - before_test} to test on'
         )
 
-    val_cutoff, test_cutoff = ordinals[before_val - 1], ordinals[before_test - 1]
-    in_train, in_test = log.ordinal <= val_cutoff, log.ordinal <= test_cutoff
-    follows = log.user[1:] == log.user[:-1]
+    index = store.index
+    in_train, in_test = index.row < before_val, index.row < before_test
+    val_slots = _later_slots(store, in_test & ~in_train)
+    test_slots = _later_slots(store, ~in_test)
     return _make_split(
         data,
         in_train,
         in_test,
-        val_slots=1
-        + np.flatnonzero(follows & in_train[:-1] & (in_test ^ in_train)[1:]),
-        test_slots=1 + np.flatnonzero(follows & in_test[:-1] & ~in_test[1:]),
-        cutoffs=(val_cutoff, test_cutoff),
+        val_slots[in_train[val_slots - 1]],
+        test_slots[in_test[test_slots - 1]],
+        limits=(before_val, before_test),
     )
+
+
+def _count_later(store: EventStore) -> np.ndarray:
+    """How many of its user's events follow each slot; 2 for a user with under three."""
+    index = store.index
+    start, stop = index.user_ptr[index.user], index.user_ptr[index.user + 1]
+    return np.where(stop - start >= 3, stop - 1 - np.arange(len(stop)), 2)
+
+
+def _later_slots(store: EventStore, mask: np.ndarray) -> np.ndarray:
+    """The slots of `mask` that are not their user's first."""
+    user = store.index.user
+    return 1 + np.flatnonzero((user[1:] == user[:-1]) & mask[1:])
+
+
+def _targets(store: EventStore, slots: np.ndarray, limit: int | None = None) -> Targets:
+    """The slots' events, asked after `limit` events or else after the slot before."""
+    index = store.index
+    last = index.row[slots - 1] if limit is None else np.full(len(slots), limit - 1)
+    user, item = (torch.from_numpy(x[slots]).long() for x in (index.user, index.item))
+    time = torch.from_numpy(store.columns['time'][index.row[slots]])
+    return Targets(user, torch.from_numpy(store.ordinal_of(last)), item, time)
 
 
 def _make_split(
@@ -128,37 +159,34 @@ def _make_split(
     in_test: np.ndarray,
     val_slots: np.ndarray,
     test_slots: np.ndarray,
-    cutoffs: tuple[int | None, int | None] = (None, None),
+    limits: tuple[int | None, int | None] = (None, None),
 ) -> Split:
-    index = GraphIndex.of(data)
-    log, schema = index.log, index.schema
+    store = store_of(data)
+    schema, events = store.schema, data[store.schema.interacts]
 
     def edges(slots: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(log.edge[slots]).long()
+        return torch.from_numpy(store.edge_of(store.index.row[slots]))
 
-    def targets(slots: np.ndarray, cutoff: int | None = None) -> Targets:
-        events = data[schema.interacts]
-        user, item = events.edge_index[:, edges(slots)].long().cpu()
-        last = log.ordinal[slots - 1] if cutoff is None else np.full(len(slots), cutoff)
-        return Targets(
-            user, torch.from_numpy(last), item, events.time[edges(slots)].cpu()
-        )
+    def targets(slots: np.ndarray, limit: int | None = None) -> Targets:
+        time = events.time[edges(slots)].cpu()  # In the graph's own type.
+        return replace(_targets(store, slots, limit), time=time)
 
-    private = torch.zeros(len(log.edge), dtype=torch.bool)
-    private[edges(log.private)] = private[edges(val_slots)] = True
+    private = torch.zeros(len(store), dtype=torch.bool)
+    if 'private' in events:
+        private |= events.private.bool().cpu()
+    private[edges(val_slots)] = True
     marked = copy.copy(data)
     marked[schema.interacts].private = private
-    # An index is kept with its graph's `ordinal` tensor, so this one needs its own.
-    marked[schema.interacts].ordinal = data[schema.interacts].ordinal.view(-1)
+    # A store is kept with its graph's `ordinal` tensor, so this one needs its own.
+    marked[schema.interacts].ordinal = events.ordinal.view(-1)
     share_event_attrs(marked, schema)
 
     train_data = _keep_events(data, schema, edges(in_train))
     test_data = _keep_events(marked, schema, edges(in_test))
-    train_slots = 1 + np.flatnonzero((log.user[1:] == log.user[:-1]) & in_train[1:])
     return Split(
-        Stage(train_data, targets(train_slots)),
-        Stage(train_data, targets(val_slots, cutoffs[0])),
-        Stage(test_data, targets(test_slots, cutoffs[1])),
+        Stage(train_data, targets(_later_slots(store, in_train))),
+        Stage(train_data, targets(val_slots, limits[0])),
+        Stage(test_data, targets(test_slots, limits[1])),
     )
 
 

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from .._jit import kernel
-from ..data import Targets
-from ..data.index import Catalogue, GraphIndex, Log
-from ..data.targets import history_ranges
+from ..data import Catalogue, Targets
+from ..data.from_graph import store_of
+from ..data.histories import Histories
+from ..data.index import EventIndex
 
 RULE_HISTORY = 10
 RULE_DISTANCE = 10
@@ -21,57 +22,65 @@ RULE_DECAY = 0.6
 
 def popularity(data: HeteroData, targets: Targets) -> Tensor:
     """Scores an item by its number of events."""
-    count = np.diff(GraphIndex.of(data).public.item_ptr)
+    count = np.diff(store_of(data).public.item_ptr)
     return torch.from_numpy(count).double().repeat(len(targets), 1)
 
 
 def markov(data: HeteroData, targets: Targets) -> Tensor:
     """Scores an item by how often it came straight after the user's last one."""
-    index, scores = GraphIndex.of(data), _tie_breaks(data, targets)
-    _add_successors(
-        scores.numpy(), index.log, index.public, *history_ranges(index, targets)
-    )
+    store, scores = store_of(data), _tie_breaks(data, targets)
+    past = Histories.of(store, targets)
+    _add_successors(scores.numpy(), store.index, store.public, past.start, past.end)
     return scores
 
 
 def rules(data: HeteroData, targets: Targets) -> Tensor:
     """Puts the next volume first, then what is taken near the user's last items."""
-    index, scores = GraphIndex.of(data), _tie_breaks(data, targets)
-    start, end = history_ranges(index, targets)
-    _add_neighbours(scores.numpy(), index.log, index.public, start, end)
-    _add_next_volume(scores.numpy(), index.log, index.catalogue, start, end)
+    store, scores = store_of(data), _tie_breaks(data, targets)
+    past = Histories.of(store, targets)
+    _add_neighbours(scores.numpy(), store.index, store.public, past.start, past.end)
+    _add_next_volume(scores.numpy(), store.index, store.catalogue, past.start, past.end)
     return scores
 
 
+#: The score functions that :func:`evaluate` sets beside a model, by their names.
 BASELINES = {'popularity': popularity, 'markov': markov, 'rules': rules}
 
 
 def _tie_breaks(data: HeteroData, targets: Targets) -> Tensor:
-    num_events = len(GraphIndex.of(data).public.item)
+    num_events = len(store_of(data).public.item)
     return popularity(data, targets).mul_(1e-8 / (1 + num_events))
 
 
 @kernel
 def _add_successors(
-    scores: np.ndarray, own: Log, log: Log, start: np.ndarray, end: np.ndarray
+    scores: np.ndarray,
+    own: EventIndex,
+    log: EventIndex,
+    start: np.ndarray,
+    end: np.ndarray,
 ) -> None:
     for row in np.flatnonzero(end > start):
         last = own.item[end[row] - 1]
-        for slot in log.taker_slot[log.item_ptr[last] : log.item_ptr[last + 1]]:
+        for slot in log.item_slot[log.item_ptr[last] : log.item_ptr[last + 1]]:
             if slot + 1 < log.user_ptr[log.user[slot] + 1]:
                 scores[row, log.item[slot + 1]] += 1
 
 
 @kernel
 def _add_neighbours(
-    scores: np.ndarray, own: Log, log: Log, start: np.ndarray, end: np.ndarray
+    scores: np.ndarray,
+    own: EventIndex,
+    log: EventIndex,
+    start: np.ndarray,
+    end: np.ndarray,
 ) -> None:
     near = np.zeros(scores.shape[1])
     for row in range(len(scores)):
         for rank in range(min(RULE_HISTORY, end[row] - start[row])):
             item = own.item[end[row] - 1 - rank]
             total = 0.0
-            for slot in log.taker_slot[log.item_ptr[item] : log.item_ptr[item + 1]]:
+            for slot in log.item_slot[log.item_ptr[item] : log.item_ptr[item + 1]]:
                 user = log.user[slot]
                 first = max(slot - RULE_DISTANCE, log.user_ptr[user])
                 stop = min(slot + RULE_DISTANCE + 1, log.user_ptr[user + 1])
@@ -88,14 +97,18 @@ def _add_neighbours(
 
 @kernel
 def _add_next_volume(
-    scores: np.ndarray, own: Log, items: Catalogue, start: np.ndarray, end: np.ndarray
+    scores: np.ndarray,
+    own: EventIndex,
+    items: Catalogue,
+    start: np.ndarray,
+    end: np.ndarray,
 ) -> None:
     for row in np.flatnonzero(end > start):
         history = own.item[start[row] : end[row]]
         last = history[-1]
         if items.series[last] < 0:
             continue
-        for item in items.shelf[items.shelf_place[last] + 1 :]:
+        for item in items.by_series[items.series_place[last] + 1 :]:
             if items.series[item] != items.series[last]:
                 break
             if items.position[item] > items.position[last] and item not in history:

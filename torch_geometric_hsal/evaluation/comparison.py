@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMap, IdMaps, Split, Stage, Targets
-from ..data.index import GraphIndex
+from ..data.from_graph import store_of
 from ..data.tables import Table
 from .intervals import Interval, paired_interval
 from .metrics import gains
@@ -163,7 +163,7 @@ class Rival:
 
         def watched(data: HeteroData, targets: Targets) -> Tensor:
             scores = torch.as_tensor(score(data, targets)).cpu()
-            eligible = eligible_items(GraphIndex.of(data), targets, self._exclude_seen)
+            eligible = eligible_items(store_of(data), targets, self._exclude_seen)
             if scores.shape == eligible.shape:  # If not, `rank_targets` says so.
                 offered = scores.where(eligible & ~scores.isnan(), -torch.inf)
                 best, item = offered.topk(min(k, self._num_items))

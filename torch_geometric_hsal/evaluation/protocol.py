@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import Split, Stage, Targets
-from ..data.index import GraphIndex
-from ..data.targets import is_repeat, request_times, taken_items
+from ..data import EventStore, Split, Stage, Targets
+from ..data.eligibility import blocked_items
+from ..data.from_graph import store_of
+from ..data.histories import Histories, is_repeat
 from .baselines import BASELINES
 from .metrics import Metrics, summarize
 from .slices import slice_targets
@@ -121,20 +122,20 @@ def rank_targets(
     """
     if num_negatives is not None and num_negatives < 1:
         raise ValueError(f"'num_negatives' must be positive, got {num_negatives}")
-    index = GraphIndex.of(stage.data)
+    store = store_of(stage.data)
     generator = torch.Generator().manual_seed(seed)
     rank = torch.empty(len(stage.targets))
-    for rows in blocks(stage.targets.cutoff.argsort(stable=True), index.num_items):
+    for rows in blocks(stage.targets.cutoff.argsort(stable=True), store.num_items):
         targets = stage.targets[rows]
         scores = torch.as_tensor(score(stage.data, replace(targets, item=None))).cpu()
-        if scores.shape != (len(rows), index.num_items):
+        if scores.shape != (len(rows), store.num_items):
             raise ValueError(
-                f'Expected scores of shape {[len(rows), index.num_items]}, got '
+                f'Expected scores of shape {[len(rows), store.num_items]}, got '
                 f'{list(scores.shape)}'
             )
         answer = torch.as_tensor(targets.item).long().view(-1, 1)
         own = scores.gather(1, answer)
-        rival = eligible_items(index, targets, exclude_seen)
+        rival = eligible_items(store, targets, exclude_seen)
         offered = rival.gather(1, answer) & (own > -torch.inf)
         rival.scatter_(1, answer, False)
         if num_negatives is not None:
@@ -146,17 +147,13 @@ def rank_targets(
 
 def without_repeats(stage: Stage) -> Stage:
     """Drops the targets whose users had taken their items before."""
-    repeat = is_repeat(GraphIndex.of(stage.data), stage.targets)
+    repeat = is_repeat(store_of(stage.data), stage.targets)
     return Stage(stage.data, stage.targets[~repeat]) if repeat.any() else stage
 
 
-def eligible_items(index: GraphIndex, targets: Targets, exclude_seen: bool) -> Tensor:
+def eligible_items(store: EventStore, targets: Targets, exclude_seen: bool) -> Tensor:
     """A `[T, num_items]` mask of the items that are released and, if asked, unseen."""
-    asked_at = request_times(index, targets)
-    eligible = torch.from_numpy(index.catalogue.release <= asked_at[:, None])
-    if exclude_seen:
-        eligible[taken_items(index, targets)] = False
-    return eligible
+    return torch.from_numpy(~blocked_items(Histories.of(store, targets), exclude_seen))
 
 
 def blocks(rows: Tensor, num_items: int) -> Iterator[Tensor]:

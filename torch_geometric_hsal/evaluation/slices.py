@@ -3,8 +3,8 @@ import torch
 from torch import Tensor
 
 from ..data import Stage
-from ..data.index import GraphIndex
-from ..data.targets import is_repeat, taken_items
+from ..data.from_graph import store_of
+from ..data.histories import Histories, is_repeat
 
 #: An item with fewer training events than this is rare.
 RARE = 10
@@ -12,19 +12,19 @@ RARE = 10
 
 def slice_targets(stage: Stage, train: Stage) -> dict[str, Tensor]:
     """Masks over a stage's targets, by the kind of step that each one is."""
-    index, targets = GraphIndex.of(stage.data), stage.targets
-    series = torch.from_numpy(index.catalogue.series)
-    position = torch.from_numpy(index.catalogue.position)
-    count = torch.from_numpy(np.diff(GraphIndex.of(train.data).public.item_ptr))
+    store, targets = store_of(stage.data), stage.targets
+    series = torch.from_numpy(store.catalogue.series)
+    position = torch.from_numpy(store.catalogue.position)
+    count = torch.from_numpy(np.diff(store_of(train.data).public.item_ptr))
 
-    row, taken = taken_items(index, targets)
+    row, taken = Histories.of(store, targets).pairs()
     wanted = torch.as_tensor(targets.item)[row]
     leads_there = (
         (series[wanted] >= 0)
         & (series[taken] == series[wanted])
         & (position[taken] < position[wanted])
     )
-    repeat = is_repeat(index, targets)
+    repeat = is_repeat(store, targets)
     continuation = torch.zeros_like(repeat).index_fill_(0, row[leads_there], True)
     continuation &= ~repeat
     return {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from torch_geometric.data import Dataset, HeteroData
 
 from ..data import Targets
-from ..data.index import GraphIndex
+from ..data.from_graph import store_of
 
 
 class NextItemDataset(Dataset):
@@ -33,7 +33,7 @@ class NextItemDataset(Dataset):
         transform: Callable[[HeteroData], HeteroData] | None = None,
     ) -> None:
         super().__init__(transform=transform)
-        targets.check(GraphIndex.of(data))
+        targets.check(store_of(data))
         self.data = data
         self.targets = targets
 

@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torch_geometric.data import HeteroData
 
-from ..data import Targets
-from ..data.index import GraphIndex
-from ..sampler import CandidateSampler, EventSampler
+from ..data import EventStore, Targets
+from ..data.from_graph import Events, store_of
+from ..data.histories import Histories
+from ..sampler import CandidateSampler, EventSampler, NegativeSampler
 from .run_batches import RunBatches, share_of
 
 
@@ -29,6 +30,8 @@ class NextItemLoader(DataLoader):
             share a timeline stay together.
         candidates: If given, a batch has what :meth:`ContinuationHead.loss` needs, as
             `batch.candidates` and `batch.negatives`.
+        negatives: In place of `candidates`, for a model without the head: a batch then
+            has `batch.negatives` alone.
         rank: Which of several processes this one is.
         world_size: Their number. Each gets its own users, and all get the same number
             of batches, so `batch_size` counts the targets of all together.
@@ -45,22 +48,25 @@ class NextItemLoader(DataLoader):
 
     def __init__(
         self,
-        data: HeteroData,
+        data: Events,
         sampler: EventSampler,
         targets: Targets,
         batch_size: int = 256,
         shuffle: bool = False,
         *,
         candidates: CandidateSampler | None = None,
+        negatives: NegativeSampler | None = None,
         rank: int = 0,
         world_size: int = 1,
         **kwargs: Any,
     ) -> None:
-        index = GraphIndex.of(data)
-        for other in (sampler, candidates or sampler):
-            if not _is_same_graph(index, other.index):
+        if candidates is not None and negatives is not None:
+            raise ValueError("Give either 'candidates' or 'negatives', not both")
+        store = store_of(data)
+        for other in (sampler, candidates or negatives or sampler):
+            if not _is_same_graph(store, other.store):
                 raise ValueError(f'The {type(other).__name__} is of another graph')
-        targets.check(index)
+        targets.check(store)
         own = share_of(targets, rank, world_size)
         #: This process's share of the targets, to weigh its loss with.
         self.share = len(own) / max(len(targets), 1)
@@ -74,47 +80,58 @@ class NextItemLoader(DataLoader):
         )
         kwargs.setdefault('collate_fn', _unchanged)
         super().__init__(
-            _Batches(data, sampler, targets, candidates),
+            _Batches(data, sampler, targets, candidates, negatives),
             batch_size=None,
             sampler=runs,
             **kwargs,
         )
 
 
-def make_batch(data: HeteroData, sampler: EventSampler, targets: Targets) -> HeteroData:
+def make_batch(
+    data: Events, sampler: EventSampler, targets: Targets | Histories
+) -> HeteroData:
     """The batch of all of `targets`."""
-    sample = sampler.sample(targets.user, targets.cutoff)
+    if isinstance(targets, Histories):
+        sample = sampler.sample_histories(targets)
+    else:
+        sample = sampler.sample(targets.user, targets.cutoff)
     batch = sample.to_data(data)
     for key in ('batch', 'num_sampled_nodes', 'num_sampled_edges'):
         batch.set_value_dict(key, getattr(sample, key))
-    users = batch[sampler.index.schema.user]
+    users = batch[sampler.store.schema.user]
     users.batch_size = len(targets)
     users.target_mask = torch.arange(users.num_nodes) < len(targets)
-    if targets.item is not None:
+    if isinstance(targets, Targets) and targets.item is not None:
         users.y = targets.item.long()
     return batch
 
 
 @dataclass
 class _Batches(Dataset):
-    data: HeteroData
+    data: Events
     sampler: EventSampler
     targets: Targets
     candidates: CandidateSampler | None
+    negatives: NegativeSampler | None
 
     def __getitem__(self, input_id: Tensor) -> HeteroData:
         targets = self.targets[input_id]
         batch = make_batch(self.data, self.sampler, targets)
-        batch[self.sampler.index.schema.user].input_id = input_id
+        batch[self.sampler.store.schema.user].input_id = input_id
         if self.candidates is not None:
             batch.candidates = self.candidates.propose(targets, untaken=False)
             batch.negatives = self.candidates.negatives(targets)
+        elif self.negatives is not None:
+            batch.negatives = self.negatives.sample(targets)
         return batch
 
 
-def _is_same_graph(one: GraphIndex, other: GraphIndex) -> bool:
-    arrays = ((*index.log, *index.catalogue) for index in (one, other))
-    return one is other or all(map(np.array_equal, *arrays))
+def _is_same_graph(one: EventStore, other: EventStore) -> bool:
+    if one is other:
+        return True
+    same_shape = (one.num_users, [*one.columns]) == (other.num_users, [*other.columns])
+    arrays = ((*x.columns.values(), *x.catalogue) for x in (one, other))
+    return same_shape and all(map(np.array_equal, *arrays))
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

@@ -28,6 +28,11 @@ def share_of(targets: Targets, rank: int, world_size: int) -> np.ndarray:
     return np.flatnonzero(place[targets.user.numpy()] % world_size == rank)
 
 
+def count_batches(num_targets: int, batch_size: int) -> int:
+    """The steps of an epoch, in each of any number of processes."""
+    return math.ceil(num_targets / batch_size)
+
+
 class RunBatches(Sampler[Tensor]):
     """Yields batches of target numbers. Shuffling keeps each *run* together.
 
@@ -75,4 +80,4 @@ class RunBatches(Sampler[Tensor]):
             yield torch.from_numpy(order[start:stop])
 
     def __len__(self) -> int:
-        return math.ceil(self.num_targets / self.batch_size)
+        return count_batches(self.num_targets, self.batch_size)

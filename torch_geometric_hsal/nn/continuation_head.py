@@ -29,6 +29,7 @@ class ContinuationHead(Module):
     Args:
         channels: The width of queries and item embeddings.
         hidden_channels: The width of the MLP's one hidden layer.
+        num_features: The number of the sampler's `feature_names`.
         fused: If `False`, never use the fused kernels.
 
     Example:
@@ -46,12 +47,17 @@ class ContinuationHead(Module):
     __prepare_scriptable__ = refuse_scripting
 
     def __init__(
-        self, channels: int, hidden_channels: int = 32, *, fused: bool = True
+        self,
+        channels: int,
+        hidden_channels: int = 32,
+        *,
+        num_features: int = NUM_FEATURES,
+        fused: bool = True,
     ) -> None:
         super().__init__()
         self.fused = fused
         self.gate = Linear(channels, NUM_TRENDS)
-        self.lin_features = Linear(NUM_FEATURES + 1, hidden_channels, bias=False)
+        self.lin_features = Linear(num_features + 1, hidden_channels, bias=False)
         self.lin_query = Linear(channels, hidden_channels)
         self.lin_out = Linear(hidden_channels, 1)
         self.alpha = Parameter(torch.empty(()))
@@ -68,7 +74,12 @@ class ContinuationHead(Module):
         torch.nn.init.constant_(self.lin_out.bias, 3.0)
 
     def forward(
-        self, query: Tensor, table: Tensor, candidates: Candidates, catalogue: ItemPool
+        self,
+        query: Tensor,
+        table: Tensor,
+        candidates: Candidates,
+        catalogue: ItemPool,
+        candidate_logits: Tensor | None = None,
     ) -> Tensor:
         """Scores every item: its log-probability, up to a constant for each target.
 
@@ -77,6 +88,7 @@ class ContinuationHead(Module):
             table: `[num_items, channels]`. The item embeddings.
             candidates: From :meth:`CandidateSampler.propose`.
             catalogue: From :meth:`CandidateSampler.catalogue`.
+            candidate_logits: From :meth:`candidate_logits`, if they are at hand.
 
         Returns:
             `[T, num_items]`, with `-inf` for items that are seen or not yet out.
@@ -86,7 +98,9 @@ class ContinuationHead(Module):
                 f'Expected a pool of all {len(table)} items, got {len(catalogue.item)}'
             )
         scores = self.base_logits(query, table, catalogue)
-        extra = self.candidate_logits(query, table, candidates).to(scores.dtype)
+        if candidate_logits is None:
+            candidate_logits = self.candidate_logits(query, table, candidates)
+        extra = candidate_logits.to(scores.dtype)
         row, place = (candidates.item >= 0).nonzero(as_tuple=True)
         at = (row, candidates.item[row, place])
         scores.index_put_(at, torch.logaddexp(scores[at], extra[row, place]))
@@ -137,6 +151,11 @@ class ContinuationHead(Module):
     ) -> Tensor:
         """`[T, K]` logits of the candidates' own entries; `-inf` for padding."""
         item, features = candidates.item, candidates.features.to(self.alpha.dtype)
+        if features.size(2) + 1 != self.lin_features.in_features:
+            raise ValueError(
+                f'The candidates have {features.size(2)} features: give the head '
+                f'num_features={features.size(2)}'
+            )
         bias = self.lin_query(query)
         weights = (self.lin_features.weight.t(), self.lin_out.weight)
         fuse = self.fused and not needs_plain_path()

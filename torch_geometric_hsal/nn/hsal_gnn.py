@@ -25,6 +25,7 @@ class HSALGNN(Module):
 
     It works in three steps, each of which can be called or replaced: :meth:`embed`,
     :meth:`forward` and :meth:`score`. :meth:`encode` runs the first two on a batch.
+    An item's vector comes from :meth:`encode_items`, for input and for scoring alike.
 
     Args:
         num_users: The number of users.
@@ -106,15 +107,23 @@ class HSALGNN(Module):
                 if is_matrix and not is_lazy(weight):
                     torch.nn.init.xavier_uniform_(weight, gain)
 
+    def encode_items(self, item: Tensor | None = None) -> Tensor:
+        """The vectors of some items, or of all: what layers read and queries score.
+
+        Override it to add features of the items.
+        """
+        return self.item_embedding.weight if item is None else self.item_embedding(item)
+
     def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
         """The features that a batch's nodes start from.
 
-        To add features of one's own, override it. Its result for a node must depend
-        on that node's attributes alone, as :meth:`encode` may call it on one copy.
+        Override it to add features that are not to be scored, such as the users'. Its
+        result for a node must depend on that node's attributes alone, as :meth:`encode`
+        may call it on one copy.
         """
         check_node_types('batch', batch.node_types, self.schema.node_types)
         user, item = self.schema.node_types
-        x_item = self.item_embedding(_ids(batch, item))
+        x_item = self.encode_items(_ids(batch, item))
         if self.user_embedding is not None:
             return {user: self.user_embedding(_ids(batch, user)), item: x_item}
 
@@ -123,7 +132,7 @@ class HSALGNN(Module):
                 'timeline=True needs a NextItemLoader with a TimelineSampler'
             )
         taken = batch[user].item_id  # -1 for a user who has taken nothing.
-        x_user = self.item_embedding(taken.clamp(min=0)) * (taken >= 0).view(-1, 1)
+        x_user = self.encode_items(taken.clamp(min=0)) * (taken >= 0).view(-1, 1)
         x_dict = {user: x_user, item: x_item}
         if self.gap_embedding is not None:
             x_dict = {
@@ -192,7 +201,7 @@ class HSALGNN(Module):
 
     def score(self, query: Tensor) -> Tensor:
         """`[T, num_items]` scores from `[T, hidden_channels]` query vectors."""
-        return query @ self.item_embedding.weight.t()
+        return query @ self.encode_items().t()
 
     def encode(self, batch: HeteroData) -> Tensor:
         """The query vectors of a batch's seeds, or of all users of a whole graph.

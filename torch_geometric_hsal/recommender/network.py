@@ -1,19 +1,31 @@
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor
 from torch.nn import Module
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import HeteroData
 
+from ..candidates import CandidateSource
+from ..candidates.built_in import choose_sources, layout_of
 from ..data import Schema
 from ..nn import HSALGNN, ContinuationHead, bpr_loss, sampled_softmax_loss
 from .settings import Settings
 
 
 class Network(Module):
-    """The encoder and the head that the settings describe, and their loss."""
+    """The encoder and the head that the settings describe, and their loss.
+
+    `sources` are further candidate sources, or built-in ones with other constants.
+    """
 
     def __init__(
-        self, settings: Settings, schema: Schema, num_users: int, num_items: int
+        self,
+        settings: Settings,
+        schema: Schema,
+        num_users: int,
+        num_items: int,
+        sources: Iterable[CandidateSource] = (),
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -34,14 +46,21 @@ class Network(Module):
             attention_dropout=settings.attention_dropout,
             num_ranks=cap if cap > 0 else 50,
         )
-        self.head = (
-            ContinuationHead(settings.hidden_channels) if settings.head else None
-        )
+        self.sources: tuple[CandidateSource, ...] = ()
+        self.feature_names: tuple[str, ...] = ()
+        self.head: ContinuationHead | None = None
+        if settings.head:
+            switches = settings.source_switches()
+            self.sources = choose_sources(switches, settings.max_takers, sources)
+            self.feature_names = tuple(layout_of(self.sources).features)
+            self.head = ContinuationHead(
+                settings.hidden_channels, num_features=len(self.feature_names)
+            )
 
     @property
     def table(self) -> Tensor:
-        """The item embeddings."""
-        return self.encoder.item_embedding.weight
+        """The vectors of all items."""
+        return self.encoder.encode_items()
 
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""

@@ -1,4 +1,5 @@
 import os
+import threading
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,31 +10,46 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import IdMaps, Schema, Split, Stage, Targets, leave_one_out
-from ..data.build import graph_of
+from ..candidates import CandidateSource
+from ..candidates.built_in import BUILT_IN
+from ..data import IdMaps, Schema, Split, Stage, Targets
+from ..data.build import to_store
 from ..data.event_log import EventLog
-from ..data.index import GraphIndex
+from ..data.from_graph import store_of
+from ..data.histories import Histories
+from ..data.split import hold_out_last
 from ..data.tables import Table
-from ..data.targets import history_ranges
 from ..evaluation.protocol import without_repeats
-from . import model_file
-from .lists import ListRules
 from .network import Network
-from .request import OnUnknown, Request, as_ids, check_length, check_time, look_up
 from .scorer import Scorer
-from .service import Service, popularity
+from .serving import answer
+from .serving.lists import ListRules
+from .serving.request import (
+    OnUnknown,
+    Request,
+    as_ids,
+    check_length,
+    check_time,
+    look_up,
+)
+from .serving.snapshot import Snapshot
 from .settings import Settings
-from .training import Training, train
+from .storage import model_file
+from .storage.contents import Contents
+from .training.trainer import Training, train
 from .weights import inherit
 
 
 class Recommender:
     """Learns from an event log what each user takes next.
 
+    Threads may share one: a request or a save sees each change whole or not at all.
+
     Args:
         preset: `'timeline'`, the most accurate, or `'paper'`, the published network
             with its authors' settings.
         progress: Whether training shows a progress bar, on standard error.
+        sources: Candidate sources of your own: see :class:`.CandidateSource`.
         **settings: Changes to the preset: any of :class:`.Settings`.
 
     Attributes:
@@ -44,17 +60,32 @@ class Recommender:
     """
 
     def __init__(
-        self, preset: str = 'timeline', *, progress: bool = True, **settings: Any
+        self,
+        preset: str = 'timeline',
+        *,
+        progress: bool = True,
+        sources: Iterable[CandidateSource] = (),
+        **settings: Any,
     ) -> None:
         self.preset = preset
         self.settings = Settings.of(preset, **settings)
         self.progress = progress
+        self.sources = tuple(sources)
+        if self.sources and not self.settings.head:
+            raise ValueError("'sources' needs head=True")
         self.training = Training()
         self.metadata: dict[str, Any] = {}
         self.is_main_process = True
         self._network: Network | None = None
         self._scorer: Scorer | None = None
-        self._service: Service | None = None
+        self._snapshot: Snapshot | None = None
+        self._writing = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {'_writing': None}  # A copy gets a lock of its own.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _writing=threading.Lock())
 
     @property
     def network(self) -> Network:
@@ -65,21 +96,21 @@ class Recommender:
 
     @property
     def data(self) -> HeteroData:
-        """The graph of all events so far, which :meth:`score` takes."""
-        return self._serving.graph[0]
+        """The graph of all events so far, which :meth:`score` takes; made on demand."""
+        return self._serving.graph
 
     @property
     def ids(self) -> IdMaps:
         """The raw ids behind :attr:`data`. :meth:`append` moves no user or item."""
-        return self._serving.graph[1]
+        return self._serving.ids
 
     @property
     def events(self) -> pd.DataFrame:
         """A copy of all events so far, oldest first, as :meth:`fit` takes them."""
         log = self._serving.log
-        user, item = log.user_ids.to_raw(log.user), log.item_ids.to_raw(log.item)
-        time = {} if log.time is None else {'time': log.time}
-        return pd.DataFrame({'user': user, 'item': item, **time})
+        ids = {'user': log.user_ids, 'item': log.item_ids}
+        raw = {name: ids[name].raw.take(log.columns[name]) for name in ids}
+        return pd.DataFrame(log.columns | raw)
 
     @property
     def items(self) -> pd.DataFrame:
@@ -114,32 +145,35 @@ class Recommender:
         """
         start = self._serving if warm_start else None
         log = EventLog.of(events, series).oldest_first()
-        data, _ = graph_of(log, self.settings.max_sequels, Schema())
-        stage, val = leave_one_out(data, test=False)[:2]
-        del data  # With its index, it would take as much memory again as the stages.
+        stage, val = hold_out_last(to_store(log, self.settings.max_sequels, Schema()))
         path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
-        self._serve(self._train(stage, val, trainer_args, path, pair), log)
+        network, training = self._train(stage, val, trainer_args, path, pair)
+        with self._writing:
+            self.training = training
+            self._serve(network, log)
         return self
 
     def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
         """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`."""
-        self._network = self._train(split.train, split.val, trainer_args)
-        self._scorer = self._service = None
+        network, training = self._train(split.train, split.val, trainer_args)
+        with self._writing:
+            self._network, self.training = network, training
+            self._scorer = self._snapshot = None
         return self
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
         """`[len(targets), num_items]` scores on a graph of the trained nodes."""
-        return self._scorer_of(data)(targets)
+        return self._scorer_of(data)(targets).score
 
     def served_score(self, data: HeteroData, targets: Targets) -> Tensor:
         """:meth:`score`, ranking as :meth:`recommend` does with its default rules."""
         scorer = self._scorer_of(data)
-        score, index = scorer(targets).cpu(), scorer.index
-        start, end = history_ranges(index, targets)
-        for row in np.flatnonzero(start == end):
-            score[row] = popularity(index, targets[row], int(targets.cutoff[row]))
-        return ListRules().apply(score, scorer, targets)
+        histories = Histories.of(scorer.store, targets)
+        score = scorer(histories).score.cpu()
+        for row in np.flatnonzero(histories.start == histories.end):
+            score[row] = answer.popularity(scorer.store, histories[[row]])
+        return ListRules().apply(score, histories)
 
     def recommend(
         self,
@@ -179,13 +213,14 @@ class Recommender:
             The columns `user` (`None` for a history), `rank` (from 1), `item`,
             `title` (where the items have titles), `score` and `reason`.
         """
-        service, log = self._serving, self._serving.log
+        snapshot = self._serving
+        log = snapshot.log
         if users is not None and history is not None:
             raise ValueError("Give either 'users' or 'history', not both")
         if max_per_series is not None:
             max_per_series = check_length('max_per_series', max_per_series)
         if exclude_seen is None:
-            exclude_seen = self.network.settings.exclude_seen
+            exclude_seen = snapshot.network.settings.exclude_seen
         offered = None
         if among is not None:
             item = look_up(log.item_ids, as_ids('among', among), 'item', on_unknown)
@@ -199,10 +234,10 @@ class Recommender:
         )
         if history is not None:
             item = look_up(log.item_ids, as_ids('history', history), 'item', on_unknown)
-            return service.for_history(item[item >= 0], request)
+            return answer.for_history(snapshot, item[item >= 0], request)
         raw = log.user_ids.raw if users is None else as_ids('users', users).unique()
         user = look_up(log.user_ids, raw, 'user', on_unknown)
-        return service.for_users(user, raw, request)
+        return answer.for_users(snapshot, user, raw, request)
 
     def append(self, events: Table, series: Table | None = None) -> 'Recommender':
         """Takes in new events, users and items, which count at once, without training.
@@ -215,13 +250,15 @@ class Recommender:
             series: New items, and corrections: a row replaces what is known of its
                 item in the columns that this table has.
         """
-        self._serve(self.network, self._serving.log.append(events, series))
+        with self._writing:
+            self._serve(self.network, self._serving.log.append(events, series))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes all that recommending needs to one file, whole or not at all."""
-        about = (self.preset, self.settings, self.training, self.metadata)
-        contents = model_file.Contents(*about, self.network, self._serving.log)
+        with self._writing:
+            about = (self.preset, self.settings, self.training, self.metadata)
+            contents = Contents(*about, self.network, self._serving.log)
         if self.is_main_process:
             model_file.write(Path(path), contents)
 
@@ -230,29 +267,32 @@ class Recommender:
         """Reads what :meth:`save` wrote. Nothing in the file is run as code.
 
         Raises:
-            ValueError: If the file is damaged, is no model, or is of a newer format.
+            ValueError: If the file is damaged, is no model, or is of a newer release.
         """
         saved, loaded = model_file.read(Path(path)), cls()
         loaded.preset, loaded.settings = saved.preset, saved.settings
         loaded.training, loaded.metadata = saved.training, saved.metadata
+        loaded.sources = tuple(
+            x for x in saved.network.sources if type(x) not in BUILT_IN
+        )
         loaded._serve(saved.network, saved.log)
         return loaded
 
     @property
-    def _serving(self) -> Service:
-        if self._service is None:
+    def _serving(self) -> Snapshot:
+        if (snapshot := self._snapshot) is None:
             raise RuntimeError('The recommender has no log yet: call fit first')
-        return self._service
+        return snapshot
 
     def _scorer_of(self, data: HeteroData) -> Scorer:
-        scorer = self._scorer
-        if scorer is None or scorer.index is not GraphIndex.of(data):
-            scorer = self._scorer = Scorer(self.network, data)
+        scorer, network, store = self._scorer, self.network, store_of(data)
+        if scorer is None or scorer.store is not store or scorer.network is not network:
+            scorer = self._scorer = Scorer(network, store)
         return scorer
 
     def _serve(self, network: Network, log: EventLog) -> None:
-        service = Service(network, log)
-        self._network, self._scorer, self._service = service.network, None, service
+        snapshot = Snapshot(network, log)
+        self._network, self._scorer, self._snapshot = snapshot.network, None, snapshot
 
     def _train(
         self,
@@ -260,22 +300,28 @@ class Recommender:
         val: Stage,
         trainer_args: dict[str, Any],
         checkpoint: Path | None = None,
-        warm_start: tuple[EventLog, Service] | None = None,
-    ) -> Network:
-        """`warm_start` is the stages' log, and the service to take weights from."""
+        warm_start: tuple[EventLog, Snapshot] | None = None,
+    ) -> tuple[Network, Training]:
+        """`warm_start` is the stages' log, and the snapshot to take weights from."""
         if self.settings.exclude_seen:
             stage, val = without_repeats(stage), without_repeats(val)
-        index = GraphIndex.of(stage.data)
-        num_taken = np.count_nonzero(np.diff(index.log.item_ptr))
+        store = store_of(stage.data)
+        num_taken = np.count_nonzero(np.diff(store.index.item_ptr))
         has_users = self.settings.graph != 'timeline'
-        num_rows = index.num_items + has_users * index.num_users
+        num_rows = store.num_items + has_users * store.num_users
         settings = self.settings.for_log(len(stage.targets), int(num_taken), num_rows)
+        # The weights go on with the constants that they were trained with.
+        sources = (
+            *(warm_start[1].network.sources if warm_start else ()),
+            *self.sources,
+        )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
-            network = Network(settings, index.schema, index.num_users, index.num_items)
+            sizes = (store.num_users, store.num_items)
+            network = Network(settings, store.schema, *sizes, sources)
             if warm_start is not None:
                 log, old = warm_start
                 inherit(network, log, old.network, old.log)
             args = (network, stage, val, self.progress, checkpoint)
-            self.training, self.is_main_process = train(*args, **trainer_args)
-        return network
+            training, self.is_main_process = train(*args, **trainer_args)
+        return network, training

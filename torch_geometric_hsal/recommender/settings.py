@@ -1,11 +1,12 @@
 import difflib
 import math
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import ConfigDict, Field, ValidationError, create_model
 
+from ..candidates.built_in import BUILT_IN
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 
@@ -13,6 +14,14 @@ from ..nn.sequel_conv import Positional
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 #: With more embeddings than this, updating them all costs more than picking some out.
 MAX_DENSE_ROWS = 20_000
+
+Count = Annotated[int, Field(ge=1, lt=2**63)]
+Natural = Annotated[int, Field(ge=0, lt=2**63)]
+#: A limit, or -1 for none.
+Cap = Annotated[int, Field(ge=-1, lt=2**63)]
+Amount = Annotated[float, Field(ge=0, lt=2**63)]
+Probability = Annotated[float, Field(ge=0, lt=1)]
+Seconds = Annotated[float, Field(gt=0, lt=1e9)]
 
 
 @dataclass(frozen=True)
@@ -42,11 +51,11 @@ class Settings:
             nothing on validation, so only the `paper` preset has it.
         head: Whether a :class:`ContinuationHead` scores the items.
         series: See :class:`CandidateSampler`, as for the next six.
-        votes: Whether the head uses other users' votes.
+        votes: Whether the head uses co-occurrence in other users' histories.
         groups: Whether the head uses the items' groups.
         trend: Whether the head uses the items' trends.
         num_candidates: The most candidates that a target gets.
-        max_takers: How many of an item's takers vote.
+        max_takers: How many of an item's latest users count for co-occurrence.
         num_negatives: The number of negatives that a batch shares.
         exclude_seen: Whether a user's items are no longer on offer. Turn it off
             where people come back to the same items.
@@ -64,21 +73,22 @@ class Settings:
         patience: Training ends after this many epochs with no gain in validation.
         validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
         seed: Decides all that is random. On a GPU, sums still differ in their rounding.
+        history_memory: See :class:`CandidateSampler`.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
-    max_sequels: int = 16
-    max_items_per_user: int = 50
-    run_length: int = 32
-    order: int = 0
-    max_users_per_item: int = 0
-    max_new_users: int = 50
-    window: float | None = None
+    max_sequels: Cap = 16
+    max_items_per_user: Cap = 50
+    run_length: Count = 32
+    order: Natural = 0
+    max_users_per_item: Cap = 0
+    max_new_users: Cap = 50
+    window: Amount | None = None
 
-    hidden_channels: int = 64
-    num_layers: int = 2
-    dropout: float | None = None
-    attention_dropout: float = 0.0
+    hidden_channels: Count = 64
+    num_layers: Count = 2
+    dropout: Probability | None = None
+    attention_dropout: Probability = 0.0
     residual: bool = True
     time_gaps: bool = True
     fusion: FusionMode = 'sum'
@@ -90,34 +100,38 @@ class Settings:
     votes: bool = True
     groups: bool = True
     trend: bool = True
-    num_candidates: int = 64
-    max_takers: int = 64
-    num_negatives: int = 512
+    num_candidates: Count = 64
+    max_takers: Count = 64
+    num_negatives: Count = 512
     exclude_seen: bool = True
 
     loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
     optimizer: Literal['adam', 'adamw'] = 'adamw'
     row_wise: bool | None = None
-    lr: float = 3e-3
+    lr: Amount = 3e-3
     schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
-    weight_decay: float = 0.05
-    batch_size: int | None = None
-    max_epochs: int | None = None
-    max_time: float | None = None
-    patience: int = 5
-    validations_per_epoch: int = 1
-    seed: int = 0
+    weight_decay: Amount = 0.05
+    batch_size: Count | None = None
+    max_epochs: Count | None = None
+    max_time: Seconds | None = None
+    patience: Count = 5
+    validations_per_epoch: Count = 1
+    seed: Natural = 0
+    history_memory: Count = 1024
 
     def __post_init__(self) -> None:
-        for name, hint in get_type_hints(Settings).items():
+        for name, value in vars(self).items():
             # Neither Lightning nor a checkpoint takes NumPy's numbers.
-            if isinstance(value := getattr(self, name), np.generic):
+            if isinstance(value, np.generic):
                 object.__setattr__(self, name, value.item())
-            _check(name, getattr(self, name), hint)
-        if self.max_time is not None and not 0 < self.max_time < 1e9:
+        try:
+            _Bounds.model_validate(vars(self))
+        except ValidationError as errors:
+            error = errors.errors()[0]
+            rule = error['msg'].replace('Input should', 'must')
             raise ValueError(
-                f"'max_time' must be above 0 and below 1e9, got {self.max_time}"
-            )
+                f'{error["loc"][0]!r} {rule}, got {error["input"]!r}'
+            ) from None
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
         if self.row_wise and self.loss == 'softmax':
@@ -143,6 +157,13 @@ class Settings:
             hint = f'; did you mean {near[0]!r}?' if near else ''
             raise TypeError(f'There is no setting {name!r}{hint}')
         return replace(PRESETS[preset], **changes)
+
+    def source_switches(self) -> dict[str, Any]:
+        """The settings that turn built-in candidate sources on.
+
+        :meta private:
+        """
+        return {name: getattr(self, name) for name in filter(None, BUILT_IN.values())}
 
     def for_log(self, num_targets: int, num_items: int, num_rows: int) -> 'Settings':
         """Fills in what is `None`.
@@ -171,40 +192,15 @@ class Settings:
         )
 
 
-#: The least value of each number, where that is not 0.
-_LEAST = {
-    **dict.fromkeys(
-        ['max_sequels', 'max_items_per_user', 'max_users_per_item', 'max_new_users'], -1
-    ),
-    **dict.fromkeys(
-        ['run_length', 'hidden_channels', 'num_layers', 'num_candidates'], 1
-    ),
-    **dict.fromkeys(['max_takers', 'num_negatives', 'batch_size', 'max_epochs'], 1),
-    **dict.fromkeys(['patience', 'validations_per_epoch'], 1),
-}
-
-
-def _check(name: str, value: Any, hint: Any) -> None:
-    kinds = get_args(hint) or (hint,)
-    if get_origin(hint) is Literal:
-        fits, expected = value in kinds, f'one of {kinds}'
-    elif bool in kinds:
-        fits, expected = isinstance(value, kinds), 'True or False'
-    else:
-        least, most = _LEAST.get(name, 0), 1 if name.endswith('dropout') else 2**63
-        number = Integral if int in kinds else Real
-        is_number = isinstance(value, number) and not isinstance(value, bool)
-        fits = least <= value < most if is_number else isinstance(value, kinds[1:])
-        expected = f'a {"whole " * (int in kinds)}number from {least}'
-        expected += ' to below 1' if most == 1 else ' up'
-    if not fits:
-        raise ValueError(f'{name!r} must be {expected}, got {value!r}')
+_FIELDS: dict[str, Any] = {field.name: (field.type, ...) for field in fields(Settings)}
+_Bounds = create_model('Bounds', __config__=ConfigDict(strict=True), **_FIELDS)
 
 
 def _clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
 
 
+#: The :class:`Settings` of `'timeline'` and of `'paper'`.
 PRESETS = {
     'timeline': Settings(),
     'paper': Settings(

@@ -19,7 +19,7 @@ def grown(network: Network, num_users: int, num_items: int) -> Network:
     A new user's embedding is zero. A new item's is the mean: training pushes most
     items' scores below zero, so a zero row would outrank them for everybody.
     """
-    users, items = network.encoder.user_embedding, network.table
+    users, items = network.encoder.user_embedding, network.encoder.item_embedding.weight
     lacks_users = users is not None and len(users.weight) < num_users
     if not lacks_users and len(items) >= num_items:
         return network

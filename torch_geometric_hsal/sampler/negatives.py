@@ -2,48 +2,65 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import kernel
-from ..data.index import Log
+from ..data import ItemPool, Targets
+from ..data.eligibility import blocked_items
+from ..data.from_graph import Events, store_of
+from ..data.histories import Histories
+from ..data.schema import NUM_TRENDS
+from .base import check_count
 
 
-class NegativeDraw:
-    """Draws items in proportion to the square root of one plus their count."""
+class NegativeSampler:
+    """Draws the negatives that a batch shares, by the square root of their counts.
 
-    def __init__(self, count: np.ndarray) -> None:
-        weight = torch.from_numpy(count + 1.0).sqrt()
-        self.probability = weight / weight.sum()
-        self.cumulative = self.probability.cumsum(0)
+    Args:
+        data: A sequel graph.
+        num_negatives: The number of draws. A catalogue of no more items is taken whole.
+        exclude_seen: Whether a user's items are no longer on offer.
 
-    def __call__(self, size: int) -> tuple[Tensor, Tensor]:
-        """Distinct items, and the log of each one's chance to be among them."""
-        num_items = len(self.probability)
+    Example:
+        >>> from torch_geometric_hsal import build_graph, leave_one_out
+        >>> data, _ = build_graph({'user': [0] * 4, 'item': range(4)})
+        >>> data, targets = leave_one_out(data).train
+        >>> NegativeSampler(data).sample(targets).blocked
+        tensor([[ True,  True, False, False]])
+    """
+
+    def __init__(
+        self, data: Events, num_negatives: int = 512, *, exclude_seen: bool = True
+    ) -> None:
+        self.store = store_of(data)
+        self.num_negatives = check_count('num_negatives', num_negatives, least=1)
+        self.exclude_seen = bool(exclude_seen)
+        weight = torch.from_numpy(np.diff(self.store.public.item_ptr) + 1.0).sqrt()
+        self._probability = weight / weight.sum()
+        self._cumulative = self._probability.cumsum(0)
+
+    def sample(self, targets: Targets) -> ItemPool:
+        """Distinct items for all targets at once. Their trends are zero."""
+        if targets.item is None:
+            raise ValueError('Negatives are drawn for targets that have their items')
+        histories, (item, log_q) = Histories.of(self.store, targets), self._draw()
+        blocked = torch.from_numpy(
+            blocked_items(histories, self.exclude_seen, item.numpy())
+        )
+        blocked |= targets.item.view(-1, 1) == item
+        return ItemPool(
+            item,
+            log_q,
+            blocked,
+            trend=torch.zeros(1, NUM_TRENDS, len(item), dtype=torch.float32),
+            step=torch.zeros(len(targets), dtype=torch.long),
+            target_trend=torch.zeros(len(targets), NUM_TRENDS, dtype=torch.float32),
+        )
+
+    def _draw(self) -> tuple[Tensor, Tensor]:
+        """Rising items, and the log of each one's chance to be among them."""
+        size, num_items = self.num_negatives, self.store.num_items
         if num_items <= size:
             return torch.arange(num_items), torch.zeros(num_items)
         lots = torch.rand(size, dtype=torch.float64)
-        item = (
-            torch.searchsorted(self.cumulative, lots).clamp(max=num_items - 1).unique()
-        )
-        chance = -torch.expm1(size * torch.log1p(-self.probability[item]))
+        item = torch.searchsorted(self._cumulative, lots)
+        item = item.clamp(max=num_items - 1).unique()
+        chance = -torch.expm1(size * torch.log1p(-self._probability[item]))
         return item, chance.log().float()
-
-
-@kernel
-def block_seen(
-    log: Log, start: np.ndarray, end: np.ndarray, pool: np.ndarray, blocked: np.ndarray
-) -> None:
-    """Sets `blocked[t, k]` where history `t` holds `pool[k]`. The pool is sorted."""
-    seen = np.zeros(len(pool), np.bool_)
-    is_whole = len(pool) == len(log.item_ptr) - 1
-    known_start = known_end = -1
-    for t in range(len(start)):
-        if start[t] != known_start or end[t] < known_end:
-            seen[:] = False
-            known_start = known_end = start[t]
-        for item in log.item[known_end : end[t]]:
-            k = item if is_whole else np.searchsorted(pool, item)
-            if k < len(pool) and pool[k] == item:
-                seen[k] = True
-        known_end = end[t]
-        row = blocked[t]
-        for k in range(len(pool)):
-            row[k] |= seen[k]

@@ -1,13 +1,14 @@
 from functools import partial
 
 import numpy as np
-from torch_geometric.data import HeteroData
 
 from .._jit import count_parts
-from ..data.index import END
+from ..data.from_graph import Events
+from ..data.histories import Histories
+from ..data.store import END, EventStore
 from .base import EventSampler, Label, Sample, TimeAttr, check_cap, check_count
 from .records import NUM_NODE_COLUMNS, Records, assemble
-from .sequel_kernel import Caps, Seeds, grow_subgraphs
+from .sequel_kernel import Caps, Seeds, Segments, grow_subgraphs
 
 
 class SequelSampler(EventSampler):
@@ -43,7 +44,7 @@ class SequelSampler(EventSampler):
 
     def __init__(
         self,
-        data: HeteroData,
+        data: Events,
         order: int = 0,
         max_items_per_user: int = 50,
         max_users_per_item: int = 50,
@@ -56,7 +57,7 @@ class SequelSampler(EventSampler):
         super().__init__(data, time_attr)
         if window is not None and not window >= 0:
             raise ValueError(f"'window' must not be negative, got {window}")
-        order = min(check_count('order', order, least=0), self.index.num_users)
+        order = min(check_count('order', order, least=0), self.store.num_users)
         # A round adds three hops at most: to a user, an item and a sequel.
         all_hops = 3 * (order + 2)
         self.window = window
@@ -67,37 +68,41 @@ class SequelSampler(EventSampler):
             check_cap('max_new_users', max_new_users),
             all_hops if num_hops is None else check_count('num_hops', num_hops, 1),
         )
+        self._no_tail = self.store.segment(np.empty(0), np.empty(0))
 
-    def _sample(
-        self,
-        user: np.ndarray,
-        cutoff: np.ndarray,
-        time: np.ndarray,
-        label: Label | None = None,
-    ) -> Sample:
-        index = self.index
-        label = label or (np.full_like(user, -1), cutoff)
-        seeds = Seeds(
-            user, self._oldest(cutoff, time), cutoff, time.astype(float), *label
-        )
-        count = count_parts(len(user), grain=4)
+    def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
+        """:meta private:"""
+        store, size = self.store, len(seeds)
+        private = store.columns.get('private', np.empty(0, bool))
+        events = Segments(store.index, private, self._tail(seeds).index)
+        label = label or (np.full(size, -1), seeds.limit)
+        time = seeds.time.astype(float)
+        views = Seeds(seeds.user, self._oldest(seeds), seeds.limit, time, *label)
+        count = count_parts(size, grain=4)
 
         def grow(part: int, out: Records) -> bool:
-            span = (len(user) * part // count, len(user) * (part + 1) // count)
-            return grow_subgraphs(
-                index.log, index.catalogue, self.caps, seeds, *span, out
-            )
+            span = (size * part // count, size * (part + 1) // count)
+            return grow_subgraphs(events, store.catalogue, self.caps, views, *span, out)
 
-        make = partial(
-            Records.empty, index.num_users + index.num_items, NUM_NODE_COLUMNS
-        )
+        num_marks = store.num_users + 1 + store.num_items
+        make = partial(Records.empty, num_marks, NUM_NODE_COLUMNS)
         with self._records.borrow(count, make) as parts:
             return self._name(assemble(grow, parts, self.caps.hops))
 
-    def _oldest(self, cutoff: np.ndarray, time: np.ndarray) -> np.ndarray:
+    def _tail(self, seeds: Histories) -> EventStore:
+        """The events of a bare history that lie in the window."""
+        if seeds.segment is self.store:
+            return self._no_tail
         if self.window is None:
-            return np.zeros_like(cutoff)
+            return seeds.segment
+        time = seeds.segment.columns['time']
+        return seeds.segment.select(time >= seeds.time - self.window)
+
+    def _oldest(self, seeds: Histories) -> np.ndarray:
+        """The first row that lies in each seed's window."""
+        if self.window is None:
+            return np.zeros_like(seeds.limit)
         if self.time_attr == 'time':
-            return self.index.first_since(time - self.window)
-        now = np.where(cutoff < END, cutoff, self.index.last_ordinal)
-        return now - int(min(self.window, END))
+            return self.store.limit_at(seeds.time - self.window, inclusive=False)
+        now = np.where(seeds.cutoff < END, seeds.cutoff, self.store.last_ordinal)
+        return self.store.limit_of(np.maximum(now - int(min(self.window, END)), 0) - 1)

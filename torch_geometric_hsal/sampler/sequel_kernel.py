@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import inner_kernel, kernel
-from ..data.index import Catalogue, Log, history_end, takers_end
+from ..data.catalogue import Catalogue
+from ..data.index import EventIndex, history_end, item_end
 from .records import (
     HOP,
     ID,
@@ -33,12 +34,23 @@ class Caps(NamedTuple):
     hops: int
 
 
+class Segments(NamedTuple):
+    """A store's events, and those of one more user, whose rows follow them."""
+
+    main: EventIndex
+    private: np.ndarray  # For each row of `main`; empty where none is.
+    tail: EventIndex
+
+
 class Seeds(NamedTuple):
-    """What each seed may see: none of its events with `label` from `label_from` on."""
+    """A seed sees the rows `oldest` to `limit - 1`.
+
+    Hidden among them are its own events with `label` from the row `label_from` on.
+    """
 
     user: np.ndarray
     oldest: np.ndarray
-    cutoff: np.ndarray
+    limit: np.ndarray
     time: np.ndarray
     label: np.ndarray
     label_from: np.ndarray
@@ -49,15 +61,19 @@ class _View(NamedTuple):
 
     user: int
     oldest: int
-    cutoff: int
+    limit: int
     time: float
     label: int
     label_from: int
 
 
+#: The columns of an event that a node offers: its other end, and its row.
+NODE, ROW = range(2)
+
+
 @kernel
 def grow_subgraphs(
-    log: Log,
+    events: Segments,
     items: Catalogue,
     caps: Caps,
     seeds: Seeds,
@@ -66,17 +82,17 @@ def grow_subgraphs(
     out: Records,
 ) -> bool:
     """Records the sub-graphs of the seeds `first` to `stop - 1`, if there is room."""
-    num_users, num_items = len(log.user_ptr) - 1, len(items.series)
+    num_users, num_items = len(events.main.user_ptr), len(items.series)
+    num_events = len(events.main.row) + len(events.tail.row)
     # These are touched only as far as they are used.
-    slots = np.empty(
-        min(len(log.item), max(caps.items_per_user, caps.users_per_item)), np.int32
-    )
+    most = min(num_events, max(caps.items_per_user, caps.users_per_item))
+    offers = np.empty((most, 2), np.int32)
     frontier, users = np.empty(num_items, np.int32), np.empty(num_users, np.int32)
     for k in range(first, stop):
         view = _View(
             seeds.user[k],
             seeds.oldest[k],
-            seeds.cutoff[k],
+            seeds.limit[k],
             seeds.time[k],
             seeds.label[k],
             seeds.label_from[k],
@@ -85,80 +101,98 @@ def grow_subgraphs(
         out.marks[view.user], users[0], num_new = stamp, view.user, 1
         for turn in range(caps.order + 2):
             size = _admit_items(
-                log,
+                events,
                 items,
                 caps,
                 view,
                 users[:num_new],
                 stamp,
                 out.marks,
-                slots,
+                offers,
                 frontier,
             )
             if size == 0 or turn > caps.order:
                 break
             num_new = _admit_users(
-                log, caps, view, frontier[:size], stamp, out.marks, slots, users
+                events, caps, view, frontier[:size], stamp, out.marks, offers, users
             )
-        if not _connect(log, items, caps, view, k, stamp, slots, out):
+        if not _connect(events, items, caps, view, k, stamp, offers, out):
             return False
     return True
 
 
 @inner_kernel
 def _offered_by_user(
-    log: Log, user: int, cap: int, view: _View, slots: np.ndarray
+    events: Segments, user: int, cap: int, view: _View, offers: np.ndarray
 ) -> int:
-    """Lists the slots of a user's latest visible events, and returns their number."""
-    size, own = 0, user == view.user
-    for slot in range(
-        history_end(log, user, view.cutoff) - 1, log.user_ptr[user] - 1, -1
-    ):
-        if size == cap or log.ordinal[slot] < view.oldest:
+    """Lists a user's latest visible events, and returns their number."""
+    main, tail = events.main, events.tail
+    if user == len(main.user_ptr) - 1:
+        size = min(cap, len(tail.row))
+        for k in range(size):
+            slot = len(tail.row) - 1 - k
+            offers[k, NODE], offers[k, ROW] = tail.item[slot], len(main.row) + slot
+        return size
+    size, end = 0, history_end(main, user, view.limit)
+    for slot in range(end - 1, main.user_ptr[user] - 1, -1):
+        item, row = main.item[slot], main.row[slot]
+        if size == cap or row < view.oldest:
             break
-        is_label = (log.item[slot] == view.label) & (
-            log.ordinal[slot] >= view.label_from
-        )
-        if not (is_label if own else log.private[slot]):
-            slots[size] = slot
+        if _is_visible(events.private, view, user, item, row):
+            offers[size, NODE], offers[size, ROW] = item, row
             size += 1
     return size
 
 
 @inner_kernel
 def _offered_by_item(
-    log: Log, item: int, cap: int, view: _View, slots: np.ndarray
+    events: Segments, item: int, cap: int, view: _View, offers: np.ndarray
 ) -> int:
     """The same for an item."""
-    size = 0
-    for at in range(takers_end(log, item, view.cutoff) - 1, log.item_ptr[item] - 1, -1):
-        slot, ordinal = log.taker_slot[at], log.taker_ordinal[at]
-        if size == cap or ordinal < view.oldest:
+    main, tail, size = events.main, events.tail, 0
+    if len(tail.row) > 0:
+        size = min(cap, tail.item_ptr[item + 1] - tail.item_ptr[item])
+        for k in range(size):
+            row = len(main.row) + tail.item_row[tail.item_ptr[item + 1] - 1 - k]
+            offers[k, NODE], offers[k, ROW] = view.user, row
+    for at in range(item_end(main, item, view.limit) - 1, main.item_ptr[item] - 1, -1):
+        user, row = main.user[main.item_slot[at]], main.item_row[at]
+        if size == cap or row < view.oldest:
             break
-        is_label = (item == view.label) & (ordinal >= view.label_from)
-        if not (is_label if log.user[slot] == view.user else log.private[slot]):
-            slots[size] = slot
+        if _is_visible(events.private, view, user, item, row):
+            offers[size, NODE], offers[size, ROW] = user, row
             size += 1
     return size
 
 
 @inner_kernel
+def _is_visible(
+    private: np.ndarray, view: _View, user: int, item: int, row: int
+) -> bool:
+    if user == view.user:
+        return item != view.label or row < view.label_from
+    return len(private) == 0 or not private[row]
+
+
+@inner_kernel
 def _admit_items(
-    log: Log,
+    events: Segments,
     items: Catalogue,
     caps: Caps,
     view: _View,
     users: np.ndarray,
     stamp: int,
     marks: np.ndarray,
-    slots: np.ndarray,
+    offers: np.ndarray,
     frontier: np.ndarray,
 ) -> int:
     """Marks the users' items and their sequels, and lists those that are new."""
-    item_marks, size = marks[len(log.user_ptr) - 1 :], 0
+    item_marks, size = marks[len(events.main.user_ptr) :], 0
     for user in users:
-        for k in range(_offered_by_user(log, user, caps.items_per_user, view, slots)):
-            item = log.item[slots[k]]
+        for k in range(
+            _offered_by_user(events, user, caps.items_per_user, view, offers)
+        ):
+            item = offers[k, NODE]
             if item_marks[item] < stamp:
                 item_marks[item], frontier[size] = stamp, item
                 size += 1
@@ -172,21 +206,23 @@ def _admit_items(
 
 @kernel
 def _admit_users(
-    log: Log,
+    events: Segments,
     caps: Caps,
     view: _View,
     frontier: np.ndarray,
     stamp: int,
     marks: np.ndarray,
-    slots: np.ndarray,
+    offers: np.ndarray,
     users: np.ndarray,
 ) -> int:
     """Marks and lists the new users who took an item of the frontier last."""
-    # Until it is admitted, a user's mark is its latest ordinal, made negative.
+    # Until it is admitted, a user's mark is its latest row, made negative.
     size = 0
     for item in frontier:
-        for k in range(_offered_by_item(log, item, caps.users_per_item, view, slots)):
-            user, latest = log.user[slots[k]], ~log.ordinal[slots[k]]
+        for k in range(
+            _offered_by_item(events, item, caps.users_per_item, view, offers)
+        ):
+            user, latest = offers[k, NODE], ~offers[k, ROW]
             if 0 <= marks[user] < stamp:
                 users[size] = user
                 size += 1
@@ -205,20 +241,20 @@ def _admit_users(
 
 @inner_kernel
 def _connect(
-    log: Log,
+    events: Segments,
     items: Catalogue,
     caps: Caps,
     view: _View,
     graph: int,
     stamp: int,
-    slots: np.ndarray,
+    offers: np.ndarray,
     out: Records,
 ) -> bool:
     """Records the marked nodes from the seed outwards, and the edges among them."""
     if not has_room(out, 1):
         return False
     nodes, edges, marks = out.nodes, out.edges, out.marks
-    first_item = len(log.user_ptr) - 1
+    first_item = len(events.main.user_ptr)
     dst, num_edges = out.state[NUM_NODES], out.state[NUM_EDGES]
     add_node(nodes, dst, USER, 0, view.user, graph)
     marks[view.user], num_nodes = stamp + 1 + dst, dst + 1
@@ -227,9 +263,13 @@ def _connect(
         node, hop, is_user = nodes[dst, ID], nodes[dst, HOP], nodes[dst, TYPE] == USER
         first_sequel = num_sequels = 0
         if is_user:
-            num_events = _offered_by_user(log, node, caps.items_per_user, view, slots)
+            num_events = _offered_by_user(
+                events, node, caps.items_per_user, view, offers
+            )
         else:
-            num_events = _offered_by_item(log, node, caps.users_per_item, view, slots)
+            num_events = _offered_by_item(
+                events, node, caps.users_per_item, view, offers
+            )
             first_sequel = items.sequel_ptr[node]
             num_sequels = items.sequel_ptr[node + 1] - first_sequel
         if max(num_nodes, num_edges) + num_events + num_sequels > len(nodes):
@@ -245,14 +285,9 @@ def _connect(
                 )
                 if items.release[src] > view.time:
                     continue
-            elif is_user:
-                relation, src, edge = (
-                    REV_INTERACTS,
-                    log.item[slots[k]],
-                    log.edge[slots[k]],
-                )
             else:
-                relation, src, edge = INTERACTS, log.user[slots[k]], log.edge[slots[k]]
+                relation = REV_INTERACTS if is_user else INTERACTS
+                src, edge = offers[k, NODE], offers[k, ROW]
             src_type = USER if relation == INTERACTS else ITEM
             mark = src + first_item * src_type
             if marks[mark] == stamp:

@@ -1,13 +1,14 @@
 from functools import partial
 
 import numpy as np
-from torch_geometric.data import HeteroData
 
 from .._jit import count_parts
-from ..data.index import END, history_ends
+from ..data.from_graph import Events
+from ..data.histories import Histories
+from ..data.store import END
 from .base import EventSampler, Label, Sample, TimeAttr, check_cap, check_count
 from .records import Records, assemble
-from .timeline_kernel import NUM_COLUMNS, Caps, grow_timelines
+from .timeline_kernel import NUM_COLUMNS, Caps, Seeds, Slots, grow_timelines
 
 
 class TimelineSampler(EventSampler):
@@ -31,6 +32,7 @@ class TimelineSampler(EventSampler):
         num_hops: How far from the seeds to go: the network's number of layers.
         run_length: How many of a user's targets a shuffling loader keeps together.
         time_attr: What a seed's time is compared with: `'time'` or `'ordinal'`.
+        sequels: Set it to `False` to leave out the sequels, for layers without them.
 
     Example:
         >>> from torch_geometric_hsal import NextItemLoader, build_graph, leave_one_out
@@ -43,45 +45,44 @@ class TimelineSampler(EventSampler):
 
     def __init__(
         self,
-        data: HeteroData,
+        data: Events,
         max_items_per_user: int = 50,
         *,
         num_hops: int = 2,
         run_length: int = 200,
         time_attr: TimeAttr = 'time',
+        sequels: bool = True,
     ) -> None:
         super().__init__(data, time_attr)
         self.run_length = check_count('run_length', run_length, least=1)
         self.caps = Caps(
             check_cap('max_items_per_user', max_items_per_user),
             check_count('num_hops', num_hops, least=1),
+            bool(sequels),
         )
-        longest = np.diff(self.index.log.user_ptr).max(initial=0)
-        self._num_marks = self.index.num_items + 2 * int(longest)
 
-    def _sample(
-        self,
-        user: np.ndarray,
-        cutoff: np.ndarray,
-        time: np.ndarray,
-        label: Label | None = None,
-    ) -> Sample:
+    def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
+        """:meta private:"""
         if label is not None:
-            if (cutoff == END).any():
+            if (seeds.cutoff == END).any():
                 raise ValueError("A timeline needs the links' 'edge_label_time'")
-            cutoff = np.minimum(cutoff, label[1] - 1)
-        log, items = self.index.log, self.index.catalogue
-        end = history_ends(log, user, cutoff)
+            cutoff = self.store.cutoff_of(np.minimum(seeds.limit, label[1]))
+            seeds = Histories.find(self.store, seeds.user, cutoff)
+        user, end, segment = seeds.user, seeds.end, seeds.segment
         starts_run = (np.diff(user, prepend=-1) != 0) | (np.diff(end, prepend=0) <= 0)
         run_ptr = np.append(np.flatnonzero(starts_run), len(user))
         count = count_parts(len(user), grain=256)
         cuts = np.searchsorted(run_ptr, np.arange(count + 1) * len(user) // count)
+        events = Slots(segment.index.item, segment.index.row, segment.columns['time'])
+        runs = Seeds(user, seeds.start, end, run_ptr)
 
         def grow(part: int, out: Records) -> bool:
-            runs = (run_ptr, cuts[part], cuts[part + 1])
-            return grow_timelines(log, items, self.caps, user, end, *runs, out)
+            graph = (events, segment.catalogue, self.caps)
+            return grow_timelines(*graph, runs, cuts[part], cuts[part + 1], out)
 
-        make = partial(Records.empty, self._num_marks, NUM_COLUMNS)
+        num_marks = segment.num_items + 2 * int((end - seeds.start).max(initial=0))
+        make = partial(Records.empty, num_marks, NUM_COLUMNS)
         with self._records.borrow(count, make) as parts:
+            parts[:] = [x if len(x.marks) >= num_marks else make() for x in parts]
             batch = assemble(grow, parts, self.caps.hops)
         return self._name(batch, node_attrs=('item_id', 'gap'))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
-from ..data.index import Catalogue, Log
+from ..data.catalogue import Catalogue
 from ..data.schema import NUM_GAPS
 from .records import (
     HOP,
@@ -32,6 +32,24 @@ ITEM_ID, GAP, SLOT, NUM_COLUMNS = range(NUM_NODE_COLUMNS, NUM_NODE_COLUMNS + 4)
 class Caps(NamedTuple):
     items_per_user: int
     hops: int
+    sequels: bool
+
+
+class Slots(NamedTuple):
+    """The `item` and the `row` of each slot, and the `time` of each row."""
+
+    item: np.ndarray
+    row: np.ndarray
+    time: np.ndarray
+
+
+class Seeds(NamedTuple):
+    """Run `g` has the seeds `run_ptr[g]` to `run_ptr[g + 1] - 1`, all of one user."""
+
+    user: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    run_ptr: np.ndarray
 
 
 class _Run(NamedTuple):
@@ -44,35 +62,34 @@ class _Run(NamedTuple):
 
 @bare_kernel
 def grow_timelines(
-    log: Log,
+    slots: Slots,
     items: Catalogue,
     caps: Caps,
-    user: np.ndarray,
-    end: np.ndarray,
-    run_ptr: np.ndarray,
+    seeds: Seeds,
     first: int,
     stop: int,
     out: Records,
 ) -> bool:
     """Records the runs `first` to `stop - 1`, if there is room."""
+    run_ptr, end = seeds.run_ptr, seeds.end
     for graph in range(first, stop):
-        owner = user[run_ptr[graph]]
-        first_slot, stamp = log.user_ptr[owner], new_stamp(out.state, len(out.nodes))
+        owner, first_slot = seeds.user[run_ptr[graph]], seeds.start[run_ptr[graph]]
+        stamp = new_stamp(out.state, len(out.nodes))
         run = _Run(owner, first_slot, graph, stamp, len(items.series) - 2 * first_slot)
         if not has_room(out, run_ptr[graph + 1] - run_ptr[graph]):
             return False
         dst = out.state[NUM_NODES]
         for seed in range(run_ptr[graph], run_ptr[graph + 1]):
             if end[seed] > first_slot:
-                _add_event(log, run, USER, 0, end[seed] - 1, out)
+                _add_event(slots, run, USER, 0, end[seed] - 1, out)
             else:
                 _add_leaf(USER, 0, owner, -1, graph, out)
         while dst < out.state[NUM_NODES] and out.nodes[dst, HOP] < caps.hops:
             if out.nodes[dst, SLOT] >= 0:
                 if out.nodes[dst, TYPE] == USER:
-                    fits = _feed_user(log, caps, run, dst, out)
+                    fits = _feed_user(slots, caps, run, dst, out)
                 else:
-                    fits = _feed_item(log, items, run, dst, out)
+                    fits = _feed_item(slots, items, caps, run, dst, out)
                 if not fits:
                     return False
             dst += 1
@@ -80,7 +97,7 @@ def grow_timelines(
 
 
 @inner_kernel
-def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
+def _feed_user(slots: Slots, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
     count = min(caps.items_per_user, slot + 1 - run.first_slot)
     if not has_room(out, count):
@@ -88,32 +105,35 @@ def _feed_user(log: Log, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
     # The oldest first, so that the nodes of a run stand in their order.
     for event in range(slot + 1 - count, slot + 1):
         if out.marks[run.first_mark + 2 * event + ITEM] <= run.stamp:
-            _add_event(log, run, ITEM, hop + 1, event, out)
+            _add_event(slots, run, ITEM, hop + 1, event, out)
     at = out.state[NUM_EDGES]
     for rank in range(count):
         event = slot - rank
         src = out.marks[run.first_mark + 2 * event + ITEM] - run.stamp - 1
-        add_edge(out.edges, at + rank, REV_INTERACTS, hop, log.edge[event], src, dst)
+        add_edge(out.edges, at + rank, REV_INTERACTS, hop, slots.row[event], src, dst)
     out.state[NUM_EDGES] += count
     return True
 
 
 @inner_kernel
-def _feed_item(log: Log, items: Catalogue, run: _Run, dst: int, out: Records) -> bool:
+def _feed_item(
+    slots: Slots, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
+) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
-    item, marks = log.item[slot], out.marks
-    num_sequels = items.sequel_ptr[item + 1] - items.sequel_ptr[item]
+    item, marks = slots.item[slot], out.marks
+    first_sequel = items.sequel_ptr[item]
+    num_sequels = (items.sequel_ptr[item + 1] - first_sequel) * caps.sequels
     if not has_room(out, 1 + num_sequels):
         return False
 
     mark = run.first_mark + 2 * slot + USER
     if marks[mark] <= run.stamp:
-        _add_event(log, run, USER, hop + 1, slot, out)
-    _link(INTERACTS, hop, log.edge[slot], marks[mark] - run.stamp - 1, dst, out)
+        _add_event(slots, run, USER, hop + 1, slot, out)
+    _link(INTERACTS, hop, slots.row[slot], marks[mark] - run.stamp - 1, dst, out)
 
-    for at in range(items.sequel_ptr[item], items.sequel_ptr[item + 1]):
+    for at in range(first_sequel, first_sequel + num_sequels):
         sequel = items.sequel_item[at]
-        if items.release[sequel] <= log.time[slot]:
+        if items.release[sequel] <= _time(slots, slot):
             if marks[sequel] <= run.stamp:
                 src = _add_leaf(ITEM, hop + 1, sequel, sequel, run.graph, out)
                 marks[sequel] = run.stamp + 1 + src
@@ -124,15 +144,20 @@ def _feed_item(log: Log, items: Catalogue, run: _Run, dst: int, out: Records) ->
 
 @inner_kernel
 def _add_event(
-    log: Log, run: _Run, node_type: int, hop: int, slot: int, out: Records
+    slots: Slots, run: _Run, node_type: int, hop: int, slot: int, out: Records
 ) -> None:
-    node_id = run.user if node_type == USER else log.item[slot]
-    at = _add_leaf(node_type, hop, node_id, log.item[slot], run.graph, out)
+    node_id = run.user if node_type == USER else slots.item[slot]
+    at = _add_leaf(node_type, hop, node_id, slots.item[slot], run.graph, out)
     out.marks[run.first_mark + 2 * slot + node_type] = run.stamp + 1 + at
     out.nodes[at, SLOT] = slot
     if slot > run.first_slot:
-        waited = np.log2(1 + log.time[slot] - log.time[slot - 1])
+        waited = np.log2(1 + _time(slots, slot) - _time(slots, slot - 1))
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
+
+
+@inner_kernel
+def _time(slots: Slots, slot: int) -> float:
+    return float(slots.time[slots.row[slot]])
 
 
 @inner_kernel

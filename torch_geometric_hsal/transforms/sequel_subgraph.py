@@ -4,7 +4,7 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
-from ..data.index import GraphIndex
+from ..data.from_graph import store_of
 from ..sampler import SequelSampler
 
 
@@ -42,22 +42,22 @@ class SequelSubgraph(BaseTransform):
         self._sampler: SequelSampler | None = None
 
     def forward(self, data: HeteroData) -> HeteroData:
-        index = GraphIndex.of(data)
+        store = store_of(data)
         sampler = self._sampler
-        if sampler is None or sampler.index is not index:
+        if sampler is None or sampler.store is not store:
             sampler = self._sampler = SequelSampler(data, self.order, **self.kwargs)
         user = getattr(data, 'seed_user', None) if self.user is None else self.user
         if user is None:
             raise ValueError("Set 'user', or 'seed_user' on the graph")
         cutoff = self.cutoff
         if cutoff is None:
-            cutoff = getattr(data, 'seed_cutoff', index.last_ordinal)
+            cutoff = getattr(data, 'seed_cutoff', store.last_ordinal)
 
         seed = [torch.as_tensor(x).reshape(-1) for x in (user, cutoff)]
         if any(len(x) != 1 for x in seed):
             raise ValueError(f'Expected one user and one cutoff, got {user}, {cutoff}')
         out = sampler.sample(*seed).to_data(data)
-        users = out[index.schema.user]
+        users = out[store.schema.user]
         users.target_mask = torch.arange(users.num_nodes) == 0
         if 'seed_item' in data:
             users.y = torch.as_tensor(data.seed_item).view(1)

@@ -1,0 +1,4 @@
+from .batch import CandidateBatch
+from .source import CandidateSource, Listed
+
+__all__ = ['CandidateBatch', 'CandidateSource', 'Listed']

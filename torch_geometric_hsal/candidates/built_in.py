@@ -1,0 +1,73 @@
+"""The package's own sources, and how a sampler lays out what sources fill in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from .basics import Basics
+from .batch import Layout
+from .cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
+from .groups import Groups
+from .repeats import Repeats
+from .series import Series
+from .source import CandidateSource
+from .trend import Trend
+
+#: Each with the switch that turns it on, or `None` if it always is.
+BUILT_IN: dict[type[CandidateSource], str | None] = {
+    Basics: None,
+    Trend: 'trend',
+    Series: 'series',
+    Repeats: None,
+    Groups: 'groups',
+    CoOccurrence: 'votes',
+}
+
+#: Every sampler begins with these, as zeros if their source is off, so that a trained
+#: head fits whatever the switches are. Those of further sources follow.
+FIRST_FEATURES = (
+    *(*SUM_FEATURES, 'warm', *TOTAL_FEATURES, 'history_length'),
+    *(*Trend.features, *Series.features, *Groups.features, *Repeats.features),
+)
+FIRST_KINDS = (
+    *('padding', *Series.kinds, *CoOccurrence.kinds, *Repeats.kinds, *Groups.kinds),
+)
+
+
+def choose_sources(
+    switches: dict[str, bool], max_users: int, given: Iterable[CandidateSource] = ()
+) -> tuple[CandidateSource, ...]:
+    """The built-in sources that are on, and the given ones, in their turns.
+
+    A given source of a built-in class stands in for it, with its own constants.
+    """
+    sources = {kind.name: kind() for kind in BUILT_IN}
+    for source in given:
+        if not isinstance(source, CandidateSource) or not hasattr(source, 'name'):
+            raise TypeError(f'Expected a CandidateSource with a name, got {source!r}')
+        if not (source.turn < CoOccurrence.turn or type(source) in BUILT_IN):
+            raise ValueError(
+                f"The 'turn' of {source.name!r} must be below {CoOccurrence.turn}, "
+                f'where co-occurrence fills all the room'
+            )
+        sources[source.name] = source
+    chosen = []
+    for source in sources.values():
+        if isinstance(source, CoOccurrence):
+            source = replace(source, max_users=max_users)
+        switch = BUILT_IN.get(type(source))
+        if switch is None or switches[switch]:
+            chosen.append(source)
+    return tuple(sorted(chosen, key=lambda source: source.turn))
+
+
+def layout_of(sources: Sequence[CandidateSource]) -> Layout:
+    """Numbers the features and the kinds of some sources."""
+    numbered = []
+    for field, first in (('features', FIRST_FEATURES), ('kinds', FIRST_KINDS)):
+        names = [name for source in sources for name in getattr(source, field)]
+        if len(set(names)) < len(names):
+            twice = next(name for name in names if names.count(name) > 1)
+            raise ValueError(f'Two sources have {twice!r} among their {field}')
+        in_order = dict.fromkeys([*first, *names])
+        numbered.append({name: number for number, name in enumerate(in_order)})
+    return Layout(*numbered)

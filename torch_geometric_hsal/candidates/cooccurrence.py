@@ -1,0 +1,238 @@
+"""Candidates from other users: what they took near this user's last items."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import bare_kernel, inner_kernel
+from ..data.index import EventIndex, item_end
+from ..ops.simd import add_to, load
+from .batch import CandidateBatch
+from .neighbours import (
+    AS_SUMS,
+    SUMS,
+    Counting,
+    Neighbours,
+    count_neighbours,
+    tabulate_parts,
+)
+from .rows import Rows, close_row, finish, is_on_offer, open_row, put
+from .selection import keep_top
+from .source import CandidateSource, Listed
+from .windows import round_down
+
+#: The sums of the last event, of the two before, and of the rest. The kernel adds
+#: eight at a time, so they must be the first columns.
+SUM_FEATURES = tuple(
+    f'cooccurrence_{band}_{name}' for band in ('last', 'near', 'far') for name in SUMS
+)
+#: The weight over all lists, its share of the best candidate's, the number of lists
+#: that have the item, and the number of users behind the last list.
+TOTAL_FEATURES = tuple(
+    f'cooccurrence_{name}' for name in ('total', 'share', 'lists', 'users')
+)
+TOTAL, SHARE, LISTS, USERS = range(4)
+
+#: It takes this many cases to say "often", among so many of an item's latest events.
+OFTEN, MAX_CASES = 3, 64
+
+
+class _Targets(NamedTuple):
+    user: np.ndarray
+    first_slot: np.ndarray
+    limit: np.ndarray
+    lagged_limit: np.ndarray
+    slot_row: np.ndarray  # With `row_offset`, each slot's row in the store.
+    row_offset: int
+
+
+@dataclass(frozen=True)
+class CoOccurrence(CandidateSource):
+    """Fills what room is left with the items that co-occur most with the last ones.
+
+    Args:
+        max_users: How many of an item's latest other users count.
+        max_own_events: The search for them ends after so many of the user's repeats.
+        num_lists: How many of the user's last events have a list of neighbours.
+        list_size: The most neighbours in one.
+        list_decay: The weight of a list, relative to that of the next later event.
+        reach: Items co-occur within this many events, on either side.
+        similarity_reach: Another user is the more similar, the more of this one's last
+            items lie so near.
+        user_decay: The weight of a user in `recent`, relative to the next later one.
+        step_bits: The leading bits of a cutoff that all lists but the last one heed.
+            They lag behind, so that the next targets can reuse them.
+    """
+
+    max_users: int = 64
+    max_own_events: int = 256
+    num_lists: int = 10
+    list_size: int = 96
+    list_decay: float = 0.7
+    reach: int = 5
+    similarity_reach: int = 10
+    user_decay: float = 0.85
+    step_bits: int = 4
+
+    name = 'cooccurrence'
+    features = SUM_FEATURES + TOTAL_FEATURES
+    kinds = ('co-occurrence',)
+    turn = 100
+
+    def propose(self, batch: CandidateBatch, _: None) -> None:
+        """As it goes last, it also describes all candidates, from the same lists."""
+        store, past = batch.store, batch.histories
+        targets = _Targets(
+            *(past.user, past.start, past.limit),
+            store.limit_of(round_down(past.cutoff, self.step_bits)),
+            past.segment.index.row,
+            0 if past.segment is store else len(store),
+        )
+        counting = Counting(
+            *(self.max_users, self.max_own_events, self.reach, self.similarity_reach),
+            self.user_decay,
+            tabulate_parts(self.reach),
+        )
+        sizes = (self.num_lists, self.list_size, store.num_items)
+        lists = batch.workspace(self, lambda: Neighbours.empty(*sizes))
+        kind, column = batch.layout.kinds[self.kinds[0]], batch.columns(TOTAL_FEATURES)
+        decay = np.float32(self.list_decay)
+        _propose(
+            batch.rows, store.public, targets, counting, lists, decay, kind, column
+        )
+
+    def explain(self, listed: Listed) -> list[str]:
+        cases = np.zeros((len(listed.item), 2), np.int64)
+        pairs = (listed.user, listed.anchor, listed.item)
+        _count_cases(listed.store.public, *pairs, listed.limit, self.reach, cases)
+        return list(map(_word, listed.of_anchors(), *cases.T.tolist()))
+
+
+def _word(name: object, before: int, after: int) -> str:
+    if after >= OFTEN:
+        return f'often taken after {name}'
+    if before >= OFTEN:
+        return f'often taken before {name}'
+    return f'taken by someone who took {name}'
+
+
+@bare_kernel
+def _propose(
+    rows: Rows,
+    public: EventIndex,
+    targets: _Targets,
+    counting: Counting,
+    lists: Neighbours,
+    decay: np.float32,
+    kind: int,
+    column: np.ndarray,
+) -> None:
+    for t in range(len(rows.item)):
+        start, end = rows.start[t], rows.end[t]
+        if t == 0 or start != rows.start[t - 1]:
+            lists.key[:] = -1  # They leave out what the other history had as seen.
+        open_row(rows, t)
+        user, first_slot = targets.user[t], targets.first_slot[t]
+        for slot in range(max(start, end - len(lists.size)), end):
+            limit = targets.limit[t]
+            if slot < end - 1:
+                own_limit = targets.row_offset + targets.slot_row[slot] + 1
+                limit = min(limit, max(own_limit, targets.lagged_limit[t]))
+            row = slot % len(lists.size)
+            if lists.key[row, 0] != slot or lists.key[row, 1] != limit:
+                count_neighbours(
+                    lists, rows, public, counting, user, first_slot, slot, limit
+                )
+        _add_heaviest(rows, t, lists, decay, kind)
+        _describe(rows, t, lists, decay, kind, column)
+        close_row(rows, t)
+    finish(rows)
+
+
+@inner_kernel
+def _add_heaviest(
+    rows: Rows, t: int, lists: Neighbours, decay: np.float32, kind: int
+) -> None:
+    """Fills the row with the items that have the highest total over all lists."""
+    total, listed, count, factor = lists.total, rows.listed, 0, np.float32(1)
+    for rank in range(min(len(lists.size), rows.end[t] - rows.start[t])):
+        row = (rows.end[t] - 1 - rank) % len(lists.size)
+        for k in range(lists.size[row]):
+            item = lists.item[row, k]
+            listed[count] = item
+            count += total[item] == 0
+            total[item] += factor * lists.weight[row, k]
+        factor *= decay
+    for k in range(count):
+        item = listed[k]
+        is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
+        rows.weight[k], total[item] = total[item] * is_wanted, 0
+    room = rows.item.shape[1] - rows.size[t]
+    for k in range(keep_top(listed, rows.weight, count, room)):
+        put(rows, t, listed[k], kind, -1)
+
+
+@inner_kernel
+def _describe(
+    rows: Rows,
+    t: int,
+    lists: Neighbours,
+    decay: np.float32,
+    kind: int,
+    column: np.ndarray,
+) -> None:
+    """Sums the lists up for each candidate. The strongest list gives the anchor."""
+    features, size, last = rows.features[t], rows.size[t], rows.end[t] - 1
+    strongest, hits, factor = rows.weight, rows.listed, np.float32(1)
+    total = column[TOTAL]
+    strongest[:size] = 0
+    for rank in range(min(len(lists.size), rows.end[t] - rows.start[t])):
+        row, band, count = (last - rank) % len(lists.size), min((rank + 1) // 2, 2), 0
+        for k in range(lists.size[row]):
+            hits[count] = k
+            count += rows.place[lists.item[row, k]] > 0
+        for hit in range(count):
+            k = hits[hit]
+            at = rows.place[lists.item[row, k]] - 1
+            sums = load((lists.sums[row], AS_SUMS), k)
+            add_to((features[at], AS_SUMS), band, factor * sums)
+            weight = factor * lists.weight[row, k]
+            features[at, total] += weight
+            features[at, column[LISTS]] += 1
+            if rows.kind[t, at] == kind and weight > strongest[at]:
+                strongest[at], rows.anchor[t, at] = weight, rows.history[last - rank]
+        factor *= decay
+    best = np.float32(1e-9)
+    for at in range(size):
+        best = max(best, features[at, total])
+    num_users = lists.num_users[last % len(lists.size)] * (last >= rows.start[t])
+    for at in range(size):
+        features[at, column[SHARE]] = 10 * features[at, total] / best
+        features[at, column[USERS]] = num_users / 8
+
+
+@bare_kernel
+def _count_cases(
+    public: EventIndex,
+    user: np.ndarray,
+    anchor: np.ndarray,
+    item: np.ndarray,
+    limit: int,
+    reach: int,
+    out: np.ndarray,
+) -> None:
+    """Counts how often others took each `item` just before and after its `anchor`."""
+    for k in range(len(item)):
+        end = item_end(public, anchor[k], limit)
+        for at in range(max(public.item_ptr[anchor[k]], end - MAX_CASES), end):
+            event = public.item_slot[at]
+            other = public.user[event]
+            first = max(public.user_ptr[other], event - reach)
+            for near in range(
+                first, min(public.user_ptr[other + 1], event + reach + 1)
+            ):
+                is_case = (
+                    other != user[k] and near != event and public.row[near] < limit
+                )
+                out[k, int(near > event)] += is_case and public.item[near] == item[k]

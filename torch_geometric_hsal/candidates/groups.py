@@ -1,0 +1,146 @@
+"""Candidates from groups, such as authors."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import bare_kernel, inner_kernel
+from ..data import EventStore
+from .batch import CandidateBatch
+from .labels import LABEL_FEATURES, describe_label
+from .rows import Rows, close_row, finish, is_on_offer, open_row, put
+from .selection import keep_top
+from .source import CandidateSource, Listed
+from .tally import COUNT, LAST, Tally, clear, move_to
+from .windows import ALL, LONG, WindowCounts, count_windows, window_limits
+
+
+class _Members(NamedTuple):
+    """Group `g` offers `item[ptr[g]]` to `item[ptr[g + 1] - 1]`."""
+
+    ptr: np.ndarray
+    item: np.ndarray
+
+
+class _Search(NamedTuple):
+    look_back: int
+    lately_weight: float
+    most: int
+    kind: int
+
+
+@dataclass(frozen=True)
+class Groups(CandidateSource):
+    """The most taken items of the last event's group, then of the groups before.
+
+    Args:
+        share: Of the room for candidates, how much it takes at most.
+        look_back: How many of the last events are searched for groups.
+        max_size: A larger group proposes nothing: sharing it says too little.
+        lately: The share of all events so far that counts as lately.
+        lately_weight: An event of that time counts as this many more.
+        step_bits: See `window_limits`.
+    """
+
+    share: float = 1 / 8
+    look_back: int = 10
+    max_size: int = 128
+    lately: float = 0.15
+    lately_weight: float = 4.0
+    step_bits: int = 8
+
+    name = 'groups'
+    features = tuple(f'group_{name}' for name in LABEL_FEATURES)
+    kinds = ('same group',)
+    turn = 30
+
+    def prepare(self, store: EventStore) -> _Members | None:
+        group = store.catalogue.group
+        size = np.bincount(group + 1, minlength=1)
+        if len(size) == 1:
+            return None
+        item = np.flatnonzero((group >= 0) & (size[group + 1] <= self.max_size))
+        item = item[np.argsort(group[item], kind='stable')]
+        return _Members(np.searchsorted(group[item], np.arange(len(size))), item)
+
+    def propose(self, batch: CandidateBatch, members: _Members | None) -> None:
+        if members is None:
+            return
+        store, most = batch.store, int(self.share * batch.item.shape[1])
+        kind = batch.layout.kinds['same group']
+        search = _Search(self.look_back, self.lately_weight, most, kind)
+        limits = window_limits(store, batch.histories, 0, self.lately, self.step_bits)
+        counts = batch.workspace((self, 'counts'), lambda: WindowCounts.of(store))
+        _propose(batch.rows, self._tally(batch), members, search, counts, limits)
+
+    def describe(self, batch: CandidateBatch, members: _Members | None) -> None:
+        if members is not None:
+            _describe(batch.rows, self._tally(batch), batch.columns(self.features))
+
+    def explain(self, listed: Listed) -> list[str]:
+        pairs = zip(listed.of_anchors('group'), listed.of_anchors())
+        return [f'from {group}, like {name}' for group, name in pairs]
+
+    def _tally(self, batch: CandidateBatch) -> Tally:
+        return batch.workspace(self, lambda: Tally.of(batch.store.catalogue.group))
+
+
+@bare_kernel
+def _propose(
+    rows: Rows,
+    tally: Tally,
+    members: _Members,
+    search: _Search,
+    counts: WindowCounts,
+    limits: np.ndarray,
+) -> None:
+    for t in range(len(rows.item)):
+        open_row(rows, t)
+        start, end, room = rows.start[t], rows.end[t], search.most
+        move_to(tally, rows.history, start, end)
+        for slot in range(end - 1, max(start, end - search.look_back) - 1, -1):
+            group = tally.label[rows.history[slot]]
+            if room == 0 or group < 0 or tally.table[group, LAST] != slot:
+                continue
+            items = members.item[members.ptr[group] : members.ptr[group + 1]]
+            size = _list_members(rows, t, items, search, counts, limits[t])
+            share = room if slot == end - 1 else (room + 1) // 2
+            size = keep_top(rows.listed, rows.weight, size, share)
+            for k in range(size):
+                put(rows, t, rows.listed[k], search.kind, rows.history[slot])
+            room -= size
+        close_row(rows, t)
+    clear(tally, rows.history)
+    finish(rows)
+
+
+@inner_kernel
+def _list_members(
+    rows: Rows,
+    t: int,
+    items: np.ndarray,
+    search: _Search,
+    counts: WindowCounts,
+    limits: np.ndarray,
+) -> int:
+    """Lists those that are new and on offer, with their weights, and counts them."""
+    size = 0
+    for item in items:
+        if rows.place[item] == 0 and is_on_offer(rows, t, item):
+            count = count_windows(counts, item, limits)
+            rows.listed[size] = item
+            rows.weight[size] = 1 + count[ALL] + search.lately_weight * count[LONG]
+            size += 1
+    return size
+
+
+@bare_kernel
+def _describe(rows: Rows, tally: Tally, column: np.ndarray) -> None:
+    for t in range(len(rows.item)):
+        move_to(tally, rows.history, rows.start[t], rows.end[t])
+        for at in range(rows.size[t]):
+            group = tally.label[rows.item[t, at]]
+            if tally.table[group, COUNT] > 0:
+                describe_label(tally, group, rows.features[t, at], column)
+    clear(tally, rows.history)

@@ -1,0 +1,155 @@
+"""Candidates from series: the volumes next to those last taken."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._jit import bare_kernel, inner_kernel
+from ..data import EventStore
+from .batch import CandidateBatch
+from .labels import LABEL_FEATURES, describe_label
+from .rows import YES, Rows, close_row, finish, is_on_offer, open_row, put
+from .source import CandidateSource, Listed
+from .tally import BEFORE_LAST, COUNT, LAST, Tally, clear, move_to
+
+#: What a volume is to the one last taken, where that is why it was proposed.
+_ROLES = ('next_volume', 'next_volume_but_one', 'earlier_volume')
+#: Set for any volume. The first three of its own compare it with the one last taken.
+_TIES = (
+    *(f'series_{name}' for name in LABEL_FEATURES),
+    *('just_later', 'just_earlier', 'same_direction', 'unbegun_first', 'unbegun_later'),
+)
+JUST_LATER, JUST_EARLIER, SAME_DIRECTION, UNBEGUN_FIRST, UNBEGUN_LATER = range(4, 9)
+
+
+class _Search(NamedTuple):
+    position: np.ndarray
+    by_series: np.ndarray
+    series_place: np.ndarray
+    look_back: int
+    look_along: int
+    most: int
+    later_kind: int
+    earlier_kind: int
+    role_column: np.ndarray
+
+
+@dataclass(frozen=True)
+class Series(CandidateSource):
+    """In each series, latest first: two volumes after the last taken, and one before.
+
+    Args:
+        share: Of the room for candidates, how much it takes at most.
+        look_back: How many of the last events are searched for series.
+        look_along: How many volumes are searched for one that is on offer.
+    """
+
+    share: float = 1 / 4
+    look_back: int = 512
+    look_along: int = 64
+
+    name = 'series'
+    features = _ROLES + _TIES
+    kinds = ('next volume', 'earlier volume')
+    turn = 10
+
+    def prepare(self, store: EventStore) -> bool:
+        return bool((store.catalogue.series >= 0).any())
+
+    def propose(self, batch: CandidateBatch, has_series: bool) -> None:
+        if not has_series:
+            return
+        items, (later, earlier) = batch.store.catalogue, self.kinds
+        search = _Search(
+            *(items.position, items.by_series, items.series_place),
+            *(self.look_back, self.look_along),
+            math.ceil(self.share * batch.item.shape[1]),
+            *(batch.layout.kinds[later], batch.layout.kinds[earlier]),
+            batch.columns(_ROLES),
+        )
+        _propose(batch.rows, self._tally(batch), search)
+
+    def describe(self, batch: CandidateBatch, has_series: bool) -> None:
+        if has_series:
+            position = batch.store.catalogue.position
+            _describe(batch.rows, self._tally(batch), position, batch.columns(_TIES))
+
+    def explain(self, listed: Listed) -> list[str]:
+        position = listed.store.catalogue.position
+        ahead = (position[listed.item] - position[listed.anchor]).tolist()
+        return list(map(_word, ahead, listed.of_anchors('series'), listed.of_anchors()))
+
+    def _tally(self, batch: CandidateBatch) -> Tally:
+        return batch.workspace(self, lambda: Tally.of(batch.store.catalogue.series))
+
+
+def _word(ahead: int, series: object, name: object) -> str:
+    if ahead == 1:
+        return f'next in {series} after {name}'
+    return f'{"later" if ahead > 0 else "earlier"} in {series} than {name}'
+
+
+@bare_kernel
+def _propose(rows: Rows, tally: Tally, search: _Search) -> None:
+    for t in range(len(rows.item)):
+        open_row(rows, t)
+        start, end = rows.start[t], rows.end[t]
+        move_to(tally, rows.history, start, end)
+        full = min(rows.size[t] + search.most, rows.item.shape[1])
+        for slot in range(end - 1, max(start, end - search.look_back) - 1, -1):
+            if rows.size[t] == full:
+                break
+            last = rows.history[slot]
+            if tally.label[last] >= 0 and tally.table[tally.label[last], LAST] == slot:
+                _add_volumes(rows, t, tally.label, search, last, full)
+        close_row(rows, t)
+    clear(tally, rows.history)
+    finish(rows)
+
+
+@inner_kernel
+def _add_volumes(
+    rows: Rows, t: int, series: np.ndarray, search: _Search, last: int, full: int
+) -> None:
+    """Adds the volumes around `last`, with all their editions."""
+    for way, wanted, kind in ((1, 2, search.later_kind), (-1, 1, search.earlier_kind)):
+        position, found = search.position[last], 0
+        for distance in range(1, search.look_along + 1):
+            at = search.series_place[last] + way * distance
+            if rows.size[t] == full or not 0 <= at < len(series):
+                break
+            item = search.by_series[at]
+            is_further = search.position[item] != position
+            if series[item] != series[last] or (is_further and found == wanted):
+                break
+            is_edition = search.position[item] == search.position[last]
+            if is_on_offer(rows, t, item) and not is_edition:
+                position, found = search.position[item], found + is_further
+                if put(rows, t, item, kind, last):
+                    role = search.role_column[found - 1 if way > 0 else 2]
+                    rows.features[t, rows.size[t] - 1, role] = YES
+
+
+@bare_kernel
+def _describe(
+    rows: Rows, tally: Tally, position: np.ndarray, column: np.ndarray
+) -> None:
+    for t in range(len(rows.item)):
+        move_to(tally, rows.history, rows.start[t], rows.end[t])
+        for at in range(rows.size[t]):
+            item, out = rows.item[t, at], rows.features[t, at]
+            series = tally.label[item]
+            if tally.table[series, COUNT] > 0:
+                describe_label(tally, series, out, column)
+                last = position[rows.history[tally.table[series, LAST]]]
+                before = position[rows.history[tally.table[series, BEFORE_LAST]]]
+                ahead = position[item] - last
+                out[column[JUST_LATER]] = YES * (ahead == 1)
+                out[column[JUST_EARLIER]] = YES * (ahead == -1)
+                out[column[SAME_DIRECTION]] = YES * (ahead * (last - before) > 0)
+            elif series >= 0:
+                is_later = position[item] > 1
+                out[column[UNBEGUN_LATER if is_later else UNBEGUN_FIRST]] = YES
+    clear(tally, rows.history)

@@ -1,0 +1,81 @@
+"""What a source of candidates is."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..data import EventStore
+from .batch import CandidateBatch
+
+#: The reason of an item for which there is no better one.
+FITS = 'fits your history'
+
+#: The classes of sources by their names, which is how a model file refers to them.
+SOURCES: dict[str, type['CandidateSource']] = {}
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Recommended items that one source proposed. Arrays have an entry for each.
+
+    Attributes:
+        store: The events that the lists were made from.
+        limit: How many of its rows may be read.
+        user: To whom each is recommended.
+        item: What is recommended.
+        kind: Why it was proposed: one of the source's `kinds`.
+        anchor: The item of the history that led to it, or -1.
+        items: The table of all items, with each one's title or else id as `name`.
+    """
+
+    store: EventStore
+    limit: int
+    user: np.ndarray
+    item: np.ndarray
+    kind: np.ndarray
+    anchor: np.ndarray
+    items: pd.DataFrame
+
+    def of_anchors(self, column: str = 'name') -> list[Any]:
+        """What a column of `items` says of each anchor."""
+        return self.items[column].array.take(self.anchor).tolist()
+
+
+@dataclass(frozen=True)
+class CandidateSource:
+    """Proposes items for targets, describes all candidates, and words its reasons.
+
+    A subclass is a frozen dataclass. Its fields are its constants: a model file stores
+    them with its `name`, so they must be what JSON can hold. It must read no event
+    from a target's `limit` on.
+
+    Attributes:
+        name: What model files call it.
+        features: The names of the features that it fills in.
+        kinds: The names of the grounds on which it proposes.
+        turn: Sources propose in rising order of this, while there is room.
+    """
+
+    name: ClassVar[str]
+    features: ClassVar[tuple[str, ...]] = ()
+    kinds: ClassVar[tuple[str, ...]] = ()
+    turn: ClassVar[int] = 50
+
+    def __init_subclass__(cls) -> None:
+        if 'name' in vars(cls):
+            SOURCES[cls.name] = cls
+
+    def prepare(self, store: EventStore) -> Any:
+        """Works out once, for a graph, what the next two methods get as `prepared`."""
+
+    def propose(self, batch: CandidateBatch, prepared: Any) -> None:
+        """Adds candidates to the batch."""
+
+    def describe(self, batch: CandidateBatch, prepared: Any) -> None:
+        """Fills in its features, once all sources have proposed."""
+
+    def explain(self, listed: Listed) -> list[str]:
+        """The reason for each item."""
+        return [FITS] * len(listed.item)

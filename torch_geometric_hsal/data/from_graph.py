@@ -1,0 +1,106 @@
+"""Where a PyG user's graph comes in: it is checked, and copied to a store once."""
+
+import weakref
+from typing import Any, TypeAlias
+
+import numpy as np
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+from torch_geometric.data import HeteroData
+
+from .catalogue import Catalogue, to_numpy
+from .schema import Schema
+from .store import EventStore
+from .validate import validate
+
+#: What samplers read. Users give graphs; the recommender has its store already.
+Events: TypeAlias = HeteroData | EventStore
+
+_STORES = WeakIdKeyDictionary()
+_COPIED_ATTRS = {
+    *('edge_index', 'ordinal', 'time', 'private'),
+    *('series', 'position', 'group', 'release', 'opens_series'),
+}
+
+
+def store_of(data: Events) -> EventStore:
+    """The store of a graph, built once for as long as its tensors stay the same."""
+    if isinstance(data, EventStore):
+        return data
+    schema = Schema.of(data)
+    key = data[schema.interacts].ordinal
+    if not isinstance(key, Tensor):
+        validate(data, schema)  # Raises the error that says so.
+    if key not in _STORES or _STORES[key][0] != _state(data, schema):
+        link_store(data, _copy_to_store(data, schema))
+    return _STORES[key][1]
+
+
+def link_store(data: HeteroData, store: EventStore) -> None:
+    """Notes that `store` holds the events of `data` as they are now."""
+    _STORES[data[store.schema.interacts].ordinal] = _state(data, store.schema), store
+
+
+def _state(data: HeteroData, schema: Schema) -> list[Any]:
+    return [data[node_type].num_nodes for node_type in schema.node_types] + [
+        (name, _Identity(value))
+        for store_type in (schema.item, *schema.edge_types)
+        for name, value in data[store_type].items()
+        if name in _COPIED_ATTRS and isinstance(value, Tensor)
+    ]
+
+
+class _Identity:
+    """Equal for one tensor until it is written to; does not keep it alive."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.tensor = weakref.ref(tensor)
+        self.version = 0 if tensor.is_inference() else tensor._version
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, _Identity)
+            and self.tensor() is other.tensor()
+            and self.version == other.version
+        )
+
+
+def _copy_to_store(data: HeteroData, schema: Schema) -> EventStore:
+    validate(data, schema)
+    events = data[schema.interacts]
+    ordinal, time = to_numpy(events.ordinal.long()), to_numpy(events.time)
+    user, item = to_numpy(events.edge_index.int())
+    columns = {
+        'user': user,
+        'item': item,
+        'time': time.astype(np.result_type(time, np.int64), copy=False),
+        'ordinal': ordinal,
+    }
+    if 'private' in events and events.private.any():
+        columns['private'] = to_numpy(events.private.bool())
+    rows = edge = np.arange(len(ordinal), dtype=np.int32)
+    if (ordinal[1:] <= ordinal[:-1]).any():
+        edge = np.argsort(ordinal).astype(np.int32)
+    columns = {name: column[edge] for name, column in columns.items()}
+    _check_order(columns['ordinal'], columns['time'], edge, schema)
+    if edge is not rows:
+        columns['edge'] = edge
+    if np.array_equal(columns['ordinal'], rows):
+        del columns['ordinal']
+    num_users = data[schema.user].num_nodes
+    return EventStore(columns, num_users, Catalogue.of(data, schema), schema)
+
+
+def _check_order(
+    ordinal: np.ndarray, time: np.ndarray, edge: np.ndarray, schema: Schema
+) -> None:
+    for bad, problem in [
+        (ordinal[1:] == ordinal[:-1], 'have the same ordinal'),
+        (time[1:] < time[:-1], 'have ordinals against their times'),
+    ]:
+        if bad.any():
+            at = bad.argmax()
+            raise ValueError(
+                f'The edges {edge[at]} and {edge[at + 1]} of {schema.interacts} '
+                f'{problem}. ToSequelGraph sets ordinals.'
+            )

@@ -1,0 +1,121 @@
+"""What the users of some targets had taken by their cutoffs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .index import ends_below
+from .store import EventStore
+from .structure import expand_ranges
+from .targets import Targets
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """Targets, looked up once for all samplers and rules. Arrays have an entry each.
+
+    Attributes:
+        segment: The store whose slots `start` to `end - 1` are each history. That is
+            the one that was asked, or a small one that follows it.
+        user: The users.
+        start: Each history's first slot.
+        end: The slot after its last.
+        cutoff: The ordinal of the last event that may be read.
+        limit: How many rows of the store that was asked may be read.
+        time: The time of the cutoff.
+        asked_at: The time that decides what has been released.
+    """
+
+    segment: EventStore
+    user: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    cutoff: np.ndarray
+    limit: np.ndarray
+    time: np.ndarray
+    asked_at: np.ndarray
+
+    @classmethod
+    def of(cls, store: EventStore, targets: 'Targets | Histories') -> 'Histories':
+        """Checks and looks up targets, unless that is done already."""
+        if isinstance(targets, Histories):
+            return targets
+        targets.check(store)
+        user, cutoff = (
+            x.long().contiguous().numpy() for x in (targets.user, targets.cutoff)
+        )
+        histories = cls.find(store, user, cutoff)
+        if targets.time is None:
+            return histories
+        return replace(histories, asked_at=targets.time.double().contiguous().numpy())
+
+    @classmethod
+    def find(
+        cls, store: EventStore, user: np.ndarray, cutoff: np.ndarray
+    ) -> 'Histories':
+        """The histories of users who are known to be in the store."""
+        index, limit = store.index, store.limit_of(cutoff)
+        start = index.user_ptr[user]
+        end = ends_below(index.user_ptr, index.row, user, limit)
+        time = store.time_of(limit)
+        return cls(store, user, start, end, cutoff, limit, time, time.astype(float))
+
+    @classmethod
+    def bare(
+        cls, store: EventStore, items: np.ndarray, limit: int, asked_at: float
+    ) -> 'Histories':
+        """The history of a new user, who takes `items` after the first `limit` events.
+
+        Nobody learns from it, and its cost does not depend on the store's length.
+        """
+        limits, steps = np.array([limit]), np.arange(1, len(items) + 1)
+        since = store.time_of(limits) * (limit > 0)
+        return cls(
+            store.segment(items, since + steps),
+            user=np.array([store.num_users]),
+            start=np.array([0]),
+            end=np.array([len(items)]),
+            cutoff=store.cutoff_of(limits) + len(items),
+            limit=limits,
+            time=since + len(items),
+            asked_at=np.array([asked_at], float),
+        )
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: Any) -> 'Histories':
+        segment, *columns = vars(self).values()
+        return Histories(segment, *(column[rows] for column in columns))
+
+    def recent_start(self, memory: int) -> np.ndarray:
+        """The first of each history's last `memory` to `2 * memory - 1` slots.
+
+        It jumps, so that a user's consecutive targets mostly share it.
+        """
+        num_jumps = np.maximum((self.end - self.start) // memory - 1, 0)
+        return self.start + num_jumps * memory
+
+    def pairs(self) -> tuple[Tensor, Tensor]:
+        """All pairs of a history's number and an item in it."""
+        length = self.end - self.start
+        item = self.segment.index.item[expand_ranges(self.start, length)]
+        row = np.arange(len(self)).repeat(length)
+        return torch.from_numpy(row), torch.from_numpy(item).long()
+
+
+def is_repeat(store: EventStore, targets: Targets) -> Tensor:
+    """Whether each target's user had taken its item before."""
+    index = store.index
+    if targets.item is None or len(store) == 0:
+        return torch.zeros(len(targets), dtype=torch.bool)
+    targets.check(store)
+    pairs = index.user.astype(np.int64) * store.num_items + index.item
+    pairs, first = np.unique(pairs, return_index=True)
+    wanted = (targets.user.long() * store.num_items + targets.item).numpy()
+    at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+    known = index.row[first[at]] < store.limit_of(targets.cutoff.long().numpy())
+    return torch.from_numpy((pairs[at] == wanted) & known)

@@ -1,0 +1,121 @@
+"""The one copy of the events that samplers, baselines and the recommender read."""
+
+import numpy as np
+
+from .catalogue import Catalogue
+from .index import EventIndex
+from .schema import Schema
+
+#: A cutoff that every event lies before.
+END = 2**62
+
+
+class EventStore:
+    """Events as named columns, oldest first, with one index and the catalogue.
+
+    It never changes, and all that it holds are flat NumPy arrays.
+
+    Attributes:
+        columns: `user`, `item` and `time`, and where they apply: `ordinal` and `edge`
+            (an event's ordinal and edge id, if they are not its row) and `private`.
+        catalogue: The items, as a :class:`Catalogue`.
+        num_users: The number of users.
+        num_items: The number of items.
+    """
+
+    def __init__(
+        self,
+        columns: dict[str, np.ndarray],
+        num_users: int,
+        catalogue: Catalogue,
+        schema: Schema,
+    ) -> None:
+        self.columns = columns
+        self.catalogue = catalogue
+        self.schema = schema
+        self.num_users = num_users
+        self.num_items = len(catalogue.series)
+        rows = np.arange(len(self), dtype=np.int32)
+        ends = (columns['user'], columns['item'], num_users, self.num_items)
+        self.index = EventIndex.of(rows, *ends)
+        # All that a user may learn from other users.
+        self.public = self.index
+        if 'private' in columns:
+            self.public = EventIndex.of(rows[~columns['private']], *ends)
+
+    def __len__(self) -> int:
+        return len(self.columns['user'])
+
+    def select(self, mask: np.ndarray) -> 'EventStore':
+        """The store of some of the rows, which keep their ordinals.
+
+        :meta private:
+        """
+        columns = {name: column[mask] for name, column in self.columns.items()}
+        columns['ordinal'] = self.ordinal_of(np.flatnonzero(mask))
+        return EventStore(columns, self.num_users, self.catalogue, self.schema)
+
+    def segment(self, item: np.ndarray, time: np.ndarray) -> 'EventStore':
+        """A small store of events that follow this one's. Its one user is a new one.
+
+        :meta private:
+        """
+        user = np.zeros(len(item), np.int32)
+        columns = {'user': user, 'item': item.astype(np.int32), 'time': time}
+        return EventStore(columns, 1, self.catalogue, self.schema)
+
+    @property
+    def last_ordinal(self) -> int:
+        """:meta private:"""
+        return int(self.cutoff_of(np.array([len(self)]))[0])
+
+    def ordinal_of(self, row: np.ndarray) -> np.ndarray:
+        """:meta private:"""
+        return self._column_or_row('ordinal', row)
+
+    def edge_of(self, row: np.ndarray) -> np.ndarray:
+        """:meta private:"""
+        return self._column_or_row('edge', row)
+
+    def limit_of(self, cutoff: np.ndarray) -> np.ndarray:
+        """How many events have an ordinal up to each cutoff.
+
+        :meta private:
+        """
+        if 'ordinal' in self.columns:
+            return self.columns['ordinal'].searchsorted(cutoff, side='right')
+        return np.minimum(np.maximum(cutoff + 1, 0), len(self))
+
+    def limit_at(self, time: np.ndarray, inclusive: bool = True) -> np.ndarray:
+        """How many events lie up to each time, or before it.
+
+        :meta private:
+        """
+        times = self.columns['time']
+        if times.dtype.kind == 'i' and time.dtype.kind == 'f':
+            # NumPy would otherwise make floats of the whole column.
+            whole = np.floor(time) if inclusive else np.ceil(time)
+            time = whole.clip(-(2.0**63), np.nextafter(2.0**63, 0)).astype(np.int64)
+        return times.searchsorted(time, side='right' if inclusive else 'left')
+
+    def cutoff_of(self, limit: np.ndarray) -> np.ndarray:
+        """The ordinal of the last event below each limit, or -1.
+
+        :meta private:
+        """
+        cutoff = np.full(len(limit), -1)
+        cutoff[limit > 0] = self.ordinal_of(limit[limit > 0] - 1)
+        return cutoff
+
+    def time_of(self, limit: np.ndarray) -> np.ndarray:
+        """The time of the last event below each limit, or one long ago.
+
+        :meta private:
+        """
+        time = np.full(len(limit), -END, self.columns['time'].dtype)
+        time[limit > 0] = self.columns['time'][limit[limit > 0] - 1]
+        return time
+
+    def _column_or_row(self, name: str, row: np.ndarray) -> np.ndarray:
+        values = self.columns[name][row] if name in self.columns else row
+        return values.astype(np.int64, copy=False)

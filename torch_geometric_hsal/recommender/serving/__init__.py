@@ -1,0 +1,1 @@
+"""From a request to its lists: score, filter, top-k, reasons."""

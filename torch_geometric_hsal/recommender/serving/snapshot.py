@@ -1,0 +1,58 @@
+from functools import cached_property
+
+import pandas as pd
+from torch_geometric.data import HeteroData
+
+from ...data import EventStore, IdMaps
+from ...data.build import ids_of, to_graph, to_store
+from ...data.event_log import EventLog
+from ...data.from_graph import link_store
+from ..network import Network
+from ..scorer import Scorer
+from ..weights import grown
+
+
+class Snapshot:
+    """A network and the log that it recommends from, which runs oldest first.
+
+    Neither ever changes: a request reads one snapshot from start to end, and a writer
+    makes the next. All else is derived when first needed, so that a row of appends
+    pays for it once.
+    """
+
+    def __init__(self, network: Network, log: EventLog) -> None:
+        # The spare user is whoever comes with a bare history.
+        self.network = grown(network, len(log.user_ids) + 1, len(log.item_ids)).eval()
+        self.log = log
+        self._layout = (network.settings.max_sequels, network.encoder.schema)
+        self._scorers: dict[bool, Scorer] = {}
+
+    @cached_property
+    def store(self) -> EventStore:
+        """The log's events with their index."""
+        return to_store(self.log, *self._layout)
+
+    @cached_property
+    def graph(self) -> HeteroData:
+        """The log as from `build_graph`. Nothing in serving needs it."""
+        data = to_graph(self.log, *self._layout)
+        link_store(data, self.store)
+        return data
+
+    @cached_property
+    def ids(self) -> IdMaps:
+        return ids_of(self.log)
+
+    @cached_property
+    def named_items(self) -> pd.DataFrame:
+        """The items, with the `name` that reasons call them by: title, or else id."""
+        items, name = self.log.items, self.log.item_ids.raw.to_numpy(object)
+        if 'title' in items:
+            title = items['title'].astype(object)
+            name = title.mask(title.isna() | title.isin(['']), name)
+        return items.assign(name=name)
+
+    def scorer(self, exclude_seen: bool) -> Scorer:
+        if exclude_seen not in self._scorers:
+            self._scorers[exclude_seen] = Scorer(self.network, self.store, exclude_seen)
+        return self._scorers[exclude_seen]

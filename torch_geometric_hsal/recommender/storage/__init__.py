@@ -1,0 +1,1 @@
+"""The model file, with a reader for each version of its format."""

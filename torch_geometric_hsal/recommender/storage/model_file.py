@@ -1,0 +1,92 @@
+"""Writes and reads the archive that docs/model-file.md lays down."""
+
+import json
+import zlib
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, BinaryIO
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+
+from . import format_1, format_2
+from .atomic import replacing
+from .contents import Contents, NotKnownError
+
+_READERS = {1: format_1.read, 2: format_2.read}
+VERSION = max(_READERS)
+
+#: The first member. Its name stands near the start, where cutting a file leaves it.
+_HEADER = 'hsal.json'
+_NAME_OFFSET = 30
+
+
+def write(path: Path, contents: Contents) -> None:
+    """Replaces the file at `path`, at once or not at all."""
+    _check_metadata(contents.metadata)
+    header, documents, arrays = format_2.members(contents)
+    about = {'version': VERSION, 'written_by': version('torch_geometric_hsal')}
+    documents = {_HEADER: about | header, **documents}
+    # A bare `ZipInfo` has a fixed date, so that equal models give equal files.
+    with replacing(path) as file, ZipFile(file, 'w') as archive:
+        for name, document in documents.items():
+            archive.writestr(ZipInfo(name), json.dumps(document, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(ZipInfo(f'{name}.npy'), 'w', force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read(path: Path) -> Contents:
+    """Raises `ValueError`, naming the cause, for a file that is no whole model."""
+    with path.open('rb') as file:
+        _check_start(path, file)
+        try:
+            with ZipFile(file) as archive:
+                return _read(archive)
+        except NotKnownError as error:
+            raise ValueError(f'{path} {error}') from None
+        except (
+            BadZipFile,
+            EOFError,
+            OSError,
+            zlib.error,
+            ArithmeticError,
+            AttributeError,
+            LookupError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ValueError(
+                f'{path} is cut off or damaged: copy it again, or fit a new model'
+            ) from error
+
+
+def _check_start(path: Path, file: BinaryIO) -> None:
+    start = file.read(_NAME_OFFSET + len(_HEADER))
+    if not start:
+        raise ValueError(f'{path} is empty, so it is no model file or was cut off')
+    is_zip = b'PK\x03\x04'.startswith(start[:4])
+    if not (is_zip and _HEADER.encode().startswith(start[_NAME_OFFSET:])):
+        raise ValueError(f'{path} is not a model file of torch_geometric_hsal')
+
+
+def _read(archive: ZipFile) -> Contents:
+    header = json.loads(archive.read(_HEADER))
+    if header['version'] > VERSION:
+        raise NotKnownError(f'format version {header["version"]}, not {VERSION}')
+    # Reading an array need not reach its end, where its checksum is compared.
+    if (damaged := archive.testzip()) is not None:
+        raise BadZipFile(f'{damaged} fails its checksum')
+    return _READERS[header['version']](archive, header)
+
+
+def _check_metadata(metadata: Any) -> None:
+    try:
+        if not isinstance(metadata, dict):
+            raise TypeError(f'it is a {type(metadata).__name__}')
+        json.dumps(metadata, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"'metadata' must be a dict that JSON can hold: {error}"
+        ) from None

@@ -1,0 +1,5 @@
+"""Trains a network with Lightning, in one process or several."""
+
+from .trainer import Training
+
+__all__ = ['Training']

@@ -1,0 +1,178 @@
+"""What one process does in each step and each validation of a training."""
+
+import copy
+import time
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from torch import Tensor
+from torch.func import functional_call
+from torch.optim.lr_scheduler import LambdaLR
+from torch.utils.data import DataLoader
+from torch_geometric.data import HeteroData
+
+from ...data import Stage
+from ...evaluation import rank_targets
+from ...evaluation.metrics import gains
+from ..network import Network
+from ..scorer import Scorer
+from .devices import loader_args, mean_over_processes
+from .optimization import make_optimizer, rate_factor
+from .rows import with_own_rows
+
+METRIC = 'val_ndcg@10'
+
+
+class Task(LightningModule):
+    """Each process trains on its share of the users, and validates a share too."""
+
+    _TALLIES = ('num_batches', 'validating', 'validated_step', 'curve', 'best_weights')
+
+    def __init__(
+        self, network: Network, stage: Stage, val: Stage, num_workers: int | None
+    ) -> None:
+        super().__init__()
+        self.network = network.train()
+        self.stage, self.val, self.num_workers = stage, val, num_workers
+        self.scorer = Scorer(network, val.data)
+        self.num_batches = 0
+        self.resumed_after = 0.0
+        self.validating = 0.0
+        self.validated_step = 0
+        self.curve: list[tuple[float, float]] = []
+        self.best_weights: dict[str, Tensor] | None = None
+        #: For each table, the batch's rows of it and their values.
+        self._rows: dict[str, tuple[Tensor, Tensor]] = {}
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
+
+    def setup(self, stage: str) -> None:
+        trainer, network = self.trainer, self.network
+        device = trainer.strategy.root_device
+        options = loader_args(device, trainer.num_devices, self.num_workers)
+        if network.settings.row_wise:
+            options['collate_fn'] = partial(
+                with_own_rows, schema=network.encoder.schema
+            )
+        scorer = self.scorer
+        if self.stage.data is not self.val.data:
+            scorer = Scorer(network, self.stage.data)
+        self.loader = scorer.loader(
+            self.stage.targets,
+            rank=trainer.global_rank,
+            world_size=trainer.world_size,
+            **options,
+        )
+        # Kernels compile now: once for all workers, and before `max_time` counts.
+        with torch.random.fork_rng(devices=[]):
+            batch = self.loader.dataset[torch.arange(1)]
+            if device.type == 'cpu':
+                network(batch).backward()
+                network.zero_grad()
+
+    def train_dataloader(self) -> DataLoader:
+        return self.loader
+
+    def val_dataloader(self) -> DataLoader:
+        return DataLoader(range(1))  # type: ignore[arg-type]
+
+    def configure_optimizers(self) -> Any:
+        optimizer = make_optimizer(self.network)
+        scheduler = LambdaLR(optimizer, lambda step: self._rate(step))
+        return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
+
+    def on_fit_start(self) -> None:
+        self.started = time.monotonic() - self.resumed_after
+        if self.trainer.strategy.broadcast(self.num_batches) != self.num_batches:
+            raise ValueError(
+                'Only some processes found the checkpoint: put it on a disk that all '
+                'machines share, or remove it'
+            )
+
+    def on_train_epoch_start(self) -> None:
+        # A checkpoint holds only the first process's generator for the CPU.
+        place = (self.network.settings.seed, self.current_epoch, self.global_rank)
+        seed = int(np.random.SeedSequence(place).generate_state(1)[0])
+        if self.global_rank > 0:
+            torch.default_generator.manual_seed(seed)
+        if self.device.type == 'cuda':
+            torch.cuda.manual_seed(seed)
+
+    def transfer_batch_to_device(self, batch: Any, device: Any, *_: Any) -> Any:
+        return batch if device.type == 'cpu' else batch.to(device, non_blocking=True)
+
+    def training_step(self, batch: HeteroData) -> Tensor:
+        self.num_batches += 1
+        values = {}
+        for name, rows in getattr(batch, 'rows', {}).items():
+            table = self.network.get_parameter(name)
+            values[name] = table.index_select(0, rows).requires_grad_()
+            self._rows[name] = rows, values[name]
+        loss = functional_call(self.network, values, batch, tie_weights=False)
+        self.log('loss', loss, batch_size=1)
+        # DDP takes a plain mean, but the processes' shares of the targets differ.
+        return loss * (self.loader.share * self.trainer.world_size)
+
+    def on_after_backward(self) -> None:
+        for name, (rows, values) in self._rows.items():
+            table, grad = self.network.get_parameter(name), values.grad
+            assert grad is not None
+            alone = self.trainer.world_size == 1
+            if not alone:
+                rows, grad = mean_over_processes(rows, grad)
+            grad = torch.sparse_coo_tensor(
+                rows[None],
+                grad,
+                table.shape,
+                is_coalesced=alone,
+                check_invariants=False,
+            )
+            table.grad = grad if table.grad is None else table.grad + grad
+
+    def validation_step(self, _: Tensor) -> None:
+        self.log(METRIC, self._validate(), prog_bar=True, batch_size=1)
+
+    def on_train_end(self) -> None:
+        if len(self.val.targets) > 0 and self.validated_step < self.global_step:
+            self._validate()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint['tallies'] = {name: getattr(self, name) for name in self._TALLIES}
+        checkpoint |= {'seconds': self.elapsed(), 'random': torch.get_rng_state()}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        for name in self._TALLIES:
+            setattr(self, name, checkpoint['tallies'][name])
+        self.resumed_after = checkpoint['seconds']
+        torch.set_rng_state(checkpoint['random'])
+
+    def _rate(self, step: int) -> float:
+        settings, elapsed = self.network.settings, 0.0
+        if step and settings.max_time:
+            # By clocks of their own, the processes' weights would drift apart.
+            elapsed = self.trainer.strategy.broadcast(self.elapsed())
+        num_steps = len(self.loader) * (settings.max_epochs or 1)
+        return rate_factor(settings, step, num_steps, elapsed)
+
+    def _validate(self) -> float:
+        before = self.elapsed()
+        own = self.val.targets[self.global_rank :: self.trainer.world_size]
+        rank = rank_targets(
+            lambda _, targets: self.scorer(targets).score,
+            Stage(self.val.data, own),
+            self.network.settings.exclude_seen,
+        )
+        total = gains(rank, 10)['ndcg'].double().sum().to(self.device)
+        total = self.trainer.strategy.reduce(total, reduce_op='sum')
+        ndcg = float(total) / len(self.val.targets)
+        if all(ndcg >= earlier for _, earlier in self.curve):
+            self.best_weights = None  # Large tables are then held twice, not thrice.
+            self.best_weights = copy.deepcopy(self.network.state_dict())
+        self.curve.append((before - self.validating, ndcg))
+        self.validating += self.elapsed() - before
+        self.validated_step = self.global_step
+        return ndcg
