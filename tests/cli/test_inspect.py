@@ -134,3 +134,18 @@ def test_a_file_cannot_steer_the_terminal(hsal, title):
 def test_a_heading_that_looks_like_an_option_is_shown_as_it_is(refuse):
     Path('log.csv').write_text('sep= (--sep),item\nann,1\n')
     assert "among 'sep= (--sep)', 'item'" in refuse('inspect log.csv')
+
+
+def test_a_catalogue_gets_the_ids_that_the_log_gave_its_namesakes(hsal):
+    books = ['Ann Lee,Home', 'Bo Ng,Home', 'Ann Lee,Away']
+    Path('log.csv').write_text('\na,'.join(['user,Author,Title', *books]))
+    Path('items.csv').write_text('\n'.join(['Author,Title', *books, 'Al Ek,Away']))
+    result = hsal('inspect log.csv --items items.csv --json')
+    assert json.loads(result.out)['items'] == 3
+    assert 'are not in items.csv' not in result.err
+
+
+def test_what_is_said_of_a_log_with_titles_is_said_once(hsal):
+    Path('log.csv').write_bytes('user,title,\na,Café,1\n'.encode('cp1252'))
+    err = hsal('inspect log.csv').err
+    assert err.count('--encoding') == err.count('under no heading') == 1

@@ -74,8 +74,8 @@ def test_cells_stay_text(hsal):
     command = 'recommend library.hsal --user @x --among stock.txt'
     table = hsal(command).table.sort_values('item')
     assert table['title'].tolist() == [
-        *(f"'{title}" for title in titles[:5]),
-        *('a\n=1', '-5', 'a,"=b"'),
+        *(f"'{title}" for title in titles[:4]),
+        *("'\t'=1", "a\n'=1", '-5', 'a,"=b"'),
     ]
     assert (set(table['user']), table['item'].iloc[0]) == ({"'@x"}, "'=0")
     rows = map(json.loads, hsal(f'{command} --json').out.splitlines())

@@ -76,3 +76,41 @@ def test_unknown_keys_of_the_recipe_survive(hsal):
     model.save('library.hsal')
     assert 'added 0 events' in hsal('update library.hsal loans.csv').err
     assert Recommender.load('library.hsal').metadata == model.metadata
+
+
+PLAYS = """user,artist,track,date,played_at
+ann,Ash,Intro,2021-03-13,2021-03-13 10:00
+ann,Elm,Intro,2021-03-14,2021-03-14 10:00
+ann,Elm,Coda,2021-03-15,2021-03-15 10:00
+"""
+
+
+def test_an_export_that_alone_would_be_read_otherwise_doubles_nothing(hsal):
+    Path('old.csv').write_text(PLAYS)
+    hsal('fit old.csv --set max_epochs=1 --out plays.hsal')
+    Path('new.csv').write_text(
+        'user,artist,track,track_id,date,played_at\n'
+        'ann,Elm,Intro,1,2021-03-14,2021-03-14 10:00\n'
+        'ann,Oak,Coda,2,2021-03-16,\n'
+        'ann,Oak,Dawn,3,2021-03-17,\n'
+    )
+    assert 'added 2 events (1 were known)' in hsal('update plays.hsal new.csv').err
+    for export in ('old.csv', 'new.csv'):
+        assert 'added 0 events' in hsal(f'update plays.hsal {export}').err
+    items = Recommender.load('plays.hsal').events['item'].tolist()
+    assert items == ['Intro (Ash)', 'Intro (Elm)', 'Coda', 'Coda (Oak)', 'Dawn']
+
+
+def test_a_model_without_stored_columns_keeps_the_choices_of_its_release(hsal):
+    Path('old.csv').write_text(PLAYS)
+    hsal("fit old.csv --time date --namesakes '' --set max_epochs=1 --out plays.hsal")
+    model = Recommender.load('plays.hsal')
+    recipe = {'options': {}, 'item_heading': 'track', 'has_items_file': False}
+    model.metadata['hsal_command'] = recipe
+    model.save('plays.hsal')
+    for command in (
+        'fit old.csv --warm-start plays.hsal --out plays.hsal',
+        'update plays.hsal old.csv',
+    ):
+        assert 'added 0 events (3 were known)' in hsal(command).err
+    assert Recommender.load('plays.hsal').metadata['hsal_command'] == recipe

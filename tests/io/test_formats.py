@@ -155,3 +155,65 @@ def test_limits(write):
 def test_reading_does_not_load_torch():
     code = 'import sys, torch_geometric_hsal.io; sys.exit("torch" in sys.modules)'
     assert subprocess.run([sys.executable, '-c', code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ('limit', 'unit'), [('MAX_ROWS', 'rows'), ('MAX_CELLS', 'cells')]
+)
+@pytest.mark.parametrize('end', [b'\n', b'\r'])
+def test_a_limit_bites_before_the_rest_is_unpacked(
+    write, monkeypatch, limit, unit, end
+):
+    monkeypatch.setattr(limits, limit, 1000)
+    cut_off = gzip.compress((b'a,b' + end) * 1_000_000)[:-9]
+    with pytest.raises(ValueError, match=f'limit of 1,000 {unit}'):
+        read_events(write(cut_off))
+
+
+@pytest.mark.parametrize('piece', ['x', 'a, b ', 'a\n', '""a"",'])
+def test_a_very_long_cell(write, piece):
+    path = write(f'user;item;review\na;b;"{piece * 140_000}"\nc;d;\n')
+    assert read_events(path).to_numpy().tolist() == [['a', 'b'], ['c', 'd']]
+
+
+def test_a_guessed_code_page_is_shown_with_a_word(write):
+    content = ('user,title\n' + 'ann,Emma\n' * 3000 + 'bob,Тихий Дон\n').encode(
+        'cp1251'
+    )
+    with pytest.warns(UserWarning, match='line 3002 .*--encoding') as caught:
+        events = read_events(write(content))
+    assert repr(events['item'].iloc[-1]) in str(caught[0].message)
+    assert events.attrs['report']['encoding'] in str(caught[0].message)
+    with pytest.raises(ValueError, match='utf-8 fails in line 3002'):
+        read_events(write(content), encoding='utf-8')
+
+
+@pytest.mark.filterwarnings('error')
+@pytest.mark.parametrize('title', ['Emma', '\x1b[2JEmma'])
+def test_ascii_is_utf8(write, title):
+    events = read_events(write(f'user,title\nann,{title}\n'))
+    assert (events['item'][0], events.attrs['report']['encoding']) == (title, 'utf-8')
+
+
+def test_a_header_that_ends_in_a_separator(write):
+    with pytest.warns(UserWarning, match='under no heading.*first row 2'):
+        events = read_events(write('user,item,\na,b,1\nc,d,\n'))
+    assert events.to_numpy().tolist() == [['a', 'b'], ['c', 'd']]
+    with pytest.raises(ValueError, match='row 3 has more cells'):
+        read_events(write('user,item,\na,b,\na,Dune, Part 2,\n'))
+
+
+@pytest.mark.parametrize(
+    'header', ['Reader,Book,Date', 'who,what,date', 'user,item,time']
+)
+def test_names_replace_a_header(write, header):
+    with pytest.warns(UserWarning, match='the header .* is replaced'):
+        events = read_events(write(f'{header}\n{BODY}'), names='user,item,time')
+    assert events.to_numpy().tolist() == ROWS
+
+
+@pytest.mark.parametrize('units', ['-,,', '---,---,---', 'id,id,[s]', ',(text),(UTC)'])
+def test_a_row_of_units_is_no_data(write, units):
+    with pytest.warns(UserWarning, match='left out row 2'):
+        events = read_events(write(f'user,item,time\n{units}\n{BODY}'))
+    assert events.to_numpy().tolist() == ROWS

@@ -17,6 +17,8 @@ _KEYWORDS = {
     'item': _option('COLUMN', "the items' ids, or else their titles"),
     'time': _option('COLUMN', "the times; '' to go by row order"),
     'rating': _option('COLUMN', 'the ratings, for --min-rating'),
+    'undated': _option('COLUMN|DATE', "the time of rows without one; '' for an error"),
+    'namesakes': _option('COLUMN', "tells items of one title apart; '' for none"),
     'rank': _option('COLUMN', "the ranks, lowest first; '' to go by row order"),
     'title': _option('COLUMN', "the titles; '' for none"),
     'series': _option('COLUMN', "the series; '' to find them in the titles"),
@@ -76,6 +78,7 @@ LOG = FileOptions(
     'reading EVENTS (usual headings and formats need no option)',
     (
         *('user', 'item', 'time', 'rating', 'time_format', 'date_order', 'order'),
+        *('undated', 'namesakes'),
         *('keep', 'drop', 'at_least', 'min_rating', 'min_count', 'collapse_repeats'),
         *FORMAT,
     ),

@@ -24,11 +24,28 @@ class Inputs(NamedTuple):
         return self.events.attrs['report']['columns']
 
 
+class Earlier(NamedTuple):
+    """What the files that a model was made of settle for later ones."""
+
+    columns: dict[str, str] | None = None
+    item_columns: dict[str, str] | None = None
+    items: pd.DataFrame | None = None
+    legacy: bool = False
+
+    def keywords(self, columns: dict[str, str] | None) -> Options:
+        return {
+            'earlier_columns': columns,
+            'earlier_items': self.items,
+            'legacy': self.legacy,
+        }
+
+
 def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
-    events = read_log(log, options)
+    earlier = Earlier()
+    events = read_log(log, options, earlier)
     if catalogue is None:
-        return Inputs(events, items_in_log(log, events, options))
-    items = read_catalogue(catalogue, events, options)
+        return Inputs(events, items_in_log(log, events, options, earlier))
+    items = read_catalogue(catalogue, events, options, earlier)
     taken = events['item'].drop_duplicates()
     unlisted = taken[~taken.isin(items['item'])]
     if len(unlisted) == len(taken):
@@ -47,21 +64,32 @@ def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
     return Inputs(events, items)
 
 
-def read_log(path: Path, options: Options) -> pd.DataFrame:
-    events = read_file(read_events, path, LOG, options)
+def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
+    events = read_file(
+        read_events, path, LOG, options, **earlier.keywords(earlier.columns)
+    )
     report = events.attrs['report']
     say(f'{path.name}: {len(events):,} events in {report["rows"]:,} rows')
     return events
 
 
-def read_catalogue(path: Path, events: pd.DataFrame, options: Options) -> pd.DataFrame:
-    heading = events.attrs['report']['columns']['item']
-    columns = ITEM_COLUMNS.pick(options)
-    return read_file(read_items, path, ITEMS, options, log_item=heading, **columns)
+def read_catalogue(
+    path: Path, events: pd.DataFrame, options: Options, earlier: Earlier
+) -> pd.DataFrame:
+    headings = events.attrs['report']['columns']
+    more = ITEM_COLUMNS.pick(options) | earlier.keywords(earlier.item_columns)
+    if 'namesakes' in headings:  # They are to have the ids that the log gave them.
+        known = [events[['item']].drop_duplicates(), earlier.items]
+        more['earlier_items'] = pd.concat(known)[['item']]
+    else:
+        more['namesakes'] = ''
+    return read_file(
+        read_items, path, ITEMS, options, log_item=headings['item'], **more
+    )
 
 
 def items_in_log(
-    path: Path, events: pd.DataFrame, options: Options
+    path: Path, events: pd.DataFrame, options: Options, earlier: Earlier
 ) -> pd.DataFrame | None:
     """The titles and series that the log has beside its events, if it has any."""
     report, columns = events.attrs['report'], ITEM_COLUMNS.pick(options)
@@ -76,6 +104,9 @@ def items_in_log(
         for key in (*FORMAT, 'keep', 'drop', 'date_order')
         if key in options
     }
+    shared |= earlier.keywords(earlier.item_columns)
+    shared['encoding'] = report.get('encoding', options.get('encoding'))
+    shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):
         warnings.simplefilter('ignore', RowsWarning)  # They were said of the events.
         items = read_items(path, item=report['columns']['item'], **columns, **shared)

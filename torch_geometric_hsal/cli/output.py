@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-_CONTROL = re.compile(r'[\x00-\x09\x0b-\x1f\x7f-\x9f]')
+_CONTROL = re.compile(r'[\x00-\x09\x0b-\x1f\x7f-\x9f\u202d\u202e]')
 
 
 def say(message: str) -> None:
@@ -19,7 +19,7 @@ def say(message: str) -> None:
 
 def printable(text: str) -> str:
     """Keeps text from a file from steering the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def emit(text: str) -> None:

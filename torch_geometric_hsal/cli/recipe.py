@@ -5,16 +5,31 @@ from dataclasses import asdict, dataclass, field, fields
 
 from ..recommender import Recommender
 from .file_options import LOG, Options, input_options
-from .inputs import Inputs
+from .inputs import Earlier, Inputs
 
 _KEY = 'hsal_command'
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """What a model's metadata says about its files.
+
+    Attributes:
+        options: The options given to `fit`, and what it found out about the dates.
+        item_heading: The heading of the log's items.
+        has_items_file: Whether `fit` was given `--items`.
+        columns: The log's heading for each role. Version 0.1 did not store them.
+        item_columns: The same for the table of items.
+        groups_are_namesakes: Whether the items' groups come from the column that
+            tells the log's namesakes apart.
+    """
+
     options: Options = field(default_factory=dict)
     item_heading: str | None = None
     has_items_file: bool = False
+    columns: dict[str, str] | None = None
+    item_columns: dict[str, str] = field(default_factory=dict)
+    groups_are_namesakes: bool = False
 
     @classmethod
     def of_files(cls, args: Namespace, inputs: Inputs) -> 'Recipe':
@@ -26,7 +41,16 @@ class Recipe:
             found['date_order'] = report['date_order']
         options = found | input_options(args)
         options.pop('min_count', None)  # It would drop nearly all of a short export.
-        return cls(options, inputs.columns['item'], args.items is not None)
+        columns, has_file = inputs.columns, args.items is not None
+        described = (
+            {} if inputs.items is None else inputs.items.attrs['report']['columns']
+        )
+        are_namesakes = not has_file and described.get('group', '') == columns.get(
+            'namesakes'
+        )
+        return cls(
+            options, columns['item'], has_file, columns, described, are_namesakes
+        )
 
     @classmethod
     def of_model(cls, model: Recommender) -> 'Recipe':
@@ -37,7 +61,7 @@ class Recipe:
         return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
 
     def keep_in(self, model: Recommender) -> None:
-        model.metadata[_KEY] = asdict(self)
+        model.metadata[_KEY] = model.metadata.get(_KEY, {}) | asdict(self)
 
     def options_for(self, args: Namespace) -> Options:
         """The kept options, under those that `args` has."""
@@ -46,3 +70,13 @@ class Recipe:
             # The items' columns were those of another kind of file.
             kept = LOG.pick(kept)
         return kept | input_options(args)
+
+    def earlier_for(self, args: Namespace, model: Recommender) -> Earlier:
+        """What the readers need to give known events their known ids and times."""
+        if self.columns is None:
+            return Earlier(legacy=True)
+        is_same_kind = self.has_items_file == (args.items is not None)
+        items = None
+        if 'namesakes' in self.columns or 'namesakes' in args:
+            items = model.items if self.groups_are_namesakes else model.items[['item']]
+        return Earlier(self.columns, self.item_columns if is_same_kind else None, items)

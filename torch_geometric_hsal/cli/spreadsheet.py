@@ -1,36 +1,46 @@
-"""CSV whose cells a spreadsheet does not run."""
+"""CSV whose cells neither a spreadsheet nor a terminal runs."""
 
 import re
-from typing import Any
+from collections.abc import Callable
+from numbers import Number
 
 import pandas as pd
 
-from ..io.table import FORMULA_STARTS, map_distinct
+from ..io.formulas import disarm
+from ..io.table import map_distinct
+from .output import printable
 
 _NEGATIVE = re.compile(r'-\d+(\.\d+)?')
 _LOSES_DIGITS = re.compile(r'0\d+|\d{12,}|\d+\.\d*0|\d+[Ee]\d+')
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    return _without_formulas(frame).to_csv(index=False, lineterminator='\n')
+    return _map_texts(frame, _harmless).to_csv(index=False, lineterminator='\n')
 
 
 def as_editable_csv(frame: pd.DataFrame) -> str:
     """Like `as_csv`, for a table of items that will be edited, saved and read again."""
-    frame = _without_formulas(frame)
-    item = frame['item']
-    frame['item'] = item.mask(item.str.fullmatch(_LOSES_DIGITS), '="' + item + '"')
+    # The ids have to match the log's, so they keep their control characters.
+    item = _map_texts(frame[['item']], _without_formulas)['item']
+    item = item.mask(item.str.fullmatch(_LOSES_DIGITS), '="' + item + '"')
+    frame = _map_texts(frame, _harmless).assign(item=item)
     # The byte-order mark tells Excel that this is UTF-8.
     return '\ufeff' + frame.to_csv(index=False, lineterminator='\n')
 
 
-def _without_formulas(frame: pd.DataFrame) -> pd.DataFrame:
+def _map_texts(frame: pd.DataFrame, convert: Callable[[str], str]) -> pd.DataFrame:
+    def of_cell(cell: object) -> object:
+        is_text = not isinstance(cell, Number) and pd.isna(cell) is not True
+        return convert(str(cell)) if is_text else cell
+
     texts = frame.select_dtypes(exclude='number')
-    return frame.assign(**{name: map_distinct(texts[name], _as_text) for name in texts})
+    return frame.assign(**{name: map_distinct(texts[name], of_cell) for name in texts})
 
 
-def _as_text(cell: Any) -> Any:
-    if not isinstance(cell, str) or _NEGATIVE.fullmatch(cell):
-        return cell
-    cell = cell.replace('\r', '\n')  # Only the second gets its cell quoted.
-    return f"'{cell}" if cell.lstrip().startswith(FORMULA_STARTS) else cell
+def _harmless(text: str) -> str:
+    return '\t'.join(map(printable, _without_formulas(text).split('\t')))
+
+
+def _without_formulas(text: str) -> str:
+    text = text.replace('\r', '\n')  # Only the second gets its cell quoted.
+    return text if _NEGATIVE.fullmatch(text) else disarm(text)

@@ -1,6 +1,7 @@
 """`hsal update`"""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from ..io.titles import join_series
 from ..recommender import Recommender
@@ -21,12 +22,14 @@ def run(args: Namespace) -> None:
 def take_in(model: Recommender, args: Namespace) -> None:
     """Appends the files that `args` names."""
     recipe, ids = Recipe.of_model(model), model.ids
-    options = recipe.options_for(args)
-    events, items = read_log(args.events, options), None
+    options, earlier = recipe.options_for(args), recipe.earlier_for(args, model)
+    events, items = read_log(args.events, options, earlier), None
     if args.items:
-        items = read_catalogue(args.items, events, options)
+        items = read_catalogue(args.items, events, options, earlier)
+        if recipe.groups_are_namesakes:  # The file may spell an author another way.
+            replace(recipe, groups_are_namesakes=False).keep_in(model)
     elif not recipe.has_items_file:
-        items = items_in_log(args.events, events, options)
+        items = items_in_log(args.events, events, options, earlier)
 
     events['user'] = as_model_ids(events['user'], ids.user)
     events['item'] = as_model_ids(events['item'], ids.item)

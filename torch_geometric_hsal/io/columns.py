@@ -22,6 +22,7 @@ _DONE = (
 )
 
 WORKS = _WORKS.split()
+ARTISTS = ['artist', 'artistname', 'artists', 'albumartist', 'performer']
 NAMES = {
     'user': [
         *_joined(_PEOPLE, _ID),

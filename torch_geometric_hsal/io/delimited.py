@@ -2,69 +2,99 @@
 
 import csv
 import io
+import re
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import clevercsv
+import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.limits import HEAD_ROWS, check_size
+from torch_geometric_hsal.io.limits import HEAD_ROWS, SEPARATORS, check_size
 from torch_geometric_hsal.io.messages import Option, ReadError
 
-_HEAD_CHARACTERS = 100_000
+_HEAD = re.compile(rf'\s*((?:.*\n?){{,{HEAD_ROWS}}})')
+_LONG_QUOTE = re.compile(rf'(?<![^{SEPARATORS}\n])"(?:[^"]|""){{200,}}+"?')
+_LONG_RUN = re.compile(rf'([^{SEPARATORS}:"\n]{{60}})[^{SEPARATORS}:"\n]+')
+_SAMPLE_CHARACTERS = 100_000
 
 
-def read_delimited(text: str, sep: str | None) -> tuple[pd.DataFrame, str]:
-    """Returns every row, the header too, and the separator."""
-    head = text[:_HEAD_CHARACTERS].split('\n')[:HEAD_ROWS]
-    lines = [line for line in head if line.strip()]
-    if not lines:
-        raise ValueError('is empty')
-    check_size(columns=max(map(lines[0].count, ',;\t|')))
-    if sep is None and 2 * sum('::' in line for line in lines) > len(lines):
-        sep = '::' if '::' in lines[0] or not set(lines[0]) & set(',;\t|') else None
-    if sep is None:
-        dialect = clevercsv.Detector().detect('\n'.join(lines), delimiters=[*',;\t|'])
-        sep = dialect.delimiter if dialect and dialect.delimiter else ','
-    sep = sep.replace(r'\t', '\t')
-    style: dict[str, Any] = {'delimiter': sep, 'skipinitialspace': True}
-    if len(sep) != 1:  # the fast parser splits at one character
-        text = text.replace(sep, '\x1f')
+@dataclass
+class Delimited:
+    """A text and the separator of its cells."""
+
+    text: str
+    sep: str
+    style: dict[str, Any]
+
+    @classmethod
+    def of(cls, text: str, sep: str | None) -> 'Delimited':
+        if not text or text.isspace():
+            raise ValueError('is empty')
+        sep = _find_separator(text) if sep is None else sep.replace(r'\t', '\t')
+        if len(sep) == 1:
+            return cls(text, sep, {'delimiter': sep, 'skipinitialspace': True})
         style = {'delimiter': '\x1f', 'quoting': csv.QUOTE_NONE}
+        return cls(text.replace(sep, '\x1f'), sep, style)  # pandas is fast with one.
 
-    rows = csv.reader(io.StringIO(text[:_HEAD_CHARACTERS]), **style)
-    width = max(map(len, islice(rows, HEAD_ROWS)))
-    check_size(rows=text.count('\n'), columns=width)
-    try:
-        grid = pd.read_csv(
-            io.BytesIO(text.encode()),
-            header=None,
-            names=range(width + 1),  # room for a trailing separator
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            **style,
-        )
-    except pd.errors.ParserError as error:
-        _check_quotes(text, style)
-        problem = str(error).rpartition('error: ')[2]
-        raise ReadError(
-            f'a row has too many cells ({problem.strip()}); quote the cells that '
-            f'hold {sep!r}, or give another ',
-            Option('sep'),
-        ) from None
-    if len(grid) < text.count('\n') + (not text.endswith('\n')):
-        _check_quotes(text, style)
-    return grid, sep
+    def read(self) -> pd.DataFrame:
+        """Returns every row, the header too."""
+        width = int(self.count_cells(HEAD_ROWS).max())
+        lines = self.text.count('\n')
+        check_size(rows=lines, columns=width)
+        try:
+            grid = pd.read_csv(
+                io.BytesIO(self.text.encode()),
+                header=None,
+                names=range(width + 1),  # room for a trailing separator
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                **self.style,
+            )
+        except pd.errors.ParserError:
+            counts = self.count_cells(strict=True)
+            row = (counts > width + 1).argmax()
+            raise ReadError(
+                f'a row has too many cells ({counts[row]} in line {row + 1}); quote '
+                f'the cells that hold {self.sep!r}, or give another ',
+                Option('sep'),
+            ) from None
+        if len(grid) < lines + (not self.text.endswith('\n')):
+            self.count_cells(strict=True)
+        return grid
+
+    def count_cells(self, rows: int | None = None, strict: bool = False) -> np.ndarray:
+        """Returns the length of each row, which pandas hides by padding.
+
+        With `strict`, it finds a stray quote, after which many rows are one cell.
+        """
+        lines = (line[0] for line in re.finditer(r'.*\n|.+', self.text))
+        counts: list[int] = []
+        limit = csv.field_size_limit(2**31 - 1)
+        try:
+            for row in islice(csv.reader(lines, strict=strict, **self.style), rows):
+                counts.append(len(row))
+        except csv.Error as error:
+            raise ValueError(
+                f'row {len(counts) + 1} opens a quote (") that is not closed '
+                f'properly ({error})'
+            ) from None
+        finally:
+            csv.field_size_limit(limit)
+        return np.array(counts)
 
 
-def _check_quotes(text: str, style: dict[str, Any]) -> None:
-    """Finds a stray quote, after which pandas reads many rows as one cell."""
-    row = 1
-    try:
-        for _ in csv.reader(io.StringIO(text), strict=True, **style):
-            row += 1
-    except csv.Error as error:
-        raise ValueError(
-            f'row {row} opens a quote (") that is not closed properly ({error})'
-        ) from None
+def _find_separator(text: str) -> str:
+    head = next(_HEAD.finditer(text))[0]
+    # clevercsv's time grows with the square of a cell's length.
+    head = _LONG_RUN.sub(r'\1', _LONG_QUOTE.sub('"text"', head)[:_SAMPLE_CHARACTERS])
+    lines = [line for line in head.split('\n') if line.strip()] or ['']
+    check_size(columns=max(map(lines[0].count, SEPARATORS)))
+    if 2 * sum('::' in line for line in lines) > len(lines) and (
+        '::' in lines[0] or not set(lines[0]) & set(SEPARATORS)
+    ):
+        return '::'
+    dialect = clevercsv.Detector().detect('\n'.join(lines), delimiters=[*SEPARATORS])
+    return dialect.delimiter if dialect and dialect.delimiter else ','

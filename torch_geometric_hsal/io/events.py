@@ -1,21 +1,23 @@
 """Reading a log of events."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal._dates import CLOCK
-from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
+from torch_geometric_hsal.io.columns import NAMES, simplify
+from torch_geometric_hsal.io.event_times import read_times
+from torch_geometric_hsal.io.extras import read_extras
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.messages import Option, ReadError, warn
-from torch_geometric_hsal.io.table import Table, as_text
-from torch_geometric_hsal.io.times import Times, looks_like_time, parse_times
-
-_ORDERS = ('oldest-first', 'newest-first')
-_MAX_STATUSES = 12
+from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles
+from torch_geometric_hsal.io.messages import Option, Part, ReadError, warn
+from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
+from torch_geometric_hsal.io.order import ORDERS, find_order, warn_of_tied_days
+from torch_geometric_hsal.io.statuses import count_statuses, warn_of_wishes
+from torch_geometric_hsal.io.table import Table
+from torch_geometric_hsal.io.time_columns import choose_time
 
 
 def read_events(
@@ -38,6 +40,13 @@ def read_events(
     sep: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    include: str | Iterable[str] = (),
+    kind: str | None = None,
+    undated: str | None = None,
+    namesakes: str | None = None,
+    earlier_columns: Mapping[str, str] | None = None,
+    earlier_items: pd.DataFrame | None = None,
+    legacy: bool = False,
 ) -> pd.DataFrame:
     """Reads who took what, and when, from a file.
 
@@ -47,7 +56,7 @@ def read_events(
             all rows belong to one user, `'me'`.
         item: The column of items: by default their ids, or else their titles.
         time: The column of times, or `''` to go by row order.
-        rating: The column that `min_rating` reads.
+        rating: The column of ratings, for `min_rating` and `include`.
         time_format: `'s'`, `'ms'`, `'us'`, `'ns'`, `'excel'` or a `strptime`
             pattern. By default the values decide.
         date_order: `'dmy'`, `'mdy'` or `'ymd'`, for dates such as 03/04/2021.
@@ -66,11 +75,28 @@ def read_events(
         sep: The separator, if it is not detected.
         encoding: The text encoding, if it is not detected.
         sheet: The sheet of a workbook that holds several tables.
+        include: Any of `'rating'` and `'kind'`: the further columns to return,
+            if the file has them. An unusable one is ignored with a warning.
+        kind: The column that says what kind an event is, for `include`.
+        undated: The time of the rows that have none: a column, or one date for
+            all. By default another column of times, unless `time` is given.
+            With `''`, such a row is an error.
+        namesakes: The column that tells items of one title apart, where the
+            titles are the items. By default their artist, author, show or year.
+            With `''`, they are one item.
+        earlier_columns: The `columns` in the report of an earlier export of
+            this log. Where this file has them too, they are the defaults.
+        earlier_items: The items of earlier exports, as in `Recommender.items`.
+            They keep their ids, whichever namesakes this file has.
+        legacy: Chooses as version 0.1 did, for a log that it began: columns by
+            their headings alone, and binary ids in hexadecimal.
 
     Returns:
         The events, oldest first: `user` and `item` as typed and, if the file
-        has times, `time` in Unix seconds. `attrs['report']` says how the file
-        was understood and how many rows each filter dropped.
+        has times, `time` in Unix seconds. On request also `rating`, a float,
+        and `kind`, in lower case; either may be missing in a row.
+        `attrs['report']` says how the file was understood and how many rows
+        each filter dropped.
 
     Example:
         .. code-block:: python
@@ -78,44 +104,50 @@ def read_events(
             events = read_events('loans.csv', drop={'shelf': 'to-read'})
             print(events.attrs['report']['dropped'])
     """
-    if order not in (None, *_ORDERS):
-        raise ReadError(Option('order'), f' must be one of {_ORDERS}')
+    if order not in (None, *ORDERS):
+        raise ReadError(Option('order'), f' must be one of {ORDERS}')
     table = read_table(
-        path, [user, item, time], names=names, sep=sep, encoding=encoding, sheet=sheet
+        path,
+        [user, item, time],
+        names=names,
+        sep=sep,
+        encoding=encoding,
+        sheet=sheet,
+        earlier=earlier_columns,
+        legacy=legacy,
     )
-    is_one_user = user == ''
-    user = table.find('user', user)
-    item = table.find('item', item) or table.usual(NAMES['title'], 'item')
-    if user is None and not is_one_user:
-        raise table.missing('user')
-    if item is None:
-        raise table.missing('item')
-    if user == item:
-        raise table.error(f'{user!r} cannot hold both the users and the items')
-    time, clock = _find_time(table, time, taken=(user, item))
-
     rows = Selection(table)
     rows.match(keep, drop)
+    is_one_user = user == ''
+    user, item, other_items = _choose_user_and_item(rows, user, item)
+    when = choose_time(rows, time, taken=(user, item))
+    _say_choice(table, 'time', when.time, [*when.others])
+    _warn_of_lost_columns(table)
+
+    rated = None
     if min_rating is not None:
-        if (rating := table.find('rating', rating)) is None:
+        if (rated := table.find('rating', rating)) is None:
             raise table.missing('rating')
-        rows.at_least(rating, min_rating)
+        rows.at_least(rated, min_rating)
     rows.reach(at_least)
-    items = table.ids(item)
+    titles = items = table.ids(item)
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)
-    rows.require(items)
+    rows.require(items, *_advise_fuller_column(rows, item, other_items))
+    warn_of_wishes(rows)
+    if namesakes := choose_namesakes(table, namesakes, titles, (user, when.time)):
+        items = tell_apart(rows, titles, namesakes, earlier_items)
     user_codes, item_codes = (
         users.cat.codes.to_numpy(int),
         items.cat.codes.to_numpy(int),
     )
 
     seconds = np.zeros(len(users))
-    if time is not None:
-        seconds, time_format, date_order = _read_times(
-            rows, time, clock, time_format, date_order
+    if when.time:
+        seconds, time_format, date_order = read_times(
+            rows, when, undated, time_format, date_order
         )
-    order = order or _find_order(seconds, user_codes)
+    order = order or find_order(seconds, user_codes)
     events = np.flatnonzero(rows.kept)[:: -1 if order == 'newest-first' else 1]
     events = events[np.argsort(seconds[events], kind='stable')]
 
@@ -133,124 +165,84 @@ def read_events(
             'item': items.cat.categories[item_codes[events]],
         }
     )
-    if time is not None:
+    if when.time:
         frame['time'] = np.floor(seconds[events]).astype(np.int64)
-        if order not in _ORDERS and not (seconds[events] % 86400).any():
-            _warn_of_tied_days(table, frame)
-    columns = {'user': user, 'item': item, 'time': time, 'clock': clock}
-    simple = {simplify(column) for column in table.cells}
+        if order not in ORDERS and not (seconds[events] % 86400).any():
+            warn_of_tied_days(table, frame)
+    taken = [user, item, when.time, when.clock]
+    extras = read_extras(rows, include, {'rating': rating, 'kind': kind}, taken)
+    for role, values in extras.items():
+        frame[role] = values.to_numpy()[events]
+    columns = {
+        **{'user': user, 'item': item, 'time': when.time, 'clock': when.clock},
+        'undated': when.undated if undated is None else None,
+        **{'namesakes': namesakes, 'rating': rated},
+        **{role: values.name for role, values in extras.items()},
+    }
+    title_headings = [*NAMES['title'], *['name'] * (is_one_user and not legacy)]
     frame.attrs['report'] = {
         **table.source,
         'columns': {role: name for role, name in columns.items() if name},
-        'time_format': time_format if time else None,
-        'date_order': date_order if time else None,
+        'time_format': time_format if when.time else None,
+        'date_order': date_order if when.time else None,
         'order': order,
         'dropped': rows.dropped,
-        'status_columns': _count_statuses(table, [*columns.values()]),
-        'has_titles': not simple.isdisjoint(NAMES['title']) or holds_titles(items),
-        'has_series': not simple.isdisjoint(NAMES['series']),
+        'status_columns': count_statuses(table, taken),
+        'has_titles': bool(table.all_usual(title_headings))
+        or holds_titles(table, titles),
+        'has_series': bool(table.all_usual(NAMES['series'])),
     }
     return frame
 
 
-def holds_titles(items: pd.Series) -> bool:
-    """Tells whether a column such as `book` holds titles rather than ids."""
-    spaced = items.iloc[:1000].str.contains(' ')
-    return simplify(str(items.name)) in WORKS and bool(spaced.mean() > 0.25)
-
-
-def _find_time(
-    table: Table, name: str | None, taken: tuple[str | None, str]
-) -> tuple[str | None, str | None]:
-    """Returns the column of times, and that of clock times if they stand apart."""
-    if name == '':
-        return None, None
-
-    def mostly(column: str, test: Callable[[str], object]) -> bool:
-        values = [v for v in map(as_text, table.cells[column].iloc[:200]) if v]
-        return 2 * sum(bool(test(v)) for v in values) > len(values)
-
-    # A column called `time` may hold whole times, times of day or durations.
-    plain = next((c for c in table.cells if simplify(c) == 'time'), None)
-    clock = plain if plain and mostly(plain, CLOCK.fullmatch) else None
-    if name is not None:
-        column: str | None = table.named(name, 'time')
-    elif plain and mostly(plain, looks_like_time):
-        column = table.usual(['timestamp', 'time'], 'time')
-    else:
-        column = table.usual(NAMES['time'], 'time')
-    if column is None:
-        # Row order would be a silent mistake if the times are merely misnamed.
-        for other in table.cells:
-            if (
-                other not in taken
-                and simplify(other) not in (*NAMES['release'], *NAMES['item'])
-                and mostly(other, looks_like_time)
-            ):
-                raise table.error(
-                    f'{other!r} looks like times; name it with ',
-                    Option('time'),
-                    ", or give '' there to go by row order",
-                )
-        return None, None
-    has_clock = mostly(column, lambda v: CLOCK.search(v.removesuffix(' 00:00:00')))
-    return column, clock if mostly(column, looks_like_time) and not has_clock else None
-
-
-def _read_times(
-    rows: Selection,
-    column: str,
-    clock: str | None,
-    time_format: str | None,
-    date_order: str | None,
-) -> Times:
+def _choose_user_and_item(
+    rows: Selection, user: str | None, item: str | None
+) -> tuple[str | None, str, list[str]]:
+    """Returns both columns, and the others that could hold the items."""
     table = rows.table
-    values = table.cells[column]
-    if clock is not None:
-        days = table.text(column).str.removesuffix(' 00:00:00')
-        values = (days + ' ' + table.text(clock)).str.strip().rename(column)
-    elif table.source['format'] == 'csv':  # quicker where few values repeat
-        values = pd.Series(
-            [*map(str.strip, values.tolist())], values.index, object, column
-        )
-    elif not pd.api.types.is_datetime64_any_dtype(values):
-        values = table.text(column)
-    times = parse_times(table, values, time_format, date_order)
-    unread = np.isnan(times.seconds) & rows.kept
-    if unread.any():
-        fix = 'give its pattern with ', Option('time_format')
-        if not as_text(values[unread].iloc[0]):
-            fix = 'name another column with ', Option('time')
-        leave = ', or leave such rows out with ', Option('drop')
-        raise table.error_at(values, unread, 'is not a time; ', *fix, *leave)
-    return times
+    headings = [*NAMES['item'] * (item != ''), *NAMES['title']]
+    if user == '':  # In one person's export, a name is an item's.
+        user, headings = None, headings + ['name'] * (not table.legacy)
+    else:
+        user, others = choose_ids(rows, 'user', user, NAMES['user'])
+        if user is None:
+            raise table.missing('user')
+        if others and user != table.all_usual(NAMES['user'])[0]:
+            _say_choice(table, 'user', user, others)
+    item, others = choose_ids(rows, 'item', item, headings)
+    if item is None:
+        raise table.missing('item')
+    if user == item:
+        raise table.error(f'{user!r} cannot hold both the users and the items')
+    # That an id wins over a title goes without saying.
+    ids = [column for column in others if simplify(column) in NAMES['item']]
+    _say_choice(table, 'item', item, ids)
+    return user, item, others
 
 
-def _find_order(seconds: np.ndarray, users: np.ndarray) -> str:
-    """Tells which way the rows run, in the whole file or user by user."""
-    rows = np.flatnonzero(~np.isnan(seconds))
-    by_user = rows[np.argsort(users[rows], kind='stable')]
-    own_steps = np.diff(seconds[by_user])[np.diff(users[by_user]) == 0]
-    all_steps = np.diff(seconds[rows])
-    grouped = (np.diff(users[rows]) == 0).sum() == len(own_steps)
-    for steps in (own_steps, all_steps) if grouped else (all_steps, own_steps):
-        # A few steps go the other way where exports were joined.
-        up, down = (steps > 0).sum(), (steps < 0).sum()
-        if max(up, down) > 3 * min(up, down):
-            return 'newest-first' if down > up else 'oldest-first'
-    return 'unsorted' if up else 'row order'
+def _advise_fuller_column(rows: Selection, item: str, others: list[str]) -> list[Part]:
+    fullest = max([item, *others], key=rows.filled_share) if others else item
+    return [] if fullest == item else ['; ', Option('item'), f' {fullest!r} has more']
 
 
-def _warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:
-    tied = events.drop_duplicates().duplicated(['user', 'time']).sum()
-    if tied:
+def _say_choice(table: Table, role: str, column: str | None, others: list[str]) -> None:
+    if others:
+        advice: list[Part] = [Option(role), ' chooses another']
+        if table.legacy:
+            advice = ['the log was begun so, and only a new one can differ']
+        over = ', '.join(map(repr, others))
+        warn(table.name, f'took {column!r} as the {role}, over {over}; ', *advice)
+
+
+def _warn_of_lost_columns(table: Table) -> None:
+    roles = [
+        role for role in ('item', 'time', 'clock', 'namesakes') if role in table.earlier
+    ]
+    if lost := [table.earlier[role] for role in roles if not table.as_before(role)]:
         warn(
             table.name,
-            f'{tied:,} event(s) share their user and day with another, '
-            f'and the dates do not show which way the rows run; they are taken as '
-            f'oldest first, unless ',
-            Option('order'),
-            ' says newest-first',
+            f'lacks {", ".join(map(repr, lost))} of the earlier export, so an event '
+            f'that both have may count twice',
         )
 
 
@@ -264,18 +256,3 @@ def _drop_rare(
         rows.remove(events[rare], f'min_count {min_count}')
         if not rare.any():
             return
-
-
-def _count_statuses(table: Table, used: list[str | None]) -> dict[str, dict[str, int]]:
-    """Counts the values of the columns that have few, as a status does."""
-    about_items = {*NAMES['title'], *NAMES['series'], *NAMES['group']}
-    statuses = {}
-    for column in table.cells:
-        if column in used or simplify(column) in about_items:
-            continue
-        if len(set(map(as_text, table.cells[column].iloc[:1000]))) > _MAX_STATUSES:
-            continue
-        counts = table.text(column).value_counts()
-        if 1 < len(counts) <= _MAX_STATUSES and len(counts) < len(table.cells):
-            statuses[column] = {value[:60]: int(n) for value, n in counts.items()}
-    return statuses

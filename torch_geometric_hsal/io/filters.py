@@ -14,8 +14,15 @@ from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
 Conditions = Mapping[str, Any] | Iterable[str] | None
 
+_SAMPLE_ROWS = 500
 _FOOTER = re.compile(
     r'(?i)(grand )?totals?[:\d ]*|\(?\d+ (rows?|records?)\b[a-z .]*\)?|`{3,}|[-=_]{3,}'
+)
+_RULE = re.compile(r'[-\u2013\u2014=_:+ ]+')
+_UNIT = re.compile(
+    rf'(?i){_RULE.pattern}|[(\[].*[)\]]|[#%$€£]|n/a|[dmy]+([-./][dmy]+)+( [hms:]+)?'
+    r'|id|text|string|int(eger)?|float|number|date(time)?|days|s|sec(onds)?|ms|min'
+    r'|utc|stars|eur|usd|gbp'
 )
 _THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
@@ -28,10 +35,29 @@ class Selection:
         self.table = table
         self.kept = np.ones(len(table.cells), dtype=bool)
         self.dropped: dict[str, int] = {}
-        last = [as_text(cell) for cell in table.cells.iloc[-1]]
-        if '' in last and _FOOTER.fullmatch(last[0]):
+        numbers = table.cells.index
+        first, last = ([*map(as_text, table.cells.iloc[n])] for n in (0, -1))
+        units, notes = [*filter(None, first)], [*filter(None, last)]
+        pattern = _UNIT if len(units) > 1 else _RULE
+        if len(numbers) > 1 and units and all(map(pattern.fullmatch, units)):
+            self.remove(0, 'units')
+            self.warn(f'left out row {numbers[0]}, which has units or dashes: {units}')
+        # A note stands alone, well below the table.
+        is_note = len(notes) == 1 and len(numbers) > 1 and numbers[-1] > numbers[-2] + 3
+        if '' in last and (is_note or _FOOTER.fullmatch(last[0])):
             self.remove(-1, 'footer')
-            self.warn(f'left out the last row, {last[0]!r}')
+            self.warn(f'left out the last row, {notes[0][:60]!r}')
+
+    def sample(self, column: str) -> pd.Series:
+        """Returns a column's text in some of the kept rows, from first to last."""
+        rows = np.flatnonzero(self.kept)
+        cells = self.table.cells[column].iloc[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
+        return pd.Series([*map(as_text, cells)], cells.index, object, column)
+
+    def filled_share(self, column: str) -> float:
+        """Estimates the share of the kept rows that have a value in a column."""
+        values = self.sample(column).str.casefold()
+        return float(1 - values.isin([*ABSENT, '=""']).mean())
 
     def warn(self, *parts: Part) -> None:
         warn(self.table.name, *parts, category=RowsWarning)
@@ -77,32 +103,38 @@ class Selection:
 
     def numbers(self, values: pd.Series, prefix: str = '') -> pd.Series:
         """Reads a column of numbers, each of which may follow the regex `prefix`."""
-        # 1,234 could be a thousand or a fraction, so it is no match.
-        pattern = re.compile(
-            rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?)(?:[eE][+-]?\d+)?)'
-        )
-
-        def convert(value: str) -> float:
-            text = _THOUSANDS.sub('', unicodedata.normalize('NFKC', value))
-            if match := pattern.fullmatch(text):
-                return float(match[1].replace(',', '.'))
-            return np.nan if value.casefold() in ABSENT else np.inf
-
-        numbers = map_distinct(values, convert, float)
+        numbers = as_numbers(values, prefix)
         self.table.refuse(
             values, np.isinf(numbers) & self.kept, 'is not a plain number such as 2.5'
         )
         return numbers
 
-    def require(self, values: pd.Series) -> None:
+    def require(self, values: pd.Series, *advice: Part) -> None:
         """Drops the rows that lack an id, such as guests' orders."""
         empty = (values == '').to_numpy(bool) & self.kept
         if empty.any():
             self.remove(empty, f'empty {values.name}')
             self.warn(
                 f'left out {empty.sum():,} row(s) with an empty '
-                f'{values.name!r}, first row {values.index[empty.argmax()]}'
+                f'{values.name!r}, first row {values.index[empty.argmax()]}',
+                *advice,
             )
+
+
+def as_numbers(values: pd.Series, prefix: str = '') -> pd.Series:
+    """Returns NaN for an empty cell, and infinity for one that is no number."""
+    # 1,234 could be a thousand or a fraction, so it is no match.
+    pattern = re.compile(
+        rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?)(?:[eE][+-]?\d+)?)'
+    )
+
+    def convert(value: str) -> float:
+        text = _THOUSANDS.sub('', unicodedata.normalize('NFKC', value))
+        if match := pattern.fullmatch(text):
+            return float(match[1].replace(',', '.'))
+        return np.nan if value.casefold() in ABSENT else np.inf
+
+    return map_distinct(values, convert, float)
 
 
 def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:

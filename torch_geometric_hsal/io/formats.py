@@ -1,33 +1,29 @@
 """From a file in any supported format to a `Table`."""
 
-import csv
 import gzip
 import io
 import json
 import os
 import re
-import zipfile
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import chardet
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.delimited import read_delimited
+from torch_geometric_hsal.io.delimited import Delimited
 from torch_geometric_hsal.io.header import apply_header
-from torch_geometric_hsal.io.limits import HEAD_ROWS, MAX_BYTES, check_size
-from torch_geometric_hsal.io.messages import Option, ReadError
-from torch_geometric_hsal.io.table import Table, as_text
+from torch_geometric_hsal.io.limits import check_size, check_stream
+from torch_geometric_hsal.io.messages import ReadError
+from torch_geometric_hsal.io.parquet import decode_binary, read_parquet
+from torch_geometric_hsal.io.table import Table
+from torch_geometric_hsal.io.text import decode
+from torch_geometric_hsal.io.workbook import read_workbook
 
 _JSON = re.compile(r'\s*(?:[#/`].*\n)*(\[\s*)?\{\s*"')
-# Code pages that differ from 1252 in a few letters cannot be told from it.
-_ENCODINGS = (
-    *('utf-8', 'utf-8-sig', 'utf-16', 'utf-16-le', 'utf-16-be', 'utf-32'),
-    *('cp1252', 'cp1251', 'cp932', 'gb18030', 'cp949'),
-)
+_PARQUET, _ZIP, _XLS, _GZIP = b'PAR1', b'PK\x03\x04', b'\xd0\xcf\x11\xe0', b'\x1f\x8b'
 
 
 def read_table(
@@ -39,135 +35,84 @@ def read_table(
     encoding: str | None,
     sheet: str | None,
     bare: bool = False,
+    earlier: Mapping[str, str] | None = None,
+    legacy: bool = False,
 ) -> Table:
     """Reads a file. `expected` holds the headings that options have named.
 
     With `bare`, a single column without a known heading is a list of items.
     """
     path = Path(path).expanduser()
-    known = {simplify(name) for name in expected if name}
-    known.update(*NAMES.values(), ['id', 'name'])
+    earlier = earlier or {}
     if isinstance(names, str):
         names = names.split(',')
-    source: dict[str, Any]
+    known = {simplify(name) for name in [*expected, *earlier.values()] if name}
+    known.update(*NAMES.values(), ['id', 'name'])
+    source: dict[str, Any] = {'file': path.name}
     try:
         data = _read_bytes(path)
-        if data.startswith(b'PAR1'):
-            cells, source = _read_parquet(data), {'format': 'parquet'}
-        elif data.startswith(b'PK\x03\x04'):
-            grid, sheet = _read_xlsx(data, sheet)
-            source = {'format': 'xlsx', 'sheet': sheet}
+        if data.startswith(_PARQUET):
+            cells, source['format'] = read_parquet(data), 'parquet'
+            if not legacy:
+                decode_binary(path.name, cells, encoding)
+        elif data.startswith(_ZIP):
+            grid, sheet = read_workbook(data, sheet)
+            source.update(format='xlsx', sheet=sheet)
             cells = apply_header(grid, known, names, source, bare)
-        elif data.startswith(b'\xd0\xcf\x11\xe0'):
+        elif data.startswith(_XLS):
             raise ValueError('is an xls or encrypted workbook; save it as xlsx or CSV')
         else:
-            text, encoding = _decode(data, encoding)
+            text, encoding = decode(path.name, data, encoding)
             del data
             if _JSON.match(text):
                 cells = _read_json(text)
-                source = {'format': 'json', 'encoding': encoding}
+                source.update(format='json', encoding=encoding)
             else:
-                grid, sep = read_delimited(text, sep)
-                source = {'format': 'csv', 'encoding': encoding, 'sep': sep}
-                cells = apply_header(grid, known, names, source, bare)
+                rows = Delimited.of(text, sep)
+                source.update(format='csv', encoding=encoding, sep=rows.sep)
+                cells = apply_header(rows.read(), known, names, source, bare, rows)
         if cells.empty:
             raise ValueError('has no rows of data')
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ReadError(f'{path.name}: is damaged or cut off ({error})') from None
     except ReadError as error:
         raise ReadError(f'{path.name}: ', *error.parts) from None
-    except (ValueError, RecursionError, csv.Error) as error:
+    except (ValueError, RecursionError) as error:
         raise ReadError(f'{path.name}: {" ".join(str(error).split())}') from None
-    return Table(path.name, cells, {'file': path.name, **source, 'rows': len(cells)})
+    return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier, legacy)
 
 
 def _read_bytes(path: Path) -> bytes:
     check_size(size=path.stat().st_size)
-    data = path.read_bytes()
-    if data.startswith(b'\x1f\x8b'):
-        with gzip.open(io.BytesIO(data)) as packed:
-            # Seeking measures the content without holding it in memory.
-            check_size(size=packed.seek(MAX_BYTES + 1))
-        data = gzip.decompress(data)
-    return data
+    with path.open('rb') as opened:
+        file: io.BufferedIOBase = opened
+        if not file.seekable():  # A pipe can be read only once.
+            file = io.BytesIO(file.read())
+        if _starts_with(file, _GZIP):
+            file = gzip.GzipFile(fileobj=file)
+        check_stream(file, is_text=not _starts_with(file, _PARQUET, _ZIP, _XLS))
+        file.seek(0)
+        return file.read()
 
 
-def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
-    encoding = encoding or str(
-        chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)[
-            'encoding'
-        ]
-    )
-    try:
-        text = data.decode(encoding)
-    except (UnicodeError, LookupError):
-        raise ReadError(
-            f'cannot be read as text ({encoding}); if it is a table, name its '
-            f'encoding with ',
-            Option('encoding'),
-        ) from None
-    # Joined exports have a byte-order mark at each seam.
-    text = text.replace('\ufeff', '').replace('\r\n', '\n').replace('\r', '\n')
-    if '\0' in text:  # pandas would cut the cell short there
-        row = text.count('\n', 0, text.index('\0')) + 1
-        raise ValueError(f'row {row} holds a zero byte; the file is damaged')
-    check_size(rows=text.count('\n'))
-    return text, encoding
-
-
-def _read_parquet(data: bytes) -> pd.DataFrame:
-    try:
-        from pyarrow import parquet
-    except ImportError:
-        raise ValueError('Parquet needs pyarrow: pip install pyarrow') from None
-    meta = parquet.read_metadata(io.BytesIO(data))
-    size = sum(meta.row_group(n).total_byte_size for n in range(meta.num_row_groups))
-    check_size(size, meta.num_rows, meta.num_columns)
-    # Nullable types keep long integer ids exact beside missing values.
-    cells = pd.read_parquet(io.BytesIO(data), dtype_backend='numpy_nullable')
-    cells = cells.reset_index(drop=not any(cells.index.names)).rename(columns=str)
-    return cells.set_axis(cells.index + 1)
-
-
-def _read_xlsx(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if 'xl/workbook.xml' not in archive.namelist():
-            raise ValueError('is an archive, not an xlsx workbook; unpack it first')
-        check_size(size=sum(part.file_size for part in archive.infolist()))
-    try:
-        book = pd.ExcelFile(io.BytesIO(data), engine='openpyxl')
-    except ImportError:
-        raise ValueError('xlsx needs openpyxl: pip install openpyxl') from None
-    with book:
-        sheets = book.sheet_names
-        extents = {
-            page.title: (page.max_row or 0, page.max_column or 0)
-            for page in book.book.worksheets
-        }
-        if sheet is None:  # a cover or a note is one column wide
-            heads = pd.read_excel(book, None, header=None, nrows=HEAD_ROWS)
-            tables = [name for name in sheets if heads[name].notna().any().sum() > 1]
-            tables = tables or sheets[:1]
-            sheet = tables[0] if len(tables) == 1 else None
-        if sheet is None or sheet not in sheets:
-            raise ReadError(f'choose among the sheets {sheets} with ', Option('sheet'))
-        check_size(0, *extents[sheet])
-        grid = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
-    return grid.map(as_text).astype(object), sheet
+def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    return start.startswith(marks)
 
 
 def _read_json(text: str) -> pd.DataFrame:
     # Numbers stay text, so that long ids keep their digits.
-    decode = json.JSONDecoder(
+    parse = json.JSONDecoder(
         parse_int=str, parse_float=lambda number: number.removesuffix('.0')
     ).decode
     is_array = text.lstrip().startswith('[')
     records: dict[int, Any] = {}
     keys: set[str] = set()
-    for row, line in enumerate(decode(text) if is_array else text.split('\n'), 1):
+    for row, line in enumerate(parse(text) if is_array else text.split('\n'), 1):
         if is_array or line.strip():
             try:
-                records[row] = line if is_array else decode(line)
+                records[row] = line if is_array else parse(line)
                 keys.update(records[row].keys())
             except (ValueError, AttributeError):
                 raise ValueError(

@@ -3,16 +3,18 @@
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.events import holds_titles
+from torch_geometric_hsal.io.columns import ARTISTS, NAMES, simplify
+from torch_geometric_hsal.io.extras import read_extras
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
+from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles, is_log
 from torch_geometric_hsal.io.messages import Option, warn
+from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
 from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
 from torch_geometric_hsal.io.times import parse_times
 from torch_geometric_hsal.io.titles import series_from_titles
@@ -39,6 +41,13 @@ def read_items(
     sep: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    include: str | Iterable[str] = (),
+    text: str | None = None,
+    tags: str | None = None,
+    namesakes: str | None = None,
+    earlier_columns: Mapping[str, str] | None = None,
+    earlier_items: pd.DataFrame | None = None,
+    legacy: bool = False,
 ) -> pd.DataFrame:
     """Reads the items of a catalogue, or those that a log describes.
 
@@ -55,11 +64,16 @@ def read_items(
         position: The column of volume numbers.
         group: The column of authors or brands.
         release: The column of times from which the items can be had.
+        include: Any of `'text'` and `'tags'`: the further columns to return, if
+            the file has them. An unusable one is ignored with a warning.
+        text: The column of descriptions, for `include`.
+        tags: The column of genres or subjects, for `include`.
 
     Returns:
         One row an item: `item`, and those that exist of `title`, `series`
         (missing for a standalone item), `position`, `group` and `release` (Unix
-        seconds). `attrs['report']` says how the file was understood.
+        seconds). On request also `text`, and `tags` as in `'Fantasy; Humour'`.
+        `attrs['report']` says how the file was understood.
 
     Example:
         .. code-block:: python
@@ -69,16 +83,32 @@ def read_items(
     """
     expected = [item, log_item, title, series, position, group, release]
     table = read_table(
-        path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet
+        path,
+        expected,
+        names=names,
+        sep=sep,
+        encoding=encoding,
+        sheet=sheet,
+        earlier=earlier_columns,
+        legacy=legacy,
     )
-    item, title = _find_item_and_title(table, item or table.shared(log_item), title)
-    series = table.find('series', series)
-    position = table.find('position', position) if series else None
-    group, release = table.find('group', group), table.find('release', release)
-
     rows = Selection(table)
     rows.match(keep, drop)
-    frame = pd.DataFrame({'item': table.ids(item).astype(object)})
+    item, title = _find_item_and_title(rows, item or table.shared(log_item), title)
+    series = table.find('series', series)
+    position = table.find('position', position) if series else None
+    wants_group = group is None
+    group, release = table.find('group', group), table.find('release', release)
+
+    ids = table.ids(item)
+    # A catalogue's ids have to stay those that its log has.
+    split = bool(namesakes) or is_log(table)
+    users = table.all_usual(NAMES['user'])
+    if namesakes := choose_namesakes(table, namesakes, ids, users):
+        ids = tell_apart(rows, ids, namesakes, earlier_items, split)
+        if wants_group and not group and split and simplify(namesakes) in ARTISTS:
+            group = namesakes
+    frame = pd.DataFrame({'item': ids.astype(object)})
     rows.require(frame['item'])
     if title:
         frame['title'] = table.text(title)
@@ -88,17 +118,21 @@ def read_items(
         frame['group'] = table.text(group)
     if release:
         frame['release'] = _read_release(rows, release, time_format, date_order)
+    columns = {'item': item, 'title': title, 'series': series, 'position': position}
+    columns.update(group=group, release=release)
+    extras = read_extras(rows, include, {'text': text, 'tags': tags}, columns.values())
+    for role, values in extras.items():
+        frame[role], columns[role] = values, values.name
     frame = _one_row_each(table, frame[rows.kept])
     if title and not series:
         frame = series_from_titles(frame)  # it makes use of the co-authors
     if group and 'author' in simplify(group):
         frame['group'] = _first_authors(frame['group'].dropna())
-    for column in {'item', 'title', 'series', 'group'}.intersection(frame):
+    for column in {'item', 'title', 'series', 'group', *extras}.intersection(frame):
         frame[column] = frame[column].astype(str).where(frame[column].notna())
 
-    order = ['item', 'title', 'series', 'position', 'group', 'release']
-    frame = frame[[column for column in order if column in frame]]
-    columns = dict(zip(order, [item, title, series, position, group, release]))
+    frame = frame[[column for column in columns if column in frame]]
+    columns['namesakes'] = namesakes
     frame.attrs['report'] = {
         **table.source,
         'columns': {role: name for role, name in columns.items() if name},
@@ -109,18 +143,21 @@ def read_items(
 
 
 def _find_item_and_title(
-    table: Table, item: str | None, title: str | None
+    rows: Selection, item: str | None, title: str | None
 ) -> tuple[str, str | None]:
+    table = rows.table
     # In a log, `id` and `name` are those of the event or the user.
-    is_log = any(simplify(column) in NAMES['user'] for column in table.cells)
+    has_users = bool(table.all_usual(NAMES['user']))
     found = table.find('title', title)
+    if item is None and is_log(table) and table.all_usual(NAMES['item']):
+        item, _ = choose_ids(rows, 'item', None, [*NAMES['item'], *NAMES['title']])
     item = table.find('item', item)
-    if not is_log:
+    if not has_users:
         item = item or table.usual(['id'], 'item')
     if found is None and title is None:
-        if item and holds_titles(table.text(item)):
+        if item and holds_titles(table, table.text(item)):
             found = item
-        elif not is_log:
+        elif not has_users:
             found = table.usual(['name'], 'title')
     item = item or found
     if item is None:

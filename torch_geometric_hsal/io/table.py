@@ -1,7 +1,7 @@
 """A file's cells under their headings, and the ways to take a column from it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,22 +9,27 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, simplify
+from torch_geometric_hsal.io.formulas import restore
 from torch_geometric_hsal.io.messages import Option, Part, ReadError
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
-#: How a cell starts that a spreadsheet would run. An apostrophe before it stops that.
-FORMULA_STARTS = ('=', '+', '-', '@')
 _ROUNDED = re.compile(r'\d[.,]\d+[Ee]\+\d+')
 
 
 @dataclass
 class Table:
-    """The cells of a file, indexed by the row numbers that a spreadsheet shows."""
+    """The cells of a file, indexed by the row numbers that a spreadsheet shows.
+
+    `earlier` has the headings that an earlier export used for each role, and
+    `legacy` says that it was read by version 0.1.
+    """
 
     name: str
     cells: pd.DataFrame
     source: dict[str, Any] = field(default_factory=dict)
+    earlier: Mapping[str, str] = field(default_factory=dict)
+    legacy: bool = False
 
     def error(self, *parts: Part) -> ReadError:
         return ReadError(f'{self.name}: ', *parts)
@@ -78,15 +83,26 @@ class Table:
                 return found[0]
         return None
 
+    def all_usual(self, names: Iterable[str]) -> list[str]:
+        """Returns the columns that have the simplified `names`, in that order."""
+        rank = {name: n for n, name in enumerate(dict.fromkeys(names))}
+        found = [column for column in self.cells if simplify(column) in rank]
+        return sorted(found, key=lambda column: rank[simplify(column)])
+
+    def as_before(self, role: str) -> str | None:
+        """Returns the column that had `role` in the earlier export, if it is here."""
+        heading = self.earlier.get(role)
+        return heading if heading in self.cells else self.shared(heading, role)
+
     def find(self, role: str, name: str | None) -> str | None:
         """Returns the column called `name`, by default the usual one for `role`."""
         if name is None:
-            return self.usual(NAMES[role], role)
+            return self.as_before(role) or self.usual(NAMES[role], role)
         return self.named(name, role) if name else None
 
     def text(self, column: str) -> pd.Series:
         """Returns a column as strings without padding; an empty cell is `''`."""
-        return map_distinct(self._hashable(column), lambda v: _unquote(as_text(v)))
+        return map_distinct(self._hashable(column), lambda v: restore(as_text(v)))
 
     def ids(self, column: str) -> pd.Series:
         """Returns a categorical of the ids as typed, without programs' marks."""
@@ -94,7 +110,7 @@ class Table:
         ids = [*map(as_text, distinct.tolist()), '']  # a missing cell has code -1
         # ="007" is how an export keeps a spreadsheet from reading a number.
         ids = [v[2:-1] if v[:2] == '="' and v[-1] == '"' else v for v in ids]
-        ids = [*map(_unquote, ids)]
+        ids = [*map(restore, ids)]
         # One empty cell makes pandas write a whole column of integers as 12.0.
         if all(re.fullmatch(r'\d+\.0', v) for v in ids if v):
             ids = [v.removesuffix('.0') for v in ids]
@@ -108,9 +124,9 @@ class Table:
         )
         return values
 
-    def shared(self, heading: str | None) -> str | None:
+    def shared(self, heading: str | None, role: str = 'item') -> str | None:
         """Returns the column that has the same heading as another file's."""
-        return self.usual([simplify(heading)], 'item') if heading else None
+        return self.usual([simplify(heading)], role) if heading else None
 
     def _hashable(self, column: str) -> pd.Series:
         cells = self.cells[column]
@@ -135,10 +151,6 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell)) if abs(float(cell)) <= 2**53 else f'{cell:.15E}'
     return str(cell)
-
-
-def _unquote(text: str) -> str:
-    return text[1:] if text[:1] == "'" and text[1:2] in FORMULA_STARTS else text
 
 
 def map_distinct(

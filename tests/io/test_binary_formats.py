@@ -1,0 +1,127 @@
+"""Workbooks and Parquet."""
+
+import io
+import random
+import zipfile
+from uuid import UUID
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hsal.io import (
+    limits,
+    read_events,
+    read_items,
+    read_recommendations,
+)
+
+openpyxl = pytest.importorskip('openpyxl')
+pa = pytest.importorskip('pyarrow')
+parquet = pytest.importorskip('pyarrow.parquet')
+
+ROWS = [['ann', 'Dune'], ['bob', 'Émile']]
+
+
+def workbook(*cells, value=None, rows=(['user', 'title'], *ROWS)):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for page in (book.active, book.create_sheet('Empty')):
+        for cell in cells:
+            page[cell].font, page[cell].value = openpyxl.styles.Font(b=True), value
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def table(columns, **options):
+    parquet.write_table(pa.table(columns), file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+@pytest.mark.filterwarnings('error')
+@pytest.mark.parametrize('value', [None, 'note'])
+@pytest.mark.parametrize('cell', ['XFD1', 'E2', 'XFD9', 'Z1048576'])
+def test_a_styled_or_stray_cell_changes_nothing(write, cell, value):
+    assert read_events(write(workbook(cell, value=value))).to_numpy().tolist() == ROWS
+
+
+def test_a_note_far_below_a_table_is_no_item(write):
+    path = write(workbook('A50', value='checked', rows=[['item', 'title'], [1, 'Kim']]))
+    with pytest.warns(UserWarning, match="left out the last row, 'checked'"):
+        assert read_items(path)['item'].tolist() == ['1']
+
+
+def test_a_failed_formula_is_no_id(write):
+    path = write(workbook(rows=[['user', 'item'], ['a', '#N/A'], ['a', 7]]))
+    with pytest.warns(UserWarning, match="empty 'item', first row 2"):
+        assert read_events(path)['item'].tolist() == ['7']
+
+
+@pytest.mark.parametrize(
+    'damage', [lambda part: part[:-40], lambda part: b'<a/>', None]
+)
+@pytest.mark.parametrize('name', ['[Content_Types].xml', 'xl/worksheets/sheet1.xml'])
+def test_a_damaged_workbook(write, name, damage):
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook())) as whole,
+        zipfile.ZipFile(path := write(''), 'w') as broken,
+    ):
+        for part in whole.namelist():
+            if part != name:
+                broken.writestr(part, whole.read(part))
+            elif damage:
+                broken.writestr(part, damage(whole.read(part)))
+    with pytest.raises(ValueError, match=r'^file\.csv: is (damaged|empty)'):
+        read_events(path)
+
+
+def test_a_damaged_parquet_file(write):
+    data = table({'user': ['ann'], 'item': ['Dune']})
+    noise = random.Random(0).randbytes(40)
+    for at in (4, len(data) - 48):
+        with pytest.raises(ValueError, match=r'^file\.csv: is damaged'):
+            read_events(write(data[:at] + noise + data[at + 40 :]))
+
+
+def test_binary_text_is_text_and_binary_ids_are_hexadecimal(write):
+    ids = [UUID(int=n) for n in (1, 2)]
+    titles = [title.encode() for _, title in ROWS]
+    path = write(table({'user': [id.bytes for id in ids], 'title': titles}))
+    assert read_events(path).to_dict('list') == {
+        'user': [id.hex for id in ids],
+        'item': ['Dune', 'Émile'],
+    }
+    assert read_events(path, legacy=True)['item'][0] == '44756e65'
+    path = write(table({'user': [b'ann', b'bob'], 'items': [titles, []]}))
+    assert read_recommendations(path)['item'].tolist() == ['Dune', 'Émile']
+
+
+def test_binary_text_in_another_encoding(write):
+    path = write(table({'user': ['ann'], 'title': ['Émile'.encode('cp1252')]}))
+    with pytest.warns(UserWarning, match=r"bytes in 'title'.*--encoding"):
+        read_events(path)
+    assert read_events(path, encoding='cp1252')['item'].tolist() == ['Émile']
+
+
+@pytest.mark.parametrize(
+    ('value', 'options'),
+    [
+        ('x' * 2000, {}),
+        (['x' * 2000], {}),
+        ({'a': 'x' * 2000}, {}),
+        ([0] * 250, {}),
+        (
+            'x' * 2000,
+            {'use_dictionary': False, 'column_encoding': {'note': 'DELTA_BYTE_ARRAY'}},
+        ),
+    ],
+    ids=['text', 'list', 'struct', 'numbers', 'delta'],
+)
+def test_repeated_values_count_towards_the_limit(write, monkeypatch, value, options):
+    columns = {'user': ['a'] * 100, 'item': ['b'] * 100, 'note': [value] * 100}
+    path = write(table(columns, **options))
+    assert len(read_events(path)) == 100
+    monkeypatch.setattr(limits, 'MAX_BYTES', 100_000)
+    monkeypatch.delattr(pd, 'read_parquet')  # The refusal has to come first.
+    with pytest.raises(ValueError, match='limit of 100,000 bytes'):
+        read_events(path)

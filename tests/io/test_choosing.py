@@ -1,0 +1,150 @@
+"""Which column is taken where several could be, and what is said about it."""
+
+import warnings
+
+import pandas as pd
+import pytest
+
+from torch_geometric_hsal.io import read_events, read_items
+
+DAY = 1615680000  # 14 March 2021
+SHELF = """Title,Date Added,Date Read,Exclusive Shelf
+Emma,2021/03/01,2021/03/14,read
+Mort,2021/03/02,,read
+Ubik,2021/03/03,2021/03/15,read
+Kim,2021/03/04,,to-read
+Nana,2021/03/05,,to-read
+"""
+READ = {'user': '', 'keep': 'Exclusive Shelf=read'}
+PLAYS = 'user,artist,track\na,Ash,Intro\na,Elm,Intro\na,Elm,Coda\n'
+
+
+def read(path, reader=read_events, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter('always')
+        frame = reader(path, **options)
+    return frame, '\n'.join(str(warning.message) for warning in caught)
+
+
+def days(events):
+    return dict(zip(events['item'], (events['time'] - DAY) // 86400 + 14))
+
+
+@pytest.mark.parametrize(
+    ('worse', 'better', 'cells'),
+    [
+        ('Date', 'Watched Date', '2022-01-01,2021-03-14'),
+        ('Date Added', 'Last Date Read', '2022-01-01,2021-03-14'),
+        ('created_at', 'Date Read', '2022-01-01 10:00:05,14/03/2021'),
+        ('timestamp', 'Viewed On', '1700000005,2021-03-14'),
+        ('date', 'played_at', '2021-03-14,2021-03-14 00:00:05'),
+        ('date', 'Event Time', '2021-03-14,1615680005'),
+        ('Order Date', 'created_at', '03/14/2021,2021-03-14 00:00:05'),
+        ('Date Read', 'Date Added', ',2021-03-14'),
+        ('timestamp', 'date', 'NULL,2021-03-14'),
+        ('Gelesen am', 'Date', '01.01.2022,14.03.2021'),
+    ],
+)
+def test_the_better_time_is_taken_and_the_other_named(write, worse, better, cells):
+    events, said = read(write(f'user,item,{worse},{better}\na,b,{cells}\n'))
+    assert events.attrs['report']['columns']['time'] == better
+    assert events['time'][0] in (DAY, DAY + 5)
+    assert f'took {better!r} as the time, over {worse!r}; time= (--time)' in said
+
+
+@pytest.mark.parametrize('other', ['Due Date,2021-04-14', 'played,3', 'time,00:45 h'])
+def test_what_cannot_be_the_time_is_no_rival(write, other):
+    heading, cell = other.split(',')
+    events, said = read(write(f'user,item,date,{heading}\na,b,2021-03-14,{cell}\n'))
+    assert (events['time'][0], said) == (DAY, '')
+
+
+def test_undated_books_stay_seen(write):
+    path = write(SHELF)
+    events, said = read(path, **READ)
+    assert days(events) == {'Mort': 2, 'Emma': 14, 'Ubik': 15}
+    assert "1 row(s) without a 'Date Read' take their 'Date Added'" in said
+    for undated, day in (('date added', 2), ('2021-03-01', 1)):
+        events, said = read(path, time='Date Read', undated=undated, **READ)
+        assert (days(events)['Mort'], said) == (day, '')
+    for options in ({'time': 'Date Read'}, {'undated': ''}):
+        with pytest.raises(ValueError, match=r'row 3.*--undated.*--drop'):
+            read(path, **options, **READ)
+
+
+def test_a_shelf_of_wishes_is_pointed_out(write):
+    events, said = read(write(SHELF), user='')
+    assert events.attrs['report']['columns']['time'] == 'Date Added'
+    assert "2 row(s) count as events although 'Exclusive Shelf' is 'to-read'" in said
+
+
+@pytest.mark.parametrize('gap', ['', 'N/A', '"="""""'])
+def test_a_mostly_empty_id_loses_to_the_title(write, gap):
+    path = write(f'user,ISBN,Title\na,{gap},Emma\nb,{gap},Emma\nb,0441,Dune\n')
+    events, said = read(path)
+    assert events['item'].tolist() == ['Emma', 'Emma', 'Dune']
+    assert "took 'Title' as the item, over 'ISBN'" in said
+    assert read_items(path)['item'].tolist() == ['Emma', 'Dune']
+
+
+def test_an_id_with_a_few_gaps_names_the_fuller_column(write):
+    events, said = read(write('user,ISBN,Title\na,,Emma\nb,1,Kim\nb,2,Dune\n'))
+    assert events['item'].tolist() == ['1', '2']
+    assert "(--item) 'Title' has more" in said
+
+
+def test_in_one_persons_export_a_name_is_a_title(write):
+    path = write('Date,Name\n2021-03-14,Rocky\n2021-03-15,Rocky II\n')
+    assert read_events(path, user='').attrs['report']['has_titles']
+    assert read_items(path, item='Name')['position'].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ('headings', 'marks', 'apart'),
+    [
+        ('track,artist', ['Ash', 'Elm'], True),
+        ('Title,Author', ['Ann Lee', 'Bo Lee'], True),
+        ('Title,Show', ['Lost', 'Glee'], True),
+        ('Film,Year', ['1984', '2021'], True),
+        ('Title,Author', ['Ann Léa', '"LEA, Ann"'], False),
+        ('Title,Author', ['Ann Lee', 'Ann Lee & Bo Ng'], False),
+        ('Title,Author', ['Ann Lee', ''], False),
+        ('Title,Year', ['2022', '2023'], False),  # the years of the events
+    ],
+)
+def test_namesakes(write, headings, marks, apart):
+    rows = [f'a,202{n}-01-01,Intro,{mark}\n' for n, mark in enumerate(marks, 2)]
+    path = write(f'user,date,{headings}\n' + ''.join(rows))
+    expected = [f'Intro ({mark})' if apart else 'Intro' for mark in marks]
+    events, said = read(path)
+    assert events['item'].tolist() == expected
+    assert ('--namesakes' in said) == apart
+    items, _ = read(path, read_items)
+    assert (set(items['item']), set(items['title'])) == (set(expected), {'Intro'})
+    assert set(read_events(path, namesakes='')['item']) == {'Intro'}
+
+
+def test_earlier_items_keep_their_ids(write):
+    earlier, _ = read(write(PLAYS), read_items)
+    path = write('user,artist,track\na,ELM,Intro\na,Elm,Coda\na,Oak,Coda\n')
+    events, _ = read(path, earlier_items=earlier)
+    assert events['item'].tolist() == ['Intro (Elm)', 'Coda', 'Coda (Oak)']
+    events, said = read(path, earlier_items=pd.DataFrame({'item': ['Coda']}))
+    assert events['item'].tolist() == ['Intro', 'Coda', 'Coda']
+    assert "such as 'Coda', differ in 'artist' but stay one item" in said
+
+
+def test_earlier_columns_are_the_defaults(write):
+    earlier = {'item': 'Title', 'time': 'Date Added'}
+    events, said = read(write(SHELF), earlier_columns=earlier, **READ)
+    assert (days(events), said) == ({'Emma': 1, 'Mort': 2, 'Ubik': 3}, '')
+    _, said = read(write('user,Title,Date\na,Kim,2021-03-14'), earlier_columns=earlier)
+    assert "lacks 'Date Added' of the earlier export" in said
+
+
+def test_legacy_goes_by_the_headings_alone(write):
+    rows = 'a,Ash,Intro,2021-03-14,2020-01-01\na,Elm,Intro,2021-03-15,2020-01-02\n'
+    events, _ = read(write('user,artist,track,Date,Played At\n' + rows), legacy=True)
+    assert events.to_numpy().tolist() == [['a', 'Intro', DAY + n] for n in (0, 86400)]
+    events, _ = read(write('user,ISBN,Title\na,,A\na,,B\na,1,C\n'), legacy=True)
+    assert events['item'].tolist() == ['1']

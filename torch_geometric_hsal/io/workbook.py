@@ -1,0 +1,98 @@
+"""Reading the cells of an xlsx workbook that hold something.
+
+A sheet's own extent says little: one styled or stray cell stretches it to the
+last of a million rows or 16,384 columns.
+"""
+
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
+from typing import Any
+
+import pandas as pd
+
+from torch_geometric_hsal.io.limits import HEAD_ROWS, MAX_ROWS, check_size
+from torch_geometric_hsal.io.messages import Option, ReadError
+from torch_geometric_hsal.io.table import as_text
+
+#: A row's number, counted from 0, and its values.
+Row = tuple[int, tuple[Any, ...]]
+
+_ERRORS = {'#NULL!', '#DIV/0!', '#VALUE!', '#REF!', '#NAME?', '#NUM!', '#N/A'}
+_MAX_GAP = 26
+
+
+def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
+    """Returns a sheet's filled rows, the header too, and the sheet's name."""
+    with _damage_reported(), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sizes = {part.filename: part.file_size for part in archive.infolist()}
+    if 'xl/workbook.xml' not in sizes:
+        raise ValueError('is an archive, not an xlsx workbook; unpack it first')
+    check_size(size=sum(sizes.values()))
+    try:
+        from openpyxl import load_workbook
+    except ImportError:
+        raise ValueError('xlsx needs openpyxl: pip install openpyxl') from None
+    with _damage_reported(), warnings.catch_warnings():
+        warnings.simplefilter('ignore')  # They are about styles that it would not save.
+        book = load_workbook(
+            io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+        )
+    with closing(book):
+        rows = {page.title: _filled_rows(page) for page in book.worksheets}
+        heads = {
+            name: [*islice(rows[name], HEAD_ROWS)]
+            for name in rows
+            if sheet in (None, name)
+        }
+        # A cover or a note has no row with two cells.
+        tables = [
+            name
+            for name, head in heads.items()
+            if any(len(row) - row.count(None) > 1 for _, row in head)
+        ]
+        tables = tables or [name for name in heads if heads[name]][:1] or [*heads][:1]
+        if len(tables) != 1:
+            raise ReadError(f'choose among the sheets {[*rows]} with ', Option('sheet'))
+        (sheet,) = tables
+        return _as_grid(heads[sheet], rows[sheet]), sheet
+
+
+@contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever a broken part causes.
+        raise ValueError(f'is damaged or cut off ({error})') from None
+
+
+def _filled_rows(page: Any) -> Iterator[Row]:
+    page.reset_dimensions()
+    number = 0
+    with _damage_reported():
+        for number, row in enumerate(islice(page.values, MAX_ROWS + 1)):
+            if row.count(None) < len(row):
+                yield number, row
+    check_size(rows=number + 1)
+
+
+def _as_grid(head: list[Row], rest: Iterator[Row]) -> pd.DataFrame:
+    """Keeps the columns that the head has: no heading can be above the others."""
+    used = {n for _, row in head for n, cell in enumerate(row) if cell is not None}
+    check_size(columns=len(used))
+    # Columns keep their places, but for the wide gap before a stray cell.
+    columns = sorted({n for last in used for n in range(last - _MAX_GAP, last + 1)})
+    columns = [n for n in columns if n >= 0]
+    grid = {}
+    for number, row in chain(head, rest):
+        grid[number] = [_as_text(row[n]) if n < len(row) else '' for n in columns]
+    return pd.DataFrame([*grid.values()], [*grid], dtype=object)
+
+
+def _as_text(cell: Any) -> str:
+    return '' if cell is None or cell in _ERRORS else as_text(cell)
