@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.error import ContentTooShortError, HTTPError, URLError
 from urllib.request import urlopen
+from warnings import catch_warnings
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -17,6 +18,7 @@ from torch_geometric.data import HeteroData, InMemoryDataset
 
 from torch_geometric_hsal.data import build_graph
 from torch_geometric_hsal.io import read_events, read_items
+from torch_geometric_hsal.io.messages import ReadWarning
 
 Transform = Callable[[HeteroData], HeteroData]
 
@@ -52,10 +54,10 @@ class PublishedDataset(InMemoryDataset):
 
     def process(self) -> None:
         events_path, items_path = self.raw_paths
-        tables = {
-            'events': _pack(read_events(events_path)),
-            'items': _pack(read_items(items_path)),
-        }
+        # The older MovieLens titles are no UTF-8, and are known to be read right.
+        with catch_warnings(action='ignore', category=ReadWarning):
+            items = read_items(items_path)
+        tables = {'events': _pack(read_events(events_path)), 'items': _pack(items)}
         os.makedirs(self.processed_dir, exist_ok=True)
         with TemporaryDirectory(dir=self.processed_dir) as folder:
             path = Path(folder, self.processed_file_names)
