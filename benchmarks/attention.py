@@ -5,7 +5,8 @@
 The inputs are those of the first layer's larger relation, in a batch that each preset
 samples from a synthetic log, at the size that it trains with. Memory is the peak above
 the inputs. Bandwidth counts each input, output and gradient once for each pass that
-needs it, so a sender's row counts once however many edges gather it.
+needs it, so a sender's row counts once however many edges gather it. With `--edge-dim`,
+each edge has that many random features.
 """
 
 import argparse
@@ -99,28 +100,34 @@ def copy_bandwidth(device: torch.device) -> float:
 
 
 def compare(
-    inputs: list[Tensor], device: torch.device, dtype: torch.dtype, repeats: int
+    inputs: list[Tensor], device: torch.device, args: argparse.Namespace
 ) -> tuple[list[float], list[int], int]:
     """Seconds and peak bytes, plain then fused, and the bytes that must move."""
-    z = tuple(x.to(device, dtype).requires_grad_() for x in inputs[:2])
+    z = tuple(
+        x.to(device, getattr(torch, args.dtype)).requires_grad_() for x in inputs[:2]
+    )
     edges = [x.to(device) for x in inputs[2:]]
     width = z[0].size(1)
-    conv = RecencyAttentionConv(width, width, project=False).to(device)
-    matrices = (*z, conv.rank_key, conv.rank_value)
-    if not can_fuse_attention(*matrices):
+    options = {'heads': args.heads, 'edge_dim': args.edge_dim, 'project': False}
+    conv = RecencyAttentionConv(width, width, **options).to(device)
+    attr = None
+    if args.edge_dim:
+        attr = torch.randn(len(edges[1]), args.edge_dim, device=device)
+    matrices = (*z, *conv.parameters())
+    if not can_fuse_attention(*z, conv.rank_key, conv.rank_value):
         raise SystemExit('CUDA needs HSAL_TRITON=1, and bfloat16 needs CUDA')
     grad_out = torch.randn(len(z[1]), 2 * width, device=device)
 
     def step() -> object:
-        return torch.autograd.grad(conv(z, *edges), matrices, grad_out)
+        return torch.autograd.grad(conv(z, *edges, edge_attr=attr), matrices, grad_out)
 
     times, peaks = [], []
     for fused in (False, True):
         conv.fused = fused
-        times.append(seconds(step, device, repeats))
+        times.append(seconds(step, device, args.repeats))
         peaks.append(peak_bytes(step, device))
     moved = 3 * sum(x.nbytes for x in matrices)  # Read twice, and their gradients.
-    moved += 2 * sum(x.nbytes for x in (*edges, grad_out))
+    moved += 2 * sum(x.nbytes for x in (*edges, grad_out, attr) if x is not None)
     return times, peaks, moved
 
 
@@ -128,12 +135,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument('--device', choices=['cpu', 'cuda'], default='cpu')
     parser.add_argument('--dtype', choices=['float32', 'bfloat16'], default='float32')
+    parser.add_argument('--heads', type=int, default=1)
+    parser.add_argument('--edge-dim', type=int, help='features an edge')
     parser.add_argument('--users', type=int, default=6000, help='in the log')
     parser.add_argument('--paper', type=int, default=64, help='targets a batch')
     parser.add_argument('--timeline', type=int, default=1024, help='targets a batch')
     parser.add_argument('--repeats', type=int, default=10, help='steps a round')
     args = parser.parse_args()
-    device, dtype = torch.device(args.device), getattr(torch, args.dtype)
+    device = torch.device(args.device)
     torch.manual_seed(0)
 
     bandwidth = None
@@ -150,7 +159,7 @@ def main() -> None:
     log = SyntheticSeries(args.users, 3000, 150 * args.users)[0]
     for preset in ('paper', 'timeline'):
         inputs = sample_inputs(log, preset, getattr(args, preset))
-        times, peaks, moved = compare(inputs, device, dtype, args.repeats)
+        times, peaks, moved = compare(inputs, device, args)
         cells = [
             preset,
             *(f'{len(inputs[i]):,}' for i in (0, 1, 3)),
