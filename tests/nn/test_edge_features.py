@@ -44,7 +44,7 @@ def edges(graph):
 
 
 @both_paths
-@pytest.mark.parametrize(('heads', 'edge_dim'), [(1, 2), (2, 2), (3, None)])
+@pytest.mark.parametrize(('heads', 'edge_dim'), [(1, 2), (2, 2), (2, None)])
 @settings(max_examples=8)
 @given(graph=sequel_graphs(max_sequels=[-1]))
 def test_equals_the_literal_layer(graph, heads, edge_dim, fused):

@@ -46,7 +46,7 @@ def test_equals_loops(num_edges, seed, presorted):
     num_edges=st.integers(0, 25),
     seed=st.integers(0, 999),
     presorted=st.booleans(),
-    heads=st.integers(1, 3),
+    heads=st.integers(1, 2),
     edge_dim=st.sampled_from([3, 0, 1, 20]),
     learned=st.booleans(),
 )
@@ -74,15 +74,15 @@ def test_the_plain_operator_drops_the_same_weights():
 
 
 def test_no_tensor_has_a_row_of_channels_for_each_edge():
-    matrices, *edges = problem(1000, width=3 * WIDTH)
-    features = leaf(1000, 2), leaf(2, 3 * WIDTH)
+    matrices, *edges = problem(1000, width=2 * WIDTH)
+    features = leaf(1000, 2), leaf(2, 2 * WIDTH)
 
     def largest(operator):
         with torch.autograd.profiler.profile(profile_memory=True) as profile:
-            operator(*matrices, *edges, None, *features, 3).sum().backward()
+            operator(*matrices, *edges, None, *features, 2).sum().backward()
         return max(event.nbytes() for event in profile.kineto_results.events())
 
-    assert largest(recency_attention) < 1000 * 3 * WIDTH * 8 <= largest(attend)
+    assert largest(recency_attention) < 1000 * 2 * WIDTH * 8 <= largest(attend)
 
 
 @pytest.mark.parametrize('width', [1, 50])

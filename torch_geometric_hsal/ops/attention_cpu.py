@@ -26,16 +26,24 @@ def forward(inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> None:
             e_id.copy_(order)
 
     width = matrices[0].size(1) // heads
-    args: tuple[Any, ...] = (
-        *(_rows(x, width) for x in matrices),
+    z_src, z_dst, rank_key, rank_value = (_rows(x, width) for x in matrices)
+    weights = array(alpha)
+    shared: tuple[Any, ...] = (
         None if edge_attr is None else _features(attr_weight, edge_attr, e_id, width),
-        *map(array, (ptr, src, keep, alpha)),
-        _rows(out, width),
-        heads,
+        *(array(ptr), array(src), weights, tuple(range(heads))),
     )
+    to_sum = (z_src, rank_value, _rows(out, width), array(keep))
     num_parts = count_parts(len(src), GRAIN)
     cuts = _cut_evenly(ptr, num_parts)
-    run_parts(lambda part: kernels.forward(*args, *cuts[part : part + 2]), num_parts)
+    borders = array(ptr)[cuts]
+
+    def task(part: int) -> None:
+        nodes, own = cuts[part : part + 2], weights[borders[part] : borders[part + 1]]
+        kernels.write_logits(z_src, z_dst, rank_key, *shared, *nodes)
+        np.exp(own, out=own)  # Vectorised, which it would not be in a kernel.
+        kernels.aggregate(*to_sum, *shared, *nodes)
+
+    run_parts(task, num_parts)
 
 
 def backward(
@@ -61,7 +69,7 @@ def backward(
         ]
         grads.append(_rows(totals[3], width) if attr else None)
         grads.append(array(grad_attr[0]) if grad_attr else None)
-        kernels.backward(*args, *grads, heads, *cuts[part : part + 2])
+        kernels.backward(*args, *grads, tuple(range(heads)), *cuts[part : part + 2])
 
     shared = (z_src, rank_key, rank_value, *attr[:1])
     grad_src, *grad_tables = sum_parts(task, shared, num_parts)

@@ -5,14 +5,17 @@ is its distance from `ptr[n]`. The matrices have a row for each head: with `H` h
 node `n` has the rows from `n * H`, and in `out` its long-term attention starts at row
 `2n * H` and its short-term one at `(2n + 1) * H`. Likewise, a per-edge array has `H`
 long-term columns and then `H` short-term ones. `keep` holds the dropout factors, or is
-empty. An argument that is `None` takes its branches out of the compiled code.
+empty.
+
+An argument that is `None` takes its branches out of the compiled code. The heads come
+as a tuple, whose length is known when compiling, so that a single one costs nothing.
 """
 
 from typing import Any
 
 import numpy as np
 
-from .._jit import inner_kernel, kernel
+from .._jit import bare_kernel, inner_kernel, kernel
 from .simd import Matrix, add_to, dot, load, store, zero_row
 
 #: The weights of the edge features, the features, and each sorted edge's row of them.
@@ -37,59 +40,86 @@ def count_edges(
     return in_order
 
 
-@kernel
-def forward(
+@bare_kernel
+def write_logits(
     z_src: Matrix,
     z_dst: Matrix,
     rank_key: Matrix,
-    rank_value: Matrix,
     features: Features | None,
     ptr: np.ndarray,
     src: np.ndarray,
-    keep: np.ndarray,
     alpha: np.ndarray,
-    out: Matrix,
-    heads: int,
+    head_ids: tuple[int, ...],
     first: int,
     stop: int,
 ) -> None:
-    """Writes `out` and the weights `alpha` for the nodes `first` to `stop - 1`."""
-    real = alpha.dtype.type
+    """Writes `alpha` for the nodes `first` to `stop - 1`: logits less their top."""
+    real, heads = alpha.dtype.type, len(head_ids)
     scale, last_rank = z_src[0].shape[1] ** -0.5, len(rank_key[0]) // heads - 1
+    # Products of smaller weights could be subnormal, and those are very slow.
+    floor = real(-50 if alpha.itemsize == 4 else -np.inf)
     for h in range(heads):
         for n in range(first, stop):
             start, end = ptr[n], ptr[n + 1]
-            long, short = zero_row(out), zero_row(out)
-            if end > start:
-                query = scale * load(z_dst, n * heads + h)
-                latest = scale * _sent(z_src, features, src, start, heads, h)
-                top_long = top_short = real(-np.inf)
-                for e in range(start, end):
-                    z = _sent(z_src, features, src, e, heads, h)
-                    rank = min(e - start, last_rank) * heads + h
-                    alpha[e, h] = dot(query, z + load(rank_key, rank))
-                    alpha[e, heads + h] = dot(latest, z)
-                    top_long = max(top_long, alpha[e, h])
-                    top_short = max(top_short, alpha[e, heads + h])
+            if end == start:
+                continue
+            query = scale * load(z_dst, n * heads + h)
+            latest = scale * _sent(z_src, features, src, start, heads, h)
+            top_long = top_short = real(-np.inf)
+            for e in range(start, end):
+                z = _sent(z_src, features, src, e, heads, h)
+                rank = min(e - start, last_rank) * heads + h
+                long, short = dot(query, z + load(rank_key, rank)), dot(latest, z)
+                alpha[e, h], alpha[e, heads + h] = long, short
+                top_long, top_short = max(top_long, long), max(top_short, short)
+            for e in range(start, end):
+                long, short = alpha[e, h] - top_long, alpha[e, heads + h] - top_short
+                alpha[e, h] = floor if long < floor else long
+                alpha[e, heads + h] = floor if short < floor else short
 
-                share_long = _exponentiate(alpha, start, end, h, top_long)
-                share_short = _exponentiate(alpha, start, end, heads + h, top_short)
-                for e in range(start, end):
-                    alpha[e, h] *= share_long
-                    alpha[e, heads + h] *= share_short
-                    w_long, w_short = alpha[e, h], alpha[e, heads + h]
-                    if len(keep):
-                        w_long *= keep[e, h]
-                        w_short *= keep[e, heads + h]
-                    z = _sent(z_src, features, src, e, heads, h)
-                    rank = min(e - start, last_rank) * heads + h
-                    long += w_long * (z + load(rank_value, rank))
-                    short += w_short * z
+
+@bare_kernel
+def aggregate(
+    z_src: Matrix,
+    rank_value: Matrix,
+    out: Matrix,
+    keep: np.ndarray,
+    features: Features | None,
+    ptr: np.ndarray,
+    src: np.ndarray,
+    alpha: np.ndarray,
+    head_ids: tuple[int, ...],
+    first: int,
+    stop: int,
+) -> None:
+    """Scales `alpha` to sum to one, and writes `out`, for those nodes."""
+    real, heads = alpha.dtype.type, len(head_ids)
+    last_rank = len(rank_value[0]) // heads - 1
+    for h in range(heads):
+        for n in range(first, stop):
+            start, end = ptr[n], ptr[n + 1]
+            sum_long = sum_short = real(0)
+            for e in range(start, end):
+                sum_long += alpha[e, h]
+                sum_short += alpha[e, heads + h]
+
+            share_long, share_short = real(1) / sum_long, real(1) / sum_short
+            long, short = zero_row(out), zero_row(out)
+            for e in range(start, end):
+                alpha[e, h] = w_long = share_long * alpha[e, h]
+                alpha[e, heads + h] = w_short = share_short * alpha[e, heads + h]
+                if len(keep):
+                    w_long *= keep[e, h]
+                    w_short *= keep[e, heads + h]
+                z = _sent(z_src, features, src, e, heads, h)
+                rank = min(e - start, last_rank) * heads + h
+                long += w_long * (z + load(rank_value, rank))
+                short += w_short * z
             store(out, 2 * n * heads + h, long)
             store(out, (2 * n + 1) * heads + h, short)
 
 
-@kernel
+@bare_kernel
 def backward(
     grad_out: Matrix,
     out: Matrix,
@@ -108,12 +138,12 @@ def backward(
     grad_value: Matrix,
     grad_weight: Matrix | None,
     grad_attr: np.ndarray | None,
-    heads: int,
+    head_ids: tuple[int, ...],
     first: int,
     stop: int,
 ) -> None:
     """Writes `grad_dst` for the nodes `first` to `stop - 1`, and adds to the rest."""
-    real = alpha.dtype.type
+    real, heads = alpha.dtype.type, len(head_ids)
     scale, last_rank = real(z_src[0].shape[1] ** -0.5), len(rank_key[0]) // heads - 1
     for h in range(heads):
         for n in range(first, stop):
@@ -189,19 +219,3 @@ def _to_features(
             add_to(grad_weight, f * heads + h, attr[row, f] * grad)
             if grad_attr is not None:
                 grad_attr[row, f] += dot(grad, load(weight, f * heads + h))
-
-
-@inner_kernel
-def _exponentiate(
-    alpha: np.ndarray, start: int, end: int, column: int, top: float
-) -> float:
-    """Makes one node's logits into weights, and returns one over their sum."""
-    real = alpha.dtype.type
-    # Products of smaller weights could be subnormal, which is very slow.
-    floor = real(-50 if alpha.itemsize == 4 else -np.inf)
-    total = real(0)
-    for e in range(start, end):
-        exponent = alpha[e, column] - top
-        alpha[e, column] = np.exp(floor if exponent < floor else exponent)
-        total += alpha[e, column]
-    return real(1) / total

@@ -18,7 +18,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from torch import Tensor
 
 #: An array, and the `width_tag` of its rows.
-Matrix = tuple[np.ndarray, np.ndarray]
+Matrix = tuple[np.ndarray, tuple[bool | None, ...]]
 
 #: Wider rows fit no register file, and take long to compile.
 MAX_WIDTH = 512
@@ -60,9 +60,12 @@ def matrix(tensor: Tensor) -> Matrix:
 
 
 @cache
-def width_tag(width: int) -> np.ndarray:
-    """An empty array that carries a width in its type, where numba can see it."""
-    return np.empty(0, f'S{width}')
+def width_tag(width: int) -> tuple[bool | None, ...]:
+    """A tuple whose types spell a width in binary, where numba can see it.
+
+    numba tells such types in C. For a string dtype, it would run Python at each call.
+    """
+    return tuple(True if digit == '1' else None for digit in f'{width:b}')
 
 
 class Row(types.Type):
@@ -205,7 +208,8 @@ def _overload_mul(one: Any, other: Any) -> Any:
 
 
 def _row_of(rows: Any) -> Row:
-    return Row(rows[0].dtype, rows[1].dtype.count)
+    digits = ''.join('0' if x == types.none else '1' for x in rows[1])
+    return Row(rows[0].dtype, int(digits, 2))
 
 
 def _pieces(builder: Any, *rows: Any) -> list[tuple[Any, ...]]:
