@@ -60,3 +60,15 @@ def test_a_series_grows_though_its_titles_would_not_make_it(
     given = pd.DataFrame({'item': [9], 'title': [title], 'group': [author]})
     rows = join_series(given, catalogue)[['item', 'series', 'position']]
     assert rows.to_numpy().tolist() == [[9, series, position]]
+
+
+@pytest.mark.parametrize(
+    ('names', 'expected'),
+    [(['Gate', 'Wood', 'Key'], 'Wood'), (['Gate', 'Forest', 'Forest'], 'Forest')],
+)
+def test_a_series_that_is_known_under_several_names(names, expected):
+    titles = ['Gate (Wood) (Volume 1)', 'Moon (Wood, #2)', 'Key (Wood) (Volume 3)']
+    known = pd.DataFrame({'item': [1, 2, 3], 'title': titles, 'series': names})
+    given = pd.DataFrame({'item': [9], 'title': ['Sea (Wood, #4)']})
+    rows = join_series(given, known.assign(position=[1, 2, 3]))
+    assert rows['series'].tolist() == [expected]

@@ -168,5 +168,5 @@ def test_standalone(titles):
 def test_a_word_has_one_unit_in_all_languages():
     for language in LANGUAGES.values():
         for unit in ['season', 'episode', 'volume', 'part']:
-            for word in getattr(language, unit).casefold().split():
+            for word in getattr(language, unit).split():
                 assert UNIT_OF_WORD[word.rstrip('*')] == unit

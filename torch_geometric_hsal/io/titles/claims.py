@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
 SEPARATORS = ' ,:;-\u2013\u2014'
@@ -63,10 +64,15 @@ def make_claim(
     episode: int | None = None,
     own_title: str = '',
 ) -> Claim:
-    name = _QUOTED.sub(r'\1', name.lstrip(SEPARATORS).rstrip(SEPARATORS + '(['))
+    return Claim(form, *_name_and_key(name), float(number), episode, own_title)
+
+
+@lru_cache(maxsize=4096)
+def _name_and_key(text: str) -> tuple[str, str]:
+    name = _QUOTED.sub(r'\1', text.lstrip(SEPARATORS).rstrip(SEPARATORS + '(['))
     # A library's record ends the name with a stop: 'Bleach. Vol. 2 /'.
     name = _CLOSING_STOP.sub('', name)
-    return Claim(form, name, name_key(name), float(number), episode, own_title)
+    return name, name_key(name)
 
 
 def name_key(name: str) -> str:

@@ -14,6 +14,7 @@ MAX_TITLE_LENGTH = 500
 _YEAR = re.compile(rf' ?\(((?:18|19|20)\d\d)(?:[{DASH}]\d{{0,4}})?\)')
 _BRACKET = re.compile(r' ?[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]')
 _TRAILING_ARTICLE = re.compile(r'^(.+), (the|an?)$', re.I)
+_GOODREADS_END = re.compile(r'# ?[\d.]+\)$')
 _ANY_NUMERAL = re.compile(r'\d|\b[IVX]+\b|[上中下]')
 _RANGE_END = (
     rf' ?(?:[{DASH},&+~]|and|to|through|und|bis|et|à|y|e|al?) ?#?'
@@ -37,21 +38,24 @@ def read_title(title: str) -> Reading:
     years = _YEAR.findall(title)
     year = int(years[-1]) if years else None
     undated = _YEAR.sub('', title) if years else title
+    marks = find_marks(title)
+    # A show keeps its year, which tells it from its remake.
+    episode = tuple(episodes.episode_claims(title, marks))
+    if episode and not _GOODREADS_END.search(title):
+        return Reading(year=year, claims=episode if episode[0].key else ())
+
     brackets = tuple(_BRACKET.findall(undated))
     stem = _BRACKET.sub('', undated).strip() if brackets else undated.strip()
     reading = Reading(_TRAILING_ARTICLE.sub(r'\2 \1', stem), year, brackets)
-
-    marks = find_marks(title)
     if not marks and not _ANY_NUMERAL.search(undated):
         return reading
     if claims := volumes.goodreads_claims(reading.stem, brackets):
         # A publisher's line may have the sign, and the series a word.
         others = tuple(text for text in brackets if '#' not in text)
         claims += volumes.bracket_claims(reading.stem, others)
-    # A show keeps its year, which tells it from its remake.
-    elif not (claims := episodes.episode_claims(title, marks)):
-        if _is_many_volumes(title, marks) or episodes.is_unordered(title, marks):
-            return Reading()
+    elif _is_many_volumes(title, marks) or episodes.is_unordered(title, marks):
+        return Reading()
+    else:
         claims = _claims_of_whole(undated, reading, marks)
     return reading._replace(
         claims=tuple(claim for claim in claims if claim.key), part=_part(marks)

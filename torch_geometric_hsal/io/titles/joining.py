@@ -1,8 +1,12 @@
 """Placing new titles in the series of a catalogue."""
 
+from collections import Counter
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from torch_geometric_hsal.io.titles.claims import name_key
 from torch_geometric_hsal.io.titles.table import with_series
 
 
@@ -25,8 +29,20 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     found = with_series(table, placed=set(np.flatnonzero(table['series'].notna())))
     grows = found['series'].isin(found.loc[new, 'series'].dropna())
     joins = grows & table['series'].isna()
-    # A series that goes on keeps the name that its known volumes have.
-    name = table['series'].groupby(found['series']).transform('first')
-    table.loc[joins, 'series'] = name.where(name.notna(), found['series'])
+    known_name = _known_names(found['series'][grows], table['series'][grows])
+    table.loc[joins, 'series'] = [known_name.get(x, x) for x in found['series'][joins]]
     table.loc[joins, 'position'] = found['position']
     return table[joins | table.index.isin(given.index)].reset_index(names='item')
+
+
+def _known_names(found: pd.Series, known: pd.Series) -> dict[str, Any]:
+    """Maps each series that was found to the name that its known volumes have.
+
+    Of several, it is the one that the titles give, or else the commonest.
+    """
+    pairs = Counter(zip(found[known.notna()], known.dropna()))
+    names: dict[str, Any] = {}
+    for (series, name), _ in pairs.most_common():
+        if series not in names or name_key(str(name)) == name_key(series):
+            names[series] = name
+    return names

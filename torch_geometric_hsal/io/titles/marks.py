@@ -46,7 +46,7 @@ _CARDINALS: dict[str, dict[str, int]] = defaultdict(dict)
 _ORDINALS: dict[str, dict[str, int]] = defaultdict(dict)
 for _language in LANGUAGES.values():
     for _unit in ('season', 'episode', 'volume', 'part'):
-        for _entry in getattr(_language, _unit).casefold().split():
+        for _entry in getattr(_language, _unit).split():
             _word = _entry.rstrip('*')
             UNIT_OF_WORD[_word] = _unit
             if _entry != _word:
@@ -57,17 +57,18 @@ for _language in LANGUAGES.values():
                 for _ending in ['', *_language.endings.split()]:
                     _ORDINALS[_word][_name + _ending] = _n
 
-_LETTERS = rf'[^\W\d_{UNSPACED}]+'
+_LETTER = rf'[^\W\d_{UNSPACED}]'
+_JAPANESE = [word for word in UNIT_OF_WORD if re.match(f'[{UNSPACED}]', word)]
 _WORD = re.compile(
-    '|'.join([_LETTERS, *filter(re.compile(f'[{UNSPACED}]').match, UNIT_OF_WORD)])
+    rf'(?<!{_LETTER})(?:{"|".join(UNIT_OF_WORD)})(?!{_LETTER})|{"|".join(_JAPANESE)}'
 )
 _NUMBER_AFTER = re.compile(
-    rf'\.? ?(?:# ?|{NUMBER_SIGN} ?(?=\d))?({DIGITS}(?![a-z\d])|{_LETTERS})', re.I
+    rf'\.? ?(?:# ?|{NUMBER_SIGN} ?(?=\d))?({DIGITS}(?![a-z\d])|{_LETTER}+)', re.I
 )
 _NUMBER_BEFORE = re.compile(
     r'(?:(?:第 ?|(?<![\d.全]))(?P<digits>\d{1,4})'
     r'(?P<suffix>\.?[ao]|\.|st|nd|rd|th|e|er|re|ère|ème|-?[йя]|ος|[οη])? ?'
-    rf'|第(?P<kanji>[一二三四五六七八九十]+)|\b(?P<spelled>{_LETTERS}) )$',
+    rf'|第(?P<kanji>[一二三四五六七八九十]+)|\b(?P<spelled>{_LETTER}+) )$',
     re.I,
 )
 _PHRASE_START = re.compile(rf'(?:^|[:;,.(\[/{DASH}]) ?$')
@@ -91,14 +92,13 @@ def numeral_value(text: str) -> float | None:
 
 def find_marks(text: str) -> list[Mark]:
     """Returns the marks of a text, from left to right."""
-    if UNIT_OF_WORD.keys().isdisjoint(_WORD.findall(text.casefold())):
-        return []
+    lowered = text.replace('İ', 'I').lower()  # No other letter would change length.
     marks: list[Mark] = []
     # From the right, so that the 2 of '1. Sezon 2. Bölüm' goes to the episode.
-    for match in reversed(list(_WORD.finditer(text))):
-        word = match[0].casefold()
+    for match in reversed(list(_WORD.finditer(lowered))):
+        word = match[0]
         limit = marks[-1].start if marks else len(text)
-        if word not in UNIT_OF_WORD or match.end() > limit:
+        if match.end() > limit:
             continue
         mark = _word_first(text, word, match, limit)
         if mark is None or not mark.closes_phrase:
@@ -112,9 +112,9 @@ def _word_first(text: str, word: str, match: re.Match[str], limit: int) -> Mark 
     after = _NUMBER_AFTER.match(text, match.end(), limit)
     if after is None or '\u4e00' <= word <= '\u9fff':  # Kanji follow their number.
         return None
-    spelled = after[1].casefold()
     number = numeral_value(after[1])
     if number is None:
+        spelled = after[1].lower()
         number = _CARDINALS[word].get(spelled) or _ORDINALS[word].get(spelled)
     if number is None:
         return None
@@ -128,7 +128,7 @@ def _number_first(
     if before is None:
         return None
     if before['spelled']:
-        number: float | None = _ORDINALS[word].get(before['spelled'].casefold())
+        number: float | None = _ORDINALS[word].get(before['spelled'].lower())
     else:
         number = numeral_value(before['digits'] or before['kanji'])
     if number is None:

@@ -66,7 +66,7 @@ def goodreads_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
     for text in brackets:
         for name, number in _GOODREADS.findall(text) if '#' in text else []:
             last = _LAST_WORD.search(name)
-            if last and last[1].casefold() in UNIT_OF_WORD:  # (Tinta, Libro #2)
+            if last and last[1].lower() in UNIT_OF_WORD:  # (Tinta, Libro #2)
                 name = name[: last.start()]
             claims.append(_beside(Form.NAMED, name, float(number), stem))
     return [claim for claim in claims if claim.key]
