@@ -125,3 +125,10 @@ def test_repeated_values_count_towards_the_limit(write, monkeypatch, value, opti
     monkeypatch.delattr(pd, 'read_parquet')  # The refusal has to come first.
     with pytest.raises(ValueError, match='limit of 100,000 bytes'):
         read_events(path)
+
+
+def test_styled_gaps_keep_the_other_cells_in_place(write):
+    rows = [['user', 'note', 'item'], ['a', None, 1], [], ['b', None, None]]
+    path = write(workbook('B2', 'A3', 'C3', 'B4', 'C4', 'A5', rows=rows))
+    with pytest.warns(UserWarning, match="empty 'item', first row 4"):
+        assert read_events(path).to_numpy().tolist() == [['a', '1']]

@@ -79,6 +79,7 @@ def test_order_option(write):
     [
         ({}, {'ann': '11', 'bob': '121', 'cat': '3'}),
         ({'keep': {'shelf': 'READ'}}, {'ann': '11', 'bob': '21', 'cat': '3'}),
+        ({'keep': 'shelf=\uff52ead.'}, {'ann': '11', 'bob': '21', 'cat': '3'}),
         ({'keep': ['rating=5.0', 'rating=2']}, {'ann': '1', 'bob': '1'}),
         ({'min_rating': 4}, {'ann': '11', 'bob': '2'}),
         ({'at_least': {'plays': 2}}, {'ann': '1', 'bob': '11'}),

@@ -217,3 +217,16 @@ def test_a_row_of_units_is_no_data(write, units):
     with pytest.warns(UserWarning, match='left out row 2'):
         events = read_events(write(f'user,item,time\n{units}\n{BODY}'))
     assert events.to_numpy().tolist() == ROWS
+
+
+def test_a_packed_file_is_refused_early_only_if_it_is_clearly_too_long(
+    write, monkeypatch
+):
+    monkeypatch.setattr(limits, 'SAMPLE_BYTES', 500_000)
+    rows = ''.join(f'{n * 7919 % 10**6:06},{n:06}\n' for n in range(99_999))
+    path = write(gzip.compress(f'user,item\n{rows}'.encode(), 1))
+    monkeypatch.setattr(limits, 'MAX_ROWS', 100_000)
+    assert len(read_events(path)) == 99_999
+    monkeypatch.setattr(limits, 'MAX_ROWS', 80_000)
+    with pytest.raises(ValueError, match=r'by its start.*80,000 rows'):
+        read_events(path)

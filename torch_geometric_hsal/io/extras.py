@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
-from torch_geometric_hsal.io.filters import Selection, as_numbers
+from torch_geometric_hsal.io.filters import Selection, as_numbers, comparable
 from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.table import ABSENT, map_distinct
 
@@ -101,7 +101,7 @@ def _ratings(file: str, values: pd.Series) -> pd.Series:
 
 
 def _kinds(file: str, values: pd.Series) -> pd.Series:
-    kinds = map_distinct(values.fillna(''), str.casefold).where(values.notna())
+    kinds = map_distinct(values.fillna(''), comparable).where(values.notna())
     if kinds.nunique() > _MAX_KINDS:
         raise _Unusable(f'has over {_MAX_KINDS} different values')
     return kinds

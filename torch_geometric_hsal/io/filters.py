@@ -75,8 +75,8 @@ class Selection:
         for keyword, conditions in (('keep', keep), ('drop', drop)):
             for name, wanted in by_column(conditions, keyword).items():
                 column = self.table.named(name, keyword)
-                values = map_distinct(self.table.text(column), _comparable)
-                found = values.isin([_comparable(v) for v in wanted]).to_numpy()
+                values = map_distinct(self.table.text(column), comparable)
+                found = values.isin([comparable(v) for v in wanted]).to_numpy()
                 if not found.any():
                     message = (
                         Option(keyword),
@@ -159,5 +159,7 @@ def _duration_in_seconds(value: str) -> str:
     return value
 
 
-def _comparable(value: str) -> str:
-    return re.sub(r'^(\d+)[.,]0+$', r'\1', value).casefold()
+def comparable(value: str) -> str:
+    """Spells `Read.` as `read` and `5.0` as `5`, whatever the width of the letters."""
+    value = unicodedata.normalize('NFKC', value).casefold()
+    return re.sub(r'^(\d+)[.,]0+$|(?<=[^\W\d])\.$', r'\1', value)

@@ -85,17 +85,21 @@ def read_table(
 def _read_bytes(path: Path) -> bytes:
     check_size(size=path.stat().st_size)
     with path.open('rb') as opened:
-        file: io.BufferedIOBase = opened
-        if not file.seekable():  # A pipe can be read only once.
-            file = io.BytesIO(file.read())
-        if _starts_with(file, _GZIP):
-            file = gzip.GzipFile(fileobj=file)
-        check_stream(file, is_text=not _starts_with(file, _PARQUET, _ZIP, _XLS))
+        # A pipe can be read only once.
+        stored = opened if opened.seekable() else io.BytesIO(opened.read())
+        size = stored.seek(0, os.SEEK_END)
+        is_packed = _starts_with(stored, _GZIP)
+        file = gzip.GzipFile(fileobj=stored) if is_packed else stored
+        is_text = not _starts_with(file, _PARQUET, _ZIP, _XLS)
+        check_stream(
+            file, is_text, (lambda: stored.tell() / size) if is_packed else None
+        )
         file.seek(0)
         return file.read()
 
 
 def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:
+    file.seek(0)
     start = file.read(4)
     file.seek(0)
     return start.startswith(marks)

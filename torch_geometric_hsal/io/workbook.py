@@ -5,8 +5,10 @@ last of a million rows or 16,384 columns.
 """
 
 import io
+import re
 import warnings
 import zipfile
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, islice
@@ -23,6 +25,11 @@ Row = tuple[int, tuple[Any, ...]]
 
 _ERRORS = {'#NULL!', '#DIV/0!', '#VALUE!', '#REF!', '#NAME?', '#NUM!', '#N/A'}
 _MAX_GAP = 26
+# Rows and cells with nothing but a style, where the next one states its own place.
+_EMPTY = re.compile(
+    rb'<row r=[^>]*+(?:(?<=/)>|>(?:<c [^>]*+(?<=/)>)*+</row>)(?=<row r=|</sheetData|\Z)'
+    rb'|<c r=[^>]*+(?<=/)>(?=<c r=|</row>)'
+)
 
 
 def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
@@ -39,7 +46,7 @@ def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     with _damage_reported(), warnings.catch_warnings():
         warnings.simplefilter('ignore')  # They are about styles that it would not save.
         book = load_workbook(
-            io.BytesIO(data), read_only=True, data_only=True, keep_links=False
+            _without_empty_cells(data), read_only=True, data_only=True, keep_links=False
         )
     with closing(book):
         rows = {page.title: _filled_rows(page) for page in book.worksheets}
@@ -71,6 +78,23 @@ def _damage_reported() -> Iterator[None]:
         raise ValueError(f'is damaged or cut off ({error})') from None
 
 
+def _without_empty_cells(data: bytes) -> io.BytesIO:
+    """openpyxl takes as long over a styled cell as over a filled one."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, 'w') as new:
+        for name in dict.fromkeys(old.namelist()):
+            if name.startswith('xl/media/'):
+                continue
+            with old.open(name) as source, new.open(name, 'w') as target:
+                rest = b''
+                while chunk := source.read(2**22):
+                    rows, mark, last = (rest + chunk).rpartition(b'<row ')
+                    target.write(_EMPTY.sub(b'', rows if mark else last))
+                    rest = mark + last if mark else b''
+                target.write(_EMPTY.sub(b'', rest))
+    return copy
+
+
 def _filled_rows(page: Any) -> Iterator[Row]:
     page.reset_dimensions()
     number = 0
@@ -90,8 +114,11 @@ def _as_grid(head: list[Row], rest: Iterator[Row]) -> pd.DataFrame:
     columns = [n for n in columns if n >= 0]
     grid = {}
     for number, row in chain(head, rest):
-        grid[number] = [_as_text(row[n]) if n < len(row) else '' for n in columns]
-    return pd.DataFrame([*grid.values()], [*grid], dtype=object)
+        reached = columns[: bisect_left(columns, len(row))]
+        grid[number] = [_as_text(row[n]) for n in reached]
+    check_size(rows=len(grid), columns=len(columns))
+    cells = pd.DataFrame([*grid.values()], [*grid], dtype=object)
+    return cells.where(cells.notna(), '')
 
 
 def _as_text(cell: Any) -> str:
