@@ -176,9 +176,17 @@ def test_long_series_ids_beside_a_missing_one_stay_apart():
 )
 def test_times_become_seconds_and_fractions_order_them(time):
     edges = build_graph(EVENTS | {'time': time})[0]['interacts']
-    assert edges.time.dtype == torch.long
-    assert edges.time.tolist() == [86_400, 86_400, 0]
+    assert edges.time.dtype == torch.float64
+    assert edges.time.floor().tolist() == [86_400, 86_400, 0]
+    assert edges.time[0] > edges.time[1]
     assert edges.ordinal.tolist() == [2, 1, 0]
+
+
+def test_only_whole_times_become_integers():
+    series = SERIES | {'release': [0.5, 2, 3]}
+    data, _ = build_graph(EVENTS | {'time': [3.0, 2.0, 1.0]}, series)
+    assert data['interacts'].time.dtype == torch.long
+    assert sorted(data['item'].release.tolist()) == [0.5, 2, 3]
 
 
 def test_nanosecond_times_stay_exact():

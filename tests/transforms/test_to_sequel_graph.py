@@ -92,7 +92,7 @@ def test_reverse_edges_are_kept_only_if_they_mirror(mine):
     assert data['rev_rates'].stars.tolist() == [0, 1, 2, 3]
     data = ToSequelGraph()(data.edge_subgraph({RATES: torch.tensor([3, 0])}))
     assert data['rev_rates'].ordinal.tolist() == [1, 0]
-    assert 'stars' not in data['rev_rates']
+    assert data['rev_rates'].stars.tolist() == [3, 0]
 
 
 def test_given_sequel_edges_are_kept(mine):

@@ -1,31 +1,38 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import torch
-from torch_geometric.data import HeteroData
+from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.typing import EdgeType
 
+from .attributes import Columns, event_features, item_features
 from .catalogue import Catalogue
 from .event_log import EventLog
 from .ids import IdMap, IdMaps, number_ids
 from .schema import ALWAYS_OUT, INTERACTS, Schema
 from .store import EventStore
-from .structure import add_reverse_edges, add_series, rank_events
+from .structure import add_reverse_edges, add_series, rank_events, share_event_attrs
 from .tables import Table
 
 
 def build_graph(
-    events: Table,
+    events: Table | TemporalData,
     series: Table | None = None,
     *,
     max_sequels: int = 16,
     edge_type: EdgeType = INTERACTS,
+    edge_attr: Columns = (),
+    x: Columns = (),
 ) -> tuple[HeteroData, IdMaps]:
     """Builds the sequel graph of an event log.
 
     Args:
         events: A DataFrame or a dict of arrays with the columns `user`, `item`
             and optionally `time` (numbers or dates). Without times, and among
-            equal ones, row order decides. Ids may be of any hashable type.
+            equal ones, row order decides. Ids may be of any hashable type. Of a
+            `TemporalData`, `src` are the users, `dst` the items and `t` the times.
+            Its `msg` becomes `edge_attr`, and other tensors keep their names.
         series: A table with the columns `item`, `series` and `position`, and
             optionally `group` and `release`. An item that it leaves out, or
             whose series is missing, is standalone. Items that only this table
@@ -33,6 +40,10 @@ def build_graph(
         max_sequels: How many of its nearest later volumes link to an item, or
             -1 for all of them.
         edge_type: The names of the user type, the relation and the item type.
+        edge_attr: Columns of `events` to keep, side by side, as the `edge_attr` of
+            the events and their reverse. Numbers and vectors stay as they are, labels
+            become a column of 0 or 1 each, and a missing value gives zeros.
+        x: Columns of `series` to keep as the items' `x`, likewise.
 
     Returns:
         The graph, whose edge `i` is row `i` of `events`, and its raw ids.
@@ -49,8 +60,18 @@ def build_graph(
     schema = Schema(edge_type)
     if schema.user == schema.item:
         raise ValueError(f"'edge_type' needs two different node types, got {edge_type}")
+    attrs = {}
+    if isinstance(events, TemporalData):
+        events, attrs = _from_temporal(events)
     log = EventLog.of(events, series)
-    return to_graph(log, max_sequels, schema), ids_of(log)
+    data = to_graph(log, max_sequels, schema)
+    if len(edge_attr):
+        attrs['edge_attr'] = event_features(events, edge_attr)
+    if len(x):
+        data[schema.item].x = item_features(series, x, log.item_ids)
+    data[schema.interacts].update(attrs)
+    share_event_attrs(data, schema)
+    return data, ids_of(log)
 
 
 def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
@@ -61,7 +82,7 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     time = torch.arange(len(log)) if log.time is None else torch.tensor(log.time)
     edges, ends = data[schema.interacts], [log.columns['user'], log.columns['item']]
     edges.edge_index = torch.from_numpy(np.stack(ends, dtype=np.int64))
-    edges.time = time.floor().long()
+    edges.time = _whole_if_exact(time)
     edges.ordinal = rank_events(time)
     add_reverse_edges(data, schema)
     _set_catalogue(data, schema, log.items, max_sequels)
@@ -70,14 +91,22 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
 
 def to_store(log: EventLog, max_sequels: int, schema: Schema) -> EventStore:
     """The store of a log that runs oldest first. It shares the log's columns."""
-    items = HeteroData()
+    log, items = floor_times(log), HeteroData()
     items[schema.item].num_nodes = len(log.item_ids)
     _set_catalogue(items, schema, log.items, max_sequels)
     time = np.arange(len(log)) if log.time is None else log.time
-    if time.dtype.kind == 'f' and (time % 1).any():
-        time = np.floor(time)  # Models count in whole units; the order is exact.
     columns = log.columns | {'time': time}
     return EventStore(columns, len(log.user_ids), Catalogue.of(items, schema), schema)
+
+
+def floor_times(log: EventLog) -> EventLog:
+    """A log that runs oldest first, in the whole units that a recommender counts in."""
+    if log.time is not None and log.time.dtype.kind == 'f' and (log.time % 1).any():
+        log = replace(log, columns=log.columns | {'time': np.floor(log.time)})
+    if 'release' in log.items:
+        release = np.floor(log.items['release'].astype(float))
+        log = replace(log, items=log.items.assign(release=release))
+    return log
 
 
 def ids_of(log: EventLog) -> IdMaps:
@@ -101,4 +130,20 @@ def _set_catalogue(
         data[schema.item].group = torch.from_numpy(number_ids(items['group'])[0])
     if 'release' in items:
         release = items['release'].to_numpy(float, na_value=ALWAYS_OUT)
-        data[schema.item].release = torch.tensor(release).floor().long()
+        data[schema.item].release = _whole_if_exact(torch.tensor(release))
+
+
+def _whole_if_exact(time: torch.Tensor) -> torch.Tensor:
+    """Integers, which PyG's own samplers need, unless that would drop a fraction."""
+    return time if time.is_floating_point() and time.frac().any() else time.long()
+
+
+def _from_temporal(events: TemporalData) -> tuple[Table, dict[str, torch.Tensor]]:
+    """The table of the events, and their other tensors under a graph's names."""
+    attrs = {
+        'edge_attr' if key == 'msg' else key: value.cpu()
+        for key, value in events.to_dict().items()
+        if isinstance(value, torch.Tensor) and value.shape[:1] == (len(events),)
+    }
+    names = {'src': 'user', 'dst': 'item', 't': 'time'}
+    return {names[key]: attrs.pop(key) for key in names if key in attrs}, attrs

@@ -1,12 +1,14 @@
 """Where a PyG user's graph comes in: it is checked, and copied to a store once."""
 
 import weakref
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
 
 from .catalogue import Catalogue, to_numpy
 from .schema import Schema
@@ -23,11 +25,11 @@ _COPIED_ATTRS = {
 }
 
 
-def store_of(data: Events) -> EventStore:
+def store_of(data: Events, edge_type: EdgeType | None = None) -> EventStore:
     """The store of a graph, built once for as long as its tensors stay the same."""
     if isinstance(data, EventStore):
         return data
-    schema = Schema.of(data)
+    schema = Schema.of(data, edge_type)
     key = data[schema.interacts].ordinal
     if not isinstance(key, Tensor):
         validate(data, schema)  # Raises the error that says so.
@@ -41,13 +43,20 @@ def link_store(data: HeteroData, store: EventStore) -> None:
     _STORES[data[store.schema.interacts].ordinal] = _state(data, store.schema), store
 
 
-def _state(data: HeteroData, schema: Schema) -> list[Any]:
-    return [data[node_type].num_nodes for node_type in schema.node_types] + [
+def state_of(
+    data: HeteroData, node_types: Sequence[str], edge_types: Sequence[EdgeType]
+) -> list[Any]:
+    """A value that changes whenever what samplers copy from these stores does."""
+    return [data[node_type].num_nodes for node_type in node_types] + [
         (name, _Identity(value))
-        for store_type in (schema.item, *schema.edge_types)
+        for store_type in (*node_types, *edge_types)
         for name, value in data[store_type].items()
         if name in _COPIED_ATTRS and isinstance(value, Tensor)
     ]
+
+
+def _state(data: HeteroData, schema: Schema) -> list[Any]:
+    return state_of(data, schema.node_types, schema.edge_types)
 
 
 class _Identity:

@@ -53,8 +53,12 @@ class Schema(NamedTuple):
         return (self.interacts, self.rev_interacts, self.sequel_of)
 
     @classmethod
-    def of(cls, data: HeteroData) -> 'Schema':
-        """Reads the type names off a sequel graph."""
+    def of(cls, data: HeteroData, edge_type: EdgeType | None = None) -> 'Schema':
+        """Reads the type names off a sequel graph.
+
+        Where several relations could be the events, `edge_type` chooses, or else the
+        graph's attribute `event_type`.
+        """
         if not isinstance(data, HeteroData):
             raise TypeError(f'Expected a HeteroData, got {type(data).__name__}')
         found = [
@@ -63,10 +67,25 @@ class Schema(NamedTuple):
             if set(schema.edge_types) <= set(data.edge_types)
             and 'ordinal' in data[schema.interacts]
         ]
-        if len(found) != 1:
+        if edge_type is None and len(found) > 1:
+            edge_type = getattr(data, 'event_type', None)
+            if edge_type is None:
+                raise ValueError(
+                    f'Expected one edge type of events, found {len(found)}: choose '
+                    f"among {[x.interacts for x in found]} with 'edge_type', or with "
+                    f"the graph's attribute 'event_type'"
+                )
+        if edge_type is not None:
+            if (chosen := cls(tuple(edge_type))) not in found:  # type: ignore[arg-type]
+                raise ValueError(
+                    f"'edge_type' must be one of {[x.interacts for x in found]}, got "
+                    f'{edge_type!r}. ToSequelGraph(edge_type) prepares another.'
+                )
+            return chosen
+        if not found:
             raise ValueError(
                 f"Expected one edge type with an 'ordinal', a reverse and sequel "
-                f'edges, found {len(found)} among {data.edge_types}. Make the '
+                f'edges, found none among {data.edge_types}. Make the '
                 f'graph with build_graph or ToSequelGraph.'
             )
         return found[0]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
 
+from .cut import cut_graph
 from .from_graph import store_of
-from .schema import Schema
 from .store import EventStore
 from .structure import share_event_attrs
 from .tables import to_seconds
@@ -35,15 +36,19 @@ class Split(NamedTuple):
     test: Stage
 
 
-def leave_one_out(data: HeteroData, *, test: bool = True) -> Split:
+def leave_one_out(
+    data: HeteroData, *, test: bool = True, edge_type: EdgeType | None = None
+) -> Split:
     """Holds out each user's last event to test, and the one before to validate.
 
     A user with fewer than three events is only trained on. A target's cutoff is
-    its user's previous event.
+    its user's previous event. A user's edges in other relations with a `time` end
+    there too.
 
     Args:
         data: A sequel graph.
         test: If `False`, there are no test targets, and the last event validates.
+        edge_type: The events, where the graph has several behaviours.
 
     Example:
         >>> from torch_geometric_hsal import build_graph
@@ -51,11 +56,13 @@ def leave_one_out(data: HeteroData, *, test: bool = True) -> Split:
         >>> [stage.targets.item.tolist() for stage in leave_one_out(data)]
         [[1], [2], [3]]
     """
-    later = _count_later(store_of(data))
+    store = store_of(data, edge_type)
+    later = _count_later(store)
     is_test = (later == 0) & test
     is_val = later == int(test)
     return _make_split(
         data,
+        store,
         in_train=~(is_val | is_test),
         in_test=~is_test,
         val_slots=np.flatnonzero(is_val),
@@ -81,11 +88,13 @@ def time_split(
     test_ratio: float = 0.1,
     *,
     at: Any = None,
+    edge_type: EdgeType | None = None,
 ) -> Split:
     """Cuts the whole log at two moments: one to validate, a later one to test.
 
     The targets are each user's first event after a cut, for the users who have
-    one before it. Their cutoff is the cut itself.
+    one before it. Their cutoff is the cut itself. Every other relation with a `time`
+    is cut there too.
 
     Args:
         data: A sequel graph.
@@ -93,6 +102,7 @@ def time_split(
         test_ratio: The share of all events that lie after the second cut.
         at: A time or a date, in place of `test_ratio`. Events from then on lie
             after the second cut.
+        edge_type: The events, where the graph has several behaviours.
 
     Example:
         >>> from torch_geometric_hsal import build_graph
@@ -105,7 +115,7 @@ def time_split(
             f"'val_ratio' and 'test_ratio' must lie between 0 and 1, got "
             f'{val_ratio} and {test_ratio}'
         )
-    store = store_of(data)
+    store = store_of(data, edge_type)
     before_test = len(store) - round(test_ratio * len(store))
     if at is not None:
         moment = to_seconds(pd.Series([at], name='at'), 'arguments').to_numpy()
@@ -123,6 +133,7 @@ def time_split(
     test_slots = _later_slots(store, ~in_test)
     return _make_split(
         data,
+        store,
         in_train,
         in_test,
         val_slots[in_train[val_slots - 1]],
@@ -155,13 +166,13 @@ def _targets(store: EventStore, slots: np.ndarray, limit: int | None = None) -> 
 
 def _make_split(
     data: HeteroData,
+    store: EventStore,
     in_train: np.ndarray,
     in_test: np.ndarray,
     val_slots: np.ndarray,
     test_slots: np.ndarray,
     limits: tuple[int | None, int | None] = (None, None),
 ) -> Split:
-    store = store_of(data)
     schema, events = store.schema, data[store.schema.interacts]
 
     def edges(slots: np.ndarray) -> torch.Tensor:
@@ -181,19 +192,10 @@ def _make_split(
     marked[schema.interacts].ordinal = events.ordinal.view(-1)
     share_event_attrs(marked, schema)
 
-    train_data = _keep_events(data, schema, edges(in_train))
-    test_data = _keep_events(marked, schema, edges(in_test))
+    train_data = cut_graph(data, store, in_train, by_user=limits[0] is None)
+    test_data = cut_graph(marked, store, in_test, by_user=limits[1] is None)
     return Split(
         Stage(train_data, targets(_later_slots(store, in_train))),
         Stage(train_data, targets(val_slots, limits[0])),
         Stage(test_data, targets(test_slots, limits[1])),
     )
-
-
-def _keep_events(data: HeteroData, schema: Schema, edges: torch.Tensor) -> HeteroData:
-    if len(edges) == data[schema.interacts].num_edges:
-        return copy.copy(data)
-    edges = edges.sort().values
-    kept = data.edge_subgraph({schema.interacts: edges, schema.rev_interacts: edges})
-    share_event_attrs(kept, schema)
-    return kept

@@ -10,6 +10,15 @@ from .schema import Schema
 END = 2**62
 
 
+def count_until(times: np.ndarray, time: np.ndarray, inclusive: bool) -> np.ndarray:
+    """How many of the rising `times` lie up to each time, or before it."""
+    if times.dtype.kind == 'i' and time.dtype.kind == 'f':
+        # NumPy would otherwise make floats of the whole column.
+        whole = np.floor(time) if inclusive else np.ceil(time)
+        time = whole.clip(-(2.0**63), np.nextafter(2.0**63, 0)).astype(np.int64)
+    return times.searchsorted(time, side='right' if inclusive else 'left')
+
+
 class EventStore:
     """Events as named columns, oldest first, with one index and the catalogue.
 
@@ -91,12 +100,7 @@ class EventStore:
 
         :meta private:
         """
-        times = self.columns['time']
-        if times.dtype.kind == 'i' and time.dtype.kind == 'f':
-            # NumPy would otherwise make floats of the whole column.
-            whole = np.floor(time) if inclusive else np.ceil(time)
-            time = whole.clip(-(2.0**63), np.nextafter(2.0**63, 0)).astype(np.int64)
-        return times.searchsorted(time, side='right' if inclusive else 'left')
+        return count_until(self.columns['time'], time, inclusive)
 
     def cutoff_of(self, limit: np.ndarray) -> np.ndarray:
         """The ordinal of the last event below each limit, or -1.

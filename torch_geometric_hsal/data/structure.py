@@ -7,7 +7,7 @@ from torch_geometric.data import HeteroData
 
 from .schema import Schema
 
-#: The attributes of an event that its reverse edge shares.
+#: The attributes in which a reverse edge cannot differ from its event.
 EVENT_ATTRS = ('time', 'ordinal', 'private')
 
 
@@ -27,9 +27,20 @@ def add_reverse_edges(data: HeteroData, schema: Schema) -> None:
 
 
 def share_event_attrs(data: HeteroData, schema: Schema) -> None:
-    """Gives the reverse edges the very tensors that their events have."""
+    """Gives the reverse edges the very tensors that their events have.
+
+    Features that the reverse edges have of their own stay, and link labels are no
+    attributes of the events.
+    """
     events, reverse = data[schema.interacts], data[schema.rev_interacts]
-    reverse.update({key: events[key] for key in EVENT_ATTRS if key in events})
+    for key, value in events.items():
+        if key in EVENT_ATTRS or (
+            key not in reverse
+            and not key.startswith('edge_label')
+            and isinstance(value, Tensor)
+            and value.shape[:1] == (events.num_edges,)
+        ):
+            reverse[key] = value
 
 
 def add_series(

@@ -126,7 +126,9 @@ def as_frame(table: Table, name: str, required: tuple[str, ...] = ()) -> pd.Data
 
 def _as_column(values: Any) -> pd.Series:
     if isinstance(values, Tensor):
-        values = values.cpu().numpy()
+        values = values.detach().cpu().numpy()
+    if isinstance(values, np.ndarray) and values.ndim > 1:  # A vector a row.
+        values = list(values)
     # Beside a `None`, pandas would make floats of integers, which merges long ids.
     dtype = object if isinstance(values, list | tuple) else None
     return pd.Series(values, dtype=dtype).reset_index(drop=True)

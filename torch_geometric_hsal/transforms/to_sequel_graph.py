@@ -15,7 +15,8 @@ class ToSequelGraph(BaseTransform):
     order of the edges is time. The items' `series` (-1: standalone) and
     `position` (any numbers that sort the volumes) give the sequel edges, and
     without them every item is standalone. Sequel edges that the graph already
-    has are checked and kept. All else passes through.
+    has are checked and kept. Reverse edges get each tensor of the events, such as
+    `edge_attr`, unless they have their own. All else passes through.
 
     Args:
         edge_type: The edge type of the events, from users to items. It can be
@@ -66,7 +67,10 @@ class ToSequelGraph(BaseTransform):
 
     def _find_events(self, data: HeteroData) -> EdgeType:
         if not isinstance(data, HeteroData):
-            raise TypeError(f'Expected a HeteroData, got {type(data).__name__}')
+            raise TypeError(
+                f'Expected a HeteroData, got {type(data).__name__} (build_graph takes '
+                f'tables and TemporalData)'
+            )
         fits = [
             edge_type
             for edge_type in data.edge_types

@@ -4,7 +4,7 @@ import pandas as pd
 from torch_geometric.data import HeteroData
 
 from ...data import EventStore, IdMaps
-from ...data.build import ids_of, to_graph, to_store
+from ...data.build import floor_times, ids_of, to_graph, to_store
 from ...data.event_log import EventLog
 from ...data.from_graph import link_store
 from ..network import Network
@@ -35,7 +35,7 @@ class Snapshot:
     @cached_property
     def graph(self) -> HeteroData:
         """The log as from `build_graph`. Nothing in serving needs it."""
-        data = to_graph(self.log, *self._layout)
+        data = to_graph(floor_times(self.log), *self._layout)
         link_store(data, self.store)
         return data
 
