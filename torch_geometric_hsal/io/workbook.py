@@ -117,8 +117,9 @@ def _as_grid(head: list[Row], rest: Iterator[Row]) -> pd.DataFrame:
         reached = columns[: bisect_left(columns, len(row))]
         grid[number] = [_as_text(row[n]) for n in reached]
     check_size(rows=len(grid), columns=len(columns))
-    cells = pd.DataFrame([*grid.values()], [*grid], dtype=object)
-    return cells.where(cells.notna(), '')
+    for cells in grid.values():
+        cells += [''] * (len(columns) - len(cells))
+    return pd.DataFrame([*grid.values()], [*grid], dtype=object)
 
 
 def _as_text(cell: Any) -> str:
