@@ -185,7 +185,9 @@ def plain_copy(module):
 @pytest.mark.parametrize(('make', 'inputs'), [*RELATIONS, LAYER, NETWORK])
 def test_one_exported_program_serves_all_sizes(make, inputs):
     module, args = make().eval(), inputs(5)
-    program = torch.export.export(module, args, dynamic_shapes=all_dynamic(args))
+    program = torch.export.export(
+        module, args, dynamic_shapes=all_dynamic(args), strict=False
+    )
     assert 'torch.ops.hsal' not in program.graph_module.code
     args = inputs(9)
     assert_close(program.module()(*args), plain_copy(module)(*args))

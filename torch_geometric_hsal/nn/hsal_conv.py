@@ -181,7 +181,7 @@ class HSALConv(MessagePassing):
                 `[E, 2 * heads]` long-term and short-term weights of both directions
                 of the events.
         """
-        if isinstance(x_dict, Tensor | tuple):
+        if isinstance(x_dict, (Tensor, tuple)):
             raise ValueError(
                 'HSALConv takes dicts of all node and edge types, so it cannot go '
                 'under to_hetero or into HeteroConv. Call it beside them, or put '

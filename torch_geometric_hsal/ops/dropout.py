@@ -1,5 +1,6 @@
 import torch
 from torch import Tensor
+from torch._C._functorch import TransformType, get_interpreter_stack
 
 
 def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
@@ -10,9 +11,15 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
     if not training or p == 0:
         return x
     level = round(256 * p)
-    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()
-    if is_recorded or not (x.is_cpu and 0 < level < 256):
+    if not (x.is_cpu and 0 < level < 256) or _is_recorded_or_mapped():
         return torch.nn.functional.dropout(x, p)
-    words = x.new_empty((x.numel() + 7) // 8, dtype=torch.long).random_(-(2**63), None)
+    words = torch.empty((x.numel() + 7) // 8, dtype=torch.long).random_(-(2**63), None)
     lots = words.view(torch.uint8)[: x.numel()].view(x.shape)
     return x * lots.ge_(level).to(x.dtype).mul_(256 / (256 - level))
+
+
+def _is_recorded_or_mapped() -> bool:
+    """Whether a compiler, a trace or `vmap` is at work, which need torch's dropout."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return True
+    return any(x.key() == TransformType.Vmap for x in get_interpreter_stack() or ())
