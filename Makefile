@@ -11,10 +11,9 @@ test: .venv/installed
 	$(BIN)/python -m pytest $(TESTS)
 
 # The import is there because, without these three, their tests would be skipped.
-# Two suites that write to one numba cache at once can mix up its entries.
 test-sparse: $(SPARSE)/installed
 	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
-	NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/numba $(SPARSE_PYTHON) -m pytest $(TESTS)
+	$(SPARSE_PYTHON) -m pytest $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
