@@ -146,8 +146,10 @@ class RecencyAttentionConv(MessagePassing):
                 ones = self.rank_key.new_ones(index.size(1), 2 * self.heads)
                 keep = dropout(ones, self.dropout)
             attr_weight = None if attr is None else self.lin_edge.weight.t()
-            edges = (index, edge_ordinal, keep, attr, attr_weight)
-            return self.lin_out(recency_attention(*matrices, *edges, self.heads))
+            out = recency_attention(
+                *matrices, index, edge_ordinal, keep, attr, attr_weight, self.heads
+            )
+            return self.lin_out(out)
 
         shift = None if attr is None else self.lin_edge(attr)
         z_j = _shifted(z_src.index_select(0, index[0]), shift)

@@ -69,7 +69,8 @@ def backward(
         ]
         grads.append(_rows(totals[3], width) if attr else None)
         grads.append(array(grad_attr[0]) if grad_attr else None)
-        kernels.backward(*args, *grads, tuple(range(heads)), *cuts[part : part + 2])
+        share: tuple[Any, ...] = (tuple(range(heads)), *cuts[part : part + 2])
+        kernels.backward(*args, *grads, *share)
 
     shared = (z_src, rank_key, rank_value, *attr[:1])
     grad_src, *grad_tables = sum_parts(task, shared, num_parts)
