@@ -95,6 +95,9 @@ def _split_off_clocks(texts: list[str]) -> tuple[np.ndarray, list[str], np.ndarr
     A log has few days and few times of day, though many pairs of them. So the
     slow patterns and the lenient parser see each of the two only once.
     """
+    if not any(':' in text for text in texts):
+        day_codes, days = _factorize(texts)
+        return day_codes, days.tolist(), np.zeros(len(texts))
     cuts = [text.rfind(' ', 0, text.find(':')) + 1 for text in texts]
     head_codes, heads = _factorize([text[:cut] for text, cut in zip(texts, cuts)])
     tail_codes, tails = _factorize([text[cut:] for text, cut in zip(texts, cuts)])

@@ -139,12 +139,14 @@ def _check_extra_cells(
     )
 
 
-def _rows_like(grid: pd.DataFrame, row: Sequence[str]) -> Any:
+def _rows_like(grid: pd.DataFrame, row: Sequence[str]) -> np.ndarray:
     """Marks the rows that equal `row`, but for padding."""
-    candidates = grid.index
+    candidates = np.arange(len(grid))
     for column, cell in zip(grid.columns, row):
-        cells = grid[column] if candidates is grid.index else grid[column][candidates]
-        candidates = candidates[
-            np.array([value.strip() == cell for value in cells.tolist()], bool)
-        ]
-    return grid.index.isin(candidates)
+        cells = grid[column].to_numpy()
+        cells = cells if len(candidates) == len(grid) else cells[candidates]
+        is_like = map(cell.__eq__, map(str.strip, cells))
+        candidates = candidates[np.fromiter(is_like, bool, len(cells))]
+    marks = np.zeros(len(grid), bool)
+    marks[candidates] = True
+    return marks
