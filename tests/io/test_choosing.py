@@ -59,6 +59,17 @@ def test_what_cannot_be_the_time_is_no_rival(write, other):
     assert (events['time'][0], said) == (DAY, '')
 
 
+def test_large_numbers_are_no_dates(write):
+    rows = [f'a,{n},2021-03-14,{n * 10**8 + 5},{2 * 10**9 + n}\n' for n in (0, 0, 2)]
+    events, _ = read(write('user,item,date,Playtime,Order\n' + ''.join(rows)))
+    assert events['time'].tolist() == [DAY] * 3
+
+
+def test_a_given_pattern_picks_the_column_that_it_fits(write):
+    path = write('user,item,date,Date Read\na,b,14032021,2020-01-01\n')
+    assert read(path, time_format='%d%m%Y')[0]['time'][0] == DAY
+
+
 def test_undated_books_stay_seen(write):
     path = write(SHELF)
     events, said = read(path, **READ)

@@ -6,13 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
+from torch_geometric_hsal.io.columns import NAMES
 from torch_geometric_hsal.io.event_times import read_times
 from torch_geometric_hsal.io.extras import read_extras
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles
-from torch_geometric_hsal.io.messages import Option, Part, ReadError, warn
+from torch_geometric_hsal.io.id_columns import (
+    advise_fuller_column,
+    choose_user_and_item,
+    holds_titles,
+)
+from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
 from torch_geometric_hsal.io.order import ORDERS, find_order, warn_of_tied_days
 from torch_geometric_hsal.io.statuses import count_statuses, warn_of_wishes
@@ -119,9 +123,9 @@ def read_events(
     rows = Selection(table)
     rows.match(keep, drop)
     is_one_user = user == ''
-    user, item, other_items = _choose_user_and_item(rows, user, item)
-    when = choose_time(rows, time, taken=(user, item))
-    _say_choice(table, 'time', when.time, [*when.others])
+    user, item, other_items = choose_user_and_item(rows, user, item)
+    when = choose_time(rows, time, (user, item), time_format)
+    table.say_choice('time', when.time, when.others)
     _warn_of_lost_columns(table)
 
     rated = None
@@ -133,7 +137,7 @@ def read_events(
     titles = items = table.ids(item)
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)
-    rows.require(items, *_advise_fuller_column(rows, item, other_items))
+    rows.require(items, *advise_fuller_column(rows, item, other_items))
     warn_of_wishes(rows)
     if namesakes := choose_namesakes(table, namesakes, titles, (user, when.time)):
         items = tell_apart(rows, titles, namesakes, earlier_items)
@@ -193,45 +197,6 @@ def read_events(
         'has_series': bool(table.all_usual(NAMES['series'])),
     }
     return frame
-
-
-def _choose_user_and_item(
-    rows: Selection, user: str | None, item: str | None
-) -> tuple[str | None, str, list[str]]:
-    """Returns both columns, and the others that could hold the items."""
-    table = rows.table
-    headings = [*NAMES['item'] * (item != ''), *NAMES['title']]
-    if user == '':  # In one person's export, a name is an item's.
-        user, headings = None, headings + ['name'] * (not table.legacy)
-    else:
-        user, others = choose_ids(rows, 'user', user, NAMES['user'])
-        if user is None:
-            raise table.missing('user')
-        if others and user != table.all_usual(NAMES['user'])[0]:
-            _say_choice(table, 'user', user, others)
-    item, others = choose_ids(rows, 'item', item, headings)
-    if item is None:
-        raise table.missing('item')
-    if user == item:
-        raise table.error(f'{user!r} cannot hold both the users and the items')
-    # That an id wins over a title goes without saying.
-    ids = [column for column in others if simplify(column) in NAMES['item']]
-    _say_choice(table, 'item', item, ids)
-    return user, item, others
-
-
-def _advise_fuller_column(rows: Selection, item: str, others: list[str]) -> list[Part]:
-    fullest = max([item, *others], key=rows.filled_share) if others else item
-    return [] if fullest == item else ['; ', Option('item'), f' {fullest!r} has more']
-
-
-def _say_choice(table: Table, role: str, column: str | None, others: list[str]) -> None:
-    if others:
-        advice: list[Part] = [Option(role), ' chooses another']
-        if table.legacy:
-            advice = ['the log was begun so, and only a new one can differ']
-        over = ', '.join(map(repr, others))
-        warn(table.name, f'took {column!r} as the {role}, over {over}; ', *advice)
 
 
 def _warn_of_lost_columns(table: Table) -> None:

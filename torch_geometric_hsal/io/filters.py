@@ -121,6 +121,11 @@ class Selection:
             )
 
 
+def by_fill(share: float) -> float:
+    """A key that sorts mostly empty columns last, and takes the others for equal."""
+    return -1 if share > 0.5 else -share
+
+
 def as_numbers(values: pd.Series, prefix: str = '') -> pd.Series:
     """Returns NaN for an empty cell, and infinity for one that is no number."""
     # 1,234 could be a thousand or a fraction, so it is no match.

@@ -3,8 +3,40 @@
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
-from torch_geometric_hsal.io.filters import Selection
+from torch_geometric_hsal.io.filters import Selection, by_fill
+from torch_geometric_hsal.io.messages import Option, Part
 from torch_geometric_hsal.io.table import Table
+
+
+def choose_user_and_item(
+    rows: Selection, user: str | None, item: str | None
+) -> tuple[str | None, str, list[str]]:
+    """Returns both columns, and the others that could hold the items."""
+    table = rows.table
+    headings = [*NAMES['item'] * (item != ''), *NAMES['title']]
+    if user == '':  # In one person's export, a name is an item's.
+        user, headings = None, headings + ['name'] * (not table.legacy)
+    else:
+        user, others = choose_ids(rows, 'user', user, NAMES['user'])
+        if user is None:
+            raise table.missing('user')
+        if others and user != table.all_usual(NAMES['user'])[0]:
+            table.say_choice('user', user, others)
+    item, others = choose_ids(rows, 'item', item, headings)
+    if item is None:
+        raise table.missing('item')
+    if user == item:
+        raise table.error(f'{user!r} cannot hold both the users and the items')
+    # That an id wins over a title goes without saying.
+    ids = [column for column in others if simplify(column) in NAMES['item']]
+    table.say_choice('item', item, ids)
+    return user, item, others
+
+
+def advise_fuller_column(rows: Selection, item: str, others: list[str]) -> list[Part]:
+    """Names the column that would keep more of the rows, if there is one."""
+    fullest = max([item, *others], key=rows.filled_share) if others else item
+    return [] if fullest == item else ['; ', Option('item'), f' {fullest!r} has more']
 
 
 def choose_ids(
@@ -21,8 +53,7 @@ def choose_ids(
         return earlier, []
     columns = table.all_usual(headings)
     if len(columns) > 1 and not table.legacy:
-        filled = {column: rows.filled_share(column) for column in columns}
-        columns.sort(key=lambda column: -1 if filled[column] > 0.5 else -filled[column])
+        columns.sort(key=lambda column: by_fill(rows.filled_share(column)))
     if not columns:
         return None, []
     return table.usual([simplify(columns[0])], role), columns[1:]

@@ -1,7 +1,7 @@
 """A file's cells under their headings, and the ways to take a column from it."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.formulas import restore
-from torch_geometric_hsal.io.messages import Option, Part, ReadError
+from torch_geometric_hsal.io.messages import Option, Part, ReadError, warn
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
@@ -58,6 +58,15 @@ class Table:
             Option('names'),
             ' if there is no header',
         )
+
+    def say_choice(self, role: str, column: str | None, others: Sequence[str]) -> None:
+        """Warns that `column` was taken for `role`, if there were `others`."""
+        if others:
+            advice: list[Part] = [Option(role), ' chooses another']
+            if self.legacy:
+                advice = ['the log was begun so, and only a new one can differ']
+            over = ', '.join(map(repr, others))
+            warn(self.name, f'took {column!r} as the {role}, over {over}; ', *advice)
 
     def named(self, name: str, keyword: str) -> str:
         """Returns the column that the option `keyword` names."""

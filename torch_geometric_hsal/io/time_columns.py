@@ -8,7 +8,7 @@ import numpy as np
 
 from torch_geometric_hsal._dates import CLOCK
 from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.filters import Selection
+from torch_geometric_hsal.io.filters import Selection, by_fill
 from torch_geometric_hsal.io.messages import Option, ReadError
 from torch_geometric_hsal.io.table import Table, as_text
 from torch_geometric_hsal.io.times import looks_like_time, parse_times
@@ -21,7 +21,8 @@ _TAKEN = (
 _ADDED = 'add(ed)?|created?|creation|entry|entered|logged|imported'
 _WHEN_TAKEN, _WHEN_ADDED = (
     re.compile(
-        rf'(last|first)?(date|time)?(of|last)?({verbs})'
+        # A bare `order` or `loan` is likelier to be its number.
+        rf'(?!(order|loan|purchase|checkout|entry)$)(last|first)?(date|time)?(of|last)?({verbs})'
         rf'(at|on|date|time|datetime|timestamp)?(utc)?'
     )
     for verbs in (_TAKEN, _ADDED)
@@ -42,7 +43,10 @@ class TimeColumns(NamedTuple):
 
 
 def choose_time(
-    rows: Selection, name: str | None, taken: Collection[str | None]
+    rows: Selection,
+    name: str | None,
+    taken: Collection[str | None],
+    time_format: str | None,
 ) -> TimeColumns:
     """Takes the column called `name`, by default the best one that is not `taken`."""
     table = rows.table
@@ -62,7 +66,9 @@ def choose_time(
         and simplify(other) not in (*NAMES['release'], *NAMES['item'])
         and _mostly(table, other, looks_like_time)
     ]
-    ranked = _by_heading(table, dated) if table.legacy else _ranked(rows, taken)
+    ranked = (
+        _by_heading(table, dated) if table.legacy else _ranked(rows, taken, time_format)
+    )
     if not ranked:
         if dated:  # Row order would be a silent mistake if times are merely misnamed.
             raise table.error(
@@ -73,10 +79,13 @@ def choose_time(
         return TimeColumns()
     best, *rest = ranked
     table.usual([simplify(best)], 'time')  # Two columns may share the heading.
-    others = [c for c in dated if c != best and not _NO_EVENT.search(simplify(c))]
-    others = [*dict.fromkeys([*rest, *others])]
     undated = max(rest, key=rows.filled_share, default=None)
-    return _with_clock(table, TimeColumns(best, None, undated, tuple(others)))
+    columns = _with_clock(table, TimeColumns(best, None, undated))
+    # A plain `time` that is not among the dates holds durations.
+    usual = table.all_usual(heading for heading in NAMES['time'] if heading != 'time')
+    others = [*rest, *usual, *(c for c in dated if not _NO_EVENT.search(simplify(c)))]
+    others = [c for c in dict.fromkeys(others) if c not in (best, columns.clock)]
+    return columns._replace(others=tuple(others))
 
 
 def _by_heading(table: Table, dated: list[str]) -> list[str]:
@@ -86,31 +95,32 @@ def _by_heading(table: Table, dated: list[str]) -> list[str]:
     ]
 
 
-def _ranked(rows: Selection, taken: Collection[str | None]) -> list[str]:
+def _ranked(
+    rows: Selection, taken: Collection[str | None], time_format: str | None
+) -> list[str]:
     """Returns the columns that could be the time, best first."""
     table = rows.table
     usual = table.all_usual(['timestamp', 'datetime', 'time', *NAMES['time']])
     telling = [c for c in table.cells if _meaning(c) != 1 and c not in taken]
-    samples = {column: _sample(rows, column) for column in [*usual, *telling]}
+    samples = {c: _sample(rows, c, time_format) for c in [*usual, *telling]}
+    filled = {column: rows.filled_share(column) for column in samples}
     # `time` may hold durations, and `played` a count.
     dates = [
-        column for column, seconds in samples.items() if np.isfinite(seconds).any()
+        c for c in samples if 2 * np.isfinite(samples[c]).any(0).mean() > filled[c]
     ]
     if not dates:
         return table.all_usual(NAMES['time'])[:1]
 
-    def merit(column: str) -> tuple[float, int, int]:
-        return -min(rows.filled_share(column), 0.501), _meaning(column), steps[column]
-
-    steps = {column: _step(samples[column][0]) for column in dates}
-    best, *rest = sorted(dates, key=merit)
+    steps = {column: _step(samples[column]) for column in dates}
+    best, *rest = sorted(
+        dates, key=lambda c: (by_fill(filled[c]), _meaning(c), steps[c])
+    )
     # Whatever its heading, a column that adds the time to the same days is better.
     for other in rest if steps[best] == _DAY else ():
         near = np.abs(samples[other][:, None] - samples[best] - _DAY / 2) <= _DAY
         if steps[other] < _DAY and near.any((0, 1)).mean() > 0.9:
             return [other, best, *(column for column in rest if column != other)]
-    empty = [c for c in usual if c not in dates and not rows.filled_share(c)]
-    return [best, *rest, *empty]
+    return [best, *rest]
 
 
 def _meaning(column: str) -> int:
@@ -123,15 +133,17 @@ def _meaning(column: str) -> int:
     )
 
 
-def _sample(rows: Selection, column: str) -> np.ndarray:
+def _sample(rows: Selection, column: str, time_format: str | None) -> np.ndarray:
     """Some rows' dates in seconds, read with the day first and with the month first."""
     values = rows.sample(column)
     try:
-        times = [parse_times(rows.table, values, None, o) for o in ('dmy', 'mdy')]
+        times = [
+            parse_times(rows.table, values, time_format, o) for o in ('dmy', 'mdy')
+        ]
     except ReadError:  # The column is refused for this once it is taken.
         return np.where(values != '', 1e9, np.nan)[None]
     seconds = np.array([reading.seconds for reading in times])
-    if times[0].format == 's':  # Small numbers are counters.
+    if times[0].format == 's' and not time_format:  # Small numbers are counters.
         seconds[seconds < 1e8] = np.nan
     return seconds
 
