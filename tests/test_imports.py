@@ -10,7 +10,8 @@ import torch_geometric_hsal
 
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
-    *('_jit', '_dates', 'ops', 'data', 'io', 'datasets', 'candidates', 'sampler'),
+    *('_jit', '_dates', '_atomic', '_bounds'),
+    *('ops', 'data', 'io', 'datasets', 'candidates', 'sampler'),
     *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'cli'),
 ]
 FIT = """

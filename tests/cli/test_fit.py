@@ -42,7 +42,7 @@ def test_errors_come_before_training(refuse, arguments, message):
 
 
 def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
-    Path('new.csv').write_text('user,item,time\nnew,4,2030-01-01\n')
+    Path('new.csv').write_text('user,item,time\nnew,4,2025-01-01\n')
     arguments = '--warm-start library.hsal --set lr=0 --no-progress --out new.hsal'
     assert 'Epoch' not in hsal(f'fit new.csv {arguments}').err
     old, new = map(Recommender.load, ['library.hsal', 'new.hsal'])

@@ -96,7 +96,7 @@ def test_a_model_with_integer_ids(hsal, refuse):
         )
     assert 'Unknown user 999' in refuse('recommend numbers.hsal --user 999')
 
-    Path('new.csv').write_text('user,item,time\n7,4,2030-01-01\n999,500,2030-01-02\n')
+    Path('new.csv').write_text('user,item,time\n7,4,2025-01-01\n999,500,2025-01-02\n')
     assert '1 users and 1 items' in hsal('update numbers.hsal new.csv').err
     last = Recommender.load('numbers.hsal').events.tail(2)
     assert last[['user', 'item']].to_numpy().tolist() == [[7, 4], [999, 500]]

@@ -15,7 +15,7 @@ bob;Alien;11/03/2021;seen
 @pytest.mark.usefixtures('in_library')
 def test_an_overlapping_export_doubles_nothing(hsal):
     header, *rows = Path('loans.csv').read_text().splitlines()
-    new = [header, *rows[-5:], 'new,4,2030-01-01', 'new,x,2030-01-02']
+    new = [header, *rows[-5:], 'new,4,2025-01-01', 'new,x,2025-01-02']
     Path('new.csv').write_text('\n'.join(new))
     err = hsal('update library.hsal new.csv').err
     assert 'added 2 events (5 were known), 1 users and 1 items' in err

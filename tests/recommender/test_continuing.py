@@ -173,3 +173,24 @@ def test_a_model_trains_on_from_its_own_log():
     assert_frame_equal(model.items, trained().items)
     with pytest.raises(RuntimeError, match='call fit first'):
         untrained().fit(EVENTS, warm_start=True)
+
+
+@pytest.mark.parametrize(
+    'settings, arguments',
+    [
+        ({}, {}),
+        ({'lr': 0, 'patience': 1, 'max_epochs': 9}, {}),
+        ({'max_time': 1e-3}, {}),
+        ({}, {'max_steps': 3}),
+    ],
+    ids=['last epoch', 'patience', 'time', 'steps'],
+)
+def test_a_kept_checkpoint_holds_the_end_of_the_training(settings, arguments, tmp_path):
+    arguments = arguments | {'checkpoint': tmp_path / 'run'}
+    first = untrained(**settings).fit(EVENTS[:200], keep_checkpoint=True, **arguments)
+    never = LambdaCallback(on_train_batch_start=lambda *_: pytest.fail('It trains'))
+    second = untrained(**settings).fit(EVENTS[:200], callbacks=never, **arguments)
+    assert first.training.curve and second.training.curve == first.training.curve
+    assert second.training.epochs == first.training.epochs
+    assert_frame_equal(second.recommend(), first.recommend(), check_exact=True)
+    assert os.listdir(tmp_path) == []

@@ -1,7 +1,13 @@
-from collections.abc import Iterable
+"""The file that a job is to write: whether it can, and when."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from ..recommender.storage.atomic import check_writable
+from filelock import FileLock, Timeout
+
+from .._atomic import check_writable
+from .output import say
 
 
 def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
@@ -9,3 +15,20 @@ def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
     check_writable(path)
     if path.exists() and any(other and path.samefile(other) for other in inputs):
         raise ValueError(f'Cannot write {path}: it is one of the input files')
+
+
+@contextmanager
+def taking_turns(model: Path) -> Iterator[None]:
+    """Waits until no other job is changing `model`, and has others wait meanwhile."""
+    # A save renames another file over the model, so a lock on the model would lapse.
+    # The lock file stays, and the next job may be another user's.
+    lock = FileLock(f'{model.resolve()}.lock', mode=0o666)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        say(f'waiting for another job to finish with {model}')
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,7 +1,5 @@
 """Runs a job, and turns the ways it can end into a message and an exit status."""
 
-import os
-import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,10 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter('default', UserWarning)
             # Imported this late so that --help does not wait for torch.
             import_module(f'.{args.command}', __package__).run(args)
-        sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes once more on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except KeyboardInterrupt:
         say('interrupted')

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._atomic import replacing
 from .file_options import input_options
 from .inputs import read_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
@@ -26,7 +27,8 @@ def run(args: Namespace) -> None:
         'items': None if items is None else items.attrs['report'],
     }
     if args.write_series:
-        args.write_series.write_bytes(as_editable_csv(catalogue).encode())
+        with replacing(args.write_series) as file:
+            file.write(as_editable_csv(catalogue).encode())
         say(f'wrote {len(catalogue):,} items to {args.write_series}')
     emit(as_json(facts) if args.json else _as_text(facts))
 

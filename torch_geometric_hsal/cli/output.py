@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -26,8 +27,15 @@ def emit(text: str) -> None:
     """Writes to standard output, in UTF-8 whatever the locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding='utf-8')
-    # One large write to a pipe that has closed can be cut short unnoticed.
-    sys.stdout.writelines(io.StringIO(text))
+    try:
+        # One large write to a pipe that has closed can be cut short unnoticed.
+        sys.stdout.writelines(io.StringIO(text))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python would flush once more on its way out, and fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        error.filename = 'standard output'
+        raise
 
 
 def show_time(seconds: int) -> str:

@@ -81,6 +81,7 @@ def _add_fit(jobs: Any) -> None:
         metavar='MODEL',
         help="add EVENTS to this model's log, and train on from its weights",
     )
+    _add_allow_future(parser)
     _add_training(parser, start)
 
 
@@ -96,6 +97,7 @@ def _add_update(jobs: Any) -> None:
         'model', type=existing_file, metavar='MODEL', help='from hsal fit'
     )
     _add_inputs(parser)
+    _add_allow_future(parser)
 
 
 def _add_recommend(jobs: Any) -> None:
@@ -216,6 +218,14 @@ def _add_inputs(parser: ArgumentParser) -> None:
     )
     for options in INPUTS:
         options.add_to(parser)
+
+
+def _add_allow_future(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--allow-future',
+        action='store_true',
+        help="add events that are over a year past both the model's log and the clock",
+    )
 
 
 def _add_training(parser: ArgumentParser, presets: Any) -> None:

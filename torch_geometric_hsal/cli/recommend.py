@@ -4,9 +4,9 @@ from argparse import Namespace
 
 import pandas as pd
 
+from .._atomic import replacing
 from ..io import read_stock
 from ..recommender import Recommender
-from ..recommender.storage.atomic import replacing
 from .destination import check_destination
 from .file_options import AMONG
 from .inputs import read_file

@@ -1,11 +1,16 @@
 """`hsal update`"""
 
+import warnings
 from argparse import Namespace
 from dataclasses import replace
+from typing import Any
+
+import pandas as pd
 
 from ..io.titles import join_series
 from ..recommender import Recommender
-from .destination import check_destination
+from ..recommender.future_times import FutureTimeWarning
+from .destination import check_destination, taking_turns
 from .inputs import items_in_log, read_catalogue, read_log
 from .output import say
 from .recipe import Recipe
@@ -14,13 +19,15 @@ from .typed_ids import as_model_ids
 
 def run(args: Namespace) -> None:
     check_destination(args.model, [args.events, args.items])
-    model = Recommender.load(args.model)
-    take_in(model, args)
-    model.save(args.model)
+    with taking_turns(args.model):
+        model = Recommender.load(args.model)
+        added = take_in(model, args)
+        model.save(args.model)
+    say(added)
 
 
-def take_in(model: Recommender, args: Namespace) -> None:
-    """Appends the files that `args` names."""
+def take_in(model: Recommender, args: Namespace) -> str:
+    """Appends the files that `args` names. Returns what to say once that is saved."""
     recipe, ids = Recipe.of_model(model), model.ids
     options, earlier = recipe.options_for(args), recipe.earlier_for(args, model)
     events, items = read_log(args.events, options, earlier), None
@@ -49,10 +56,29 @@ def take_in(model: Recommender, args: Namespace) -> None:
         )
 
     before = len(model.events)
-    model.append(events, items)
+    _append(model, events, items, args)
     added = len(model.events) - before
-    say(
+    return (
         f'added {added:,} events ({len(events) - added:,} were known), '
         f'{len(model.ids.user) - len(ids.user):,} users and '
         f'{len(model.ids.item) - len(ids.item):,} items'
     )
+
+
+def _append(
+    model: Recommender,
+    events: pd.DataFrame,
+    items: pd.DataFrame | None,
+    args: Namespace,
+) -> None:
+    with warnings.catch_warnings():
+        action: Any = 'ignore' if args.allow_future else 'error'
+        warnings.simplefilter(action, FutureTimeWarning)
+        try:
+            model.append(events, items)
+        except FutureTimeWarning as future:
+            row = events.attrs['report']['latest_row']
+            raise ValueError(
+                f'{args.events.name}: row {row}: {future.problem}: correct the time, '
+                f'or insist with --allow-future'
+            ) from None

@@ -191,6 +191,7 @@ def read_events(
         'date_order': date_order if when.time else None,
         'order': order,
         'dropped': rows.dropped,
+        'latest_row': int(users.index[events[-1]]) if len(events) else None,
         'status_columns': count_statuses(table, taken),
         'has_titles': bool(table.all_usual(title_headings))
         or holds_titles(table, titles),

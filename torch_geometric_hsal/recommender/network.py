@@ -62,6 +62,14 @@ class Network(Module):
         """The vectors of all items."""
         return self.encoder.encode_items()
 
+    def is_finite(self) -> bool:
+        """Whether no weight is NaN or infinite."""
+        # Unlike a mask, the extremes need no copy of a large table.
+        extremes = (x.detach().aminmax() for x in self.parameters() if x.numel())
+        return bool(
+            torch.stack([x for pair in extremes for x in pair]).isfinite().all()
+        )
+
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""
         query, y = self.encoder.encode(batch), batch[self.encoder.schema.user].y

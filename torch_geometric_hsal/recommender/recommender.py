@@ -1,5 +1,6 @@
 import os
 import threading
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from ..data.histories import Histories
 from ..data.split import hold_out_last
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
+from .future_times import warn_of_future_times
 from .network import Network
 from .scorer import Scorer
 from .serving import answer
@@ -36,6 +38,7 @@ from .serving.snapshot import Snapshot
 from .settings import Settings
 from .storage import model_file
 from .storage.contents import Contents
+from .training.divergence import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
 
@@ -125,12 +128,13 @@ class Recommender:
         *,
         warm_start: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
+        keep_checkpoint: bool = False,
         **trainer_args: Any,
     ) -> 'Recommender':
         """Trains on a log. Each user's last event validates, and counts afterwards.
 
-        The log replaces any earlier one. If training fails or is interrupted, the
-        recommender stays as it was.
+        The log replaces any earlier one. If training fails, diverges or is interrupted,
+        the recommender stays as it was.
 
         Args:
             events: See :func:`build_graph`.
@@ -139,11 +143,16 @@ class Recommender:
                 are matched by their ids, and may come and go.
             checkpoint: A file that is written after each epoch, and removed at the
                 end. An interrupted run of the same log and settings resumes from it.
+            keep_checkpoint: Whether to leave that file, for you to remove once the
+                model is saved. Until then, the same call need not train again.
             **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`, an
                 `accelerator` or `devices`. One GPU is used if there is one, and under
                 `torchrun` all its processes. `num_workers` goes to the loader.
         """
         start = self._serving if warm_start else None
+        if start is not None and not start.is_finite:
+            warnings.warn(f'{NOT_FINITE}, so training starts afresh', stacklevel=2)
+            start = None
         log = EventLog.of(events, series).oldest_first()
         stage, val = hold_out_last(to_store(log, self.settings.max_sequels, Schema()))
         path = None if checkpoint is None else Path(checkpoint)
@@ -152,6 +161,8 @@ class Recommender:
         with self._writing:
             self.training = training
             self._serve(network, log)
+        if path is not None and self.is_main_process and not keep_checkpoint:
+            path.unlink(missing_ok=True)
         return self
 
     def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
@@ -215,6 +226,8 @@ class Recommender:
         """
         snapshot = self._serving
         log = snapshot.log
+        if not snapshot.is_finite:
+            raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
         if users is not None and history is not None:
             raise ValueError("Give either 'users' or 'history', not both")
         if max_per_series is not None:
@@ -243,6 +256,7 @@ class Recommender:
         """Takes in new events, users and items, which count at once, without training.
 
         Rows that the log has already are skipped. If it fails, nothing has changed.
+        A time over a year past both the log's end and the clock brings a warning.
 
         Args:
             events: As for :meth:`fit`, with times if the log has them. It may have
@@ -251,7 +265,9 @@ class Recommender:
                 item in the columns that this table has.
         """
         with self._writing:
-            self._serve(self.network, self._serving.log.append(events, series))
+            log = self._serving.log.append(events, series)
+            warn_of_future_times(self._serving.log, log, events)
+            self._serve(self.network, log)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -276,6 +292,11 @@ class Recommender:
             x for x in saved.network.sources if type(x) not in BUILT_IN
         )
         loaded._serve(saved.network, saved.log)
+        if not loaded._serving.is_finite:
+            warnings.warn(
+                f'{path}: {NOT_FINITE}. Its log is whole, but it cannot recommend',
+                stacklevel=2,
+            )
         return loaded
 
     @property

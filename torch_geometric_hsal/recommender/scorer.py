@@ -100,10 +100,23 @@ class Scorer:
         query = network.encoder.encode(batch)
         if network.head is None:
             score = network.encoder.score(query)
-            return Scored(score.masked_fill_(batch.blocked, -torch.inf))
+            return Scored(_checked(score.masked_fill_(batch.blocked, -torch.inf)))
         own = network.head.candidate_logits(query, table, batch.candidates)
         score = network.head(query, table, batch.candidates, batch.catalogue, own)
-        return Scored(score, batch.candidates, own)
+        return Scored(_checked(score), batch.candidates, own)
+
+
+class ScoreOverflowError(ValueError):
+    """Scores are NaN or infinite, which finite weights can cause by their size."""
+
+
+def _checked(score: Tensor) -> Tensor:
+    if score.numel() and not score.max() < torch.inf:
+        raise ScoreOverflowError(
+            "The model's scores are not finite, as after a training that diverged: "
+            "train it again, with a lower 'lr'"
+        )
+    return score
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

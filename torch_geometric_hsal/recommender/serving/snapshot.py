@@ -28,6 +28,11 @@ class Snapshot:
         self._scorers: dict[bool, Scorer] = {}
 
     @cached_property
+    def is_finite(self) -> bool:
+        """Whether the weights are. Earlier releases saved those that had diverged."""
+        return self.network.is_finite()
+
+    @cached_property
     def store(self) -> EventStore:
         """The log's events with their index."""
         return to_store(self.log, *self._layout)

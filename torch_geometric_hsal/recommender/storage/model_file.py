@@ -9,8 +9,8 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
+from ..._atomic import replacing
 from . import format_1, format_2
-from .atomic import replacing
 from .contents import Contents, NotKnownError
 
 _READERS = {1: format_1.read, 2: format_2.read}

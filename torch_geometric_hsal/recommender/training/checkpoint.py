@@ -8,28 +8,36 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
+from ..._atomic import check_writable, replacing
 from ...data import Stage
 from ...data.from_graph import store_of
 from ..network import Network
-from ..storage.atomic import check_writable, replacing
+from .divergence import DivergedError
 
 _RUN = 'hsal_run'
+_OF_STEPS = {'accumulate_grad_batches', 'limit_train_batches', 'max_steps'}
 
 
 class Checkpoint(Callback):
     """Keeps one run's state in one file, from the end of an epoch to the next.
 
-    A run is told by its settings and sources, its first weights and its graph.
+    A run is told by its settings and sources, its first weights, its graph and the
+    arguments of the `Trainer` that decide its steps.
     """
 
-    def __init__(self, path: Path, network: Network, stage: Stage) -> None:
+    def __init__(
+        self, path: Path, network: Network, stage: Stage, trainer_args: dict[str, Any]
+    ) -> None:
         check_writable(path)
         store = store_of(stage.data)
         weights = [x.numpy() for x in network.state_dict().values()]
         digest = hashlib.sha256(repr((network.settings, network.sources)).encode())
+        for name in sorted(trainer_args.keys() & _OF_STEPS):
+            digest.update(repr((name, trainer_args[name])).encode())
         for array in (*weights, *store.columns.values(), *store.catalogue):
             digest.update(array.tobytes())
         self.path, self.run, self.io = path, digest.hexdigest(), _SafeIO()
+        self.is_own = False
 
     def can_resume(self) -> bool:
         """Whether the file is of this run. Other files than checkpoints are refused."""
@@ -50,17 +58,23 @@ class Checkpoint(Callback):
                 f'so training starts afresh',
                 stacklevel=5,
             )
-        return run == self.run
+        self.is_own = run == self.run
+        return self.is_own
 
     def on_save_checkpoint(
         self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         checkpoint[_RUN] = self.run
 
-    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
-        # After the last epoch there is nothing to resume.
-        if not trainer.should_stop and trainer.current_epoch + 1 != trainer.max_epochs:
-            trainer.save_checkpoint(self.path, weights_only=False)
+    def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
+        task.on_train_epoch_end()  # Lightning calls it only after this hook.
+        trainer.save_checkpoint(self.path, weights_only=False)
+        self.is_own = True
+
+    def on_exception(self, trainer: Trainer, task: Any, error: BaseException) -> None:
+        # Resumed, it would only diverge again.
+        if isinstance(error, DivergedError) and self.is_own and trainer.is_global_zero:
+            self.path.unlink(missing_ok=True)
 
 
 class _SafeIO(TorchCheckpointIO):
@@ -68,7 +82,11 @@ class _SafeIO(TorchCheckpointIO):
 
     def save_checkpoint(self, checkpoint: Any, path: Any, *_: Any, **__: Any) -> None:
         with replacing(Path(path)) as file:
-            torch.save(checkpoint, file)
+            try:
+                torch.save(checkpoint, file)
+            except RuntimeError as error:
+                # After a failed write, torch fails again as it closes its archive.
+                raise error.__context__ or error from None
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
         return torch.load(path, map_location='cpu', weights_only=True)

@@ -6,11 +6,19 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+from lightning.pytorch.strategies import (
+    DDPStrategy,
+    DeepSpeedStrategy,
+    SingleDeviceStrategy,
+    Strategy,
+)
 from torch import Tensor
 from torch.nn.functional import pad
 
 #: The loader processes that feed one GPU, where there are cores for them.
 MAX_WORKERS = 16
+
+_ALLOW_UNUSED = ('find_unused_parameters', 'static_graph')
 
 
 def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
@@ -24,8 +32,16 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
     if dist.is_available() and dist.is_torchelastic_launched():
         args['devices'] = int(os.environ['LOCAL_WORLD_SIZE'])
         args['num_nodes'] = int(os.environ['WORLD_SIZE']) // args['devices']
-    args |= trainer_args
-    alone = args['num_nodes'] == 1 and _is_one(args['devices'])
+    if trainer_args.get('accelerator') == 'mps':
+        raise _other_device('mps')
+    # On a Mac, Lightning's 'auto' would be 'mps'.
+    args |= {k: v for k, v in trainer_args.items() if (k, v) != ('accelerator', 'auto')}
+    alone = count_processes(args) == 1
+    if args['use_distributed_sampler'] and not alone:
+        raise ValueError(
+            'use_distributed_sampler=True would deal out batches that the loader has '
+            'dealt out already: leave it out'
+        )
     if args.get('strategy', 'auto') in (['ddp'] if alone else ['ddp', 'auto']):
         # No path leads from the last layer's item weights to the loss.
         args['strategy'] = 'ddp_find_unused_parameters_true'
@@ -35,6 +51,34 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
             f'processes: leave it out, and run a script, with or without torchrun'
         )
     return args
+
+
+def count_processes(args: dict[str, Any]) -> int:
+    """How many processes the result of `device_args` asks for."""
+    devices = args['devices']
+    if devices in ('auto', -1, '-1'):
+        devices = 1 if args['accelerator'] == 'cpu' else torch.cuda.device_count() or 1
+    elif isinstance(devices, str) and ',' in devices:
+        devices = devices.replace(',', ' ').split()
+    count = len(devices) if isinstance(devices, list | tuple | range) else int(devices)
+    return count * args['num_nodes']
+
+
+def check_strategy(strategy: Strategy) -> None:
+    """Refuses what `device_args` cannot see: objects, and what Lightning resolves."""
+    if strategy.root_device.type not in ('cpu', 'cuda'):
+        raise _other_device(strategy.root_device.type)
+    if isinstance(strategy, SingleDeviceStrategy):
+        return
+    if not isinstance(strategy, DDPStrategy) or isinstance(strategy, DeepSpeedStrategy):
+        reason = 'would split the weights, which validation reads whole'
+    elif getattr(strategy, '_start_method', 'popen') != 'popen':
+        reason = 'would leave the results in other processes'
+    elif not any(map(strategy._ddp_kwargs.get, _ALLOW_UNUSED)):
+        reason = 'needs find_unused_parameters=True, as some weights get no gradient'
+    else:
+        return
+    raise ValueError(f"This {type(strategy).__name__} {reason}: leave 'strategy' out")
 
 
 def loader_args(
@@ -67,11 +111,11 @@ def mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
     return all_rows, all_grads / len(counts)
 
 
-def _is_one(devices: Any) -> bool:
-    """Whether Lightning's `devices` names a single one."""
-    if devices in ('auto', -1, '-1'):
-        return torch.cuda.device_count() <= 1
-    return devices in (1, '1') or (isinstance(devices, list) and len(devices) == 1)
+def _other_device(name: str) -> ValueError:
+    return ValueError(
+        f'The accelerator {name!r} cannot train this model, which needs float64 and '
+        f"sparse tensors: give accelerator='cpu' or 'cuda'"
+    )
 
 
 def _gather(x: Tensor) -> list[Tensor]:

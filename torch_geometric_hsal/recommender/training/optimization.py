@@ -1,8 +1,10 @@
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.utils import get_total_norm
 from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
 
@@ -68,6 +70,23 @@ def make_optimizer(network: Network) -> Optimizer:
         decoupled_weight_decay=settings.optimizer == 'adamw',
         fused=True,
     )
+
+
+def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> None:
+    """Clips gradients by their joint norm or by value. torch's takes no sparse ones."""
+    grads = []
+    for weight in weights:
+        if weight.grad is not None and weight.grad.is_sparse:
+            weight.grad = weight.grad.coalesce()
+            grads.append(weight.grad.values())
+        elif weight.grad is not None:
+            grads.append(weight.grad)
+    factor = (limit / (get_total_norm(grads) + 1e-6)).clamp(max=1)
+    for grad in grads:
+        if by_value:
+            grad.clamp_(-limit, limit)
+        else:
+            grad.mul_(factor)
 
 
 def rate_factor(settings: Settings, step: int, num_steps: int, elapsed: float) -> float:

@@ -1,6 +1,7 @@
 """What one process does in each step and each validation of a training."""
 
 import copy
+import math
 import time
 from functools import partial
 from typing import Any
@@ -14,16 +15,24 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
-from ...data import Stage
+from ...data import Stage, Targets
 from ...evaluation import rank_targets
 from ...evaluation.metrics import gains
 from ..network import Network
-from ..scorer import Scorer
+from ..scorer import ScoreOverflowError, Scorer
 from .devices import loader_args, mean_over_processes
-from .optimization import make_optimizer, rate_factor
+from .divergence import DivergedError
+from .optimization import clip_gradients, make_optimizer, rate_factor
 from .rows import with_own_rows
 
 METRIC = 'val_ndcg@10'
+
+
+def limited(num_batches: int, limit: float | None) -> int:
+    """How many batches one of Lightning's limits leaves: a count, or else a share."""
+    if isinstance(limit, float):
+        return int(num_batches * limit)
+    return num_batches if limit is None else min(num_batches, limit)
 
 
 class Task(LightningModule):
@@ -52,6 +61,12 @@ class Task(LightningModule):
 
     def setup(self, stage: str) -> None:
         trainer, network = self.trainer, self.network
+        size = (len(self.stage.targets), len(network.table))
+        if trainer.strategy.broadcast(size) != size:
+            raise ValueError(
+                'The processes have read different logs: start again, once no other '
+                'job is changing their files'
+            )
         device = trainer.strategy.root_device
         options = loader_args(device, trainer.num_devices, self.num_workers)
         if network.settings.row_wise:
@@ -67,6 +82,11 @@ class Task(LightningModule):
             world_size=trainer.world_size,
             **options,
         )
+        batches = limited(len(self.loader), trainer.limit_train_batches)
+        steps = math.ceil(batches / trainer.accumulate_grad_batches)
+        self.num_steps = steps * (network.settings.max_epochs or 1)
+        if trainer.max_steps >= 0:
+            self.num_steps = min(self.num_steps, trainer.max_steps)
         # Kernels compile now: once for all workers, and before `max_time` counts.
         with torch.random.fork_rng(devices=[]):
             batch = self.loader.dataset[torch.arange(1)]
@@ -133,21 +153,36 @@ class Task(LightningModule):
             )
             table.grad = grad if table.grad is None else table.grad + grad
 
-    def validation_step(self, _: Tensor) -> None:
-        self.log(METRIC, self._validate(), prog_bar=True, batch_size=1)
+    def configure_gradient_clipping(
+        self,
+        optimizer: Any,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        if gradient_clip_val and gradient_clip_val > 0:
+            by_value = gradient_clip_algorithm == 'value'
+            clip_gradients(self.parameters(), gradient_clip_val, by_value)
 
-    def on_train_end(self) -> None:
-        if len(self.val.targets) > 0 and self.validated_step < self.global_step:
+    def validation_step(self, _: Tensor) -> None:
+        if not self.trainer.sanity_checking:
+            self.log(METRIC, self._validate(), prog_bar=True, batch_size=1)
+
+    def on_train_epoch_end(self) -> None:
+        """Validates the last weights of a training, unless that is done."""
+        is_last = self.trainer.should_stop or self.global_step >= self.num_steps
+        if is_last and len(self.val.targets) and self.validated_step < self.global_step:
             self._validate()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint['tallies'] = {name: getattr(self, name) for name in self._TALLIES}
         checkpoint |= {'seconds': self.elapsed(), 'random': torch.get_rng_state()}
+        checkpoint['stopped'] = bool(self.trainer.should_stop)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         for name in self._TALLIES:
             setattr(self, name, checkpoint['tallies'][name])
         self.resumed_after = checkpoint['seconds']
+        self.trainer.should_stop = checkpoint.get('stopped', False)
         torch.set_rng_state(checkpoint['random'])
 
     def _rate(self, step: int) -> float:
@@ -155,14 +190,20 @@ class Task(LightningModule):
         if step and settings.max_time:
             # By clocks of their own, the processes' weights would drift apart.
             elapsed = self.trainer.strategy.broadcast(self.elapsed())
-        num_steps = len(self.loader) * (settings.max_epochs or 1)
-        return rate_factor(settings, step, num_steps, elapsed)
+        return rate_factor(settings, step, self.num_steps, elapsed)
+
+    def _score(self, _: Any, targets: Targets) -> Tensor:
+        try:
+            return self.scorer(targets).score
+        except ScoreOverflowError:
+            symptom = 'its scores are not finite'
+            raise DivergedError(self.network.settings, symptom) from None
 
     def _validate(self) -> float:
         before = self.elapsed()
         own = self.val.targets[self.global_rank :: self.trainer.world_size]
         rank = rank_targets(
-            lambda _, targets: self.scorer(targets).score,
+            self._score,
             Stage(self.val.data, own),
             self.network.settings.exclude_seen,
         )

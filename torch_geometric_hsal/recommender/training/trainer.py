@@ -4,22 +4,21 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
-from lightning.pytorch.callbacks import Callback, EarlyStopping
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...data import Stage
 from ...loader.run_batches import count_batches
 from ..network import Network
+from .arguments import as_list, check_arguments, check_precision, loop_args
 from .checkpoint import Checkpoint
-from .devices import device_args
-from .progress import ProgressBar
-from .task import METRIC, Task
+from .devices import check_strategy, device_args
+from .slurm import under_slurm
+from .task import Task
 
 #: A validation takes as many users as make this many scores, within these bounds.
 VALIDATION_SCORES = 500_000_000
@@ -54,62 +53,39 @@ def train(
 ) -> tuple[Training, bool]:
     """Trains the network, and leaves it on the CPU with its best weights.
 
+    The checkpoint is left in place, with the end of the training in it.
+
     Returns:
         How it went, and whether this process is the first of those that took part.
     """
     settings = network.settings
-    if name := next((x for x in ('max_epochs', 'max_time') if x in trainer_args), None):
-        raise ValueError(
-            f'{name!r} shapes the learning rate too: give it as Recommender({name}=...)'
-        )
+    check_arguments(trainer_args, settings)
+    args = device_args(trainer_args)
     if len(stage.targets) == 0:
         warnings.warn(
             'No user has two events, so there is nothing to learn', stacklevel=4
         )
-        trainer_args.setdefault('logger', False)
-        with _quiet_lightning():
-            trainer = Trainer(**device_args(trainer_args))
-        return Training(), trainer.is_global_zero
+        with _quiet_lightning(), under_slurm({'logger': False} | args) as args:
+            return Training(), Trainer(**args).is_global_zero
     val = _sample_for_validation(val, network)
     task = Task(network, stage, val, num_workers)
 
     epoch_steps = count_batches(len(stage.targets), settings.batch_size or 1)
-    checks = min(settings.validations_per_epoch, epoch_steps)
-    callbacks: list[Callback] = [*trainer_args.pop('callbacks', [])]
-    if progress:
-        callbacks.append(ProgressBar())
-    if len(val.targets) > 0:
-        callbacks.append(
-            EarlyStopping(METRIC, patience=settings.patience * checks, mode='max')
-        )
-    limit = settings.max_time
-    defaults: dict[str, Any] = {
-        'max_epochs': settings.max_epochs,
-        'max_time': None if limit is None else timedelta(seconds=limit),
-        'val_check_interval': epoch_steps // checks,
-        'limit_val_batches': int(len(val.targets) > 0),
-        'num_sanity_val_steps': 0,
-        'logger': False,
-        'enable_checkpointing': False,
-        'enable_model_summary': False,
-        'enable_progress_bar': progress,
-    }
+    args = loop_args(args, settings, epoch_steps, len(val.targets) > 0, progress)
     resume_from = None
     if checkpoint is not None:
-        saver = Checkpoint(checkpoint, network, stage)
-        callbacks.append(saver)
-        plugins = trainer_args.get('plugins') or []
-        plugins = plugins if isinstance(plugins, list) else [plugins]
-        trainer_args['plugins'] = [*plugins, saver.io]
+        saver = Checkpoint(checkpoint, network, stage, trainer_args)
+        args['callbacks'].append(saver)
+        args['plugins'] = [*as_list(args.get('plugins')), saver.io]
         resume_from = checkpoint if saver.can_resume() else None
-    with _quiet_lightning(), _honest_exits():
-        trainer = Trainer(callbacks=callbacks, **defaults | device_args(trainer_args))
+    with _quiet_lightning(), _honest_exits(), under_slurm(args) as args:
+        trainer = Trainer(**args)
+        check_strategy(trainer.strategy)
+        check_precision(trainer)
         device = trainer.strategy.root_device
         cards = [device] if device.type == 'cuda' else []  # `Task` seeds it.
         with _tables_apart(network), torch.random.fork_rng(devices=cards):
             trainer.fit(task, ckpt_path=resume_from)
-    if checkpoint is not None and trainer.is_global_zero:
-        checkpoint.unlink(missing_ok=True)
     if task.best_weights is not None:
         network.load_state_dict(task.best_weights)
     network.zero_grad()
