@@ -1,10 +1,12 @@
 """Candidates from other users: what they took near this user's last items."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
+from .._bounds import Bits, Share, Size
 from .._jit import bare_kernel, inner_kernel
 from ..data.index import EventIndex, item_end
 from ..ops.simd import add_to, load
@@ -65,20 +67,29 @@ class CoOccurrence(CandidateSource):
             They lag behind, so that the next targets can reuse them.
     """
 
-    max_users: int = 64
-    max_own_events: int = 256
-    num_lists: int = 10
-    list_size: int = 96
-    list_decay: float = 0.7
-    reach: int = 5
-    similarity_reach: int = 10
-    user_decay: float = 0.85
-    step_bits: int = 4
+    max_users: Annotated[int, Field(ge=0, lt=2**63)] = 64
+    max_own_events: Size = 256
+    num_lists: Annotated[int, Field(ge=1, le=256)] = 10
+    list_size: Annotated[int, Field(ge=1, le=4096)] = 96
+    list_decay: Share = 0.7
+    reach: Annotated[int, Field(ge=1, le=1024)] = 5
+    similarity_reach: Size = 10
+    user_decay: Share = 0.85
+    step_bits: Bits = 4
 
     name = 'cooccurrence'
     features = SUM_FEATURES + TOTAL_FEATURES
     kinds = ('co-occurrence',)
     turn = 100
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # The kernel takes an item whose total is 0 for one that it has yet to list.
+        if self.list_decay ** (self.num_lists - 1) < 1e-20:
+            raise ValueError(
+                f"'list_decay' must leave the last of {self.num_lists} lists a weight, "
+                f'got {self.list_decay}'
+            )
 
     def propose(self, batch: CandidateBatch, _: None) -> None:
         """As it goes last, it also describes all candidates, from the same lists."""

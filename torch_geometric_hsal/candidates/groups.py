@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._bounds import Bits, Share, Size, Weight
 from .._jit import bare_kernel, inner_kernel
 from ..data import EventStore
 from .batch import CandidateBatch
@@ -43,12 +44,12 @@ class Groups(CandidateSource):
         step_bits: See `window_limits`.
     """
 
-    share: float = 1 / 8
-    look_back: int = 10
-    max_size: int = 128
-    lately: float = 0.15
-    lately_weight: float = 4.0
-    step_bits: int = 8
+    share: Share = 1 / 8
+    look_back: Size = 10
+    max_size: Size = 128
+    lately: Share = 0.15
+    lately_weight: Weight = 4.0
+    step_bits: Bits = 8
 
     name = 'groups'
     features = tuple(f'group_{name}' for name in LABEL_FEATURES)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._bounds import Share, Size, Weight
 from .._jit import bare_kernel
 from .batch import CandidateBatch
 from .rows import Rows, close_row, finish, is_on_offer, open_row, put
@@ -23,9 +24,9 @@ class Repeats(CandidateSource):
         recency: The last event counts as this many more; the one before, half of it.
     """
 
-    share: float = 3 / 8
-    look_back: int = 512
-    recency: float = 16.0
+    share: Share = 3 / 8
+    look_back: Size = 512
+    recency: Weight = 16.0
 
     name = 'repeats'
     features = ('repeat_count', 'repeat_recency', 'repeat_share')

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._bounds import Share, Size
 from .._jit import bare_kernel, inner_kernel
 from ..data import EventStore
 from .batch import CandidateBatch
@@ -46,9 +47,9 @@ class Series(CandidateSource):
         look_along: How many volumes are searched for one that is on offer.
     """
 
-    share: float = 1 / 4
-    look_back: int = 512
-    look_along: int = 64
+    share: Share = 1 / 4
+    look_back: Size = 512
+    look_along: Size = 64
 
     name = 'series'
     features = _ROLES + _TIES

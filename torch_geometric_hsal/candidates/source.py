@@ -1,11 +1,12 @@
 """What a source of candidates is."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, ClassVar, get_origin
 
 import numpy as np
 import pandas as pd
 
+from .._bounds import check_bounds
 from ..data import EventStore
 from .batch import CandidateBatch
 
@@ -48,8 +49,9 @@ class CandidateSource:
     """Proposes items for targets, describes all candidates, and words its reasons.
 
     A subclass is a frozen dataclass. Its fields are its constants: a model file stores
-    them with its `name`, so they must be what JSON can hold. It must read no event
-    from a target's `limit` on.
+    them with its `name`, so they must be what JSON can hold. Bounds such as
+    `Annotated[int, pydantic.Field(ge=1)]` are checked, also on loading. It must read no
+    event from a target's `limit` on.
 
     Attributes:
         name: What model files call it.
@@ -66,6 +68,10 @@ class CandidateSource:
     def __init_subclass__(cls) -> None:
         if 'name' in vars(cls):
             SOURCES[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        bounded = (x.name for x in fields(self) if get_origin(x.type) is Annotated)
+        check_bounds(self, tuple(bounded))
 
     def prepare(self, store: EventStore) -> Any:
         """Works out once, for a graph, what the next two methods get as `prepared`."""

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._bounds import Bits, Share
 from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
 from ..data import EventStore
 from ..data.histories import Histories
@@ -27,12 +28,17 @@ class Trend(CandidateSource):
         step_bits: See `window_limits`.
     """
 
-    short: float = 0.015
-    long: float = 0.15
-    step_bits: int = 8
+    short: Share = 0.015
+    long: Share = 0.15
+    step_bits: Bits = 8
 
     name = 'trend'
     features = ('trend_short', 'trend_long', 'trend_all')
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.short > self.long:
+            raise ValueError(f"'short' must be at most 'long', got {self.short}")
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
         counts = batch.workspace(self, lambda: WindowCounts.of(batch.store))

@@ -1,5 +1,6 @@
 """Runs a job, and turns the ways it can end into a message and an exit status."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
@@ -9,6 +10,8 @@ from .parser import make_parser
 
 # As shells report a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
+# On the CPU, torch has no class for this error.
+_TORCH_IS_OUT_OF_MEMORY = re.compile('DefaultCPUAllocator|CUDA out of memory')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,6 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except (ValueError, KeyError, OSError, MemoryError) as error:
         say(f'error: {_describe(error)}')
+        return 1
+    except RuntimeError as error:
+        if not _TORCH_IS_OUT_OF_MEMORY.search(str(error)):
+            raise
+        say('error: out of memory')
         return 1
     return 0
 

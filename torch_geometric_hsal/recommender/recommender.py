@@ -22,6 +22,7 @@ from ..data.split import hold_out_last
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
 from .future_times import warn_of_future_times
+from .memory import check_training
 from .network import Network
 from .scorer import Scorer
 from .serving import answer
@@ -331,6 +332,8 @@ class Recommender:
         has_users = self.settings.graph != 'timeline'
         num_rows = store.num_items + has_users * store.num_users
         settings = self.settings.for_log(len(stage.targets), int(num_taken), num_rows)
+        counts = (store.num_items, len(stage.targets), len(val.targets))
+        check_training(settings, num_rows, *counts)
         # The weights go on with the constants that they were trained with.
         sources = (
             *(warm_start[1].network.sources if warm_start else ()),

@@ -17,6 +17,7 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
+from .memory import check_candidates
 from .network import Network
 from .settings import Settings
 
@@ -93,6 +94,7 @@ class Scorer:
             blocked = blocked_items(histories, self.exclude_seen)
             batch.blocked = torch.from_numpy(blocked)
         else:
+            check_candidates(network.settings, len(histories))
             batch.catalogue = self.candidates.catalogue(histories)
             batch.candidates = self.candidates.propose(histories)
         if not table.is_cpu:

@@ -3,9 +3,9 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import ConfigDict, Field, ValidationError, create_model
+from pydantic import Field
 
+from .._bounds import check_bounds
 from ..candidates.built_in import BUILT_IN
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
@@ -120,18 +120,7 @@ class Settings:
     history_memory: Count = 1024
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            # Neither Lightning nor a checkpoint takes NumPy's numbers.
-            if isinstance(value, np.generic):
-                object.__setattr__(self, name, value.item())
-        try:
-            _Bounds.model_validate(vars(self))
-        except ValidationError as errors:
-            error = errors.errors()[0]
-            rule = error['msg'].replace('Input should', 'must')
-            raise ValueError(
-                f'{error["loc"][0]!r} {rule}, got {error["input"]!r}'
-            ) from None
+        check_bounds(self)
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
         if self.row_wise and self.loss == 'softmax':
@@ -190,10 +179,6 @@ class Settings:
         return replace(
             self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
         )
-
-
-_FIELDS: dict[str, Any] = {field.name: (field.type, ...) for field in fields(Settings)}
-_Bounds = create_model('Bounds', __config__=ConfigDict(strict=True), **_FIELDS)
 
 
 def _clip(value: float, low: float, high: float) -> float:

@@ -11,6 +11,7 @@ from ...candidates import CandidateSource
 from ...candidates.source import SOURCES
 from ...data import Schema
 from ...data.event_log import EventLog
+from ..memory import count_weights
 from ..network import Network
 from ..settings import Settings
 from ..training import Training
@@ -43,6 +44,13 @@ def assemble(
 ) -> Contents:
     """Makes the model, from a header and weights with the newest format's names."""
     settings, sources = _settings(header['settings']), _sources(header['sources'])
+    # Settings that were edited could describe a network that takes hours to build.
+    if (
+        settings.num_layers > len(weights)
+        or count_weights(settings, 0) > sum(x.size for x in weights.values())
+        or any(x.dtype.kind != 'f' for x in weights.values())
+    ):
+        raise ValueError('Its weights do not fit its settings')
     with torch.random.fork_rng(devices=[]):
         sizes = (len(log.user_ids), len(log.item_ids))
         network = Network(settings, Schema(), *sizes, sources)
@@ -71,7 +79,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     try:
         return Settings(**values)
     except ValueError as error:
-        raise NotKnownError(f'a setting that this one refuses ({error})') from None
+        raise _refused('setting', error) from None
 
 
 def _sources(stored: Iterable[dict[str, Any]]) -> list[CandidateSource]:
@@ -85,5 +93,15 @@ def _sources(stored: Iterable[dict[str, Any]]) -> list[CandidateSource]:
             )
         for key in constants.keys() - {field.name for field in fields(SOURCES[name])}:
             raise NotKnownError(f'the constant {key!r} of the source {name!r}')
-        sources.append(SOURCES[name](**{k: decode(x) for k, x in constants.items()}))
+        values = {key: decode(x) for key, x in constants.items()}
+        try:
+            sources.append(SOURCES[name](**values))
+        except ValueError as error:
+            raise _refused(f'constant of the source {name!r}', error) from None
     return sources
+
+
+def _refused(what: str, error: ValueError) -> NotKnownError:
+    return NotKnownError(
+        f'a {what} that this one refuses ({error})', ', or, if it was edited, undo that'
+    )

@@ -1,11 +1,13 @@
 """The members of a model file that hold the log, and its arrays."""
 
 import json
+import math
 import re
 from typing import Any
 from zipfile import ZipFile
 
 import numpy as np
+import numpy.lib.format as npy
 import pandas as pd
 
 from ...data import IdMap
@@ -68,14 +70,28 @@ def _check_log(log: EventLog) -> None:
         and 0 <= user.min() <= user.max() < len(log.user_ids)
         and 0 <= item.min() <= item.max() < len(log.item_ids)
         and len(log.items[['series', 'position']]) == len(log.item_ids)
+        and np.isfinite(log.items['position'][log.items['series'].notna()]).all()
+        and (log.time is None or log.time.dtype in (np.int64, np.float64))
         and log.oldest_first() is log
+        and (log.time is None or np.isfinite(log.time[[0, -1]]).all())
     ):
         raise ValueError('Its events, users and items do not fit together')
 
 
 def read_array(archive: ZipFile, name: str) -> np.ndarray:
     with archive.open(f'{name}.npy') as member:
-        return np.lib.format.read_array(member, allow_pickle=False)
+        # NumPy allocates whatever the header claims, before it reads.
+        is_first = npy.read_magic(member) == (1, 0)
+        read_header = (
+            npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(member)
+        size = archive.getinfo(f'{name}.npy').file_size - member.tell()
+        if math.prod(shape) * dtype.itemsize != size or not dtype.itemsize:
+            raise ValueError(f'{name} is not of the size that it claims')
+        member.seek(0)
+        array = npy.read_array(member, allow_pickle=False)
+    return array.astype(dtype.newbyteorder('='), copy=False)
 
 
 def _encode_columns(columns: dict[str, Any]) -> dict[str, list[Any]]:

@@ -1,6 +1,7 @@
 """Writes and reads the archive that docs/model-file.md lays down."""
 
 import json
+import os
 import zlib
 from importlib.metadata import version
 from pathlib import Path
@@ -42,6 +43,7 @@ def read(path: Path) -> Contents:
         _check_start(path, file)
         try:
             with ZipFile(file) as archive:
+                _check_packing(archive, os.fstat(file.fileno()).st_size)
                 return _read(archive)
         except NotKnownError as error:
             raise ValueError(f'{path} {error}') from None
@@ -69,6 +71,12 @@ def _check_start(path: Path, file: BinaryIO) -> None:
     is_zip = b'PK\x03\x04'.startswith(start[:4])
     if not (is_zip and _HEADER.encode().startswith(start[_NAME_OFFSET:])):
         raise ValueError(f'{path} is not a model file of torch_geometric_hsal')
+
+
+def _check_packing(archive: ZipFile, size: int) -> None:
+    """`write` packs nothing, and no model that is packed later shrinks so far."""
+    if sum(member.file_size for member in archive.infolist()) > 100 * size + 2**26:
+        raise BadZipFile('It claims to unpack to over 100 times its size')
 
 
 def _read(archive: ZipFile) -> Contents:

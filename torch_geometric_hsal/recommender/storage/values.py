@@ -44,6 +44,8 @@ def encode(value: Any) -> Any:
 
 def decode(value: Any) -> Any:
     """The inverse of `encode`."""
+    if isinstance(value, list):
+        raise TypeError('A list is no id and no label')
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()

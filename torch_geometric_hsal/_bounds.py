@@ -1,0 +1,39 @@
+"""Checks the fields of a dataclass against the bounds in their annotations."""
+
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+
+#: For constants that kernels take, which add them to 32-bit indices.
+Size = Annotated[int, Field(ge=1, le=2**30)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1e6)]
+Bits = Annotated[int, Field(ge=1, le=63)]
+
+
+def check_bounds(instance: Any, names: tuple[str, ...] | None = None) -> None:
+    """Raises `ValueError` for the first of these fields, or of all, that is amiss."""
+    model = _model_of(type(instance), names)
+    for name in model.model_fields:
+        # Neither Lightning nor a checkpoint takes NumPy's numbers.
+        if isinstance(value := getattr(instance, name), np.generic):
+            object.__setattr__(instance, name, value.item())
+    try:
+        model.model_validate(vars(instance))
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        rule = error['msg'].replace('Input should', 'must')
+        raise ValueError(
+            f'{error["loc"][0]!r} {rule}, got {error["input"]!r}'
+        ) from None
+
+
+@cache
+def _model_of(kind: Any, names: tuple[str, ...] | None) -> type[BaseModel]:
+    types: dict[str, Any] = {
+        x.name: (x.type, ...) for x in fields(kind) if names is None or x.name in names
+    }
+    return create_model('Bounds', __config__=ConfigDict(strict=True), **types)
