@@ -49,6 +49,16 @@ def load(request, tmp_path):
     return lambda **options: MovieLens(tmp_path / 'root', 'ML-1M', **options)
 
 
+def test_movielens_with_ratings_and_genres(tmp_path):
+    plain = MovieLens(tmp_path / 'root', '1m')
+    dataset = MovieLens(tmp_path / 'root', '1m', features=True)
+    assert dataset[0][INTERACTS].edge_attr.tolist() == [[5], [4], [1]]
+    assert dataset[0]['item'].x.tolist() == [[1, 0], [1, 0], [0, 1]]
+    assert dataset.items['tags'].tolist() == ['Drama', 'Drama', 'War']
+    assert dataset.events.drop(columns='rating').equals(plain.events)
+    assert 'edge_attr' not in MovieLens(tmp_path / 'root', '1m')[0][INTERACTS]
+
+
 def test_download_and_reload(load, publisher):
     first = load()
     assert sorted(Path(first.raw_dir).iterdir()) == sorted(map(Path, first.raw_paths))

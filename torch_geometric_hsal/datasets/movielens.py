@@ -25,6 +25,8 @@ class MovieLens(PublishedDataset):
         transform: Changes the graph at every access.
         pre_transform: Changes the graph once, when the data set is loaded.
         force_reload: Whether to read the raw files again.
+        features: Whether to keep the ratings, as ``edge_attr`` and the column
+            ``rating``, and the genres, as ``x`` and ``tags``. ``'100k'`` has no genres.
 
     Attributes:
         events: The event log, with the publisher's ids.
@@ -45,7 +47,11 @@ class MovieLens(PublishedDataset):
         transform: Transform | None = None,
         pre_transform: Transform | None = None,
         force_reload: bool = False,
+        *,
+        features: bool = False,
     ) -> None:
+        if features:
+            self._event_columns, self._item_columns = ('rating',), ('tags',)
         self.name = str(name).lower().removeprefix('ml-')
         if self.name not in _RAW_FILES:
             raise ValueError(f'name must be one of {list(_RAW_FILES)}, not {name!r}')
@@ -62,6 +68,10 @@ class MovieLens(PublishedDataset):
     @property
     def raw_file_names(self) -> list[str]:
         return _RAW_FILES[self.name]
+
+    @property
+    def processed_file_names(self) -> str:
+        return 'features.pt' if self._event_columns else super().processed_file_names
 
     def download(self) -> None:
         with TemporaryDirectory(dir=self.raw_dir) as folder:

@@ -32,6 +32,10 @@ class PublishedDataset(InMemoryDataset):
     load, so that the graph, the ids and the tables always agree.
     """
 
+    #: Further columns to read, which become the graph's `edge_attr` and `x`.
+    _event_columns: tuple[str, ...] = ()
+    _item_columns: tuple[str, ...] = ()
+
     def __init__(
         self,
         root: str | os.PathLike[str],
@@ -45,7 +49,12 @@ class PublishedDataset(InMemoryDataset):
         tables = torch.load(self.processed_paths[0], weights_only=True)
         self.events = _unpack(tables['events'])
         self.items = _unpack(tables['items'])
-        data, self.ids = build_graph(self.events, self.items)
+        data, self.ids = build_graph(
+            self.events,
+            self.items,
+            edge_attr=self._event_columns,
+            x=[name for name in self._item_columns if name in self.items],
+        )
         self.data = data if pre_transform is None else pre_transform(data)
 
     @property
@@ -56,8 +65,9 @@ class PublishedDataset(InMemoryDataset):
         events_path, items_path = self.raw_paths
         # The older MovieLens titles are no UTF-8, and are known to be read right.
         with catch_warnings(action='ignore', category=ReadWarning):
-            items = read_items(items_path)
-        tables = {'events': _pack(read_events(events_path)), 'items': _pack(items)}
+            items = read_items(items_path, include=self._item_columns)
+        events = read_events(events_path, include=self._event_columns)
+        tables = {'events': _pack(events), 'items': _pack(items)}
         os.makedirs(self.processed_dir, exist_ok=True)
         with TemporaryDirectory(dir=self.processed_dir) as folder:
             path = Path(folder, self.processed_file_names)
