@@ -63,8 +63,12 @@ def literal_subgraph(
     window=None,
     time_attr='time',
     hidden=(),
+    item=None,
 ):
-    """The sub-graph of `user` at `when`, without the events whose edge is `hidden`."""
+    """The sub-graph of `user` at `when`, without the events whose edge is `hidden`.
+
+    With an `item`, it is that item's sub-graph as the user, or nobody, sees it.
+    """
     past = [e for e in events_of(data) if getattr(e, time_attr) <= when]
     now = when if time_attr == 'time' else max([-math.inf] + [e.time for e in past])
     visible = [
@@ -85,9 +89,13 @@ def literal_subgraph(
         taken = {e.item for u in users for e in offered_by_user(u)}
         return taken | {j for i in taken for j, _ in sequels_at(data, i, now)}
 
-    users = {user}
-    items = frontier = items_with_sequels(users)
-    for _ in range(order + 1):
+    users, items = {user}, set()
+    if item is not None:
+        users = {e.user for e in offered_by_item(item)}
+        items = {item} | {j for j, _ in sequels_at(data, item, now)}
+    frontier = items_with_sequels(users) - items
+    items |= frontier
+    for _ in range(order + (item is None)):
         offers = [e for i in frontier for e in offered_by_item(i)]
         new_users = set()
         for e in latest(offers, -1):

@@ -254,7 +254,9 @@ def test_wrong_seeds(data, kind, user, cutoff, message):
 @both_samplers
 def test_wrong_seeds_in_loaders(data, kind):
     with pytest.raises(ValueError, match="type 'user', got 'item'"):
-        next(iter(NodeLoader(data, kind(data), 'item')))
+        next(iter(NodeLoader(data, TimelineSampler(data), 'item')))
+    with pytest.raises(ValueError, match='items has 30'):
+        next(iter(NodeLoader(data, kind(data), ('item', torch.tensor([30])))))
     with pytest.raises(ValueError, match='links must be of the type'):
         next(iter(LinkLoader(data, kind(data), REV_INTERACTS)))
     for pair, message in [([8, 0], 'users has 8'), ([0, 30], 'items has 30')]:

@@ -62,7 +62,7 @@ class NextItemLoader(DataLoader):
     ) -> None:
         if candidates is not None and negatives is not None:
             raise ValueError("Give either 'candidates' or 'negatives', not both")
-        store = store_of(data)
+        store = store_of(data, sampler.store.schema.interacts)
         for other in (sampler, candidates or negatives or sampler):
             if not _is_same_graph(store, other.store):
                 raise ValueError(f'The {type(other).__name__} is of another graph')

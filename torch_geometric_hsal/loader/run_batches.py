@@ -9,7 +9,7 @@ from torch.utils.data import Sampler
 
 from ..data import Targets
 from ..data.structure import expand_ranges
-from ..sampler.base import check_count
+from ..sampler.arguments import check_count
 
 
 def share_of(targets: Targets, rank: int, world_size: int) -> np.ndarray:

@@ -1,124 +1,138 @@
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
-from torch_geometric.loader.utils import filter_hetero_data
 from torch_geometric.sampler import (
     BaseSampler,
     EdgeSamplerInput,
-    HeteroSamplerOutput,
     NegativeSampling,
     NodeSamplerInput,
 )
-from torch_geometric.typing import EdgeType
+from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
-from ..data.store import END, EventStore
+from ..data.relations import as_times, release_times
+from ..data.store import END
 from ..data.validate import check_index
-from .links import add_links
+from .links import ReleasedItems, add_lone_items, earliest_meant, link_metadata
+from .neighbors import Neighbors, NumNeighbors
 from .pool import Pool
 from .records import Assembled, Records
+from .relation import Link, Views
+from .sample import Sample
 
 TimeAttr = Literal['time', 'ordinal']
 #: For each seed an item, and the row from which its events with it are hidden.
 Label = tuple[np.ndarray, np.ndarray]
 
 
-@dataclass
-class Sample(HeteroSamplerOutput):
-    """A sampler's output, with any attributes that only its nodes have."""
-
-    node_attrs: dict[str, dict[str, Tensor]] = field(default_factory=dict)
-    #: The sampled events' rows in the store, for both of their edge types.
-    event_row: dict[EdgeType, np.ndarray] = field(default_factory=dict)
-
-    def to_data(self, data: Events) -> HeteroData:
-        """Cuts the sample out of the graph, with `n_id` and `e_id`."""
-        if isinstance(data, EventStore):
-            out = self._from_store(data)
-        else:
-            ids = map(dict, (self.node, self.row, self.col, self.edge))
-            out = filter_hetero_data(data, *ids)
-        for key, ids in (('n_id', self.node), ('e_id', self.edge)):
-            for store_type, value in ids.items():
-                out[store_type][key] = value
-        for key, values in self.node_attrs.items():
-            out.set_value_dict(key, values)
-        return out
-
-    def _from_store(self, store: EventStore) -> HeteroData:
-        """The nodes and edges, with no attributes but the ordinals."""
-        out, sequel_of = HeteroData(), store.schema.sequel_of
-        for node_type, node in self.node.items():
-            out[node_type].num_nodes = len(node)
-        ordinal = {t: store.ordinal_of(row) for t, row in self.event_row.items()}
-        ordinal[sequel_of] = store.catalogue.edge_ordinal[self.edge[sequel_of].numpy()]
-        for t in store.schema.edge_types:
-            out[t].edge_index = torch.stack([self.row[t], self.col[t]])
-            out[t].ordinal = torch.from_numpy(ordinal[t])
-        return out
-
-
 class EventSampler(BaseSampler):
-    """What the samplers share: seeds that are users at a time, and PyG's interface.
+    """What the samplers share: seeds at a time, other relations, and PyG's interface.
 
-    The seeds come first among the user nodes, in their order. Nodes and edges are
-    sorted by the number of hops that their messages need to reach a seed.
+    The seeds come first among the nodes of their type, in their order. Nodes and edges
+    are sorted by the number of hops that their messages need to reach a seed.
     """
 
     #: How many of a user's consecutive targets it pays to put into one batch.
     run_length = 1
+    #: Whether the items that a `LinkLoader` scores get sub-graphs of their own.
+    item_subgraphs = False
 
-    def __init__(self, data: Events, time_attr: TimeAttr) -> None:
+    def __init__(
+        self,
+        data: Events,
+        time_attr: TimeAttr,
+        edge_type: EdgeType | None = None,
+        num_neighbors: NumNeighbors = None,
+    ) -> None:
         if time_attr not in ('time', 'ordinal'):
             raise ValueError(
                 f"'time_attr' must be 'time' or 'ordinal', got {time_attr!r}"
             )
-        self.store = store_of(data)
+        self.store = store = store_of(data, edge_type)
         self.time_attr = time_attr
         self._records: Pool[Records] = Pool()
+        self._neighbors, release = None, store.catalogue.release
+        if isinstance(data, HeteroData):
+            release = release_times(data, store.schema.item)
+            if num_neighbors or len(data.edge_types) > len(store.schema.edge_types):
+                self._neighbors = Neighbors(data, store.schema, num_neighbors)
+        self._negatives = ReleasedItems(release)
 
     def sample(self, user: Tensor, cutoff: Tensor) -> Sample:
         """Samples for each user, from the events whose ordinal is up to its cutoff."""
-        return self.sample_histories(self._find(user, cutoff, 'ordinal'))
+        seeds = self._find(user, cutoff, 'ordinal')
+        out = self.sample_histories(seeds)
+        self._add_neighbors(out, seeds, by_time=False)
+        return out
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Sample:
         """Samples for `NodeLoader`. A seed without a time sees all events."""
-        if index.input_type != self.store.schema.user:
-            raise ValueError(
-                f'The seeds must be of the type {self.store.schema.user!r}, got '
-                f'{index.input_type!r}'
+        schema = self.store.schema
+        if index.input_type == schema.user:
+            seeds = self._find(index.node, index.time, self.time_attr)
+            out = self.sample_histories(seeds)
+        elif index.input_type == schema.item:
+            seeds = self._find(
+                torch.zeros_like(index.node).long(), index.time, self.time_attr
             )
-        out = self.sample_histories(self._find(index.node, index.time, self.time_attr))
+            seeds = replace(seeds, user=np.full(len(seeds), -1))
+            check_index(index.node, self.store.num_items, "The seeds' items")
+            out = self._sample_around(index.node.long().cpu().numpy(), seeds)
+        else:
+            raise ValueError(
+                f'The seeds must be of the type {schema.user!r} or {schema.item!r}, '
+                f'got {index.input_type!r}'
+            )
+        self._add_neighbors(out, seeds, self._is_by_time(index.time))
         out.metadata = (index.input_id, index.time)
         return out
 
     def sample_from_edges(
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
     ) -> Sample:
-        """Samples for `LinkLoader`. Without times, no event of the pair is shown."""
-        schema = self.store.schema
-        if index.input_type != schema.interacts:
+        """Samples for `LinkLoader`. Without times, no edge of the pair is shown."""
+        store, size = self.store, len(index.row)
+        if index.input_type != store.schema.interacts:
             raise ValueError(
-                f'The links must be of the type {schema.interacts}, got '
+                f'The links must be of the type {store.schema.interacts}, got '
                 f'{index.input_type}'
             )
-        check_index(index.col, self.store.num_items, "The links' items")
+        check_index(index.col, store.num_items, "The links' items")
         seeds = self._find(index.row, index.time, self.time_attr)
+        by_time, scored = self._is_by_time(index.time), index.col.long().cpu()
         if index.time is None:
-            label_from = np.zeros_like(seeds.limit)
-        elif self.time_attr == 'time':
-            label_from = self.store.limit_at(seeds.time, inclusive=False)
+            since, label_from = None, np.zeros_like(seeds.limit)
+        elif by_time:
+            since = earliest_meant(index.time)
+            label_from = store.limit_at(since, inclusive=False)
         else:
-            label_from = self.store.limit_of(seeds.cutoff - 1)
-        label = (index.col.long().contiguous().numpy(), label_from)
-        out = self.sample_histories(seeds, label)
-        add_links(out, index, neg_sampling, schema, self.store.num_items)
+            since, label_from = seeds.time, store.limit_of(seeds.cutoff - 1)
+        label = scored.contiguous().numpy()
+        if neg_sampling is not None:
+            now = None if index.time is None else seeds.time
+            scored = torch.cat([scored, self._negatives.draw(neg_sampling, size, now)])
+
+        # A scored item's sub-graph has its link's time, and hides its link's edge.
+        link = np.arange(size + len(scored) * self.item_subgraphs) % max(size, 1)
+        seeds, hidden = seeds[link], (label[link], label_from[link])
+        if self.item_subgraphs:
+            item = np.append(np.full(size, -1), scored.numpy())
+            out = self._sample_around(item, seeds, hidden)
+        else:
+            out = self.sample_histories(seeds, hidden)
+        pair = (seeds.user, hidden[0], None if since is None else since[link])
+        self._add_neighbors(out, seeds, by_time, pair)
+        if self.item_subgraphs:
+            out.batch = {t: graph % max(size, 1) for t, graph in out.batch.items()}
+        else:
+            add_lone_items(out, scored, size, store.schema)
+        out.metadata = link_metadata(index, neg_sampling, len(scored))
         return out
 
     @abstractmethod
@@ -127,6 +141,35 @@ class EventSampler(BaseSampler):
 
         :meta private:
         """
+
+    def _sample_around(
+        self, item: np.ndarray, seeds: Histories, label: Label | None = None
+    ) -> Sample:
+        """Samples around each `item` in place of its seed's user, unless it is -1."""
+        raise ValueError(
+            f'The seeds of a {type(self).__name__} must be of the type '
+            f'{self.store.schema.user!r}, got {self.store.schema.item!r}. '
+            f'SequelSampler takes both.'
+        )
+
+    def _views(
+        self, out: Sample, seeds: Histories, by_time: bool, link: Link | None
+    ) -> tuple[dict[NodeType, np.ndarray], Views]:
+        """What each node may see of the other relations: what its seed does.
+
+        A cutoff does not say how they fall among events of its time, so it hides them.
+        """
+        view = {t: graph.numpy() for t, graph in out.batch.items()}
+        return view, Views(seeds.time, by_time, seeds.cutoff >= END, link=link)
+
+    def _add_neighbors(
+        self, out: Sample, seeds: Histories, by_time: bool, link: Link | None = None
+    ) -> None:
+        if self._neighbors is not None:
+            self._neighbors.add(out, *self._views(out, seeds, by_time, link))
+
+    def _is_by_time(self, when: Tensor | None) -> bool:
+        return when is not None and self.time_attr == 'time'
 
     def _find(
         self, user: Tensor, when: Tensor | None, time_attr: TimeAttr
@@ -143,9 +186,7 @@ class EventSampler(BaseSampler):
         if when.isnan().any():
             raise ValueError("A seed's time is not a number")
         users = user.long().cpu().contiguous().numpy()
-        # In a narrower type, taking a window off would round or wrap around.
-        when = when.detach().cpu()
-        time = (when.double() if when.is_floating_point() else when.long()).numpy()
+        time = as_times(when)
         if time_attr == 'time':
             cutoff = self.store.cutoff_of(self.store.limit_at(time))
             return replace(Histories.find(self.store, users, cutoff), time=time)
@@ -175,17 +216,3 @@ class EventSampler(BaseSampler):
             num_sampled_edges=dict(zip(schema.edge_types, batch.num_edges)),
             node_attrs={key: rows(nodes, 2 + k) for k, key in enumerate(node_attrs)},
         )
-
-
-def check_cap(name: str, value: int) -> int:
-    """Returns a cap as kernels take it: -1 becomes one that nothing reaches."""
-    return 2**31 if check_count(name, value, least=-1) == -1 else int(value)
-
-
-def check_count(name: str, value: int, least: int) -> int:
-    """Returns `value`, which must be a whole number from `least` up."""
-    if not isinstance(value, int | np.integer) or not least <= value < 2**31:
-        raise ValueError(
-            f'{name!r} must be a whole number from {least} up, got {value!r}'
-        )
-    return int(value)

@@ -15,7 +15,7 @@ from ..data.eligibility import block_seen_before, blocked_items
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
-from .base import check_count
+from .arguments import check_count
 from .negatives import NegativeSampler
 from .pool import Pool
 

@@ -1,51 +1,92 @@
+"""What `LinkLoader` needs beside the sub-graphs: negatives, and the links' nodes."""
+
 import math
+from typing import Any
 
+import numpy as np
 import torch
-from torch_geometric.sampler import (
-    EdgeSamplerInput,
-    HeteroSamplerOutput,
-    NegativeSampling,
-)
+from torch import Tensor
+from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 
-from ..data import Schema
+from ..data.relations import as_times
+from ..data.schema import Schema
+from .sample import Sample
 
 
-def add_links(
-    out: HeteroSamplerOutput,
-    links: EdgeSamplerInput,
-    negatives: NegativeSampling | None,
-    schema: Schema,
-    num_items: int,
-) -> None:
-    """Adds the items to score to a sample of the links' users, as `LinkLoader` needs.
+class ReleasedItems:
+    """Draws negatives among the items that are out at a link's time."""
 
-    The items become leading nodes without edges. A negative shares the user, and so
-    the sub-graph, of a positive.
+    def __init__(self, release: np.ndarray) -> None:
+        self.release = release
+        self._order: np.ndarray | None = None
+
+    def draw(
+        self, negatives: NegativeSampling, num_links: int, time: np.ndarray | None
+    ) -> Tensor:
+        """Negative `k` is for link `k % num_links`.
+
+        Where no item with a weight is out yet, it is the first to come out.
+        """
+        count = math.ceil(num_links * negatives.amount)
+        item = negatives.sample(count, 'dst', len(self.release)).cpu()
+        if time is None:
+            return item
+        now = np.resize(time, count)
+        early = self.release[item.numpy()] > now
+        if early.any():
+            item[early] = self._draw_released(now[early], negatives.dst_weight)
+        return item
+
+    def _draw_released(self, now: np.ndarray, weight: Tensor | None) -> Tensor:
+        if self._order is None:
+            self._order = self.release.argsort(stable=True)
+        order = torch.from_numpy(self._order)
+        num_out = torch.from_numpy(self.release.searchsorted(now, 'right', self._order))
+        lots = torch.rand(len(now), dtype=torch.float64)
+        if weight is None:
+            return order[(lots * num_out).long()]
+        total = weight.cpu()[order].double().cumsum(0)
+        lots *= total[(num_out - 1).clamp(min=0)]
+        return order[torch.searchsorted(total, lots, right=True)]
+
+
+def earliest_meant(time: Tensor) -> np.ndarray:
+    """The earliest time that each link may have had before it was rounded to its type.
+
+    In float32 a link's time can lie just after its own event, which must stay hidden.
     """
-    size, item = len(links.row), links.col.long()
-    if negatives is not None:
-        count = math.ceil(size * negatives.amount)
-        item = torch.cat([item, negatives.sample(count, 'dst', num_items)])
-    item_node = torch.arange(len(item))
-    user_node = item_node % max(size, 1)
+    if time.dtype != torch.float32:
+        return as_times(time)
+    below = np.nextafter(time.detach().cpu().numpy(), np.float32(-np.inf))
+    return np.nextafter(below.astype(float), np.inf)
 
-    out.node[schema.item] = torch.cat([item, out.node[schema.item]])
+
+def add_lone_items(out: Sample, item: Tensor, num_links: int, schema: Schema) -> None:
+    """Puts the items to score in front of the others, as nodes without edges."""
+    known = out.node[schema.item]
+    out.node[schema.item] = torch.cat([item, known])
+    user_node = torch.arange(len(item)) % max(num_links, 1)
     graph = out.batch[schema.user][user_node]  # Seeds may share a timeline.
     out.batch[schema.item] = torch.cat([graph, out.batch[schema.item]])
     out.num_sampled_nodes[schema.item][0] += len(item)
-    for edge_type in schema.edge_types:
-        for ends, node_type in zip((out.row, out.col), edge_type[::2]):
-            if node_type == schema.item:
-                ends[edge_type] = ends[edge_type] + len(item)
+    out.renumber(schema.item, torch.arange(len(known)) + len(item))
 
+
+def link_metadata(
+    links: EdgeSamplerInput, negatives: NegativeSampling | None, num_scored: int
+) -> tuple[Any, ...]:
+    """The links' nodes and labels, where users and scored items lead their types.
+
+    A negative shares the user, and so the sub-graph, of a positive.
+    """
+    size, item_node = len(links.row), torch.arange(num_scored)
+    user_node = item_node % max(size, 1)
     if negatives is not None and negatives.is_triplet():
         negative = item_node[size:].view(-1, size).t().squeeze(1)
-        pairs = (user_node[:size], item_node[:size], negative)
-        out.metadata = (links.input_id, *pairs, links.time)
-        return
+        return links.input_id, user_node[:size], item_node[:size], negative, links.time
     label = links.label
     if negatives is not None:
         label = torch.ones(size) if label is None else label
-        label = torch.cat([label, label.new_zeros(len(item) - size, *label.shape[1:])])
+        label = torch.cat([label, label.new_zeros(num_scored - size, *label.shape[1:])])
     time = None if links.time is None else links.time[user_node]
-    out.metadata = (links.input_id, torch.stack([user_node, item_node]), label, time)
+    return links.input_id, torch.stack([user_node, item_node]), label, time

@@ -7,7 +7,7 @@ from ..data.eligibility import blocked_items
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
-from .base import check_count
+from .arguments import check_count
 
 
 class NegativeSampler:

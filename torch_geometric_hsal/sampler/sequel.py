@@ -1,13 +1,18 @@
 from functools import partial
 
 import numpy as np
+from torch_geometric.typing import EdgeType, NodeType
 
 from .._jit import count_parts
 from ..data.from_graph import Events
 from ..data.histories import Histories
 from ..data.store import END, EventStore
-from .base import EventSampler, Label, Sample, TimeAttr, check_cap, check_count
+from .arguments import check_cap, check_count
+from .base import EventSampler, Label, TimeAttr
+from .neighbors import NumNeighbors
 from .records import NUM_NODE_COLUMNS, Records, assemble
+from .relation import Link, Views
+from .sample import Sample
 from .sequel_kernel import Caps, Seeds, Segments, grow_subgraphs
 
 
@@ -22,6 +27,9 @@ class SequelSampler(EventSampler):
     There, a labelled event is hidden even at an equal time, and the items to score are
     extra nodes without edges, so that they never change a user's sub-graph.
 
+    A `NodeLoader`'s seeds may be items. An item starts from its sequels and the users
+    of the events that it offers, with their items and sequels; `order` rounds follow.
+
     Args:
         data: A sequel graph.
         order: There are `order + 1` rounds.
@@ -32,6 +40,12 @@ class SequelSampler(EventSampler):
         time_attr: What a seed's time is compared with: `'time'` or `'ordinal'`.
         num_hops: If given, leave out what needs more hops to reach the seed. With
             a network's number of layers, this saves time and changes no score.
+        edge_type: The events, where the graph has several behaviours.
+        num_neighbors: For other relations, how many of its latest edges each node
+            receives: one number, or a dict by edge type that covers the reverse types
+            too. Edges with a `time` are never later than the seed.
+        item_subgraphs: Whether each item that a `LinkLoader` scores is a seed too,
+            with a separate sub-graph that lacks the labelled event.
 
     Example:
         >>> from torch_geometric.loader import NodeLoader
@@ -53,8 +67,12 @@ class SequelSampler(EventSampler):
         window: float | None = None,
         time_attr: TimeAttr = 'time',
         num_hops: int | None = None,
+        edge_type: EdgeType | None = None,
+        num_neighbors: NumNeighbors = None,
+        item_subgraphs: bool = False,
     ) -> None:
-        super().__init__(data, time_attr)
+        super().__init__(data, time_attr, edge_type, num_neighbors)
+        self.item_subgraphs = bool(item_subgraphs)
         if window is not None and not window >= 0:
             raise ValueError(f"'window' must not be negative, got {window}")
         order = min(check_count('order', order, least=0), self.store.num_users)
@@ -72,12 +90,18 @@ class SequelSampler(EventSampler):
 
     def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
         """:meta private:"""
+        return self._sample_around(np.full(len(seeds), -1), seeds, label)
+
+    def _sample_around(
+        self, item: np.ndarray, seeds: Histories, label: Label | None = None
+    ) -> Sample:
         store, size = self.store, len(seeds)
         private = store.columns.get('private', np.empty(0, bool))
         events = Segments(store.index, private, self._tail(seeds).index)
         label = label or (np.full(size, -1), seeds.limit)
         time = seeds.time.astype(float)
-        views = Seeds(seeds.user, self._oldest(seeds), seeds.limit, time, *label)
+        item, oldest = np.ascontiguousarray(item), self._oldest(seeds)
+        views = Seeds(seeds.user, item, oldest, seeds.limit, time, *label)
         count = count_parts(size, grain=4)
 
         def grow(part: int, out: Records) -> bool:
@@ -88,6 +112,18 @@ class SequelSampler(EventSampler):
         make = partial(Records.empty, num_marks, NUM_NODE_COLUMNS)
         with self._records.borrow(count, make) as parts:
             return self._name(assemble(grow, parts, self.caps.hops))
+
+    def _views(
+        self, out: Sample, seeds: Histories, by_time: bool, link: Link | None
+    ) -> tuple[dict[NodeType, np.ndarray], Views]:
+        view, views = super()._views(out, seeds, by_time, link)
+        if self.window is None:
+            return view, views
+        if self.time_attr == 'time':
+            return view, views._replace(oldest=seeds.time - self.window)
+        # A window of ordinals begins after the last event that it leaves out.
+        left_out = self.store.time_of(self._oldest(seeds))
+        return view, views._replace(oldest=np.nextafter(left_out, np.inf))
 
     def _tail(self, seeds: Histories) -> EventStore:
         """The events of a bare history that lie in the window."""

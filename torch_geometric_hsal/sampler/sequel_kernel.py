@@ -46,9 +46,11 @@ class Seeds(NamedTuple):
     """A seed sees the rows `oldest` to `limit - 1`.
 
     Hidden among them are its own events with `label` from the row `label_from` on.
+    It is its `item`, or if that is -1, its `user`. An item may have -1 as its user.
     """
 
     user: np.ndarray
+    item: np.ndarray
     oldest: np.ndarray
     limit: np.ndarray
     time: np.ndarray
@@ -60,6 +62,7 @@ class _View(NamedTuple):
     """One of `Seeds`."""
 
     user: int
+    item: int
     oldest: int
     limit: int
     time: float
@@ -91,6 +94,7 @@ def grow_subgraphs(
     for k in range(first, stop):
         view = _View(
             seeds.user[k],
+            seeds.item[k],
             seeds.oldest[k],
             seeds.limit[k],
             seeds.time[k],
@@ -98,8 +102,15 @@ def grow_subgraphs(
             seeds.label_from[k],
         )
         stamp = new_stamp(out.state, len(out.nodes))
-        out.marks[view.user], users[0], num_new = stamp, view.user, 1
-        for turn in range(caps.order + 2):
+        if view.item < 0:
+            out.marks[view.user], users[0], num_new = stamp, view.user, 1
+        else:
+            num_new = _admit_seed_item(
+                events, items, caps, view, stamp, out.marks, offers, users
+            )
+        # An item's own users are its first round. One hop needs no round at all.
+        last_turn = caps.order + 1 if caps.hops > 1 else 0
+        for turn in range(int(view.item >= 0), last_turn + 1):
             size = _admit_items(
                 events,
                 items,
@@ -111,7 +122,7 @@ def grow_subgraphs(
                 offers,
                 frontier,
             )
-            if size == 0 or turn > caps.order:
+            if size == 0 or turn == last_turn:
                 break
             num_new = _admit_users(
                 events, caps, view, frontier[:size], stamp, out.marks, offers, users
@@ -172,6 +183,33 @@ def _is_visible(
     if user == view.user:
         return item != view.label or row < view.label_from
     return len(private) == 0 or not private[row]
+
+
+@inner_kernel
+def _admit_seed_item(
+    events: Segments,
+    items: Catalogue,
+    caps: Caps,
+    view: _View,
+    stamp: int,
+    marks: np.ndarray,
+    offers: np.ndarray,
+    users: np.ndarray,
+) -> int:
+    """Marks the seed item with its sequels and its users, and lists the users."""
+    item_marks, size = marks[len(events.main.user_ptr) :], 0
+    item_marks[view.item] = stamp
+    for at in range(items.sequel_ptr[view.item], items.sequel_ptr[view.item + 1]):
+        if items.release[items.sequel_item[at]] <= view.time:
+            item_marks[items.sequel_item[at]] = stamp
+    for k in range(
+        _offered_by_item(events, view.item, caps.users_per_item, view, offers)
+    ):
+        user = offers[k, NODE]
+        if marks[user] < stamp:
+            marks[user], users[size] = stamp, user
+            size += 1
+    return size
 
 
 @inner_kernel
@@ -256,8 +294,9 @@ def _connect(
     nodes, edges, marks = out.nodes, out.edges, out.marks
     first_item = len(events.main.user_ptr)
     dst, num_edges = out.state[NUM_NODES], out.state[NUM_EDGES]
-    add_node(nodes, dst, USER, 0, view.user, graph)
-    marks[view.user], num_nodes = stamp + 1 + dst, dst + 1
+    seed_type, seed = (USER, view.user) if view.item < 0 else (ITEM, view.item)
+    add_node(nodes, dst, seed_type, 0, seed, graph)
+    marks[seed + first_item * seed_type], num_nodes = stamp + 1 + dst, dst + 1
 
     while dst < num_nodes and nodes[dst, HOP] < caps.hops:
         node, hop, is_user = nodes[dst, ID], nodes[dst, HOP], nodes[dst, TYPE] == USER

@@ -1,13 +1,19 @@
 from functools import partial
 
 import numpy as np
+import torch
+from torch_geometric.typing import EdgeType, NodeType
 
 from .._jit import count_parts
 from ..data.from_graph import Events
 from ..data.histories import Histories
 from ..data.store import END
-from .base import EventSampler, Label, Sample, TimeAttr, check_cap, check_count
+from .arguments import check_cap, check_count
+from .base import EventSampler, Label, TimeAttr
+from .neighbors import NumNeighbors
 from .records import Records, assemble
+from .relation import Link, Views
+from .sample import Sample
 from .timeline_kernel import NUM_COLUMNS, Caps, Seeds, Slots, grow_timelines
 
 
@@ -24,7 +30,8 @@ class TimelineSampler(EventSampler):
     PyG's `LinkLoader`, a seed is the last event before its link's time.
 
     In batches from :class:`NextItemLoader`, nodes also have `item_id` (the item last
-    taken, or -1) and `gap` (1 + log2 of the time since the event before, or 0).
+    taken, or -1), `event_id` (the edge of their event in the graph, or -1) and `gap`
+    (1 + log2 of the time since the event before, or 0).
 
     Args:
         data: A sequel graph.
@@ -33,6 +40,9 @@ class TimelineSampler(EventSampler):
         run_length: How many of a user's targets a shuffling loader keeps together.
         time_attr: What a seed's time is compared with: `'time'` or `'ordinal'`.
         sequels: Set it to `False` to leave out the sequels, for layers without them.
+        edge_type: The events, where the graph has several behaviours.
+        num_neighbors: As in :class:`SequelSampler`. Of a relation with a `time`, a
+            node receives the edges from before its own event.
 
     Example:
         >>> from torch_geometric_hsal import NextItemLoader, build_graph, leave_one_out
@@ -52,8 +62,10 @@ class TimelineSampler(EventSampler):
         run_length: int = 200,
         time_attr: TimeAttr = 'time',
         sequels: bool = True,
+        edge_type: EdgeType | None = None,
+        num_neighbors: NumNeighbors = None,
     ) -> None:
-        super().__init__(data, time_attr)
+        super().__init__(data, time_attr, edge_type, num_neighbors)
         self.run_length = check_count('run_length', run_length, least=1)
         self.caps = Caps(
             check_cap('max_items_per_user', max_items_per_user),
@@ -85,4 +97,21 @@ class TimelineSampler(EventSampler):
         with self._records.borrow(count, make) as parts:
             parts[:] = [x if len(x.marks) >= num_marks else make() for x in parts]
             batch = assemble(grow, parts, self.caps.hops)
-        return self._name(batch, node_attrs=('item_id', 'gap'))
+        out = self._name(batch, node_attrs=('item_id', 'gap', 'event_id'))
+        for node_type, slot in out.node_attrs['event_id'].items():
+            row = slot.numpy().copy()
+            has_event = row >= 0
+            row[has_event] = segment.index.row[row[has_event]]
+            out.node_row[node_type] = row
+            slot[has_event] = torch.from_numpy(segment.edge_of(row[has_event]))
+        return out
+
+    def _views(
+        self, out: Sample, seeds: Histories, by_time: bool, link: Link | None
+    ) -> tuple[dict[NodeType, np.ndarray], Views]:
+        """Each node has the view of its own event, whichever seeds share it."""
+        user, item = self.store.schema.node_types
+        row = np.append(out.node_row[user], out.node_row[item])
+        view = np.split(np.arange(len(row)), [len(out.node[user])])
+        views = Views(self.store.time_of(row + 1), False, np.zeros(len(row), bool))
+        return dict(zip((user, item), view)), views

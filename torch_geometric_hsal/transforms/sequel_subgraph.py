@@ -4,7 +4,9 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
-from ..data.from_graph import store_of
+from ..data.from_graph import state_of
+from ..data.schema import Schema
+from ..data.store import END
 from ..sampler import SequelSampler
 
 
@@ -40,28 +42,35 @@ class SequelSubgraph(BaseTransform):
         self.cutoff = cutoff
         self.kwargs = kwargs
         self._sampler: SequelSampler | None = None
+        self._state: list[Any] = []
 
     def forward(self, data: HeteroData) -> HeteroData:
-        store = store_of(data)
+        schema = Schema.of(data, self.kwargs.get('edge_type'))
+        read = data if self.kwargs.get('num_neighbors') else schema
+        state = [schema, *state_of(data, read.node_types, read.edge_types)]
+        if self._sampler is None or self._state != state:
+            self._sampler = SequelSampler(data, self.order, **self.kwargs)
+            self._state = state
         sampler = self._sampler
-        if sampler is None or sampler.store is not store:
-            sampler = self._sampler = SequelSampler(data, self.order, **self.kwargs)
         user = getattr(data, 'seed_user', None) if self.user is None else self.user
         if user is None:
             raise ValueError("Set 'user', or 'seed_user' on the graph")
         cutoff = self.cutoff
         if cutoff is None:
-            cutoff = getattr(data, 'seed_cutoff', store.last_ordinal)
+            cutoff = getattr(data, 'seed_cutoff', END)
 
         seed = [torch.as_tensor(x).reshape(-1) for x in (user, cutoff)]
         if any(len(x) != 1 for x in seed):
             raise ValueError(f'Expected one user and one cutoff, got {user}, {cutoff}')
         out = sampler.sample(*seed).to_data(data)
-        users = out[store.schema.user]
+        users = out[schema.user]
         users.target_mask = torch.arange(users.num_nodes) == 0
         if 'seed_item' in data:
             users.y = torch.as_tensor(data.seed_item).view(1)
         return out
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {'_sampler': None, '_state': []}  # They are of one process.
 
     def __repr__(self) -> str:
         return f'{self.__class__.__name__}(order={self.order})'

@@ -1,0 +1,62 @@
+"""A split leaves nothing of its held-out events in any relation."""
+
+import math
+
+import numpy as np
+import torch
+from hypothesis import assume, given
+from literal_sampler import events_of
+from relations import CLICKS, OTHERS, rich_graphs, time_of
+
+from torch_geometric_hsal import build_graph, leave_one_out, time_split
+
+
+def assert_cut(data, graph, events_around):
+    """An edge stays if it precedes the cut in each of `events_around(type, ends)`."""
+    kept = set(graph['interacts'].ordinal.tolist())
+
+    def precedes_cut(time, events):
+        held_out = [e.time for e in events if e.ordinal not in kept]
+        last = max([-math.inf] + [e.time for e in events if e.ordinal in kept])
+        return not held_out or (time <= last and time < min(held_out))
+
+    for t in OTHERS:
+        time = time_of(data, t)
+        expected = [
+            edge
+            for edge, ends in enumerate(data[t].edge_index.t().tolist())
+            if time is None
+            or all(precedes_cut(time[edge].item(), x) for x in events_around(t, ends))
+        ]
+        assert graph[t].number.tolist() == expected
+        assert graph[t].edge_index.equal(data[t].edge_index[:, expected])
+
+
+@given(data=rich_graphs())
+def test_time_split_cuts_every_timed_relation(data):
+    events = events_of(data)
+    assume(len(events) >= 4)
+    for graph, _ in time_split(data, 0.25, 0.25)[1:]:
+        assert_cut(data, graph, lambda t, ends: [events])
+
+
+@given(data=rich_graphs())
+def test_leave_one_out_cuts_each_users_edges(data):
+    events = events_of(data)
+
+    def histories(t, ends):
+        users = [node for node, kind in zip(ends, t[::2]) if kind == 'user']
+        return [[e for e in events if e.user == user] for user in users]
+
+    for graph, _ in leave_one_out(data)[1:]:
+        assert_cut(data, graph, histories)
+
+
+def test_lists_and_arrays_are_cut_too():
+    data, _ = build_graph({'user': [0] * 4, 'item': range(4)})
+    data[CLICKS].edge_index = data['interacts'].edge_index
+    data[CLICKS].time = torch.tensor([3, 0, 2, 1])
+    data[CLICKS].page, data[CLICKS].dwell = list('abcd'), np.arange(4)
+    clicks = leave_one_out(data).train.data[CLICKS]
+    assert (clicks.page, clicks.dwell.tolist()) == (['b', 'd'], [1, 3])
+    assert data[CLICKS].num_edges == 4

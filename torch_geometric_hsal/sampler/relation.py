@@ -1,0 +1,123 @@
+"""One relation beside the events, indexed to find a node's latest edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
+
+from .._jit import kernel
+from ..data.catalogue import to_numpy
+from ..data.index import EventIndex, ends_below
+from ..data.relations import edge_times, release_times
+from ..data.schema import Schema
+from ..data.store import count_until
+from ..data.validate import check_edges
+
+#: Users, items, and the time from which each pair's edges are hidden; `None` for all.
+Link = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+
+
+class Views(NamedTuple):
+    """What each of several sub-graphs may see of the other relations.
+
+    Attributes:
+        time: Later edges, and nodes released later, are hidden.
+        inclusive: Whether edges at that very time are shown.
+        timeless: Set where `time` does not apply, and the end of the log is meant.
+        oldest: If given, earlier edges are hidden.
+        link: If given, the pair whose edges are hidden.
+    """
+
+    time: np.ndarray
+    inclusive: bool
+    timeless: np.ndarray
+    oldest: np.ndarray | None = None
+    link: Link | None = None
+
+
+class Relation:
+    """The edges of one type by receiver, oldest first, of which `cap` are taken.
+
+    Edges without times are always known. They are as old as their senders, and then
+    as their place in the graph says.
+    """
+
+    def __init__(
+        self, data: HeteroData, edge_type: EdgeType, cap: int, schema: Schema
+    ) -> None:
+        check_edges(data, edge_type)
+        src, dst = to_numpy(data[edge_type].edge_index.int())
+        time = edge_times(data, edge_type)
+        self.cap = cap
+        self.release = release_times(data, edge_type[0])
+        self.edge = np.argsort(self.release[src] if time is None else time, stable=True)
+        self.time = None if time is None else time[self.edge]
+        # The receivers take the users' place in the index, and the senders the items'.
+        ends = (dst[self.edge], src[self.edge])
+        sizes = (data[edge_type[2]].num_nodes, len(self.release))
+        self.index = EventIndex.of(np.arange(len(src), dtype=np.int32), *ends, *sizes)
+        self.joins_links = {edge_type[0], edge_type[2]} == set(schema.node_types)
+        self.into_users = edge_type[2] == schema.user
+
+    def latest(
+        self, node: np.ndarray, view: np.ndarray, views: Views
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The latest edges into each `node` under its `view`.
+
+        Returns:
+            For each edge, its receiver's place in `node`, its sender and its id.
+        """
+        index, size = self.index, len(self.edge)
+        time, timeless = views.time[view], views.timeless[view]
+        start, end = index.user_ptr[node], index.user_ptr[node + 1]
+        if self.time is not None:
+            limit = count_until(self.time, time, views.inclusive)
+            limit[timeless] = size
+            end = ends_below(index.user_ptr, index.row, node, limit)
+        if self.time is not None and views.oldest is not None:
+            limit = count_until(self.time, views.oldest[view], inclusive=False)
+            start = ends_below(index.user_ptr, index.row, node, limit)
+
+        hidden, hidden_from = np.full(len(node), -1), np.full(len(node), size)
+        if views.link is not None and self.joins_links:
+            user, item, since = views.link
+            own, other = (user, item) if self.into_users else (item, user)
+            hidden = np.where(node == own[view], other[view], -1)
+            if since is None:
+                hidden_from[:] = 0
+            elif self.time is not None:
+                hidden_from = count_until(self.time, since[view], inclusive=False)
+
+        now = np.where(timeless, np.inf, time)
+        found = np.empty((2, (end - start).clip(0, self.cap).sum()), np.int64)
+        rules = (self.release, now, hidden, hidden_from)
+        place, slot = found[:, : _pick(index, start, end, self.cap, *rules, found)]
+        return place, index.item[slot].astype(np.int64), self.edge[index.row[slot]]
+
+
+@kernel
+def _pick(
+    index: EventIndex,
+    start: np.ndarray,
+    end: np.ndarray,
+    cap: int,
+    release: np.ndarray,
+    now: np.ndarray,
+    hidden: np.ndarray,
+    hidden_from: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Lists the last `cap` visible slots of each stretch, and returns their number."""
+    size = 0
+    for k in range(len(start)):
+        full = size + cap
+        for slot in range(end[k] - 1, start[k] - 1, -1):
+            if size == full:
+                break
+            src = index.item[slot]
+            is_label = src == hidden[k] and index.row[slot] >= hidden_from[k]
+            if release[src] <= now[k] and not is_label:
+                found[0, size], found[1, size] = k, slot
+                size += 1
+    return size
