@@ -81,6 +81,8 @@ def as_seconds(values: pd.Series, pattern: str | None = None) -> np.ndarray:
 
 
 def _parse_iso(values: np.ndarray) -> np.ndarray:
+    if not pd.__version__.startswith('2.'):
+        return as_seconds(pd.Series(values, dtype=object), 'ISO8601')
     # Apart, because pandas 2 lends a row's offset to later rows that have none.
     has_offset = np.array(['+' in v or '-' in v[8:] for v in values.tolist()], bool)
     seconds = np.empty(len(values))

@@ -31,7 +31,7 @@ def apply_header(
 ) -> pd.DataFrame:
     """Names the columns, and leaves out what is no data: titles and empty rows."""
     grid = grid.set_axis(grid.index + 1)
-    grid = grid[~_rows_like(grid, [''] * grid.shape[1])]
+    grid = _without_rows_like(grid, [''] * grid.shape[1])
     if grid.empty:
         raise ValueError('is empty')
     head = [[c.strip() for c in row] for row in grid.iloc[:HEAD_ROWS].to_numpy()]
@@ -55,7 +55,7 @@ def apply_header(
     if has_header:
         source['header_row'] = int(grid.index[top])
         grid = grid.iloc[top + 1 :]
-        grid = grid[~_rows_like(grid, header)]  # joined exports repeat it
+        grid = _without_rows_like(grid, header)  # joined exports repeat it
     if names is not None:
         header = [name.strip() for name in names]
 
@@ -63,7 +63,7 @@ def apply_header(
     if width > used and names is not None:
         raise ReadError(f'has fewer columns than the {width} in ', Option('names'))
     if text is None:  # Notes beside a sheet's table are no rows of it.
-        grid = grid[~_rows_like(grid, [''] * width)]
+        grid = _without_rows_like(grid, [''] * width)
     else:
         _check_extra_cells(grid, width, text, source)
     headings: list[str] = []
@@ -139,14 +139,12 @@ def _check_extra_cells(
     )
 
 
-def _rows_like(grid: pd.DataFrame, row: Sequence[str]) -> np.ndarray:
-    """Marks the rows that equal `row`, but for padding."""
+def _without_rows_like(grid: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:
+    """Drops the rows that equal `row`, but for padding."""
     candidates = np.arange(len(grid))
     for column, cell in zip(grid.columns, row):
         cells = grid[column].to_numpy()
         cells = cells if len(candidates) == len(grid) else cells[candidates]
         is_like = map(cell.__eq__, map(str.strip, cells))
         candidates = candidates[np.fromiter(is_like, bool, len(cells))]
-    marks = np.zeros(len(grid), bool)
-    marks[candidates] = True
-    return marks
+    return grid.drop(grid.index[candidates]) if len(candidates) else grid

@@ -48,8 +48,9 @@ def parse_times(
     if time_format and '%' in time_format:
         return Times(as_seconds(values, time_format), time_format)
 
-    filled = values[values.to_numpy() != '']
-    sample = filled.iloc[:: len(filled) // 200 + 1].tolist()
+    lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
+    filled = np.flatnonzero(lengths)
+    sample = values.iloc[filled[:: len(filled) // 200 + 1]].tolist()
     numbers = [value for value in sample if _NUMBER.fullmatch(value)]
     if time_format or 2 * len(numbers) > len(sample):
         return Times(*_parse_numbers(table, values, numbers, time_format))
@@ -62,7 +63,6 @@ def parse_times(
             fix = [Option('date_order'), " settles it: 'dmy', 'mdy' or 'ymd'"]
         raise table.error_at(values, error.rows, f'{error}; ', *fix) from None
     # To pandas, `now` and a stray `1234` are dates.
-    lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
     seconds[lengths < len('1/2/21')] = np.nan
     return Times(seconds, f'dates ({order})' if order else 'dates', order)
 
