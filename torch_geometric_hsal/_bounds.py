@@ -16,7 +16,8 @@ Bits = Annotated[int, Field(ge=1, le=63)]
 
 def check_bounds(instance: Any, names: tuple[str, ...] | None = None) -> None:
     """Raises `ValueError` for the first of these fields, or of all, that is amiss."""
-    model = _model_of(type(instance), names)
+    kind: type = type(instance)
+    model = _model_of(kind, names)
     for name in model.model_fields:
         # Neither Lightning nor a checkpoint takes NumPy's numbers.
         if isinstance(value := getattr(instance, name), np.generic):

@@ -158,3 +158,11 @@ def test_the_owner_and_the_group_stay(hsal):
     status = os.stat('library.hsal')
     assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 5678, 0o640)
     assert os.stat('library.hsal.lock').st_mode & 0o777 == 0o666  # For the owner too.
+
+
+@pytest.mark.parametrize('edit', [{'options': None}, {'columns': {'user': 7}}])
+def test_edited_metadata_is_one_line(refuse, edit):
+    model = Recommender.load('library.hsal')
+    model.metadata['hsal_command'] |= edit
+    model.save('library.hsal')
+    assert f"metadata 'hsal_command', {next(iter(edit))!r} must" in refuse(UPDATE)

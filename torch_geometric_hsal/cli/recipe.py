@@ -3,6 +3,7 @@
 from argparse import Namespace
 from dataclasses import asdict, dataclass, field, fields
 
+from .._bounds import check_bounds
 from ..recommender import Recommender
 from .file_options import LOG, Options, input_options
 from .inputs import Earlier, Inputs
@@ -58,7 +59,14 @@ class Recipe:
         stored = model.metadata.get(_KEY, {})
         if not isinstance(stored, dict):
             raise ValueError(f"the model's metadata has no dict under {_KEY!r}")
-        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+        recipe = cls(
+            **{f.name: stored[f.name] for f in fields(cls) if f.name in stored}
+        )
+        try:
+            check_bounds(recipe)
+        except ValueError as error:
+            raise ValueError(f"in the model's metadata {_KEY!r}, {error}") from None
+        return recipe
 
     def keep_in(self, model: Recommender) -> None:
         model.metadata[_KEY] = model.metadata.get(_KEY, {}) | asdict(self)

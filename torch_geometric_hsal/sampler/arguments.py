@@ -12,6 +12,7 @@ def check_count(name: str, value: int, least: int) -> int:
     """Returns `value`, which must be a whole number from `least` up."""
     if not isinstance(value, int | np.integer) or not least <= value < 2**31:
         raise ValueError(
-            f'{name!r} must be a whole number from {least} up, got {value!r}'
+            f'{name!r} must be a whole number from {least} up, below 2**31, got '
+            f'{value!r}'
         )
     return int(value)
