@@ -40,7 +40,7 @@ class StopOnDivergence(Callback):
         self.first_loss = state_dict['first_loss']
 
     def on_train_batch_end(
-        self, trainer: Trainer, task: Any, outputs: Any, *_: Any, **__: Any
+        self, trainer: Trainer, task: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         self.losses.append(outputs['loss'] * trainer.accumulate_grad_batches)
         if len(self.losses) == CHECK_EVERY and not self._check_losses(trainer, task):

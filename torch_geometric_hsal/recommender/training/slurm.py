@@ -50,15 +50,16 @@ def under_slurm(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 f'{wanted}: start one task for each device'
             )
         args = args | {'plugins': [*plugins, _SrunTasks()]}
-    name, rank = os.environ.get('SLURM_JOB_NAME'), rank_zero_only.rank
+    gate: Any = rank_zero_only
+    name, rank = os.environ.get('SLURM_JOB_NAME'), gate.rank
     os.environ['SLURM_JOB_NAME'] = 'interactive'  # Lightning's switch for all of this.
     if wanted == 1:
-        rank_zero_only.rank = 0  # It is `SLURM_PROCID`, and others write no logs.
+        gate.rank = 0  # It is `SLURM_PROCID`, and others write no logs.
     try:
         yield args
     finally:
         if wanted == 1:
-            rank_zero_only.rank = rank
+            gate.rank = rank
         if name is None:
             os.environ.pop('SLURM_JOB_NAME', None)
         else:
