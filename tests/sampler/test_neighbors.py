@@ -181,9 +181,9 @@ def test_a_timeline_node_sees_what_came_before_its_event(data, cap):
         assert (event[~fed[t]] == -1).all()
     assert batch['item'].item_id.equal(batch['item'].n_id)
     assert (batch['user'].item_id[~fed['user']] == -1).all()
-    for t, end in [(INTERACTS, 'item'), (REV_INTERACTS, 'item')]:
-        node = batch[t].edge_index[t[::2].index(end)]
-        assert batch[end].event_id[node].equal(batch[t].e_id)
+    for t in (INTERACTS, REV_INTERACTS):
+        node = batch[t].edge_index[t[::2].index('item')]
+        assert batch['item'].event_id[node].equal(batch[t].e_id)
 
     owner = {}  # A genre has the time of the item that it sends to.
     for t in OTHERS:

@@ -54,10 +54,11 @@ class Sample(HeteroSamplerOutput):
         """Appends the attributes of users or `items` that stand for no event."""
         for key, values in self.node_attrs.items():
             old = values[node_type]
-            new = old.new_full((len(ids), *old.shape[1:]), -key.endswith('_id'))
-            values[node_type] = torch.cat(
-                [old, ids if items and key == 'item_id' else new]
-            )
+            none = -1 if key.endswith('_id') else 0
+            new = old.new_full((len(ids), *old.shape[1:]), none)
+            if items and key == 'item_id':
+                new = ids
+            values[node_type] = torch.cat([old, new])
 
     def _from_store(self, store: EventStore) -> HeteroData:
         """The nodes and edges, with no attributes but the ordinals."""

@@ -1,7 +1,6 @@
 from functools import partial
 
 import numpy as np
-import torch
 from torch_geometric.typing import EdgeType, NodeType
 
 from .._jit import count_parts
@@ -99,11 +98,11 @@ class TimelineSampler(EventSampler):
             batch = assemble(grow, parts, self.caps.hops)
         out = self._name(batch, node_attrs=('item_id', 'gap', 'event_id'))
         for node_type, slot in out.node_attrs['event_id'].items():
-            row = slot.numpy().copy()
-            has_event = row >= 0
-            row[has_event] = segment.index.row[row[has_event]]
-            out.node_row[node_type] = row
-            slot[has_event] = torch.from_numpy(segment.edge_of(row[has_event]))
+            event = slot.numpy()  # The kernel wrote slots, which become edges in place.
+            has_event = event >= 0
+            out.node_row[node_type] = row = event.copy()
+            row[has_event] = segment.index.row[event[has_event]]
+            event[has_event] = segment.edge_of(row[has_event])
         return out
 
     def _views(
