@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.image import imread
 from sample_files import write_sample_files
@@ -79,6 +81,39 @@ def test_goodbooks_on_made_up_files(run, tmp_path):
 def test_movielens_on_made_up_files(run, tmp_path):
     write_sample_files(tmp_path)
     assert len(run('movielens', '--name 1m --max-time 1')['films']) == 10
+
+
+@pytest.fixture
+def tastes(tmp_path):
+    """Made-up ratings: people keep to one of four genres, and are kind or harsh."""
+    rng = np.random.default_rng(0)
+    user = rng.integers(120, size=2400)
+    ratings = {
+        'userId': user,
+        'movieId': 4 * rng.integers(40, size=2400) + user % 4,
+        'rating': rng.integers(1, 4, size=2400) + 2 * (user % 3 > 0),
+        'timestamp': 10**9 + 60 * np.arange(2400),
+    }
+    films = {
+        'movieId': range(160),
+        'title': [f'Film{k}x (1999)' for k in range(160)],
+        'genres': ['Comedy', 'Crime', 'Drama', 'War'] * 40,
+    }
+    folder = tmp_path / 'data/movielens/latest-small/raw'
+    folder.mkdir(parents=True)
+    pd.DataFrame(ratings).to_csv(folder / 'ratings.csv', index=False)
+    pd.DataFrame(films).to_csv(folder / 'movies.csv', index=False)
+
+
+def test_rating_prediction(run, tastes):
+    results = run('rating_prediction', '--epochs 4 --lr 0.03')['results']
+    assert results['test'] < 0.8 * results['baseline']
+
+
+@pytest.mark.parametrize('name', ['retrieval', 'two_behaviours'])
+def test_it_finds_the_genre(run, tastes, name):
+    results = run(name, '--epochs 6 --lr 0.03')['results']
+    assert results['test'] > 1.5 * results['baseline']
 
 
 def test_goodbooks(run, real_data):
