@@ -119,7 +119,7 @@ def test_a_model_keeps_its_source_and_needs_its_class(tmp_path, monkeypatch):
     assert loaded.sources == (source,)
     with ZipFile(path) as archive:
         header = json.loads(archive.read('hsal.json'))
-    assert header['features'][52:] == ['distance']
+    assert 'distance' in header['features'][52:]
 
     monkeypatch.setattr(Neighbour, 'features', ('other',))
     with pytest.raises(ValueError, match='other features of candidates'):

@@ -16,7 +16,7 @@ from torch_geometric_hsal import (
 pytestmark = pytest.mark.usefixtures('in_library')
 
 EVALUATE = 'evaluate loans.csv --items books.csv --set max_epochs=1'
-MODELS = {'hsal', 'hsal_served', 'popularity', 'markov', 'rules'}
+MODELS = {'hsal', 'hsal_served', 'popularity', 'markov', 'rules', 'pctm', 'pctm_words'}
 
 
 def graph():

@@ -48,7 +48,10 @@ def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
     old, new = map(Recommender.load, ['library.hsal', 'new.hsal'])
     assert len(new.events) == len(old.events) + 1
     assert new.items.equals(old.items)
-    assert new.network.table.equal(old.network.table)
+    # The items that training never meets get the others' mean.
+    often = old.events['item'].value_counts().index[:50]
+    rows = old.ids.item.to_index(often)
+    assert new.network.table[rows].equal(old.network.table[rows])
 
 
 @pytest.mark.slow

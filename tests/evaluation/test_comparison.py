@@ -55,7 +55,13 @@ def test_results_are_those_of_evaluate(graph):
     comparison = rival.compare(score, k=5)
     models = {'hsal': score, 'current': rival.score}
     assert comparison.results == evaluate(models, graph[0])
-    assert list(comparison.differences) == ['hsal', 'popularity', 'markov', 'rules']
+    assert list(comparison.differences) == [
+        'hsal',
+        'popularity',
+        'markov',
+        'rules',
+        'pctm',
+    ]
     assert json.loads(json.dumps(asdict(comparison), allow_nan=False))['k'] == 5
 
 

@@ -61,12 +61,13 @@ def test_release_is_judged_at_the_time_of_the_target(release, rank):
 
 def test_metrics_by_hand():
     results = evaluate(constant([0, 0, 1, 2, 3, 0]), one_user(), ks=[2, 3])
-    assert list(results) == ['hsal', 'popularity', 'markov', 'rules']
+    assert list(results) == ['hsal', 'popularity', 'markov', 'rules', 'pctm']
     assert list(results['hsal']) == [
         'all',
         'continuation',
         'rare_continuation',
         'other',
+        'new',
     ]
     at_two = {'hr@2': 0, 'ndcg@2': 0, 'mrr@2': 0}
     at_three = {'hr@3': 1, 'ndcg@3': 1 / 2, 'mrr@3': 1 / 3}

@@ -16,7 +16,7 @@ def slices_of(history, others=(), stage='test'):
     user, item = zip(*rows)
     split = leave_one_out(build_graph({'user': user, 'item': item}, SERIES)[0])
     masks = slice_targets(getattr(split, stage), split.train)
-    return {name for name, mask in masks.items() if mask[0]} ^ {'all'}
+    return {name for name, mask in masks.items() if mask[0]} - {'new'} ^ {'all'}
 
 
 @pytest.mark.parametrize(

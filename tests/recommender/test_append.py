@@ -62,7 +62,11 @@ def test_the_same_export_again_changes_nothing():
     [
         ({'user': ['new'], 'item': ['new']}, None, "need a column 'time'"),
         ({'user': ['new'], 'item': [None], 'time': [END]}, None, 'an id is missing'),
-        ({'user': ['new'], 'item': ['new'], 'time': ['soon']}, None, 'no ISO date'),
+        (
+            {'user': ['new'], 'item': ['new'], 'time': ['soon']},
+            None,
+            'no number and no date',
+        ),
         (
             {'user': ['new'], 'item': ['new'], 'time': [END]},
             {'item': ['new'], 'series': ['S'], 'position': ['first']},

@@ -7,6 +7,7 @@ from shop import tables, trained, untrained
 
 from torch_geometric_hsal import SyntheticSeries
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
+from torch_geometric_hsal.data.words import split_words
 
 EVENTS, ITEMS = tables()
 BY_TITLE = ITEMS.set_index('title')
@@ -17,6 +18,7 @@ FORMS = {
     'earlier': 'earlier in (.+) than (.+)',
     'group': 'from (.+?), like (.+)',
     'often': 'often taken (after|before) (.+)',
+    'like': '(like) (.+)',
     'once': '(taken) by someone who took (.+)',
 }
 
@@ -41,6 +43,9 @@ def test_every_reason_is_borne_out_by_the_tables():
         elif form == 'often':
             way = 1 if word == 'after' else -1
             assert sum(0 < way * gap <= CoOccurrence.reach for gap in gaps) >= 3
+        elif form == 'like':
+            texts = (f'{x.name} {x["group"]}' for x in (source, item))
+            assert set.intersection(*(set(split_words(text)) for text in texts))
         elif form == 'once':
             assert gaps
         else:
@@ -48,7 +53,7 @@ def test_every_reason_is_borne_out_by_the_tables():
             assert word == source['series'] == item['series']
             assert {'next': ahead == 1, 'later': ahead > 1, 'earlier': ahead < 0}[form]
         met.add(word if form == 'often' else form)
-    assert met >= {'next', 'later', 'group', 'after', 'before', 'once'}
+    assert met >= {'next', 'later', 'group', 'after', 'before', 'once', 'like'}
 
 
 def test_the_reason_is_the_entry_that_gave_most():
@@ -57,7 +62,7 @@ def test_the_reason_is_the_entry_that_gave_most():
     head.lin_out.bias.data -= 3  # So that some candidates lose to their base entry.
     with head.register_forward_pre_hook(lambda _, args: inputs.append(args)):
         frame = model.recommend(k=1000)
-    ((query, table, candidates, catalogue),) = inputs
+    ((query, table, candidates, catalogue, _),) = inputs
     with torch.no_grad():
         base = head.base_logits(query, table, catalogue)
         own = head.candidate_logits(query, table, candidates)

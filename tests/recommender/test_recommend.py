@@ -181,13 +181,14 @@ def test_a_history_scores_as_a_user_whom_nobody_else_sees(kind):
     assert frame['user'].tolist() == [None] * len(frame)
     assert_frame_equal(model.recommend(), before)
 
-    times = END + 1 + np.arange(len(history))
+    times = END + 1 + np.arange(len(history)) * model._serving.usual_gap
     guest = pd.DataFrame({'user': 'zz', 'item': history, 'time': times})
     data, ids = build_graph(pd.concat([EVENTS, guest]), ITEMS)
     data['interacts'].private = data['interacts'].ordinal >= len(EVENTS)
     add_reverse_edges(data, model.network.encoder.schema)
     cutoff = data['interacts'].ordinal[-1:]
-    score = model.score(data, Targets(ids.user.to_index(['zz']), cutoff))[0]
+    target = Targets(ids.user.to_index(['zz']), cutoff, time=torch.tensor([END]))
+    score = model.score(data, target)[0]
     assert len(frame) == score.isfinite().sum()
     expected = score[ids.item.to_index(frame['item'])]
     np.testing.assert_allclose(frame['score'], expected, atol=1e-5)

@@ -41,7 +41,11 @@ def test_settings_survive_a_dict(preset):
 @pytest.mark.parametrize('sizes', [(0, 0), (1, 1), (500, 400), (10**9, 1), (1, 10**9)])
 def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
     filled = asdict(Settings().for_log(*sizes, sizes[1]))
-    assert {k for k, v in filled.items() if v is None} == {'window', 'max_time'}
+    assert {k for k, v in filled.items() if v is None} == {
+        'window',
+        'max_time',
+        'predict',
+    }
     given = {'dropout': 0.0, 'batch_size': 7, 'max_epochs': 3, 'row_wise': False}
     assert asdict(Settings(**given).for_log(*sizes, sizes[1])).items() >= given.items()
 
@@ -49,6 +53,9 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
 @pytest.mark.parametrize('value', ['1', -2, float('nan'), float('inf'), [1]], ids=repr)
 def test_every_setting_is_checked(name, value):
+    if name == 'predict' and value in ('1', [1]):  # These are kinds.
+        assert Settings(predict=value).predict == ('1',)
+        return
     with pytest.raises(ValueError, match=f"'{name}' must be"):
         Settings.of('timeline', **{name: value})
 

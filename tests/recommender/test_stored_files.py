@@ -22,6 +22,7 @@ from recommender.stored.questions import FOLDER, MODELS
 
 from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
+from torch_geometric_hsal.recommender.serving.snapshot import Snapshot
 
 SMALL = Path(__file__).parent / 'stored' / 'format_1'
 
@@ -52,6 +53,12 @@ def unpacked(tmp_path_factory):
     with tarfile.open(FOLDER / 'models.tar.xz') as archive:
         archive.extractall(folder, filter='data')
     return folder
+
+
+@pytest.fixture
+def one_second_apart(monkeypatch):
+    """As the release placed a bare history's events, so that all else stays pinned."""
+    monkeypatch.setattr(Snapshot, 'usual_gap', 1)
 
 
 @pytest.fixture
@@ -109,12 +116,12 @@ def test_reasons(model, name):
 
 
 @each_model
-def test_bare_histories_and_unknown_users(model, name):
+def test_bare_histories_and_unknown_users(model, name, one_second_apart):
     assert_lists(questions.history_lists(model), 'for_now/histories.csv', name)
 
 
 @each_model
-def test_lists_after_append(model, name):
+def test_lists_after_append(model, name, one_second_apart):
     assert_lists(questions.appended_lists(model), 'for_now/appended.csv', name)
 
 
@@ -151,7 +158,7 @@ def test_the_command_recommends_the_same(unpacked):
     }
 
 
-def test_the_command_reads_an_overlapping_export_as_fit_did(unpacked):
+def test_the_command_reads_an_overlapping_export_as_fit_did(unpacked, one_second_apart):
     before = Recommender.load(unpacked / 'command/library.hsal').events
     lists, model = questions.command_lists(unpacked / 'command', update=True)
     assert_frame_equal(model.events[: len(before)], before)

@@ -1,6 +1,6 @@
 import copy
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from shop import tables, trained
@@ -45,6 +45,7 @@ def test_appends_from_four_threads_are_all_kept_and_seen_whole(kind, tmp_path):
         counts = [look()]
         while not all(job.done() for job in jobs):
             counts.append(look())
+            wait(jobs, timeout=0.1)  # Or it would starve the writers.
         return [*counts, look()]
 
     with ThreadPoolExecutor(4) as writers, ThreadPoolExecutor(2) as readers:

@@ -1,16 +1,24 @@
 """The package's own sources, and how a sampler lays out what sources fill in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from ..data import EventStore
+from ..data.content import VECTOR, WORD
+from ..data.feedback import KIND, LIKING
 from .basics import Basics
 from .batch import Layout
 from .cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from .groups import Groups
+from .kinds import Kinds
+from .new_in_group import NewInGroup
+from .ratings import Ratings
 from .repeats import Repeats
 from .series import Series
 from .source import CandidateSource
 from .trend import Trend
+from .vectors import Vectors
+from .words import Words
 
 #: Each with the switch that turns it on, or `None` if it always is.
 BUILT_IN: dict[type[CandidateSource], str | None] = {
@@ -19,6 +27,11 @@ BUILT_IN: dict[type[CandidateSource], str | None] = {
     Series: 'series',
     Repeats: None,
     Groups: 'groups',
+    Ratings: 'ratings',
+    Kinds: 'kinds',
+    NewInGroup: 'new_items',
+    Words: 'words',
+    Vectors: 'vectors',
     CoOccurrence: 'votes',
 }
 
@@ -33,8 +46,20 @@ FIRST_KINDS = (
 )
 
 
+def offered_by(store: EventStore) -> dict[str, bool]:
+    """The switches that are on by themselves where a graph has what they need."""
+    words, vectors = WORD in store.content, VECTOR in store.content
+    content = {'words': words, 'vectors': vectors, 'new_items': words or vectors}
+    return content | {
+        'ratings': LIKING in store.columns,
+        'kinds': KIND in store.columns,
+    }
+
+
 def choose_sources(
-    switches: dict[str, bool], max_users: int, given: Iterable[CandidateSource] = ()
+    switches: Mapping[str, bool | None],
+    max_users: int,
+    given: Iterable[CandidateSource] = (),
 ) -> tuple[CandidateSource, ...]:
     """The built-in sources that are on, and the given ones, in their turns.
 

@@ -54,8 +54,12 @@ def _propose(rows: Rows, look_back: int, recency: float, most: int, kind: int) -
         open_row(rows, t)
         count, now = 0, rows.end[t] - 1
         for ago in range(min(rows.end[t] - rows.start[t], look_back)):
-            item = rows.history[now - ago]
-            if seen[item, LAST] == now - ago and is_on_offer(rows, t, item):
+            item = rows.taken[now - ago]
+            if (
+                item >= 0
+                and seen[item, LAST] == now - ago
+                and is_on_offer(rows, t, item)
+            ):
                 listed[count] = item
                 rows.weight[count] = seen[item, COUNT] + recency / (1 + ago)
                 count += 1
@@ -70,7 +74,7 @@ def _describe(rows: Rows, column: np.ndarray) -> None:
     seen = rows.seen.table
     for t in range(len(rows.item)):
         start, end = rows.start[t], rows.end[t]
-        move_to(rows.seen, rows.history, start, end)
+        move_to(rows.seen, rows.taken, start, end)
         for at in range(rows.size[t]):
             item, out = rows.item[t, at], rows.features[t, at]
             if seen[item, COUNT] > 0:

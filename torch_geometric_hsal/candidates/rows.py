@@ -27,7 +27,7 @@ class Scratch(NamedTuple):
     def empty(cls, num_items: int) -> 'Scratch':
         return cls(
             np.zeros(num_items, np.int32),
-            Tally.of(np.arange(num_items)),
+            Tally.of(np.append(np.arange(num_items), -1)),
             np.zeros(2 * num_items + 1, np.int32),
             np.zeros(num_items, np.float32),
         )
@@ -37,6 +37,7 @@ class Rows(NamedTuple):
     """Target `t` has the items `history[start[t]:end[t]]`, and `size[t]` candidates."""
 
     history: np.ndarray
+    taken: np.ndarray  # The same, with -1 where an event leaves its item unseen.
     start: np.ndarray
     end: np.ndarray
     asked_at: np.ndarray
@@ -57,7 +58,7 @@ class Rows(NamedTuple):
 
 @inner_kernel
 def open_row(rows: Rows, t: int) -> None:
-    move_to(rows.seen, rows.history, rows.start[t], rows.end[t])
+    move_to(rows.seen, rows.taken, rows.start[t], rows.end[t])
     for at in range(rows.size[t]):
         rows.place[rows.item[t, at]] = at + 1
 
@@ -70,7 +71,7 @@ def close_row(rows: Rows, t: int) -> None:
 
 @inner_kernel
 def finish(rows: Rows) -> None:
-    clear(rows.seen, rows.history)
+    clear(rows.seen, rows.taken)
 
 
 @inner_kernel

@@ -15,6 +15,7 @@ from .file_options import COMPARE, input_options
 from .inputs import read_file, read_inputs
 from .output import as_columns, as_json, emit, say, show_time
 from .settings import new_model
+from .ties import shuffle_ties, warn_of_ordered_ties
 
 TRAINING = ('seconds', 'epochs', 'targets_per_second')
 
@@ -27,7 +28,19 @@ def run(args: Namespace) -> None:
     model = new_model(args)
     settings = model.settings
     inputs = read_inputs(args.events, args.items, input_options(args))
-    data, ids = build_graph(*inputs, max_sequels=settings.max_sequels)
+    events = inputs.events
+    if args.ties == 'shuffle':
+        events = shuffle_ties(events, settings.seed)
+    else:
+        warn_of_ordered_ties(events)
+    data, ids = build_graph(
+        events,
+        inputs.items,
+        max_sequels=settings.max_sequels,
+        content=True,
+        feedback=True,
+        predict=settings.predict,
+    )
     split = _split(data, inputs.events, args.split_at)
     test = without_repeats(split.test) if settings.exclude_seen else split.test
     if len(test.targets) == 0:

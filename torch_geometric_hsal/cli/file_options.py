@@ -16,7 +16,8 @@ _KEYWORDS = {
     'user': _option('COLUMN', "the users; '' if all rows are one person's"),
     'item': _option('COLUMN', "the items' ids, or else their titles"),
     'time': _option('COLUMN', "the times; '' to go by row order"),
-    'rating': _option('COLUMN', 'the ratings, for --min-rating'),
+    'rating': _option('COLUMN', "the ratings; '' for none"),
+    'kind': _option('COLUMN', "the kinds of events, such as view or buy; '' for none"),
     'undated': _option('COLUMN|DATE', "the time of rows without one; '' for an error"),
     'namesakes': _option('COLUMN', "tells items of one title apart; '' for none"),
     'rank': _option('COLUMN', "the ranks, lowest first; '' to go by row order"),
@@ -24,6 +25,8 @@ _KEYWORDS = {
     'series': _option('COLUMN', "the series; '' to find them in the titles"),
     'position': _option('COLUMN', 'the volume numbers'),
     'group': _option('COLUMN', "the authors or brands; '' for none"),
+    'text': _option('COLUMN', "the descriptions; '' for none"),
+    'tags': _option('COLUMN', "the genres or subjects; '' for none"),
     'release': _option('COLUMN', "when the items come out; '' for always"),
     'time_format': _option('FORMAT', 's, ms, us, ns, excel, or such as %%d/%%m/%%Y'),
     'date_order': {'choices': ['dmy', 'mdy', 'ymd'], 'help': 'for 03/04/2021'},
@@ -78,14 +81,14 @@ LOG = FileOptions(
     'reading EVENTS (usual headings and formats need no option)',
     (
         *('user', 'item', 'time', 'rating', 'time_format', 'date_order', 'order'),
-        *('undated', 'namesakes'),
+        *('kind', 'undated', 'namesakes'),
         *('keep', 'drop', 'at_least', 'min_rating', 'min_count', 'collapse_repeats'),
         *FORMAT,
     ),
 )
 ITEM_COLUMNS = FileOptions(
     'columns that describe the items, in the --items file or else in EVENTS',
-    ('title', 'series', 'position', 'group', 'release'),
+    ('title', 'series', 'position', 'group', 'release', 'text', 'tags'),
 )
 ITEMS = FileOptions(
     'reading the --items file',

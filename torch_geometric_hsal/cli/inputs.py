@@ -32,8 +32,12 @@ class Earlier(NamedTuple):
     items: pd.DataFrame | None = None
     legacy: bool = False
 
-    def keywords(self, columns: dict[str, str] | None) -> Options:
+    def keywords(self, columns: dict[str, str] | None, *extras: str) -> Options:
+        """`extras` are the optional columns to read: those that earlier files had."""
         return {
+            'include': [
+                x for x in extras if not self.legacy and x in (columns or extras)
+            ],
             'earlier_columns': columns,
             'earlier_items': self.items,
             'legacy': self.legacy,
@@ -66,7 +70,11 @@ def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
 
 def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
     events = read_file(
-        read_events, path, LOG, options, **earlier.keywords(earlier.columns)
+        read_events,
+        path,
+        LOG,
+        options,
+        **earlier.keywords(earlier.columns, 'rating', 'kind'),
     )
     report = events.attrs['report']
     say(f'{path.name}: {len(events):,} events in {report["rows"]:,} rows')
@@ -77,7 +85,9 @@ def read_catalogue(
     path: Path, events: pd.DataFrame, options: Options, earlier: Earlier
 ) -> pd.DataFrame:
     headings = events.attrs['report']['columns']
-    more = ITEM_COLUMNS.pick(options) | earlier.keywords(earlier.item_columns)
+    more = ITEM_COLUMNS.pick(options) | earlier.keywords(
+        earlier.item_columns, 'text', 'tags'
+    )
     if 'namesakes' in headings:  # They are to have the ids that the log gave them.
         known = [events[['item']].drop_duplicates(), earlier.items]
         more['earlier_items'] = pd.concat(known)[['item']]
@@ -104,7 +114,7 @@ def items_in_log(
         for key in (*FORMAT, 'keep', 'drop', 'date_order')
         if key in options
     }
-    shared |= earlier.keywords(earlier.item_columns)
+    shared |= earlier.keywords(earlier.item_columns, 'text', 'tags')
     shared['encoding'] = report.get('encoding', options.get('encoding'))
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):

@@ -10,6 +10,7 @@ from .file_options import input_options
 from .inputs import read_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
 from .spreadsheet import as_editable_csv
+from .ties import warn_of_ordered_ties
 
 NUM_LARGEST = 5
 
@@ -20,6 +21,7 @@ def run(args: Namespace) -> None:
             f'{args.write_series} exists and may hold corrections: move it'
         )
     events, items = read_inputs(args.events, args.items, input_options(args))
+    warn_of_ordered_ties(events)
     catalogue = _catalogue(events, items)
     facts = _facts(events, catalogue)
     facts['files'] = {

@@ -176,6 +176,12 @@ def _add_evaluate(jobs: Any) -> None:
         help='test on what follows this date, or a share of the events such as 90%% '
         "(default: on each user's last event)",
     )
+    parser.add_argument(
+        '--ties',
+        choices=['keep', 'shuffle'],
+        default='keep',
+        help="the order of events of equal time: the file's (default), or a random one",
+    )
     rivals = parser.add_mutually_exclusive_group().add_argument
     rivals(
         '--compare',

@@ -82,7 +82,7 @@ class Recipe:
     def earlier_for(self, args: Namespace, model: Recommender) -> Earlier:
         """What the readers need to give known events their known ids and times."""
         if self.columns is None:
-            return Earlier(legacy=True)
+            return Earlier(legacy=model.first_version == 1)
         is_same_kind = self.has_items_file == (args.items is not None)
         items = None
         if 'namesakes' in self.columns or 'namesakes' in args:

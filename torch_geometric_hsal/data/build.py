@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ from torch_geometric.typing import EdgeType
 
 from .attributes import Columns, event_features, item_features
 from .catalogue import Catalogue
+from .content import content_arrays
 from .event_log import EventLog
+from .feedback import as_kinds
 from .ids import IdMap, IdMaps, number_ids
 from .schema import ALWAYS_OUT, INTERACTS, Schema
 from .store import EventStore
@@ -24,6 +27,9 @@ def build_graph(
     edge_type: EdgeType = INTERACTS,
     edge_attr: Columns = (),
     x: Columns = (),
+    content: bool = False,
+    feedback: bool = False,
+    predict: str | Sequence[str] | None = None,
 ) -> tuple[HeteroData, IdMaps]:
     """Builds the sequel graph of an event log.
 
@@ -44,6 +50,11 @@ def build_graph(
             the events and their reverse. Numbers and vectors stay as they are, labels
             become a column of 0 or 1 each, and a missing value gives zeros.
         x: Columns of `series` to keep as the items' `x`, likewise.
+        content: Whether the graph is to tell samplers what the items are about: the
+            words of `title`, `group`, `tags` and `text`, and the vectors in `features`.
+        feedback: Whether it is to tell them the events' `rating` and `kind`.
+        predict: The kinds of events to predict, such as `'buy'`. Others are no split's
+            targets, and leave their items on offer. It implies `feedback`.
 
     Returns:
         The graph, whose edge `i` is row `i` of `events`, and its raw ids.
@@ -63,7 +74,14 @@ def build_graph(
     attrs = {}
     if isinstance(events, TemporalData):
         events, attrs = _from_temporal(events)
-    log = EventLog.of(events, series)
+    log = EventLog.of(
+        events,
+        series,
+        content=content,
+        words=content,
+        feedback=('rating', 'kind') if feedback or predict else (),
+        predict=as_kinds(predict),
+    )
     data = to_graph(log, max_sequels, schema)
     if len(edge_attr):
         attrs['edge_attr'] = event_features(events, edge_attr)
@@ -84,8 +102,12 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     edges.edge_index = torch.from_numpy(np.stack(ends, dtype=np.int64))
     edges.time = _whole_if_exact(time)
     edges.ordinal = rank_events(time)
+    for key, value in log.feedback.store_columns(log.columns).items():
+        edges[key] = torch.from_numpy(value)
     add_reverse_edges(data, schema)
     _set_catalogue(data, schema, log.items, max_sequels)
+    for key, value in content_arrays(log.items, log.words).items():
+        data[schema.item][key] = torch.tensor(value)
     return data
 
 
@@ -95,8 +117,13 @@ def to_store(log: EventLog, max_sequels: int, schema: Schema) -> EventStore:
     items[schema.item].num_nodes = len(log.item_ids)
     _set_catalogue(items, schema, log.items, max_sequels)
     time = np.arange(len(log)) if log.time is None else log.time
-    columns = log.columns | {'time': time}
-    return EventStore(columns, len(log.user_ids), Catalogue.of(items, schema), schema)
+    columns = {name: log.columns[name] for name in ('user', 'item')} | {'time': time}
+    columns |= log.feedback.store_columns(log.columns)
+    catalogue, content = (
+        Catalogue.of(items, schema),
+        content_arrays(log.items, log.words),
+    )
+    return EventStore(columns, len(log.user_ids), catalogue, schema, content)
 
 
 def floor_times(log: EventLog) -> EventLog:

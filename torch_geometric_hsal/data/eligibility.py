@@ -20,7 +20,10 @@ _FIRST_SLOTS = WeakKeyDictionary()
 def is_eligible(
     release: float, asked_at: float, seen: bool, exclude_seen: bool
 ) -> bool:
-    """An item is on offer once it is released, and, if so asked, until it is seen."""
+    """An item is on offer once it is released, and, if so asked, until it is seen.
+
+    Only an event of a kind that is predicted makes it seen.
+    """
     return (release <= asked_at) & (not (exclude_seen & seen))
 
 
@@ -33,7 +36,7 @@ def blocked_items(
         pool = np.arange(store.num_items)
     blocked = np.empty((len(histories), len(pool)), bool)
     start = histories.recent_start(_WALKED)
-    spans = (store.index.item, start, histories.end, histories.asked_at)
+    spans = (store.taken, start, histories.end, histories.asked_at)
     _block(*spans, store.catalogue.release, exclude_seen, pool, blocked)
     if exclude_seen:
         block_seen_before(histories, start, pool, blocked)
@@ -53,14 +56,14 @@ def block_seen_before(
         asked = item if item.ndim == 1 else item[rows]
         taken, first = _first_slots(histories.segment, before)
         at = taken.searchsorted(asked).clip(max=len(taken) - 1)
-        blocked[rows] |= (taken[at] == asked) & (first[at] < before)
+        blocked[rows] |= (taken[at] == asked) & (first[at] < before) & (asked >= 0)
 
 
 def _first_slots(store: EventStore, slot: int) -> tuple[np.ndarray, np.ndarray]:
     known, user = _FIRST_SLOTS.setdefault(store, {}), store.index.user[slot]
     if user not in known:
         start, stop = store.index.user_ptr[user : user + 2]
-        taken, first = np.unique(store.index.item[start:stop], return_index=True)
+        taken, first = np.unique(store.taken[start:stop], return_index=True)
         known[user] = taken.astype(np.int64), start + first
     return known[user]
 
@@ -86,7 +89,7 @@ def _block(
             known_start = known_end = start[t]
         for item in history[known_end : end[t]]:
             k = item if len(pool) == len(release) else np.searchsorted(pool, item)
-            if k < len(pool) and pool[k] == item:
+            if item >= 0 and k < len(pool) and pool[k] == item:
                 seen[k] = True
         known_end = end[t]
         row, time = blocked[t], asked_at[t]

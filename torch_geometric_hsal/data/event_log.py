@@ -1,14 +1,17 @@
 """Events and items with numbered ids: what a graph is built from, and what grows."""
 
 import warnings
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import known_by_order, known_by_time
 from .tables import Table, as_frame, check_events, check_items
+from .words import Words
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,32 +21,54 @@ class EventLog:
     Attributes:
         columns: Each event's `user` and `item`, as int32 indices, and its `time` as
             given, unless row order is time. A store of the log shares these arrays.
+            Where `feedback` reads them, also its `rating` and its `kind`.
         items: Row `i` describes item `i`, in the columns of `check_items`.
         user_ids: The users' raw ids.
         item_ids: The items' raw ids.
+        words: What is written about the items, where that is used.
+        feedback: How ratings and kinds are read.
     """
 
     columns: dict[str, np.ndarray]
     items: pd.DataFrame
     user_ids: IdMap
     item_ids: IdMap
+    words: Words | None = None
+    feedback: Feedback = field(default_factory=Feedback)
 
     @classmethod
-    def of(cls, events: Table, series: Table | None = None) -> 'EventLog':
-        """Checks and numbers the tables of `build_graph`, keeping the rows' order."""
-        rows = check_events(events)
+    def of(
+        cls,
+        events: Table,
+        series: Table | None = None,
+        *,
+        content: bool = False,
+        words: bool = False,
+        feedback: Iterable[str] = (),
+        predict: tuple[str, ...] | None = None,
+        earlier: Feedback | None = None,
+    ) -> 'EventLog':
+        """Checks and numbers the tables of `build_graph`, keeping the rows' order.
+
+        `content` keeps those columns of the items, and `words` reads their text.
+        `feedback` names which of `rating` and `kind` to keep; see `Feedback.fit`.
+        """
+        rows = check_events(events, feedback)
         if rows.empty:
             raise ValueError(
                 'The events table is empty: there is nothing to learn from'
             )
-        items = check_items({'item': []} if series is None else series)
+        items = check_items({'item': []} if series is None else series, content)
         user, user_ids = number_ids(rows['user'])
         item, item_ids = number_ids(rows['item'], items['item'])
         item, listed = item[: len(rows)], item[len(rows) :]
         if not items.empty and not np.isin(listed, item).any():
             _refuse_other_id_type(rows['item'], items['item'])
         items = _describe(items, listed, 'time' in rows).reindex(range(len(item_ids)))
-        return cls(_columns(rows, user, item), items, user_ids, item_ids)
+        vectors = Words.fit(items) if words else None
+        reading = Feedback.fit(rows, predict, earlier or Feedback())
+        columns = _columns(rows, user, item, reading)
+        return cls(columns, items, user_ids, item_ids, vectors, reading)
 
     @property
     def time(self) -> np.ndarray | None:
@@ -67,7 +92,7 @@ class EventLog:
 
         Users and items keep their indices, and new ones follow them.
         """
-        rows = check_events(events)
+        rows = check_events(events, self.feedback.names)
         if not rows.empty and ('time' in rows) != (self.time is not None):
             raise ValueError(
                 "The new events have a column 'time' and the log has none, so they "
@@ -77,24 +102,22 @@ class EventLog:
             )
         user_ids = _extend(self.user_ids, rows['user'])
         item_ids = _extend(self.item_ids, rows['item'])
-        items = self.items
+        items, listed = self.items, np.empty(0, np.int64)
         if series is not None:
-            given = check_items(series)
+            given = _fitting_vectors(check_items(series, content=True), items)
             if 'series' not in as_frame(series, 'series'):
                 given = given.drop(columns=['series', 'position'])
             item_ids = _extend(item_ids, given['item'])
             listed = item_ids.find(given['item']).numpy()
             items = _update(items, _describe(given, listed, self.time is not None))
-        log = replace(
-            self,
-            items=items.reindex(range(len(item_ids))),
-            user_ids=user_ids,
-            item_ids=item_ids,
-        )
+        items = items.reindex(range(len(item_ids)))
+        words = self.words and self.words.updated(items, listed)
+        feedback = self.feedback.extended(rows)
+        log = EventLog(self.columns, items, user_ids, item_ids, words, feedback)
         if rows.empty:
             return log
         user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
-        new = replace(log, columns=_columns(rows, user.numpy(), item.numpy()))
+        new = replace(log, columns=_columns(rows, user.numpy(), item.numpy(), feedback))
         return log._merge(new.oldest_first())
 
     def _merge(self, new: 'EventLog') -> 'EventLog':
@@ -113,12 +136,13 @@ class EventLog:
 
 
 def _columns(
-    rows: pd.DataFrame, user: np.ndarray, item: np.ndarray
+    rows: pd.DataFrame, user: np.ndarray, item: np.ndarray, feedback: Feedback
 ) -> dict[str, np.ndarray]:
     """The columns of checked rows, with indices in place of their ids."""
-    others = rows.drop(columns=['user', 'item']).items()
     columns = {'user': user.astype(np.int32), 'item': item.astype(np.int32)}
-    return columns | {name: column.to_numpy(copy=True) for name, column in others}
+    if 'time' in rows:
+        columns['time'] = rows['time'].to_numpy(copy=True)
+    return columns | feedback.log_columns(rows)
 
 
 def _describe(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.DataFrame:
@@ -127,6 +151,20 @@ def _describe(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.Dat
         warnings.warn('Release times are ignored: the events have none', stacklevel=4)
         items = items.drop(columns='release')
     return items.drop(columns='item').set_axis(index)
+
+
+def _fitting_vectors(given: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
+    """`given`, without its `features` if they are not as long as those of `items`."""
+    firsts = (x['features'].dropna()[:1] for x in (given, items) if 'features' in x)
+    lengths = [len(vector) for first in firsts for vector in first]
+    if len(set(lengths)) < 2:
+        return given
+    warnings.warn(
+        f"The items' column 'features' is ignored: its vectors have {lengths[0]} "
+        f'entries, and the earlier ones {lengths[1]}',
+        stacklevel=4,
+    )
+    return given.drop(columns='features')
 
 
 def _update(items: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:

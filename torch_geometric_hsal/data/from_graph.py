@@ -1,19 +1,23 @@
 """Where a PyG user's graph comes in: it is checked, and copied to a store once."""
 
+import copy
 import weakref
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .catalogue import Catalogue, to_numpy
+from .content import CONTENT_ATTRS, VECTOR, WORD, WORD_WEIGHT
+from .feedback import FEEDBACK_ATTRS, KIND, LIKING, MAX_KINDS, PREDICTED
 from .schema import Schema
 from .store import EventStore
-from .validate import validate
+from .validate import check_attr, validate
 
 #: What samplers read. Users give graphs; the recommender has its store already.
 Events: TypeAlias = HeteroData | EventStore
@@ -22,6 +26,8 @@ _STORES = WeakIdKeyDictionary()
 _COPIED_ATTRS = {
     *('edge_index', 'ordinal', 'time', 'private'),
     *('series', 'position', 'group', 'release', 'opens_series'),
+    *CONTENT_ATTRS,
+    *FEEDBACK_ATTRS,
 }
 
 
@@ -36,6 +42,13 @@ def store_of(data: Events, edge_type: EdgeType | None = None) -> EventStore:
     if key not in _STORES or _STORES[key][0] != _state(data, schema):
         link_store(data, _copy_to_store(data, schema))
     return _STORES[key][1]
+
+
+def with_vectors(data: HeteroData, key: str) -> EventStore:
+    """The store of a graph, with the items' attribute `key` as their vectors."""
+    store = copy.copy(store_of(data))
+    store.content = store.content | {VECTOR: _item_matrix(data, key)}
+    return store
 
 
 def link_store(data: HeteroData, store: EventStore) -> None:
@@ -87,6 +100,16 @@ def _copy_to_store(data: HeteroData, schema: Schema) -> EventStore:
     }
     if 'private' in events and events.private.any():
         columns['private'] = to_numpy(events.private.bool())
+    for key, dtype in [
+        (LIKING, torch.float),
+        (KIND, torch.int),
+        (PREDICTED, torch.bool),
+    ]:
+        if key in events:
+            value = check_attr(data, schema.interacts, key).detach().cpu()
+            columns[key] = (
+                value.clamp(0, 1 if key == LIKING else MAX_KINDS - 1).to(dtype).numpy()
+            )
     rows = edge = np.arange(len(ordinal), dtype=np.int32)
     if (ordinal[1:] <= ordinal[:-1]).any():
         edge = np.argsort(ordinal).astype(np.int32)
@@ -97,7 +120,25 @@ def _copy_to_store(data: HeteroData, schema: Schema) -> EventStore:
     if np.array_equal(columns['ordinal'], rows):
         del columns['ordinal']
     num_users = data[schema.user].num_nodes
-    return EventStore(columns, num_users, Catalogue.of(data, schema), schema)
+    items = data[schema.item]
+    content = {x: _item_matrix(data, x) for x in CONTENT_ATTRS if x in items}
+    if len({getattr(content.get(x), 'shape', None) for x in (WORD, WORD_WEIGHT)}) > 1:
+        raise ValueError(f'{WORD!r} and {WORD_WEIGHT!r} must be of one shape')
+    return EventStore(columns, num_users, Catalogue.of(data, schema), schema, content)
+
+
+def _item_matrix(data: HeteroData, key: str) -> np.ndarray:
+    """A checked copy of an attribute that has a row for each item."""
+    item = Schema.of(data).item
+    value, size = data[item].get(key), data[item].num_nodes
+    if not isinstance(value, Tensor) or value.dim() != 2 or len(value) != size:
+        raise ValueError(f'{key!r} of {item!r} must be a tensor of shape [{size}, *]')
+    value = (
+        value.detach().to_dense().to('cpu', torch.int if key == WORD else torch.float)
+    )
+    if not value.isfinite().all() or (key == WORD_WEIGHT and (value < 0).any()):
+        raise ValueError(f'{key!r} of {item!r} has an entry that is no valid weight')
+    return value.numpy().copy()
 
 
 def _check_order(

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from .feedback import LIKING, NEUTRAL
 from .index import ends_below
 from .store import EventStore
 from .structure import expand_ranges
@@ -65,22 +67,28 @@ class Histories:
 
     @classmethod
     def bare(
-        cls, store: EventStore, items: np.ndarray, limit: int, asked_at: float
+        cls,
+        store: EventStore,
+        items: np.ndarray,
+        limit: int,
+        asked_at: float,
+        gap: int = 1,
     ) -> 'Histories':
         """The history of a new user, who takes `items` after the first `limit` events.
 
-        Nobody learns from it, and its cost does not depend on the store's length.
+        Nobody learns from it, and its cost does not depend on the store's length. Its
+        events are `gap` apart.
         """
-        limits, steps = np.array([limit]), np.arange(1, len(items) + 1)
-        since = store.time_of(limits) * (limit > 0)
+        limits, ago = np.array([limit]), np.arange(len(items))[::-1]
+        now = store.time_of(limits) * (limit > 0) + len(items)
         return cls(
-            store.segment(items, since + steps),
+            store.segment(items, now - gap * ago),
             user=np.array([store.num_users]),
             start=np.array([0]),
             end=np.array([len(items)]),
             cutoff=store.cutoff_of(limits) + len(items),
             limit=limits,
-            time=since + len(items),
+            time=now,
             asked_at=np.array([asked_at], float),
         )
 
@@ -99,6 +107,18 @@ class Histories:
         num_jumps = np.maximum((self.end - self.start) // memory - 1, 0)
         return self.start + num_jumps * memory
 
+    def is_disliked(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """Whether history `row[k]` last rated `item[k]` low on the scale."""
+        segment = self.segment
+        if LIKING not in segment.columns:
+            return np.zeros(len(row), bool)
+        length = self.end - self.start
+        slot = expand_ranges(self.start, length)
+        keys = np.arange(len(self)).repeat(length) << 32 | segment.index.item[slot]
+        liking = pd.Series(segment.columns[LIKING][segment.index.row[slot]], keys)
+        liking = liking[~liking.index.duplicated(keep='last')]
+        return liking.reindex(row.astype(np.int64) << 32 | item).to_numpy() < NEUTRAL
+
     def pairs(self) -> tuple[Tensor, Tensor]:
         """All pairs of a history's number and an item in it."""
         length = self.end - self.start
@@ -113,7 +133,8 @@ def is_repeat(store: EventStore, targets: Targets) -> Tensor:
     if targets.item is None or len(store) == 0:
         return torch.zeros(len(targets), dtype=torch.bool)
     targets.check(store)
-    pairs = index.user.astype(np.int64) * store.num_items + index.item
+    pairs = index.user.astype(np.int64) * store.num_items + store.taken
+    pairs[store.taken < 0] = -1
     pairs, first = np.unique(pairs, return_index=True)
     wanted = (targets.user.long() * store.num_items + targets.item).numpy()
     at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)

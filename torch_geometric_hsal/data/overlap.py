@@ -10,12 +10,18 @@ Columns = dict[str, np.ndarray]
 
 
 def known_by_time(old: Columns, new: Columns) -> np.ndarray:
-    """Marks each new row that an old one of its user, item and time pairs off with."""
+    """Marks each new row that an old one of its user, item and time pairs off with.
+
+    Where events have kinds, it must be of the same kind too.
+    """
     start = old['time'].searchsorted(new['time'][0])
     near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
     pairs = np.append(_pairs({k: x[near] for k, x in old.items()}), _pairs(new))
     times = np.append(old['time'][near], new['time'])
     event = pd.factorize(pd.factorize(pairs)[0] << 32 | pd.factorize(times)[0])[0]
+    if 'kind' in old:
+        kinds = np.append(old['kind'][near], new['kind'])
+        event = pd.factorize(event << 32 | kinds + 1)[0]
     num_known = np.bincount(event[: len(near)], minlength=len(event))
     event = event[len(near) :]
     num_before = pd.Series(event).groupby(event).cumcount().to_numpy()

@@ -70,9 +70,12 @@ def leave_one_out(
     )
 
 
-def hold_out_last(store: EventStore) -> tuple[Stage, Stage]:
-    """The first two stages of `leave_one_out(test=False)`, with a store as `data`."""
-    is_val = _count_later(store) == 0
+def hold_out_last(store: EventStore, users: np.ndarray) -> tuple[Stage, Stage]:
+    """Training and validation stages, with a store as `data`.
+
+    They are those of `leave_one_out(test=False)`, but only for the marked `users`.
+    """
+    is_val = (_count_later(store) == 0) & users[store.index.user]
     kept = np.ones(len(store), bool)
     kept[store.index.row[is_val]] = False
     train = store.select(kept)
@@ -129,30 +132,40 @@ def time_split(
 
     index = store.index
     in_train, in_test = index.row < before_val, index.row < before_test
-    val_slots = _later_slots(store, in_test & ~in_train)
-    test_slots = _later_slots(store, ~in_test)
     return _make_split(
         data,
         store,
         in_train,
         in_test,
-        val_slots[in_train[val_slots - 1]],
-        test_slots[in_test[test_slots - 1]],
+        _first_after(store, before_val, before_test),
+        _first_after(store, before_test, len(store)),
         limits=(before_val, before_test),
     )
 
 
 def _count_later(store: EventStore) -> np.ndarray:
     """How many of its user's events follow each slot; 2 for a user with under three."""
-    index = store.index
-    start, stop = index.user_ptr[index.user], index.user_ptr[index.user + 1]
-    return np.where(stop - start >= 3, stop - 1 - np.arange(len(stop)), 2)
+    index, is_predicted = store.index, store.taken >= 0
+    before = np.append(0, is_predicted.cumsum())  # Other kinds do not count.
+    start, stop = (
+        before[x][index.user] for x in (index.user_ptr[:-1], index.user_ptr[1:])
+    )
+    return np.where(is_predicted & (stop - start >= 3), stop - before[1:], 2)
 
 
 def _later_slots(store: EventStore, mask: np.ndarray) -> np.ndarray:
-    """The slots of `mask` that are not their user's first."""
-    user = store.index.user
+    """The slots of `mask` that are predicted, and are not their user's first."""
+    user, mask = store.index.user, mask & (store.taken >= 0)
     return 1 + np.flatnonzero((user[1:] == user[:-1]) & mask[1:])
+
+
+def _first_after(store: EventStore, limit: int, stop: int) -> np.ndarray:
+    """Each user's first target in the rows `limit` to `stop - 1`, if it has a past."""
+    index = store.index
+    slots = _later_slots(store, (limit <= index.row) & (index.row < stop))
+    user = index.user[slots]
+    is_first = np.diff(user, prepend=-1) != 0
+    return slots[is_first & (index.row[index.user_ptr[user]] < limit)]
 
 
 def _targets(store: EventStore, slots: np.ndarray, limit: int | None = None) -> Targets:

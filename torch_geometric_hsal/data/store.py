@@ -3,6 +3,7 @@
 import numpy as np
 
 from .catalogue import Catalogue
+from .feedback import KIND, LIKING, PREDICTED, UNRATED
 from .index import EventIndex
 from .schema import Schema
 
@@ -26,8 +27,11 @@ class EventStore:
 
     Attributes:
         columns: `user`, `item` and `time`, and where they apply: `ordinal` and `edge`
-            (an event's ordinal and edge id, if they are not its row) and `private`.
+            (an event's ordinal and edge id, if they are not its row) and `private`;
+            `liking`, `event_kind` and `is_predicted`.
         catalogue: The items, as a :class:`Catalogue`.
+        content: What the items are about, where the graph has that: its tensors
+            `content_word`, `content_weight` and `content_vector`.
         num_users: The number of users.
         num_items: The number of items.
     """
@@ -38,7 +42,9 @@ class EventStore:
         num_users: int,
         catalogue: Catalogue,
         schema: Schema,
+        content: dict[str, np.ndarray] | None = None,
     ) -> None:
+        self.content = content or {}
         self.columns = columns
         self.catalogue = catalogue
         self.schema = schema
@@ -51,6 +57,10 @@ class EventStore:
         self.public = self.index
         if 'private' in columns:
             self.public = EventIndex.of(rows[~columns['private']], *ends)
+        # Each slot's item, or -1 where its event does not make the item a seen one.
+        self.taken = self.index.item
+        if PREDICTED in columns:
+            self.taken = np.where(columns[PREDICTED][self.index.row], self.taken, -1)
 
     def __len__(self) -> int:
         return len(self.columns['user'])
@@ -62,7 +72,9 @@ class EventStore:
         """
         columns = {name: column[mask] for name, column in self.columns.items()}
         columns['ordinal'] = self.ordinal_of(np.flatnonzero(mask))
-        return EventStore(columns, self.num_users, self.catalogue, self.schema)
+        return EventStore(
+            columns, self.num_users, self.catalogue, self.schema, self.content
+        )
 
     def segment(self, item: np.ndarray, time: np.ndarray) -> 'EventStore':
         """A small store of events that follow this one's. Its one user is a new one.
@@ -71,6 +83,9 @@ class EventStore:
         """
         user = np.zeros(len(item), np.int32)
         columns = {'user': user, 'item': item.astype(np.int32), 'time': time}
+        for name, usual in [(LIKING, UNRATED), (KIND, 0)]:
+            if name in self.columns:
+                columns[name] = np.full(len(item), usual, self.columns[name].dtype)
         return EventStore(columns, 1, self.catalogue, self.schema)
 
     @property

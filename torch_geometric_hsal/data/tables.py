@@ -1,6 +1,6 @@
 """Checks the tables of events and items, and gives their columns one type."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 from torch import Tensor
 
 from .._dates import DateOrderError, as_seconds, parse_dates
+from .content import check_content
+from .feedback import check_feedback
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
@@ -17,8 +19,8 @@ _COLUMNS = {
 }
 
 
-def check_events(events: Table) -> pd.DataFrame:
-    """Returns the columns `user`, `item` and, if given, a numeric `time`."""
+def check_events(events: Table, feedback: Iterable[str] = ()) -> pd.DataFrame:
+    """Returns `user`, `item` and, if given, a numeric `time` and `feedback`."""
     frame = as_frame(events, 'events', required=('user', 'item'))
     out = frame[['user', 'item']]
     for column in out:
@@ -27,10 +29,10 @@ def check_events(events: Table) -> pd.DataFrame:
     if 'time' in frame:
         _refuse(_is_blank(frame['time']), frame['time'], 'events', 'a time is missing')
         out = out.assign(time=to_seconds(frame['time'], 'events'))
-    return out
+    return out.assign(**check_feedback(frame, feedback))
 
 
-def check_items(items: Table) -> pd.DataFrame:
+def check_items(items: Table, content: bool = False) -> pd.DataFrame:
     """Returns one row an item, with `series`, `position` and what else is given."""
     frame = as_frame(items, 'series', required=('item',))
     if 'series' in frame or 'position' in frame:
@@ -69,6 +71,8 @@ def check_items(items: Table) -> pd.DataFrame:
                 _refuse(clash, frame[column], 'series', f'item {item!r} {problem}')
     if 'title' in frame:
         out['title'] = frame['title']
+    if content:
+        out = out.assign(**check_content(frame))
     return out.reset_index(drop=True)
 
 

@@ -80,7 +80,7 @@ class Rival:
         frame = pd.DataFrame(lists)
         if 'item' not in frame or frame.empty:
             raise ValueError("The lists need a column 'item' with at least one row")
-        self._train, self._exclude_seen = split.train, exclude_seen
+        self._split, self._exclude_seen = split, exclude_seen
         self._num_items = len(ids.item)
         self._is_shared = 'user' not in frame
         item = _find(frame['item'], ids.item)
@@ -125,7 +125,7 @@ class Rival:
         k = min(10, self._length) if k is None else k
         if k < 1:
             raise ValueError(f"'k' must be a positive list length, got {k}")
-        models = named_models(score)
+        models = named_models(score, self._split, self._exclude_seen)
         if CURRENT in models:
             raise ValueError(f'The name {CURRENT!r} is that of the lists')
         ranks, coverage = {}, {}
@@ -148,7 +148,7 @@ class Rival:
                 stacklevel=2,
             )
         ks = sorted({5, 10, 20, k})
-        results = tabulate(ranks, self._test, self._train, ks, self._exclude_seen)
+        results = tabulate(ranks, self._test, self._split.train, ks, self._exclude_seen)
         ours, users = next(iter(models)), len(self._test.targets)
         verdict = _verdict(ours, k, differences[ours][f'ndcg@{k}'], users)
         return Comparison(results, k, differences, coverage, verdict)

@@ -12,6 +12,7 @@ from ..data.from_graph import store_of
 from ..data.histories import Histories, is_repeat
 from .baselines import BASELINES
 from .metrics import Metrics, summarize
+from .pctm import tune_pctm
 from .slices import slice_targets
 
 #: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.
@@ -34,7 +35,7 @@ def evaluate(
     baselines: bool = True,
     seed: int = 0,
 ) -> Results:
-    """Measures how well a model ranks held-out events, beside three baselines.
+    """Measures how well a model ranks held-out events, beside baselines that count.
 
     A tied score counts against the model, and so does one that is no number.
 
@@ -52,13 +53,14 @@ def evaluate(
         num_negatives: If given, rank against that many items drawn uniformly,
             as the paper does with 100, in place of the whole catalogue. This
             gives far higher figures, which must be labelled as sampled.
-        baselines: Whether to add `popularity`, `markov` and `rules`.
+        baselines: Whether to add `popularity`, `markov`, `rules`, `pctm` and, for a
+            graph with the items' words, `pctm_words`. The last two are tuned on `val`.
         seed: Draws the negatives, which are the same for all models.
 
     Returns:
         `results[model][slice][metric]`. The slices are `all`, `continuation`,
-        `rare_continuation`, `other` and, where repeats count, `repeat`. The
-        metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`.
+        `rare_continuation`, `other`, `new` and, where repeats count, `repeat`.
+        The metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`.
 
     Example:
         >>> from torch_geometric_hsal import build_graph, leave_one_out
@@ -77,17 +79,22 @@ def evaluate(
         held_out = without_repeats(held_out)
     ranks = {
         name: rank_targets(model, held_out, exclude_seen, num_negatives, seed)
-        for name, model in named_models(score, baselines).items()
+        for name, model in named_models(score, split, exclude_seen, baselines).items()
     }
     return tabulate(ranks, held_out, split.train, ks, exclude_seen)
 
 
 def named_models(
-    score: Score | Mapping[str, Score], baselines: bool = True
+    score: Score | Mapping[str, Score],
+    split: Split,
+    exclude_seen: bool,
+    baselines: bool = True,
 ) -> dict[str, Score]:
     models = dict(score) if isinstance(score, Mapping) else {'hsal': score}
     if baselines:
-        models |= {name: f for name, f in BASELINES.items() if name not in models}
+        val = without_repeats(split.val) if exclude_seen else split.val
+        counting = BASELINES | tune_pctm(val, exclude_seen)
+        models |= {name: f for name, f in counting.items() if name not in models}
     return models
 
 

@@ -5,6 +5,7 @@ from torch import Tensor
 from ..data import Stage
 from ..data.from_graph import store_of
 from ..data.histories import Histories, is_repeat
+from ..data.index import ends_below
 
 #: An item with fewer training events than this is rare.
 RARE = 10
@@ -17,7 +18,10 @@ def slice_targets(stage: Stage, train: Stage) -> dict[str, Tensor]:
     position = torch.from_numpy(store.catalogue.position)
     count = torch.from_numpy(np.diff(store_of(train.data).public.item_ptr))
 
-    row, taken = Histories.of(store, targets).pairs()
+    histories, public = Histories.of(store, targets), store.public
+    answer = torch.as_tensor(targets.item).long().numpy()
+    end = ends_below(public.item_ptr, public.item_row, answer, histories.limit)
+    row, taken = histories.pairs()
     wanted = torch.as_tensor(targets.item)[row]
     leads_there = (
         (series[wanted] >= 0)
@@ -33,4 +37,5 @@ def slice_targets(stage: Stage, train: Stage) -> dict[str, Tensor]:
         'rare_continuation': continuation & (count[targets.item] < RARE),
         'repeat': repeat,
         'other': ~(continuation | repeat),
+        'new': torch.from_numpy(end == public.item_ptr[answer]) & ~repeat,
     }

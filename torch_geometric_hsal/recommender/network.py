@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
@@ -8,8 +9,9 @@ from torch_geometric.data import HeteroData
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import choose_sources, layout_of
-from ..data import Schema
+from ..data import EventStore, Schema
 from ..nn import HSALGNN, ContinuationHead, bpr_loss, sampled_softmax_loss
+from .event_features import count_event_features
 from .settings import Settings
 
 
@@ -45,6 +47,7 @@ class Network(Module):
             sequels=settings.sequels,
             attention_dropout=settings.attention_dropout,
             num_ranks=cap if cap > 0 else 50,
+            edge_dim=count_event_features(settings) or None,
         )
         self.sources: tuple[CandidateSource, ...] = ()
         self.feature_names: tuple[str, ...] = ()
@@ -69,6 +72,26 @@ class Network(Module):
         return bool(
             torch.stack([x for pair in extremes for x in pair]).isfinite().all()
         )
+
+    @torch.no_grad()
+    def favour(self, feature: str) -> None:
+        """Starts the head with a strong liking for candidates that have a feature."""
+        if (head := self.head) is not None:
+            for weight in (head.lin_features.weight, *head.lin_query.parameters()):
+                weight[0] = 0
+            head.lin_features.weight[0, self.feature_names.index(feature)] = 1.5
+            head.lin_out.weight[0, 0] = 1.5
+
+    @torch.no_grad()
+    def reset_untaken(self, store: EventStore) -> None:
+        """Gives the items with no event the mean embedding, as appended ones get.
+
+        With `new_items`, training never touches them.
+        """
+        table = self.encoder.item_embedding.weight
+        is_taken = torch.from_numpy(np.diff(store.index.item_ptr) > 0).to(table.device)
+        if self.settings.new_items and not is_taken.all():
+            table[~is_taken] = is_taken.to(table.dtype) @ table / is_taken.sum()
 
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""

@@ -16,13 +16,14 @@ from ..candidates.built_in import BUILT_IN
 from ..data import IdMaps, Schema, Split, Stage, Targets
 from ..data.build import to_store
 from ..data.event_log import EventLog
+from ..data.feedback import PREDICTED
 from ..data.from_graph import store_of
 from ..data.histories import Histories
 from ..data.split import hold_out_last
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
+from .fitting import continued, new_network, read_log
 from .future_times import warn_of_future_times
-from .memory import check_training
 from .network import Network
 from .scorer import Scorer
 from .serving import answer
@@ -39,6 +40,7 @@ from .serving.snapshot import Snapshot
 from .settings import Settings
 from .storage import model_file
 from .storage.contents import Contents
+from .training.closing import closing_pass, validating_users
 from .training.divergence import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
@@ -80,6 +82,7 @@ class Recommender:
         self.training = Training()
         self.metadata: dict[str, Any] = {}
         self.is_main_process = True
+        self._first_version = model_file.VERSION
         self._network: Network | None = None
         self._scorer: Scorer | None = None
         self._snapshot: Snapshot | None = None
@@ -114,6 +117,8 @@ class Recommender:
         log = self._serving.log
         ids = {'user': log.user_ids, 'item': log.item_ids}
         raw = {name: ids[name].raw.take(log.columns[name]) for name in ids}
+        if (kinds := log.feedback.kinds) is not None:
+            raw['kind'] = kinds.raw.array.take(log.columns['kind'], allow_fill=True)
         return pd.DataFrame(log.columns | raw)
 
     @property
@@ -121,6 +126,14 @@ class Recommender:
         """A copy of the catalogue, as :meth:`fit` takes it."""
         log = self._serving.log
         return log.items.set_axis(log.item_ids.raw).reset_index(names='item')
+
+    @property
+    def first_version(self) -> int:
+        """The format version of the release that began this model's log.
+
+        :meta private:
+        """
+        return self._first_version
 
     def fit(
         self,
@@ -132,14 +145,14 @@ class Recommender:
         keep_checkpoint: bool = False,
         **trainer_args: Any,
     ) -> 'Recommender':
-        """Trains on a log. Each user's last event validates, and counts afterwards.
+        """Trains on a whole log. Some users' last events validate, and are learnt last.
 
         The log replaces any earlier one. If training fails, diverges or is interrupted,
         the recommender stays as it was.
 
         Args:
-            events: See :func:`build_graph`.
-            series: See :func:`build_graph`. It may also have a column `title`.
+            events: See :func:`build_graph`. Its `rating` and `kind` are used.
+            series: See :func:`build_graph`. What it says of the items' content is used.
             warm_start: Whether to continue from the present weights. Users and items
                 are matched by their ids, and may come and go.
             checkpoint: A file that is written after each epoch, and removed at the
@@ -154,13 +167,19 @@ class Recommender:
         if start is not None and not start.is_finite:
             warnings.warn(f'{NOT_FINITE}, so training starts afresh', stacklevel=2)
             start = None
-        log = EventLog.of(events, series).oldest_first()
-        stage, val = hold_out_last(to_store(log, self.settings.max_sequels, Schema()))
+        settings = self.settings if start is None else continued(self.settings, start)
+        log = read_log(events, series, settings, start)
+        store = to_store(log, settings.max_sequels, Schema())
+        stage, val = hold_out_last(store, validating_users(store, settings.seed))
+        del store  # Training has a copy, without the held-out events.
         path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
-        network, training = self._train(stage, val, trainer_args, path, pair)
+        network, training = self._train(settings, stage, val, trainer_args, path, pair)
+        closing_pass(network, val)
         with self._writing:
             self.training = training
+            if not warm_start:
+                self._first_version = model_file.VERSION
             self._serve(network, log)
         if path is not None and self.is_main_process and not keep_checkpoint:
             path.unlink(missing_ok=True)
@@ -168,14 +187,26 @@ class Recommender:
 
     def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
         """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`."""
-        network, training = self._train(split.train, split.val, trainer_args)
+        if (
+            self.settings.predict
+            and PREDICTED not in store_of(split.train.data).columns
+        ):
+            raise ValueError(
+                "A split's targets are fixed: give 'predict' to build_graph"
+            )
+        network, training = self._train(
+            self.settings, split.train, split.val, trainer_args
+        )
         with self._writing:
             self._network, self.training = network, training
             self._scorer = self._snapshot = None
         return self
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
-        """`[len(targets), num_items]` scores on a graph of the trained nodes."""
+        """`[len(targets), num_items]` scores on a graph of the trained nodes.
+
+        A graph without the items' content gets that which :meth:`fit` was given.
+        """
         return self._scorer_of(data)(targets).score
 
     def served_score(self, data: HeteroData, targets: Targets) -> Tensor:
@@ -275,7 +306,7 @@ class Recommender:
         """Writes all that recommending needs to one file, whole or not at all."""
         with self._writing:
             about = (self.preset, self.settings, self.training, self.metadata)
-            contents = Contents(*about, self.network, self._serving.log)
+            contents = Contents(*about, self.network, self._serving.log, self._first_version)
         if self.is_main_process:
             model_file.write(Path(path), contents)
 
@@ -292,6 +323,7 @@ class Recommender:
         loaded.sources = tuple(
             x for x in saved.network.sources if type(x) not in BUILT_IN
         )
+        loaded._first_version = saved.first_version
         loaded._serve(saved.network, saved.log)
         if not loaded._serving.is_finite:
             warnings.warn(
@@ -308,7 +340,12 @@ class Recommender:
 
     def _scorer_of(self, data: HeteroData) -> Scorer:
         scorer, network, store = self._scorer, self.network, store_of(data)
-        if scorer is None or scorer.store is not store or scorer.network is not network:
+        if scorer is None or scorer.network is not network or (
+            scorer.store.index is not store.index
+        ):
+            snapshot = self._snapshot
+            if snapshot is not None and not store.content:
+                store = snapshot.with_content(store)
             scorer = self._scorer = Scorer(network, store)
         return scorer
 
@@ -318,6 +355,7 @@ class Recommender:
 
     def _train(
         self,
+        settings: Settings,
         stage: Stage,
         val: Stage,
         trainer_args: dict[str, Any],
@@ -325,15 +363,8 @@ class Recommender:
         warm_start: tuple[EventLog, Snapshot] | None = None,
     ) -> tuple[Network, Training]:
         """`warm_start` is the stages' log, and the snapshot to take weights from."""
-        if self.settings.exclude_seen:
+        if settings.exclude_seen:
             stage, val = without_repeats(stage), without_repeats(val)
-        store = store_of(stage.data)
-        num_taken = np.count_nonzero(np.diff(store.index.item_ptr))
-        has_users = self.settings.graph != 'timeline'
-        num_rows = store.num_items + has_users * store.num_users
-        settings = self.settings.for_log(len(stage.targets), int(num_taken), num_rows)
-        counts = (store.num_items, len(stage.targets), len(val.targets))
-        check_training(settings, num_rows, *counts)
         # The weights go on with the constants that they were trained with.
         sources = (
             *(warm_start[1].network.sources if warm_start else ()),
@@ -341,8 +372,7 @@ class Recommender:
         )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
-            sizes = (store.num_users, store.num_items)
-            network = Network(settings, store.schema, *sizes, sources)
+            network = new_network(settings, stage, val, sources)
             if warm_start is not None:
                 log, old = warm_start
                 inherit(network, log, old.network, old.log)

@@ -1,10 +1,13 @@
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
 
-from ..data import Candidates, Targets
+from ..data import Candidates, EventStore, Targets
 from ..data.eligibility import blocked_items
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
@@ -18,6 +21,7 @@ from ..sampler import (
     TimelineSampler,
 )
 from .memory import check_candidates
+from .event_features import with_event_features
 from .network import Network
 from .settings import Settings
 
@@ -80,6 +84,8 @@ class Scorer:
             options['negatives'] = NegativeSampler(
                 self.store, settings.num_negatives, exclude_seen=self.exclude_seen
             )
+        finish = options.pop('collate_fn', None)
+        options['collate_fn'] = partial(_collate, self.store, settings, finish)
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
@@ -90,6 +96,7 @@ class Scorer:
         if network.training:  # Each of these two walks costs a tenth of one request.
             network.eval()
         batch, table = make_batch(self.store, self.sampler, histories), network.table
+        batch = with_event_features(batch, histories.segment, network.settings)
         if self.candidates is None:
             blocked = blocked_items(histories, self.exclude_seen)
             batch.blocked = torch.from_numpy(blocked)
@@ -119,6 +126,16 @@ def _checked(score: Tensor) -> Tensor:
             "train it again, with a lower 'lr'"
         )
     return score
+
+
+def _collate(
+    store: EventStore,
+    settings: Settings,
+    finish: Callable[[HeteroData], HeteroData] | None,
+    batch: HeteroData,
+) -> HeteroData:
+    batch = with_event_features(batch, store, settings)
+    return batch if finish is None else finish(batch)
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

@@ -1,5 +1,6 @@
 import difflib
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field
 
 from .._bounds import check_bounds
 from ..candidates.built_in import BUILT_IN
+from ..data.feedback import as_kinds
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 
@@ -28,7 +30,8 @@ Seconds = Annotated[float, Field(gt=0, lt=1e9)]
 class Settings:
     """All that can be set on a :class:`Recommender`, as in the `timeline` preset.
 
-    Where a value is `None`, :meth:`for_log` sets it from the size of the log.
+    Where a value is `None`, :meth:`for_log` sets it from the size of the log, and
+    from what its tables hold.
 
     Args:
         graph: Whether targets share timelines, or each has the paper's sub-graph.
@@ -73,7 +76,14 @@ class Settings:
         patience: Training ends after this many epochs with no gain in validation.
         validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
         seed: Decides all that is random. On a GPU, sums still differ in their rounding.
-        history_memory: See :class:`CandidateSampler`.
+        history_memory: See :class:`CandidateSampler`, as for the next five.
+        words: Whether the head uses the likeness of the items' words.
+        vectors: Whether it uses that of their `features`.
+        new_items: Whether it is trained to rank items that nobody has taken yet.
+        ratings: Whether the head and a timeline are told the ratings of past events.
+        kinds: Whether they are told their kinds.
+        predict: The kinds of events to predict, or `None` for all. See
+            :func:`build_graph`, which needs it too for :meth:`Recommender.fit_split`.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
@@ -118,8 +128,16 @@ class Settings:
     validations_per_epoch: Count = 1
     seed: Natural = 0
     history_memory: Count = 1024
+    words: bool | None = None
+    vectors: bool | None = None
+    new_items: bool | None = None
+    ratings: bool | None = None
+    kinds: bool | None = None
+    predict: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.predict, str | list | tuple):
+            object.__setattr__(self, 'predict', as_kinds(self.predict))
         check_bounds(self)
         if self.head and self.loss != 'sampled_softmax':
             raise ValueError(f'loss={self.loss!r} needs head=False')
@@ -154,13 +172,20 @@ class Settings:
         """
         return {name: getattr(self, name) for name in filter(None, BUILT_IN.values())}
 
-    def for_log(self, num_targets: int, num_items: int, num_rows: int) -> 'Settings':
+    def for_log(
+        self,
+        num_targets: int,
+        num_items: int,
+        num_rows: int,
+        offered: Mapping[str, bool] | None = None,
+    ) -> 'Settings':
         """Fills in what is `None`.
 
         Args:
             num_targets: The number of training targets.
             num_items: The number of items that were taken.
             num_rows: The number of embeddings.
+            offered: The sources' switches for which the log has what is needed.
         """
         size = max(num_targets, 1)
         # The more targets an item has, the longer its embedding can train unharmed.
@@ -176,6 +201,8 @@ class Settings:
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
         }
+        for name in self.source_switches():
+            by_size[name] = self.head and bool(offered and offered.get(name))
         return replace(
             self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
         )

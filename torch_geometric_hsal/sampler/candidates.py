@@ -7,12 +7,12 @@ from torch import Tensor
 
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
-from ..candidates.built_in import choose_sources, layout_of
+from ..candidates.built_in import choose_sources, layout_of, offered_by
 from ..candidates.rows import Rows, Scratch
 from ..candidates.trend import Trend, pair_trend, pool_trend
 from ..data import Candidates, ItemPool, Targets
 from ..data.eligibility import block_seen_before, blocked_items
-from ..data.from_graph import Events, store_of
+from ..data.from_graph import Events, store_of, with_vectors
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
 from .arguments import check_count
@@ -38,6 +38,15 @@ class CandidateSampler:
         exclude_seen: Whether a user's items are no longer on offer.
         max_takers: How many of an item's latest users count for co-occurrence.
         num_negatives: How many draws :meth:`negatives` makes.
+        words: Whether to use the likeness of the items' words. By default, as for the
+            next two, if the graph was built with `content=True` and has them.
+        vectors: Whether to use the likeness of the items' `features`. In place of
+            those, it may name any attribute of the items, such as `'x'`.
+        new_items: Whether the groups that a user takes most propose the items that
+            nobody has taken yet, and :meth:`negatives` spares those.
+        ratings: Whether to use the user's past ratings. By default, as for the next,
+            if the graph was built with `feedback=True` and has them.
+        kinds: Whether to use the kinds of the user's past events.
         history_memory: Of a history of twice this many events or more, only the last
             give evidence, and at least so many. All count as seen.
         sources: Further sources: see :class:`.CandidateSource`.
@@ -70,14 +79,27 @@ class CandidateSampler:
         exclude_seen: bool = True,
         max_takers: int = 64,
         num_negatives: int = 512,
+        words: bool | None = None,
+        vectors: bool | str | None = None,
+        new_items: bool | None = None,
+        ratings: bool | None = None,
+        kinds: bool | None = None,
         history_memory: int = 1024,
         sources: Iterable[CandidateSource] = (),
     ) -> None:
-        self.store = store = store_of(data)
+        store = (
+            with_vectors(data, vectors) if isinstance(vectors, str) else store_of(data)
+        )
+        self.store = store
         self.num_candidates = check_count('num_candidates', num_candidates, least=1)
         self.history_memory = check_count('history_memory', history_memory, least=1)
         self.exclude_seen = bool(exclude_seen)
         switches = {'series': series, 'votes': votes, 'groups': groups, 'trend': trend}
+        given = {'words': words, 'vectors': vectors, 'new_items': new_items}
+        given |= {'ratings': ratings, 'kinds': kinds}
+        switches |= offered_by(store) | {
+            k: bool(x) for k, x in given.items() if x is not None
+        }
         max_users = check_count('max_takers', max_takers, least=1) if votes else 0
         self.sources = choose_sources(switches, max_users, sources)
         self._layout = layout_of(self.sources)
@@ -85,7 +107,10 @@ class CandidateSampler:
         self._prepared = [source.prepare(store) for source in self.sources]
         self._trend = next((x for x in self.sources if isinstance(x, Trend)), None)
         self._negatives = NegativeSampler(
-            store, num_negatives, exclude_seen=exclude_seen
+            store,
+            num_negatives,
+            exclude_seen=exclude_seen,
+            untaken=not switches['new_items'],
         )
         self._is_taken = np.diff(store.public.item_ptr) > 0
         self._workspaces: Pool[dict[Hashable, Any]] = Pool()
@@ -165,7 +190,7 @@ class CandidateSampler:
         if not workspace:
             workspace[Scratch] = Scratch.empty(self.store.num_items)
         rows = Rows(
-            histories.segment.index.item,
+            *(histories.segment.index.item, histories.segment.taken),
             histories.recent_start(self.history_memory),
             *(histories.end, histories.asked_at, self.store.catalogue.release),
             self.exclude_seen,

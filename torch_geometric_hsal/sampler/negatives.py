@@ -17,6 +17,8 @@ class NegativeSampler:
         data: A sequel graph.
         num_negatives: The number of draws. A catalogue of no more items is taken whole.
         exclude_seen: Whether a user's items are no longer on offer.
+        untaken: Set it to `False` to leave out the items with no event in the graph.
+            They may not have been on offer, and would teach a model to shun new items.
 
     Example:
         >>> from torch_geometric_hsal import build_graph, leave_one_out
@@ -27,12 +29,19 @@ class NegativeSampler:
     """
 
     def __init__(
-        self, data: Events, num_negatives: int = 512, *, exclude_seen: bool = True
+        self,
+        data: Events,
+        num_negatives: int = 512,
+        *,
+        exclude_seen: bool = True,
+        untaken: bool = True,
     ) -> None:
         self.store = store_of(data)
         self.num_negatives = check_count('num_negatives', num_negatives, least=1)
         self.exclude_seen = bool(exclude_seen)
-        weight = torch.from_numpy(np.diff(self.store.public.item_ptr) + 1.0).sqrt()
+        count = torch.from_numpy(np.diff(self.store.public.item_ptr))
+        self._is_drawn = (count > 0) | untaken | (count.sum() == 0)
+        weight = (count.double() + 1).sqrt() * self._is_drawn
         self._probability = weight / weight.sum()
         self._cumulative = self._probability.cumsum(0)
 
@@ -44,7 +53,7 @@ class NegativeSampler:
         blocked = torch.from_numpy(
             blocked_items(histories, self.exclude_seen, item.numpy())
         )
-        blocked |= targets.item.view(-1, 1) == item
+        blocked |= (targets.item.view(-1, 1) == item) | ~self._is_drawn[item]
         return ItemPool(
             item,
             log_q,
@@ -62,5 +71,6 @@ class NegativeSampler:
         lots = torch.rand(size, dtype=torch.float64)
         item = torch.searchsorted(self._cumulative, lots)
         item = item.clamp(max=num_items - 1).unique()
+        item = item[self._is_drawn[item]]
         chance = -torch.expm1(size * torch.log1p(-self._probability[item]))
         return item, chance.log().float()

@@ -46,7 +46,8 @@ def for_users(
 
 def for_history(snapshot: Snapshot, items: Tensor, request: Request) -> pd.DataFrame:
     """The list of someone who has just taken `items`."""
-    history = Histories.bare(snapshot.store, items.numpy(), *_moment(snapshot, request))
+    moment, gap = _moment(snapshot, request), snapshot.usual_gap
+    history = Histories.bare(snapshot.store, items.numpy(), *moment, gap)
     nobody = pd.Index([None], dtype=object)
     return _frame(snapshot, nobody, _entries(snapshot, history, request))
 

@@ -23,7 +23,7 @@ class ListRules(NamedTuple):
         store = histories.segment
         _withhold(
             score.numpy(),
-            *(store.index.item, histories.start, histories.end),
+            *(store.taken, histories.start, histories.end),
             store.catalogue,
             store.catalogue.opens_series | (not self.skip_unbegun),
             min(self.max_per_series or store.num_items, store.num_items),
@@ -71,8 +71,9 @@ def _withhold(
     best = np.empty(max_per_series + 1, np.int64)
     for row in range(len(score)):
         for item in history[start[row] : end[row]]:
-            item_row[item] = volume_row[volume[item]] = row
-            series_row[items.series[item]] = row
+            if item >= 0:
+                item_row[item] = volume_row[volume[item]] = row
+                series_row[items.series[item]] = row
         series, size = -1, 0
         for item in volumes:
             if items.series[item] != series:

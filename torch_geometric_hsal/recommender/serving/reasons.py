@@ -21,13 +21,15 @@ def explain(
 ) -> np.ndarray:
     """The reason for each `item`, which is listed for the history of that `row`.
 
-    The source that proposed an item words its reason, if that decided its score.
-    `items` is `Snapshot.named_items`.
+    The source that proposed an item words its reason, if that decided its score,
+    and the user did not dislike what led to it. `items` is `Snapshot.named_items`.
     """
     reasons = np.full(len(item), FITS, dtype=object)
     if scorer.candidates is None:
         return reasons
     at, number, anchor = (x.numpy() for x in scored.deciding(row, item))
+    is_told = ~histories.is_disliked(row.numpy()[at], anchor)
+    at, number, anchor = at[is_told], number[is_told], anchor[is_told]
     kind = np.array(scorer.candidates.kinds)[number]
     user, limit = histories.user[row.numpy()], int(histories.limit[0])
     columns = (user[at], item.numpy()[at], kind, anchor)

@@ -1,10 +1,13 @@
+import copy
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 from torch_geometric.data import HeteroData
 
 from ...data import EventStore, IdMaps
 from ...data.build import floor_times, ids_of, to_graph, to_store
+from ...data.content import content_arrays
 from ...data.event_log import EventLog
 from ...data.from_graph import link_store
 from ..network import Network
@@ -56,6 +59,27 @@ class Snapshot:
             title = items['title'].astype(object)
             name = title.mask(title.isna() | title.isin(['']), name)
         return items.assign(name=name)
+
+    @cached_property
+    def usual_gap(self) -> int:
+        """The time between the events of a bare history: the log's median, of a sample.
+
+        A model that is told gaps has not learnt any that its log lacks.
+        """
+        if not self.network.settings.time_gaps:
+            return 1
+        index, time = self.store.index, self.store.columns['time']
+        slot = np.arange(1, len(self.store), max(len(self.store) // 10_000, 1))
+        slot = slot[index.user[slot] == index.user[slot - 1]]
+        gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
+        return int(gaps[len(gaps) // 2]) if len(gaps) else 1
+
+    def with_content(self, store: EventStore) -> EventStore:
+        """Another store of the log's items, with what the log says about them."""
+        if store.num_items == len(self.log.item_ids):
+            store = copy.copy(store)
+            store.content = content_arrays(self.log.items, self.log.words)
+        return store
 
     def scorer(self, exclude_seen: bool) -> Scorer:
         if exclude_seen not in self._scorers:

@@ -27,6 +27,7 @@ class Contents(NamedTuple):
     metadata: dict[str, Any]
     network: Network
     log: EventLog
+    first_version: int
 
 
 class NotKnownError(Exception):
@@ -70,6 +71,7 @@ def assemble(
         dict(header['metadata']),
         network.eval(),
         log,
+        int(header['first_version']),
     )
 
 
@@ -77,7 +79,7 @@ def _settings(values: dict[str, Any]) -> Settings:
     for name in values.keys() - {field.name for field in fields(Settings)}:
         raise NotKnownError(f'the setting {name!r}')
     try:
-        return Settings(**values)
+        return Settings(**{name: decode(value) for name, value in values.items()})
     except ValueError as error:
         raise _refused('setting', error) from None
 

@@ -11,7 +11,9 @@ from .contents import Contents, assemble
 from .members import read_array, read_log, weight_names
 
 #: The settings that came later, as every model of this format behaves.
-_LATER_SETTINGS = {'history_memory': 1024}
+_LATER_SETTINGS = {'history_memory': 1024, 'predict': None}
+#: The sources that came later. They are off, until a `fit` that starts afresh.
+_LATER_SWITCHES = ('words', 'vectors', 'new_items', 'ratings', 'kinds')
 
 #: Of these, the settings `series`, `groups`, `trend` and `votes` choose.
 _SOURCES: dict[str, dict[str, Any]] = {
@@ -78,10 +80,12 @@ def read(archive: ZipFile, header: dict[str, Any]) -> Contents:
     names = filter(_WEIGHT.fullmatch, weight_names(archive))
     weights = {name: read_array(archive, f'weights/{name}') for name in names}
     added = {
+        'first_version': 1,
         'sources': [{'name': name, 'constants': x} for name, x in _SOURCES.items()],
         'features': _FEATURES if header['settings']['head'] else [],
-        **{
-            key: _LATER_SETTINGS | header[key] for key in ('settings', 'given_settings')
-        },
+        'settings': _LATER_SETTINGS
+        | dict.fromkeys(_LATER_SWITCHES, False)
+        | header['settings'],
+        'given_settings': _LATER_SETTINGS | header['given_settings'],
     }
     return assemble(header | added, read_log(archive), weights)

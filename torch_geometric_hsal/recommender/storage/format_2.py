@@ -23,6 +23,7 @@ def members(
     """The header, the other JSON documents and the arrays of a model."""
     network, log = contents.network, contents.log
     header = {
+        'first_version': contents.first_version,
         'preset': contents.preset,
         'given_settings': _encode_fields(contents.settings),
         'settings': _encode_fields(network.settings),

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import fields
 from typing import Any
 from zipfile import ZipFile
 
@@ -11,8 +12,11 @@ import numpy.lib.format as npy
 import pandas as pd
 
 from ...data import IdMap
+from ...data.content import stack_vectors
 from ...data.event_log import EventLog
+from ...data.feedback import Feedback
 from ...data.ids import index_ids
+from ...data.words import Words
 from .values import decode, encode
 
 _NUMBERS = ('position', 'release')
@@ -21,14 +25,26 @@ _NUMBERS = ('position', 'release')
 def log_documents(log: EventLog) -> dict[str, Any]:
     """The ids and the items, as JSON can hold them."""
     items = {'id': log.item_ids.raw, **dict(log.items.items())}
+    items.pop('features', None)
+    feedback = log.feedback
     return {
         'users.json': _encode_columns({'id': log.user_ids.raw}),
         'items.json': _encode_columns(items),
+        'feedback.json': {
+            'scale': feedback.scale,
+            'kinds': None if feedback.kinds is None else feedback.kinds.raw.tolist(),
+            'predict': feedback.predict,
+        },
     }
 
 
 def log_arrays(log: EventLog) -> dict[str, np.ndarray]:
-    return {f'events/{name}': column for name, column in log.columns.items()}
+    arrays = {f'events/{name}': column for name, column in log.columns.items()}
+    if log.words is not None:
+        arrays |= {f'words/{name}': x for name, x in vars(log.words).items()}
+    if (vectors := stack_vectors(log.items)) is not None:
+        arrays['items/features'] = vectors
+    return arrays
 
 
 def weight_names(archive: ZipFile) -> list[str]:
@@ -52,19 +68,60 @@ def read_log(archive: ZipFile) -> EventLog:
     table = table.astype({name: float for name in _NUMBERS if name in table})
     if 'title' in table:
         table['title'] = table['title'].infer_objects()
+    if 'items/features.npy' in archive.namelist():
+        table['features'] = _read_vectors(archive, len(item_ids))
+    feedback = _read_feedback(archive)
     columns = {
         name: read_array(archive, f'events/{name}')
-        for name in ('user', 'item', 'time')
+        for name in ('user', 'item', 'time', *feedback.names)
         if name != 'time' or 'events/time.npy' in archive.namelist()
     }
-    _check_log(EventLog(columns, table, user_ids, item_ids))
+    _check_log(EventLog(columns, table, user_ids, item_ids, feedback=feedback))
     for name in ('user', 'item'):
         columns[name] = columns[name].astype(np.int32, casting='same_kind', copy=False)
-    return EventLog(columns, table, user_ids, item_ids)
+    return EventLog(
+        columns, table, user_ids, item_ids, _read_words(archive, len(table)), feedback
+    )
+
+
+def _read_feedback(archive: ZipFile) -> Feedback:
+    if 'feedback.json' not in archive.namelist():
+        return Feedback()
+    stored = json.loads(archive.read('feedback.json'))
+    scale, kinds, predict = (stored[x] for x in ('scale', 'kinds', 'predict'))
+    return Feedback(
+        scale and (float(scale[0]), float(scale[1])),
+        kinds and IdMap(kinds),
+        predict and tuple(predict),
+    )
+
+
+def _read_vectors(archive: ZipFile, num_items: int) -> pd.Series:
+    matrix = read_array(archive, 'items/features').astype(np.float32, casting='no')
+    is_given = np.isfinite(matrix).all(axis=1)
+    if matrix.ndim != 2 or len(matrix) != num_items:
+        raise ValueError('Its vectors do not fit its items')
+    matrix.flags.writeable = False
+    return pd.Series(list(matrix), dtype=object).where(is_given)
+
+
+def _read_words(archive: ZipFile, num_items: int) -> Words | None:
+    if 'words/word.npy' not in archive.namelist():
+        return None
+    words = Words(*(read_array(archive, f'words/{x.name}') for x in fields(Words)))
+    if not (
+        [x.dtype for x in vars(words).values()] == [np.int32, np.float32] * 2
+        and words.word.shape == words.weight.shape == (num_items, words.word.shape[1])
+        and words.idf.shape == (len(words.vocabulary) + 1,)
+        and (words.weight >= 0).all()
+    ):
+        raise ValueError('Its words do not fit its items')
+    return words
 
 
 def _check_log(log: EventLog) -> None:
     user, item = log.columns['user'], log.columns['item']
+    kind = log.columns.get('kind', np.zeros(1, np.int32))
     if not (
         all(column.shape == (len(log),) for column in log.columns.values())
         and 0 <= user.min() <= user.max() < len(log.user_ids)
@@ -72,6 +129,8 @@ def _check_log(log: EventLog) -> None:
         and len(log.items[['series', 'position']]) == len(log.item_ids)
         and np.isfinite(log.items['position'][log.items['series'].notna()]).all()
         and (log.time is None or log.time.dtype in (np.int64, np.float64))
+        and -1 <= kind.min() <= kind.max() < max(len(log.feedback.kinds or ()), 1)
+        and kind.dtype == np.int32
         and log.oldest_first() is log
         and (log.time is None or np.isfinite(log.time[[0, -1]]).all())
     ):

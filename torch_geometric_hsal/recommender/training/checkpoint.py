@@ -34,7 +34,12 @@ class Checkpoint(Callback):
         digest = hashlib.sha256(repr((network.settings, network.sources)).encode())
         for name in sorted(trainer_args.keys() & _OF_STEPS):
             digest.update(repr((name, trainer_args[name])).encode())
-        for array in (*weights, *store.columns.values(), *store.catalogue):
+        for array in (
+            *weights,
+            *store.columns.values(),
+            *store.catalogue,
+            *store.content.values(),
+        ):
             digest.update(array.tobytes())
         self.path, self.run, self.io = path, digest.hexdigest(), _SafeIO()
         self.is_own = False

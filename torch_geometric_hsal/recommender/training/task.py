@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
 from ...data import Stage, Targets
+from ...data.from_graph import store_of
 from ...evaluation import rank_targets
 from ...evaluation.metrics import gains
 from ..network import Network
@@ -89,7 +90,7 @@ class Task(LightningModule):
             self.num_steps = min(self.num_steps, trainer.max_steps)
         # Kernels compile now: once for all workers, and before `max_time` counts.
         with torch.random.fork_rng(devices=[]):
-            batch = self.loader.dataset[torch.arange(1)]
+            batch = self.loader.collate_fn(self.loader.dataset[torch.arange(1)])
             if device.type == 'cpu':
                 network(batch).backward()
                 network.zero_grad()
@@ -201,6 +202,7 @@ class Task(LightningModule):
 
     def _validate(self) -> float:
         before = self.elapsed()
+        self.network.reset_untaken(store_of(self.stage.data))
         own = self.val.targets[self.global_rank :: self.trainer.world_size]
         rank = rank_targets(
             self._score,

@@ -12,6 +12,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...data import Stage
+from ...data.from_graph import store_of
 from ...loader.run_batches import count_batches
 from ..network import Network
 from .arguments import as_list, check_arguments, check_precision, loop_args
@@ -88,6 +89,7 @@ def train(
             trainer.fit(task, ckpt_path=resume_from)
     if task.best_weights is not None:
         network.load_state_dict(task.best_weights)
+    network.reset_untaken(store_of(stage.data))
     network.zero_grad()
     seconds, epochs = task.elapsed(), task.num_batches / epoch_steps
     speed = epochs * len(stage.targets) / max(seconds - task.validating, 1e-9)

@@ -1,0 +1,211 @@
+"""Candidates by content: the items that are like the user's last ones."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from .._bounds import Share, Size
+from .._jit import bare_kernel, inner_kernel
+from .batch import CandidateBatch
+from .rows import Rows, close_row, finish, is_on_offer, open_row, put
+from .selection import keep_top
+from .source import FITS, CandidateSource, Listed
+
+#: A candidate is compared with this many of the last items, all in one instruction.
+RECENT = 16
+#: A candidate's cosine with the last item, the one before and the third last; its mean
+#: with fast, slow and no decay; its highest, how recent that item is, and its second
+#: highest; and its slow mean beside the best candidate's.
+LIKENESS_FEATURES = (
+    *('last', 'second', 'third', 'fast', 'slow', 'mean'),
+    *('best', 'best_recency', 'second_best', 'share'),
+)
+FAST, SLOW, MEAN, BEST, BEST_RECENCY, SECOND_BEST, SHARE = range(3, 10)
+#: Cosines are scaled by this, so that the logarithm spreads them well.
+_SCALE = 20
+
+
+class Alike(NamedTuple):
+    """Each item's nearest items by content, and their cosines, found when needed."""
+
+    is_known: np.ndarray
+    item: np.ndarray
+    cosine: np.ndarray  # 0 where there is no item.
+    total: np.ndarray  # One entry an item, all zero between targets.
+
+    @classmethod
+    def empty(cls, num_items: int, size: int) -> 'Alike':
+        return cls(
+            np.zeros(num_items, bool),
+            np.zeros((num_items, size), np.int32),
+            np.zeros((num_items, size), np.float32),
+            np.zeros(num_items, np.float32),
+        )
+
+
+class _Choice(NamedTuple):
+    decay: np.float32
+    most: int
+    most_new: int
+    kind: int
+    item_ptr: np.ndarray  # With `item_row`, of the public events.
+    item_row: np.ndarray
+    limit: np.ndarray
+
+
+@dataclass(frozen=True)
+class Likeness(CandidateSource):
+    """What the sources of words and of vectors share. They say how alike two items are.
+
+    Args:
+        share: Of the room for candidates, how much the most alike take at most.
+        new_share: How much more goes to the most alike that nobody has taken yet,
+            which no other user's history can lead to.
+        list_size: How many nearest items each of the last items brings along.
+        decay: The weight of an event in `slow` and in the choice, relative to the next.
+        fast_decay: That in `fast`.
+    """
+
+    share: Share = 1 / 4
+    new_share: Share = 1 / 8
+    list_size: Annotated[int, Field(ge=1, le=1024)] = 48
+    decay: Share = 0.85
+    fast_decay: Share = 0.55
+
+    turn = 40
+
+    def find_nearest(
+        self, batch: CandidateBatch, prepared: Any, items: np.ndarray, alike: Alike
+    ) -> None:
+        """Fills in the rows `items` of `alike`, and any others that come at no cost."""
+        raise NotImplementedError
+
+    def cosines(
+        self, batch: CandidateBatch, prepared: Any, last: np.ndarray
+    ) -> np.ndarray:
+        """`[T, K, RECENT]` cosines of the candidates with `last`; 0 for its -1."""
+        raise NotImplementedError
+
+    def propose(self, batch: CandidateBatch, prepared: Any) -> None:
+        if prepared is None:
+            return
+        store, last = batch.store, batch.last_items(RECENT)
+        alike = batch.workspace(
+            self, lambda: Alike.empty(store.num_items, self.list_size)
+        )
+        items = last[last >= 0]
+        if len(items := np.unique(items[~alike.is_known[items]])):
+            self.find_nearest(batch, prepared, items, alike)
+        room = batch.item.shape[1]
+        choice = _Choice(
+            np.float32(self.decay),
+            *(math.ceil(share * room) for share in (self.share, self.new_share)),
+            batch.layout.kinds[self.kinds[0]],
+            *(store.public.item_ptr, store.public.item_row, batch.limit),
+        )
+        _propose(batch.rows, last, alike, choice)
+
+    def describe(self, batch: CandidateBatch, prepared: Any) -> None:
+        if prepared is None:
+            return
+        last = batch.last_items(RECENT)
+        decays = np.array([self.fast_decay, self.decay, 1])
+        weights = (decays[:, None] ** np.arange(RECENT)).astype(np.float32)
+        kind, column = batch.layout.kinds[self.kinds[0]], batch.columns(self.features)
+        cosines = self.cosines(batch, prepared, last)
+        _describe(batch.rows, last, cosines, weights, kind, column)
+
+    def explain(self, listed: Listed) -> list[str]:
+        pairs = zip(listed.anchor, listed.of_anchors())
+        return [f'like {name}' if anchor >= 0 else FITS for anchor, name in pairs]
+
+
+@bare_kernel
+def _propose(rows: Rows, last: np.ndarray, alike: Alike, choice: _Choice) -> None:
+    listed, total = rows.listed, alike.total
+    for t in range(len(rows.item)):
+        open_row(rows, t)
+        count, factor = 0, np.float32(1)
+        for anchor in last[t]:
+            for k in range(alike.item.shape[1] * (anchor >= 0)):
+                item, weight = alike.item[anchor, k], factor * alike.cosine[anchor, k]
+                listed[count] = item
+                count += (total[item] == 0) & (weight > 0)
+                total[item] += weight
+            factor *= choice.decay
+        # Choosing overwrites the list, so a copy of it follows.
+        for k in range(count):
+            listed[count + k] = listed[k]
+        for only_new in (False, True):
+            _add_most_alike(rows, t, count, total, choice, only_new)
+        for k in range(count):
+            total[listed[count + k]] = 0
+        close_row(rows, t)
+    finish(rows)
+
+
+@inner_kernel
+def _add_most_alike(
+    rows: Rows, t: int, count: int, total: np.ndarray, choice: _Choice, only_new: bool
+) -> None:
+    listed, ptr, size = rows.listed, choice.item_ptr, 0
+    for k in range(count):
+        item = listed[count + k]
+        is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
+        if only_new and ptr[item] < ptr[item + 1]:
+            is_wanted &= choice.item_row[ptr[item]] >= choice.limit[t]
+        listed[size], rows.weight[size] = item, total[item]
+        size += is_wanted
+    most = choice.most_new if only_new else choice.most
+    most = min(most, rows.item.shape[1] - rows.size[t])
+    for k in range(keep_top(listed, rows.weight, size, most)):
+        put(rows, t, listed[k], choice.kind, -1)
+
+
+@bare_kernel
+def _describe(
+    rows: Rows,
+    last: np.ndarray,
+    cosines: np.ndarray,
+    weights: np.ndarray,
+    kind: int,
+    column: np.ndarray,
+) -> None:
+    """Sums up the cosines. The most alike of the last items is a candidate's anchor."""
+    for t in range(len(rows.item)):
+        length = min(RECENT, rows.end[t] - rows.start[t])
+        fast_sum, slow_sum = np.float32(1e-9), np.float32(1e-9)
+        for rank in range(length):
+            fast_sum, slow_sum = (
+                fast_sum + weights[0, rank],
+                slow_sum + weights[1, rank],
+            )
+        top = np.float32(1e-9)
+        for at in range(rows.size[t]):
+            cosine, out = cosines[t, at], rows.features[t, at]
+            fast = slow = total = best = second = np.float32(0)
+            best_rank = 0
+            for rank in range(length):
+                value = _SCALE * max(cosine[rank], np.float32(0))
+                fast, slow = (
+                    fast + weights[0, rank] * value,
+                    slow + weights[1, rank] * value,
+                )
+                total, second = total + value, max(second, min(best, value))
+                best_rank = rank if value > best else best_rank
+                best = max(best, value)
+            for rank in range(3):
+                out[column[rank]] = _SCALE * max(cosine[rank], np.float32(0))
+            out[column[FAST]], out[column[SLOW]] = fast / fast_sum, slow / slow_sum
+            out[column[MEAN]] = total / max(length, 1)
+            out[column[BEST]], out[column[SECOND_BEST]] = best, second
+            out[column[BEST_RECENCY]] = (best > 0) * 8 / (1 + best_rank)
+            top = max(top, out[column[SLOW]])
+            if rows.kind[t, at] == kind and best > 0:
+                rows.anchor[t, at] = last[t, best_rank]
+        for at in range(rows.size[t]):
+            out = rows.features[t, at]
+            out[column[SHARE]] = 10 * out[column[SLOW]] / top

@@ -1,0 +1,155 @@
+"""PCTM, a baseline of counted transitions, alone and with the likeness of words.
+
+It is that of Petrov and others (RecSys 2026). Like the other baselines, it counts all
+public events of the graph.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from .._jit import kernel
+from ..data import EventStore, Stage, Targets
+from ..data.content import WORD, WORD_WEIGHT
+from ..data.eligibility import blocked_items
+from ..data.from_graph import store_of
+from ..data.histories import Histories
+from ..data.index import EventIndex
+from ..data.structure import expand_ranges
+
+#: So many of the last items count, and transitions over so many events.
+HISTORY, DISTANCE = 10, 10
+#: The weight of an item of the history, relative to the next later one.
+DECAY = 0.65
+#: What validation chooses from. Without validation targets, it is the first of each.
+SMOOTHINGS, POPULARITIES, LIKENESSES = (
+    (300, 15_000),
+    (0.03, -0.2, 0, 0.15),
+    (2, 0, 1, 4, 8),
+)
+MAX_TUNING_TARGETS = 2_500
+_BLOCK_SCORES = 2**20
+
+
+@dataclass(frozen=True)
+class PCTM:
+    """A score function.
+
+    With `C[b, a]` the sum of `1 / √d` over the times that a user took `a` some `d`
+    events after `b`, and weights `w` of the last items `h`, an item `a` of `n` scores
+
+        Σ w (log(1 + C[h, a] n / smoothing) + likeness cos(h, a))
+        + popularity log(1 + count of a)
+    """
+
+    smoothing: float
+    popularity: float
+    likeness: float = 0
+
+    def __call__(self, data: HeteroData, targets: Targets) -> Tensor:
+        store = store_of(data)
+        words = _word_matrix(store) if self.likeness else None
+        terms = _terms(store, Histories.of(store, targets), (self.smoothing,), words)
+        return torch.from_numpy(self.add_up(terms[0][0], *terms[1:]))
+
+    def add_up(
+        self, transitions: np.ndarray, count: np.ndarray, cosine: np.ndarray | None
+    ) -> np.ndarray:
+        score = transitions + np.float32(self.popularity) * count
+        if self.likeness and cosine is not None:
+            score += np.float32(self.likeness) * cosine
+        return score
+
+
+def tune_pctm(val: Stage, exclude_seen: bool) -> dict[str, PCTM]:
+    """`pctm` and, where the items have words, `pctm_words`, by NDCG@10 on `val`."""
+    store = store_of(val.data)
+    words = _word_matrix(store)
+    likenesses = (0,) if words is None else LIKENESSES
+    tries = [PCTM(*x) for x in product(SMOOTHINGS, POPULARITIES, likenesses)]
+    gain = dict.fromkeys(tries, 0.0)
+    order = torch.randperm(len(val.targets), generator=torch.Generator().manual_seed(0))
+    rows = order[:MAX_TUNING_TARGETS].split(max(_BLOCK_SCORES // store.num_items, 1))
+    for targets in (val.targets[x] for x in rows if len(x)):
+        histories = Histories.of(store, targets)
+        transitions, *others = _terms(store, histories, SMOOTHINGS, words)
+        transitions[:, blocked_items(histories, exclude_seen)] = -np.inf
+        answer = torch.as_tensor(targets.item).numpy()[:, None]
+        for model in tries:
+            score = model.add_up(
+                transitions[SMOOTHINGS.index(model.smoothing)], *others
+            )
+            rank = np.count_nonzero(
+                score >= np.take_along_axis(score, answer, 1), axis=1
+            )
+            gain[model] += (1 / np.log2(1 + rank[rank <= 10])).sum()
+    best = {'pctm': max((x for x in tries if not x.likeness), key=gain.__getitem__)}
+    return (
+        best
+        if words is None
+        else best | {'pctm_words': max(tries, key=gain.__getitem__)}
+    )
+
+
+def _word_matrix(store: EventStore) -> csr_array | None:
+    if WORD not in store.content:
+        return None
+    item, place = np.nonzero(store.content[WORD] >= 0)
+    word = np.unique(store.content[WORD][item, place], return_inverse=True)[1]
+    shape = (store.num_items, word.max(initial=0) + 1)
+    return csr_array((store.content[WORD_WEIGHT][item, place], (item, word)), shape)
+
+
+def _terms(
+    store: EventStore,
+    histories: Histories,
+    smoothings: tuple[float, ...],
+    words: csr_array | None,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The transitions' term for each smoothing, the log counts, and the cosines."""
+    length = np.minimum(histories.end - histories.start, HISTORY)
+    slot = expand_ranges(histories.end - length, length)
+    target = np.arange(len(histories)).repeat(length)
+    weight = DECAY ** (histories.end[target] - 1 - slot)
+    weight = (weight / np.bincount(target, weight)[target]).astype(np.float32)
+    item, shape = store.index.item[slot], (len(histories), store.num_items)
+
+    transitions = np.zeros((len(smoothings), *shape), np.float32)
+    factors = store.num_items / np.array(smoothings, float)
+    _add_transitions(store.public, target, item, weight, factors, transitions)
+    count = np.log1p(np.diff(store.public.item_ptr), dtype=np.float32)
+    if words is None:
+        return transitions, count, None
+    profile = csr_array((weight, (target, item)), shape) @ words
+    return transitions, count, (profile @ words.T).toarray()
+
+
+@kernel
+def _add_transitions(
+    public: EventIndex,
+    target: np.ndarray,
+    item: np.ndarray,
+    weight: np.ndarray,
+    factors: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    count, listed = np.zeros(out.shape[2]), np.empty(out.shape[2] + 1, np.int32)
+    nearness = 1 / np.sqrt(np.arange(1, DISTANCE + 1))
+    for k in range(len(item)):
+        size = 0
+        for at in range(public.item_ptr[item[k]], public.item_ptr[item[k] + 1]):
+            slot = public.item_slot[at]
+            stop = min(slot + DISTANCE + 1, public.user_ptr[public.user[slot] + 1])
+            for later in range(slot + 1, stop):
+                listed[size] = other = public.item[later]
+                size += count[other] == 0
+                count[other] += nearness[later - slot - 1]
+        for other in listed[:size]:
+            for s, factor in enumerate(factors):
+                out[s, target[k], other] += weight[k] * np.log1p(count[other] * factor)
+            count[other] = 0

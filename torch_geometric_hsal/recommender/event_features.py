@@ -1,0 +1,40 @@
+"""Tells a timeline the ratings and kinds of its events, as its edges' features."""
+
+import numpy as np
+import torch
+from torch_geometric.data import HeteroData
+
+from ..data import EventStore
+from ..data.feedback import KIND, LIKING, UNRATED
+from .settings import Settings
+
+#: So many kinds have a channel of their own. The first needs none; the rarest share.
+_KIND_CHANNELS = 6
+
+
+def count_event_features(settings: Settings) -> int:
+    """The layers' `edge_dim`, or 0."""
+    if settings.graph != 'timeline':
+        return 0
+    return 2 * bool(settings.ratings) + _KIND_CHANNELS * bool(settings.kinds)
+
+
+def with_event_features(
+    batch: HeteroData, store: EventStore, settings: Settings
+) -> HeteroData:
+    """Sets `edge_attr` from the store that holds the batch's events.
+
+    An event with no rating and of the usual kind has zeros, as in a bare history.
+    """
+    if width := count_event_features(settings):
+        for edge_type in store.schema.edge_types[:2]:
+            row = store.limit_of(batch[edge_type].ordinal.numpy()) - 1
+            features = np.zeros((len(row), width), np.float32)
+            if settings.kinds and KIND in store.columns:
+                kind = np.minimum(store.columns[KIND][row], _KIND_CHANNELS)
+                features[kind > 0, kind[kind > 0] - 1] = 1
+            if settings.ratings and LIKING in store.columns:
+                difference = 4 * (store.columns[LIKING][row] - UNRATED)
+                features[:, -2:] = np.maximum(np.outer(difference, [1, -1]), 0)
+            batch[edge_type].edge_attr = torch.from_numpy(features)
+    return batch

@@ -1,0 +1,64 @@
+"""What comes before a training: the log that it reads, and its untrained network."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ..candidates import CandidateSource
+from ..candidates.built_in import offered_by
+from ..data import Stage
+from ..data.event_log import EventLog
+from ..data.from_graph import store_of
+from ..data.tables import Table
+from ..loader.run_batches import count_batches
+from .memory import check_training
+from .network import Network
+from .serving.snapshot import Snapshot
+from .settings import Settings
+
+#: A training of fewer steps could not learn that readers go on with a series.
+_FEW_STEPS = 100
+
+
+def continued(settings: Settings, start: Snapshot) -> Settings:
+    """The settings of a warm start: the log has no say in which sources there are."""
+    trained = start.network.settings.source_switches()
+    open_ones = {k: x for k, x in trained.items() if getattr(settings, k) is None}
+    return replace(settings, **open_ones)
+
+
+def read_log(
+    events: Table, series: Table | None, settings: Settings, start: Snapshot | None
+) -> EventLog:
+    """The log, oldest first, with what the settings may use of it."""
+    wanted = {
+        'rating': settings.head and settings.ratings is not False,
+        'kind': (settings.head and settings.kinds is not False) or settings.predict,
+    }
+    log = EventLog.of(
+        events,
+        series,
+        content=True,
+        words=settings.head and settings.words is not False,
+        feedback=[name for name in wanted if wanted[name]],
+        predict=settings.predict,
+        earlier=None if start is None else start.log.feedback,
+    )
+    return log.oldest_first()
+
+
+def new_network(
+    settings: Settings, stage: Stage, val: Stage, sources: Iterable[CandidateSource]
+) -> Network:
+    """A network for the stage, whose size and columns decide the open settings."""
+    store, size = store_of(stage.data), len(stage.targets)
+    num_taken = int(np.count_nonzero(np.diff(store.index.item_ptr)))
+    num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
+    settings = settings.for_log(size, num_taken, num_rows, offered_by(store))
+    check_training(settings, num_rows, store.num_items, size, len(val.targets))
+    network = Network(settings, store.schema, store.num_users, store.num_items, sources)
+    steps = count_batches(size, settings.batch_size or 1) * (settings.max_epochs or 1)
+    if steps < _FEW_STEPS:
+        network.favour('next_volume')
+    return network
