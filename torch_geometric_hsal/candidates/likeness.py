@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from .._bounds import Share, Size
+from .._bounds import Share
 from .._jit import bare_kernel, inner_kernel
 from .batch import CandidateBatch
 from .rows import Rows, close_row, finish, is_on_offer, open_row, put

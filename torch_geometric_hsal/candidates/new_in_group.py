@@ -8,7 +8,6 @@ import numpy as np
 
 from .._bounds import Share, Size
 from .._jit import bare_kernel
-from .._bounds import Share, Size
 from ..data import EventStore
 from .batch import CandidateBatch
 from .groups import Groups

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._bounds import Share, Size
+from .._bounds import Share
 from .._jit import bare_kernel
 from ..data.feedback import LIKING
 from .batch import CandidateBatch

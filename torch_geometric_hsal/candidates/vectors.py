@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from .._bounds import Share, Size
+from .._bounds import Size
 from ..data import EventStore
 from ..data.content import VECTOR
 from .batch import CandidateBatch

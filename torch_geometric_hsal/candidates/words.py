@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._bounds import Share, Size
+from .._bounds import Size
 from .._jit import bare_kernel
-from .._bounds import Share, Size
 from ..data import EventStore
 from ..data.content import WORD, WORD_WEIGHT
 from ..ops.simd import load, store, width_tag, zero_row

@@ -306,7 +306,9 @@ class Recommender:
         """Writes all that recommending needs to one file, whole or not at all."""
         with self._writing:
             about = (self.preset, self.settings, self.training, self.metadata)
-            contents = Contents(*about, self.network, self._serving.log, self._first_version)
+            contents = Contents(
+                *about, self.network, self._serving.log, self._first_version
+            )
         if self.is_main_process:
             model_file.write(Path(path), contents)
 
@@ -340,8 +342,10 @@ class Recommender:
 
     def _scorer_of(self, data: HeteroData) -> Scorer:
         scorer, network, store = self._scorer, self.network, store_of(data)
-        if scorer is None or scorer.network is not network or (
-            scorer.store.index is not store.index
+        if (
+            scorer is None
+            or scorer.network is not network
+            or (scorer.store.index is not store.index)
         ):
             snapshot = self._snapshot
             if snapshot is not None and not store.content:

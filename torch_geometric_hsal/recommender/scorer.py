@@ -20,8 +20,8 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
-from .memory import check_candidates
 from .event_features import with_event_features
+from .memory import check_candidates
 from .network import Network
 from .settings import Settings
 
