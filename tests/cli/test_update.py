@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from torch_geometric_hsal import Recommender
+from torch_geometric_hsal import Recommender, read_events
 
 HEADER = 'Who;Title;Date;Status\n'
 EXPORT = """ann;Rocky;14/03/2021;seen
@@ -101,12 +101,21 @@ def test_an_export_that_alone_would_be_read_otherwise_doubles_nothing(hsal):
     assert items == ['Intro (Ash)', 'Intro (Elm)', 'Coda', 'Coda (Oak)', 'Dawn']
 
 
+def test_a_model_made_in_python_reads_exports_as_read_events_does(hsal):
+    Path('old.csv').write_text(PLAYS)
+    with pytest.warns(UserWarning):
+        events = read_events('old.csv')
+    Recommender(max_epochs=1, progress=False).fit(events).save('plays.hsal')
+    assert 'added 0 events (3 were known)' in hsal('update plays.hsal old.csv').err
+
+
 def test_a_model_without_stored_columns_keeps_the_choices_of_its_release(hsal):
     Path('old.csv').write_text(PLAYS)
     hsal("fit old.csv --time date --namesakes '' --set max_epochs=1 --out plays.hsal")
     model = Recommender.load('plays.hsal')
     recipe = {'options': {}, 'item_heading': 'track', 'has_items_file': False}
     model.metadata['hsal_command'] = recipe
+    model._first_version = 1
     model.save('plays.hsal')
     for command in (
         'fit old.csv --warm-start plays.hsal --out plays.hsal',

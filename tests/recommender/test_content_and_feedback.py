@@ -27,7 +27,7 @@ ITEMS = pd.DataFrame(
 
 
 def make_events():
-    """A reader keeps to a topic, may view a first volume, and goes on if it is liked."""
+    """A reader keeps to a topic, may view a first volume, and goes on if liked."""
     rng, rows = np.random.default_rng(0), []
     for user in range(150):
         topic, day = rng.integers(NUM_TOPICS), rng.integers(100)

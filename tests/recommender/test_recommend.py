@@ -183,11 +183,12 @@ def test_a_history_scores_as_a_user_whom_nobody_else_sees(kind):
 
     times = END + 1 + np.arange(len(history)) * model._serving.usual_gap
     guest = pd.DataFrame({'user': 'zz', 'item': history, 'time': times})
-    data, ids = build_graph(pd.concat([EVENTS, guest]), ITEMS)
+    items = ITEMS.assign(release=ITEMS['release'] + times[-1] - END)  # Still to come.
+    data, ids = build_graph(pd.concat([EVENTS, guest]), items)
     data['interacts'].private = data['interacts'].ordinal >= len(EVENTS)
     add_reverse_edges(data, model.network.encoder.schema)
     cutoff = data['interacts'].ordinal[-1:]
-    target = Targets(ids.user.to_index(['zz']), cutoff, time=torch.tensor([END]))
+    target = Targets(ids.user.to_index(['zz']), cutoff)
     score = model.score(data, target)[0]
     assert len(frame) == score.isfinite().sum()
     expected = score[ids.item.to_index(frame['item'])]
