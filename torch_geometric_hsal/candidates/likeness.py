@@ -102,7 +102,8 @@ class Likeness(CandidateSource):
         room = batch.item.shape[1]
         choice = _Choice(
             np.float32(self.decay),
-            *(math.ceil(share * room) for share in (self.share, self.new_share)),
+            math.ceil(self.share * room),
+            math.ceil(self.new_share * room),
             batch.layout.kinds[self.kinds[0]],
             *(store.public.item_ptr, store.public.item_row, batch.limit),
         )

@@ -71,7 +71,7 @@ def build_graph(
     schema = Schema(edge_type)
     if schema.user == schema.item:
         raise ValueError(f"'edge_type' needs two different node types, got {edge_type}")
-    attrs = {}
+    attrs: dict[str, torch.Tensor] = {}
     if isinstance(events, TemporalData):
         events, attrs = _from_temporal(events)
     log = EventLog.of(

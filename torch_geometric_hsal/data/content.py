@@ -40,7 +40,7 @@ def check_content(items: pd.DataFrame) -> dict[str, pd.Series]:
 
 def stack_vectors(items: pd.DataFrame) -> np.ndarray | None:
     """`features` as a matrix, with NaN for the items that have none."""
-    given = items['features'].dropna() if 'features' in items else []
+    given = items.get('features', pd.Series()).dropna()
     if len(given) == 0:
         return None
     matrix = np.full((len(items), len(given.iloc[0])), np.nan, np.float32)

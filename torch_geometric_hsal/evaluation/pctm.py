@@ -77,12 +77,12 @@ def tune_pctm(val: Stage, exclude_seen: bool) -> dict[str, PCTM]:
     rows = order[:MAX_TUNING_TARGETS].split(max(_BLOCK_SCORES // store.num_items, 1))
     for targets in (val.targets[x] for x in rows if len(x)):
         histories = Histories.of(store, targets)
-        transitions, *others = _terms(store, histories, SMOOTHINGS, words)
+        transitions, count, cosine = _terms(store, histories, SMOOTHINGS, words)
         transitions[:, blocked_items(histories, exclude_seen)] = -np.inf
         answer = torch.as_tensor(targets.item).numpy()[:, None]
         for model in tries:
             score = model.add_up(
-                transitions[SMOOTHINGS.index(model.smoothing)], *others
+                transitions[SMOOTHINGS.index(model.smoothing)], count, cosine
             )
             rank = np.count_nonzero(
                 score >= np.take_along_axis(score, answer, 1), axis=1

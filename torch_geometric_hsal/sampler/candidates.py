@@ -189,13 +189,14 @@ class CandidateSampler:
             array.fill(blank)
         if not workspace:
             workspace[Scratch] = Scratch.empty(self.store.num_items)
+        item, features, kind, anchor = out
         rows = Rows(
             *(histories.segment.index.item, histories.segment.taken),
             histories.recent_start(self.history_memory),
             *(histories.end, histories.asked_at, self.store.catalogue.release),
             self.exclude_seen,
             np.zeros(len(histories), np.int64),
-            *out,
+            *(item, features, kind, anchor),
             *workspace[Scratch],
         )
         batch = CandidateBatch(self.store, histories, rows, self._layout, workspace)

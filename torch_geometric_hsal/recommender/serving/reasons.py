@@ -32,10 +32,11 @@ def explain(
     at, number, anchor = at[is_told], number[is_told], anchor[is_told]
     kind = np.array(scorer.candidates.kinds)[number]
     user, limit = histories.user[row.numpy()], int(histories.limit[0])
-    columns = (user[at], item.numpy()[at], kind, anchor)
+    user, listed_item = user[at], item.numpy()[at]
     for source in scorer.candidates.sources:
         own = np.isin(kind, source.kinds)
         if own.any():
-            listed = Listed(scorer.store, limit, *(x[own] for x in columns), items)
+            columns = (user[own], listed_item[own], kind[own], anchor[own])
+            listed = Listed(scorer.store, limit, *columns, items)
             reasons[at[own]] = source.explain(listed)
     return reasons
