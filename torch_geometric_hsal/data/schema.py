@@ -76,7 +76,7 @@ class Schema(NamedTuple):
                     f"the graph's attribute 'event_type'"
                 )
         if edge_type is not None:
-            if (chosen := cls(tuple(edge_type))) not in found:  # type: ignore[arg-type]
+            if (chosen := cls(tuple(edge_type))) not in found:
                 raise ValueError(
                     f"'edge_type' must be one of {[x.interacts for x in found]}, got "
                     f'{edge_type!r}. ToSequelGraph(edge_type) prepares another.'

@@ -54,8 +54,8 @@ class Neighbors:
         num_hops = len(out.num_sampled_edges[self.schema.interacts])
         nodes = {t: np.empty((4, 0), np.int64) for t in self.node_types}
         for t in self.schema.node_types:
-            hop = np.arange(num_hops + 1).repeat(out.num_sampled_nodes[t])
-            nodes[t] = np.stack([out.node[t], out.batch[t], view[t], hop])
+            hop_of = np.arange(num_hops + 1).repeat(out.num_sampled_nodes[t])
+            nodes[t] = np.stack([out.node[t], out.batch[t], view[t], hop_of])
         num_receivers = {t: nodes[t].shape[1] for t in self.schema.node_types}
 
         none = _Edges(*np.empty((3, 0), np.int64))
@@ -67,7 +67,8 @@ class Neighbors:
                 dst = np.flatnonzero(known[HOP] == hop)
                 if len(dst) == 0:
                     continue
-                place, src, edge = relation.latest(*known[[[ID], [VIEW]], dst], views)
+                asked = (known[ID, dst], known[VIEW, dst])
+                place, src, edge = relation.latest(*asked, views)
                 senders = known[:, dst[place]]
                 senders[ID], senders[HOP] = src, hop + 1
                 nodes[sender], src = _join(
