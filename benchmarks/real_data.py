@@ -19,6 +19,9 @@ FILES = {
     'goodbooks': ('ratings.csv', 'books.csv'),
     'ml-1m': ('ratings.*', 'movies.dat'),
     'ml-100k': ('u.data', 'u.item'),
+    **dict.fromkeys(
+        ['amazon-beauty', 'amazon-books', 'steam'], ('events.csv*', 'items.csv*')
+    ),
 }
 
 
@@ -30,12 +33,14 @@ def add_data_option(parser: argparse.ArgumentParser, required: bool = True) -> N
     )
 
 
-def load(folder: Path, name: str) -> HeteroData:
+def load(folder: Path, name: str, content: bool = False) -> HeteroData:
+    """The graph, and with `content` also its items' words and its events' ratings."""
     events, items = (
         next((folder / name).glob(pattern), folder / name / pattern)
         for pattern in FILES[name]
     )
-    return build_graph(read_events(events), read_items(items))[0]
+    tables = read_events(events, include=['rating'] * content), read_items(items)
+    return build_graph(*tables, content=content, feedback=content)[0]
 
 
 def hardware() -> str:
