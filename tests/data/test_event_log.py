@@ -8,6 +8,7 @@ from torch_geometric_hsal.data.event_log import EventLog
 from torch_geometric_hsal.data.overlap import _match
 
 NO_EVENTS = {'user': [], 'item': []}
+ONE_EVENT = {'user': 'a', 'item': 'x', 'time': 1}
 
 
 def table(rows):
@@ -50,6 +51,23 @@ def test_exports_that_overlap_by_whole_days_give_the_whole_log(rows, data):
     cut = data.draw(st.integers(1, len(rows)))
     export = [row for row in rows if row[2] >= rows[cut - 1][2]]
     assert appended(rows[:cut], export, export) == rows
+
+
+@pytest.mark.parametrize(
+    ('old', 'new', 'added'),
+    [
+        (['view', 'buy'], [None, None, None], 1),
+        (['view', None], ['buy', 'view'], 0),
+        (['view', None], [None, 'buy'], 0),
+        (['view', None], [None, None], 0),
+        (['view', 'view'], ['buy', None], 1),
+    ],
+)
+def test_a_row_without_a_kind_pairs_off_with_one_of_any(old, new, added):
+    old, new = (pd.DataFrame({'kind': x}).assign(**ONE_EVENT) for x in (old, new))
+    log = EventLog.of(old, feedback=['kind'])
+    assert len(log.append(new)) == len(old) + added
+    assert len(log.append(old.drop(columns='kind'))) == len(old)
 
 
 def test_fractions_of_a_second_tell_events_apart():

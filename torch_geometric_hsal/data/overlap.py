@@ -12,20 +12,35 @@ Columns = dict[str, np.ndarray]
 def known_by_time(old: Columns, new: Columns) -> np.ndarray:
     """Marks each new row that an old one of its user, item and time pairs off with.
 
-    Where events have kinds, it must be of the same kind too.
+    Where both have a kind, it must be the same too.
     """
     start = old['time'].searchsorted(new['time'][0])
     near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
     pairs = np.append(_pairs({k: x[near] for k, x in old.items()}), _pairs(new))
     times = np.append(old['time'][near], new['time'])
     event = pd.factorize(pd.factorize(pairs)[0] << 32 | pd.factorize(times)[0])[0]
-    if 'kind' in old:
-        kinds = np.append(old['kind'][near], new['kind'])
-        event = pd.factorize(event << 32 | kinds + 1)[0]
-    num_known = np.bincount(event[: len(near)], minlength=len(event))
-    event = event[len(near) :]
-    num_before = pd.Series(event).groupby(event).cumcount().to_numpy()
-    return num_before < num_known[event]
+    is_old = np.arange(len(event)) < len(near)
+    if 'kind' not in old:
+        return _paired(event, is_old, ~is_old)[len(near) :]
+    kind = np.append(old['kind'][near], new['kind'])
+    has_kind, alike = kind >= 0, pd.factorize(event << 32 | kind + 1)[0]
+    paired = _paired(alike, is_old & has_kind, ~is_old & has_kind)
+    # A row without a kind pairs with any that is left, and last with another such.
+    for is_side in (is_old, ~is_old):
+        left = ~paired
+        paired |= _paired(event, left & is_side & has_kind, left & ~is_side & ~has_kind)
+    left = ~paired & ~has_kind
+    return (paired | _paired(event, left & is_old, left & ~is_old))[len(near) :]
+
+
+def _paired(key: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Marks the rows of two masks that find a partner of their key, earliest first."""
+    paired = np.zeros(len(key), bool)
+    for own, partners in ((one, other), (other, one)):
+        num_before = pd.Series(key[own]).groupby(key[own]).cumcount().to_numpy()
+        num_partners = np.bincount(key[partners], minlength=len(key))
+        paired[own] = num_before < num_partners[key[own]]
+    return paired
 
 
 def known_by_order(old: Columns, new: Columns) -> np.ndarray:
