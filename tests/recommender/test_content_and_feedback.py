@@ -9,7 +9,13 @@ from lightning.pytorch.callbacks import Callback
 from pandas.testing import assert_frame_equal
 from shop import untrained
 
-from torch_geometric_hsal import Recommender, Targets, build_graph, leave_one_out
+from torch_geometric_hsal import (
+    CandidateSampler,
+    Recommender,
+    Targets,
+    build_graph,
+    leave_one_out,
+)
 from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training import closing
 
@@ -128,6 +134,16 @@ def test_no_later_rating_kind_or_item_reaches_a_score():
     for change in [{'rating': 2}, {'kind': 'loan'}, {'kind': 'view'}, {'item': 7}]:
         assert scores(cutoff + 1, **change).equal(expected)
         assert not scores(cutoff - 30, **change).equal(expected)
+
+
+def test_its_graph_gives_a_sampler_the_usual_features_and_itself_all():
+    model = trained()
+    assert len(CandidateSampler(model.data).feature_names) == 52
+    full, _ = build_graph(EVENTS, ITEMS, content=True, predict='loan')
+    for own, expected in zip(leave_one_out(model.data), leave_one_out(full)):
+        assert len(CandidateSampler(own.data).feature_names) == 52
+        scores = [model.score(x.data, x.targets) for x in (own, expected)]
+        assert scores[0].equal(scores[1])
 
 
 def test_a_bare_history_has_the_logs_usual_gap():

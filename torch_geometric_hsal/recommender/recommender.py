@@ -205,7 +205,8 @@ class Recommender:
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
         """`[len(targets), num_items]` scores on a graph of the trained nodes.
 
-        A graph without the items' content gets that which :meth:`fit` was given.
+        A graph without the items' content gets that which :meth:`fit` was given, and
+        one of the log's own events also gets their ratings and kinds.
         """
         return self._scorer_of(data)(targets).score
 
@@ -347,9 +348,8 @@ class Recommender:
             or scorer.network is not network
             or (scorer.store.index is not store.index)
         ):
-            snapshot = self._snapshot
-            if snapshot is not None and not store.content:
-                store = snapshot.with_content(store)
+            if (snapshot := self._snapshot) is not None:
+                store = snapshot.completed(store)
             scorer = self._scorer = Scorer(network, store)
         return scorer
 

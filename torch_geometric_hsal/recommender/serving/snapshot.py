@@ -7,8 +7,9 @@ from torch_geometric.data import HeteroData
 
 from ...data import EventStore, IdMaps
 from ...data.build import floor_times, ids_of, to_graph, to_store
-from ...data.content import content_arrays
+from ...data.content import CONTENT_ATTRS, content_arrays
 from ...data.event_log import EventLog
+from ...data.feedback import KIND, LIKING, PREDICTED
 from ...data.from_graph import link_store
 from ..network import Network
 from ..scorer import Scorer
@@ -42,9 +43,20 @@ class Snapshot:
 
     @cached_property
     def graph(self) -> HeteroData:
-        """The log as from `build_graph`. Nothing in serving needs it."""
+        """The log as from `build_graph` by default. Nothing in serving needs it.
+
+        Content, ratings and kinds would change what a caller's own samplers give.
+        """
         data = to_graph(floor_times(self.log), *self._layout)
-        link_store(data, self.store)
+        for attrs in data.stores:
+            for key in (*CONTENT_ATTRS, LIKING, KIND):
+                attrs.pop(key, None)
+        store = copy.copy(self.store)
+        store.content = {}
+        store.columns = {
+            k: x for k, x in store.columns.items() if k not in (LIKING, KIND)
+        }
+        link_store(data, store)
         return data
 
     @cached_property
@@ -74,11 +86,20 @@ class Snapshot:
         gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
         return int(gaps[len(gaps) // 2]) if len(gaps) else 1
 
-    def with_content(self, store: EventStore) -> EventStore:
-        """Another store of the log's items, with what the log says about them."""
-        if store.num_items == len(self.log.item_ids):
-            store = copy.copy(store)
-            store.content = content_arrays(self.log.items, self.log.words)
+    def completed(self, store: EventStore) -> EventStore:
+        """Another store, with the content, ratings and kinds that it lacks.
+
+        It gets the last two only if its ordinals are rows of the log, as in a split.
+        """
+        store, log = copy.copy(store), self.log
+        if not store.content and store.num_items == len(log.item_ids):
+            store.content = content_arrays(log.items, log.words)
+        if log.feedback.names and store.last_ordinal < len(log):
+            rows = log[store.ordinal_of(np.arange(len(store)))].columns
+            if all(np.array_equal(rows[x], store.columns[x]) for x in ('user', 'item')):
+                feedback = log.feedback.store_columns(rows)
+                feedback.pop(PREDICTED, None)  # The graph's targets were made without.
+                store.columns = feedback | store.columns
         return store
 
     def scorer(self, exclude_seen: bool) -> Scorer:
