@@ -10,6 +10,7 @@ from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.recommender.training import closing
 
 EVENTS, ITEMS = tables()
 
@@ -29,6 +30,12 @@ def test_a_training_that_diverges_changes_nothing(kind, settings, symptom):
     with pytest.raises(ValueError, match=f"diverged, as .*{symptom}.*lower 'lr'"):
         model.fit(EVENTS[:300], ITEMS)
     assert_frame_equal(model.recommend(), trained(kind).recommend())
+
+
+def test_the_closing_pass_may_diverge_too(monkeypatch):
+    monkeypatch.setattr(closing, 'CLOSING_RATE', torch.inf)
+    with pytest.raises(ValueError, match='diverged, as its weights are not finite'):
+        untrained(max_epochs=1).fit(EVENTS[:300], ITEMS)
 
 
 @pytest.mark.parametrize('validation', [0, 1])

@@ -7,6 +7,7 @@ from ...data import EventStore, Stage
 from ...evaluation.protocol import without_repeats
 from ..network import Network
 from ..scorer import Scorer
+from .divergence import DivergedError
 from .optimization import make_optimizer
 
 #: The last events of this share of the users validate, within these bounds.
@@ -39,3 +40,5 @@ def closing_pass(network: Network, held_out: Stage) -> None:
             network(batch).backward()
             optimizer.step()
             optimizer.zero_grad()
+    if not network.is_finite():
+        raise DivergedError(network.settings, 'its weights are not finite')
