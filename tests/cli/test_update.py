@@ -40,6 +40,17 @@ def test_a_new_volume_joins_its_series(hsal):
     assert after[:-1].astype(object).equals(before.astype(object))
 
 
+@pytest.mark.usefixtures('in_library')
+def test_a_column_that_is_named_is_used_or_warned_of(hsal):
+    Path('new.csv').write_text('user,item,time,Score,Deed\nnew,x,2025-01-01,4,buy\n')
+    Path('more.csv').write_text('item,Title,About\nx,Up,A house flies\n')
+    named = '--rating Score --kind Deed --text About'
+    err = hsal(f'update library.hsal new.csv --items more.csv {named}').err
+    assert '--rating is ignored' in err
+    assert '--kind is ignored' in err
+    assert Recommender.load('library.hsal').items['text'].iloc[-1] == 'A house flies'
+
+
 def test_a_new_export_is_read_as_the_first_was(hsal):
     Path('old.csv').write_text(HEADER + EXPORT)
     options = '--user Who --drop Status=trailer --min-count 2'

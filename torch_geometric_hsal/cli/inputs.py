@@ -32,12 +32,13 @@ class Earlier(NamedTuple):
     items: pd.DataFrame | None = None
     legacy: bool = False
 
-    def keywords(self, columns: dict[str, str] | None, *extras: str) -> Options:
-        """`extras` are the optional columns to read: those that earlier files had."""
+    def keywords(
+        self, columns: dict[str, str] | None, options: Options, *extras: str
+    ) -> Options:
+        """Of `extras`, those are read that earlier files had or that `options` name."""
+        usual = () if self.legacy else columns or extras
         return {
-            'include': [
-                x for x in extras if not self.legacy and x in (columns or extras)
-            ],
+            'include': [x for x in extras if x in usual or options.get(x)],
             'earlier_columns': columns,
             'earlier_items': self.items,
             'legacy': self.legacy,
@@ -74,7 +75,7 @@ def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
         path,
         LOG,
         options,
-        **earlier.keywords(earlier.columns, 'rating', 'kind'),
+        **earlier.keywords(earlier.columns, options, 'rating', 'kind'),
     )
     report = events.attrs['report']
     say(f'{path.name}: {len(events):,} events in {report["rows"]:,} rows')
@@ -86,7 +87,7 @@ def read_catalogue(
 ) -> pd.DataFrame:
     headings = events.attrs['report']['columns']
     more = ITEM_COLUMNS.pick(options) | earlier.keywords(
-        earlier.item_columns, 'text', 'tags'
+        earlier.item_columns, options, 'text', 'tags'
     )
     if 'namesakes' in headings:  # They are to have the ids that the log gave them.
         known = [events[['item']].drop_duplicates(), earlier.items]
@@ -114,7 +115,7 @@ def items_in_log(
         for key in (*FORMAT, 'keep', 'drop', 'date_order')
         if key in options
     }
-    shared |= earlier.keywords(earlier.item_columns, 'text', 'tags')
+    shared |= earlier.keywords(earlier.item_columns, options, 'text', 'tags')
     shared['encoding'] = report.get('encoding', options.get('encoding'))
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):

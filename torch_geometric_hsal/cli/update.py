@@ -11,6 +11,7 @@ from ..io.titles import join_series
 from ..recommender import Recommender
 from ..recommender.future_times import FutureTimeWarning
 from .destination import check_destination, taking_turns
+from .file_options import Options
 from .inputs import items_in_log, read_catalogue, read_log
 from .output import say
 from .recipe import Recipe
@@ -55,6 +56,7 @@ def take_in(model: Recommender, args: Namespace) -> str:
             f'{undescribed.iloc[0]!r}, count as standalone until --items lists them'
         )
 
+    _warn_of_unused_columns(model, args, options)
     before = len(model.events)
     _append(model, events, items, args)
     added = len(model.events) - before
@@ -63,6 +65,15 @@ def take_in(model: Recommender, args: Namespace) -> str:
         f'{len(model.ids.user) - len(ids.user):,} users and '
         f'{len(model.ids.item) - len(ids.item):,} items'
     )
+
+
+def _warn_of_unused_columns(
+    model: Recommender, args: Namespace, options: Options
+) -> None:
+    for name in ('rating', 'kind'):
+        is_filter = name == 'rating' and 'min_rating' in options
+        if getattr(args, name, None) and not is_filter and name not in model.events:
+            say(f'warning: --{name} is ignored, as the model has no {name}s: fit anew')
 
 
 def _append(
