@@ -12,6 +12,7 @@ from torch_geometric_hsal import (
     time_split,
 )
 from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.recommender import Settings
 
 SHOP = pd.DataFrame(
     [
@@ -70,7 +71,12 @@ def test_ratings_of_any_scale(ratings, likings):
 
 @pytest.mark.parametrize(
     ('name', 'cells'),
-    [('rating', ['PG', '4']), ('rating', [np.inf, 1]), ('kind', [[1], [2]])],
+    [
+        ('rating', ['PG', '4']),
+        ('rating', [np.inf, 1]),
+        ('rating', [10**400, 1]),
+        ('kind', [[1], [2]]),
+    ],
 )
 def test_an_unusable_column_is_ignored(name, cells):
     with pytest.warns(UserWarning, match=f"column '{name}' is ignored"):
@@ -96,6 +102,16 @@ def test_other_kinds_are_no_targets_and_leave_their_items_on_offer():
     }
     results = evaluate(lambda *_: torch.eye(5)[1:2], split, baselines=False)
     assert results['hsal']['all']['ndcg@5'] == 1
+
+
+def test_kinds_may_be_numbers():
+    events = {
+        'user': [0] * 3,
+        'item': range(3),
+        'kind': np.array([1000001, 1000002, np.nan]),
+    }
+    data, _ = build_graph(events, predict=Settings(predict=1000002).predict)
+    assert data['interacts'].is_predicted.tolist() == [False, True, True]
 
 
 def test_a_kind_that_the_log_lacks_is_named():

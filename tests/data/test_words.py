@@ -80,6 +80,7 @@ def test_a_graph_has_content_only_on_request():
         ('features', [[1, np.nan], [1, 2]]),
         ('features', [3, 4]),
         ('tags', [{'a': 1}, None]),
+        ('tags', [np.array(1.0), None]),
     ],
 )
 def test_an_unusable_column_is_ignored(name, cells):

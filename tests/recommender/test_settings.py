@@ -53,8 +53,8 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
 @pytest.mark.parametrize('value', ['1', -2, float('nan'), float('inf'), [1]], ids=repr)
 def test_every_setting_is_checked(name, value):
-    if name == 'predict' and value in ('1', [1]):  # These are kinds.
-        assert Settings(predict=value).predict == ('1',)
+    if name == 'predict' and value in ('1', -2, [1]):  # These are kinds.
+        assert Settings(predict=value).predict == ('-2' if value == -2 else '1',)
         return
     with pytest.raises(ValueError, match=f"'{name}' must be"):
         Settings.of('timeline', **{name: value})

@@ -28,7 +28,7 @@ def check_content(items: pd.DataFrame) -> dict[str, pd.Series]:
             cells = [*map(checks[name], items[name].tolist())]
             if name == 'features' and len({len(x) for x in cells if x is not None}) > 1:
                 raise ValueError('its vectors differ in length')
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             warnings.warn(
                 f"The items' column {name!r} is ignored: {error}", stacklevel=5
             )

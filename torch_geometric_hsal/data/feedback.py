@@ -31,7 +31,7 @@ def check_feedback(events: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.S
             columns[name] = (_as_ratings if name == 'rating' else _as_kinds)(
                 events[name]
             )
-        except (TypeError, ValueError) as error:
+        except (OverflowError, TypeError, ValueError) as error:
             warnings.warn(
                 f"The events' column {name!r} is ignored: {error}", stacklevel=5
             )
@@ -148,6 +148,6 @@ def _as_kinds(column: pd.Series) -> pd.Series:
     if len(values) > MAX_KINDS:
         raise ValueError(f'it has over {MAX_KINDS} different values')
     # Beside a missing one, pandas makes floats of whole numbers.
-    text = [f'{x:g}' if isinstance(x, float) else str(x) for x in values]
+    text = [str(x).removesuffix('.0' * isinstance(x, float)) for x in values]
     kinds = np.array([*(x.strip().casefold() or None for x in text), None], object)
     return pd.Series(kinds[code], column.index, dtype=object)

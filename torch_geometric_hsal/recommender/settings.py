@@ -136,7 +136,7 @@ class Settings:
     predict: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.predict, str | list | tuple):
+        if isinstance(self.predict, str | int | list | tuple):
             object.__setattr__(self, 'predict', as_kinds(self.predict))
         check_bounds(self)
         if self.head and self.loss != 'sampled_softmax':
