@@ -3,12 +3,14 @@
 import math
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import assume, given
 from literal_sampler import events_of
 from relations import CLICKS, OTHERS, rich_graphs, time_of
+from torch_geometric.loader import NodeLoader
 
-from torch_geometric_hsal import build_graph, leave_one_out, time_split
+from torch_geometric_hsal import SequelSampler, build_graph, leave_one_out, time_split
 
 
 def assert_cut(data, graph, events_around):
@@ -60,3 +62,34 @@ def test_lists_and_arrays_are_cut_too():
     clicks = leave_one_out(data).train.data[CLICKS]
     assert (clicks.page, clicks.dwell.tolist()) == (['b', 'd'], [1, 3])
     assert data[CLICKS].num_edges == 4
+
+
+def test_the_first_event_held_out_decides_among_other_kinds():
+    kind = ['buy', 'buy', 'view', 'buy', 'view', 'view', 'buy']
+    events = {'user': [0] * 7, 'item': range(7), 'kind': kind}
+    data, _ = build_graph(events, predict='buy')
+    data[CLICKS].edge_index = data['interacts'].edge_index
+    data[CLICKS].time = torch.arange(7)
+    split = leave_one_out(data)
+    assert split.val.data[CLICKS].time.tolist() == [0, 1, 2]
+    assert split.test.data[CLICKS].time.tolist() == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize('split', [leave_one_out, lambda x: time_split(x, 0.25, 0.25)])
+@pytest.mark.parametrize('time', [list('abcd'), torch.tensor([0, 1, 2, math.nan])])
+def test_a_relation_with_unusable_times_stays_with_a_warning(split, time):
+    data, _ = build_graph({'user': [0] * 4, 'item': range(4)})
+    data[CLICKS].edge_index, data[CLICKS].time = data['interacts'].edge_index, time
+    with pytest.warns(UserWarning, match="is not cut.*'time' of"):
+        graph = split(data).train.data
+    assert (graph['interacts'].num_edges, graph[CLICKS].num_edges) == (2, 4)
+
+
+def test_other_node_types_need_no_size():
+    data, _ = build_graph({'user': [0] * 4, 'item': range(4)})
+    data['user', 'joins', 'club'].edge_index = torch.tensor([[0, 0], [0, 1]])
+    data['user', 'joins', 'club'].time = torch.tensor([1, 2])
+    graph = leave_one_out(data).train.data
+    assert graph['joins'].time.tolist() == [1]
+    (batch,) = NodeLoader(graph, SequelSampler(graph, num_neighbors=0), 'user')
+    assert sorted(batch['item'].n_id.tolist()) == [0, 1]

@@ -1,6 +1,7 @@
 """Takes held-out events out of a graph, and what other relations would tell of them."""
 
 import copy
+import warnings
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from .catalogue import to_numpy
 from .relations import edge_times, other_relations
 from .store import EventStore
 from .structure import share_event_attrs
-from .validate import check_edges
+from .validate import check_index
 
 
 def cut_graph(
@@ -21,9 +22,9 @@ def cut_graph(
 ) -> HeteroData:
     """The graph with the events of the slots `kept`, which precede the others.
 
-    They do so in the whole log, or `by_user` in each history. An edge of another
-    relation stays if it is no later than the last event kept and earlier than the
-    first one held out, which may have the same time.
+    They do so in the whole log, or `by_user` in each history, where kinds that are not
+    predicted may also follow. An edge of another relation stays if it is earlier than
+    the first event held out, and no later than the one before that.
     """
     schema, index = store.schema, store.index
     out = copy.copy(data)
@@ -37,7 +38,12 @@ def cut_graph(
     is_kept[store.edge_of(index.row[kept])] = True
     masks = dict.fromkeys(schema.edge_types[:2], is_kept)
     for edge_type in others:
-        time = edge_times(data, edge_type)
+        try:
+            time = edge_times(data, edge_type)
+        except ValueError as error:  # The relation may be of no use to the caller.
+            message = f'{edge_type} is not cut, so it may give targets away: {error}'
+            warnings.warn(message, stacklevel=4)
+            continue
         if time is not None and by_user:
             masks[edge_type] = _before_users_cuts(data, edge_type, time, store, kept)
         elif time is not None:
@@ -57,14 +63,15 @@ def _before_users_cuts(
 ) -> np.ndarray:
     """A mask of the edges that precede the cut of each user whom they touch."""
     index, times = store.index, store.columns['time']
-    first_out = 1 + np.flatnonzero(kept[:-1] & ~kept[1:])
+    held_out = np.flatnonzero(~kept)
+    users, first_out = np.unique(index.user[held_out], return_index=True)
     cut_slot = np.zeros(store.num_users, np.int64)  # 0: nothing is held out.
-    cut_slot[index.user[first_out]] = first_out
+    cut_slot[users] = held_out[first_out]
     mask = np.ones(len(time), bool)
-    check_edges(data, edge_type)
-    for node_type, node in zip(edge_type[::2], to_numpy(data[edge_type].edge_index)):
+    for node_type, node in zip(edge_type[::2], data[edge_type].edge_index):
         if node_type == store.schema.user:
-            slot = cut_slot[node]
+            check_index(node, store.num_users, f'The users of {edge_type}')
+            slot = cut_slot[to_numpy(node)]
             last, first = times[index.row[slot - 1]], times[index.row[slot]]
             mask &= (slot == 0) | ((time <= last) & (time < first))
     return mask
