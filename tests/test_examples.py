@@ -110,9 +110,9 @@ def test_rating_prediction(run, tastes):
     assert results['test'] < 0.8 * results['baseline']
 
 
-@pytest.mark.parametrize('name', ['retrieval', 'two_behaviours'])
-def test_it_finds_the_genre(run, tastes, name):
-    results = run(name, '--epochs 6 --lr 0.03')['results']
+@pytest.mark.parametrize(('name', 'epochs'), [('retrieval', 1), ('two_behaviours', 6)])
+def test_it_finds_the_genre(run, tastes, name, epochs):
+    results = run(name, f'--epochs {epochs} --lr 0.03')['results']
     assert results['test'] > 1.5 * results['baseline']
 
 
