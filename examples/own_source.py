@@ -15,6 +15,7 @@ class JustOut(CandidateSource):
     name = 'just out'
     features = ('novelty',)
     kinds = ('just out',)
+    turn = 15  # After series, and before the others can claim its items.
 
     def prepare(self, store):
         """The items by their release, once for each graph."""

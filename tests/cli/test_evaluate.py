@@ -34,7 +34,13 @@ def test_json(hsal):
     assert set(report['results']) == MODELS
     metrics = {f'{name}@{k}' for name in ('hr', 'ndcg', 'mrr') for k in (5, 10, 20)}
     for slices in report['results'].values():
-        assert list(slices) == ['all', 'continuation', 'rare_continuation', 'other']
+        assert list(slices) == [
+            'all',
+            'continuation',
+            'rare_continuation',
+            'other',
+            'new',
+        ]
         assert all(set(row) == {'count', *metrics} for row in slices.values())
     expected = evaluate({}, leave_one_out(graph()[0]))
     assert report['results']['rules'] == expected['rules']

@@ -93,8 +93,14 @@ def goodbooks(real_data):
 @pytest.mark.parametrize(
     ('split', 'expected'),
     [
-        (leave_one_out, {'popularity': 0.008, 'markov': 0.094, 'rules': 0.131}),
-        (time_split, {'popularity': 0.008, 'markov': 0.026, 'rules': 0.053}),
+        (
+            leave_one_out,
+            {'popularity': 0.008, 'markov': 0.094, 'rules': 0.131, 'pctm': 0.116},
+        ),
+        (
+            time_split,
+            {'popularity': 0.008, 'markov': 0.026, 'rules': 0.053, 'pctm': 0.038},
+        ),
     ],
 )
 def test_goodbooks(goodbooks, split, expected):

@@ -26,6 +26,8 @@ SERIES = {
     'series': np.where(ITEM < 40, ITEM // 5, np.nan),
     'position': ITEM,
     'group': ITEM % 7,
+    'title': [f'word{k % 4} word{k % 9}' for k in ITEM],
+    'features': np.random.default_rng(0).normal(size=(NUM_ITEMS, 3)),
     'release': np.where(ITEM % 5 == 4, 10 * ITEM, np.nan),
 }
 MODELS = {
@@ -49,7 +51,7 @@ def make_events(seed=0):
 
 
 def graph(events):
-    return build_graph(events, SERIES)[0]
+    return build_graph(events, SERIES, content=True)[0]
 
 
 def make(name, **settings):

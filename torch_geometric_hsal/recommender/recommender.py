@@ -175,7 +175,8 @@ class Recommender:
         path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
         network, training = self._train(settings, stage, val, trainer_args, path, pair)
-        closing_pass(network, val)
+        if training.epochs >= 1:  # Or it was cut short, and has left out far more.
+            closing_pass(network, val)
         with self._writing:
             self.training = training
             if not warm_start:
