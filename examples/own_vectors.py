@@ -17,4 +17,5 @@ new = {'item': [9001], 'title': ['Voyage to the Stars (1999)']}
 model.append(films.events[:0], new | {'features': encoder.encode(new['title'])})
 history = items['item'][items['title'].str.startswith('Star Trek')]
 lists = model.recommend(history=history, k=len(items))
-print(lists[(lists['rank'] <= 5) | (lists['item'] == 9001)])
+shown = lists[(lists['rank'] <= 5) | (lists['item'] == 9001)]
+print(shown[['rank', 'title', 'reason']].to_string())
