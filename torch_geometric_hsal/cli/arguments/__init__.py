@@ -1,0 +1,1 @@
+"""Each job's arguments and their help. Nothing heavy is imported here."""

@@ -1,0 +1,47 @@
+from typing import Any
+
+from ..file_options import COMPARE
+from ..values import count, existing_file, split_point
+from .shared import add_inputs, add_job, add_training
+
+
+def add_to(jobs: Any) -> None:
+    parser = add_job(
+        jobs,
+        'evaluate EVENTS [--items FILE]',
+        'train on part of the log and test on the rest, beside simple baselines',
+        'evaluate loans.csv --items books.csv',
+        'evaluate loans.csv --items books.csv --split-at 90%',
+        'evaluate loans.csv --split-at 2024-06-01 --compare current.csv',
+        'evaluate ratings.dat --preset paper --max-time 1200 --negatives 100 --json',
+    )
+    add_inputs(parser)
+    add_training(parser, parser)
+    parser.add_argument(
+        '--split-at',
+        type=split_point,
+        metavar='DATE',
+        help='test on what follows this date, or a share of the events such as 90%% '
+        "(default: on each user's last event)",
+    )
+    parser.add_argument(
+        '--ties',
+        choices=['keep', 'shuffle'],
+        default='keep',
+        help="the order of events of equal time: the file's (default), or a random one",
+    )
+    rivals = parser.add_mutually_exclusive_group().add_argument
+    rivals(
+        '--compare',
+        type=existing_file,
+        metavar='FILE',
+        help="also score another system's lists, made at the date of --split-at",
+    )
+    rivals(
+        '--negatives',
+        type=count,
+        metavar='N',
+        help='rank against N sampled items, not the whole catalogue',
+    )
+    parser.add_argument('--json', action='store_true', help='print JSON')
+    COMPARE.add_to(parser)

@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Any
+
+from ..file_options import AMONG
+from ..values import count, existing_file, moment
+from .shared import add_job
+
+
+def add_to(jobs: Any) -> None:
+    parser = add_job(
+        jobs,
+        'recommend MODEL (--user ID... | --history ITEM... | --all)',
+        'print recommendations with their reasons, as CSV',
+        'recommend library.hsal --user ann bob -k 5',
+        'recommend library.hsal --history 17 42',
+        'recommend library.hsal --all --among in-stock.csv --out tonight.csv',
+    )
+    add = parser.add_argument
+    add('model', type=existing_file, metavar='MODEL', help='from hsal fit')
+    whom = parser.add_mutually_exclusive_group(required=True).add_argument
+    ids: dict[str, Any] = {'nargs': '+', 'action': 'extend'}
+    whom('--user', metavar='ID', help='for these users', **ids)
+    whom('--history', metavar='ITEM', help='after these items, oldest first', **ids)
+    whom('--all', action='store_true', help='for every user')
+    add('-k', type=count, default=10, help='the length of a list (default: 10)')
+    add(
+        '--among',
+        type=existing_file,
+        metavar='FILE',
+        help='offer only the items listed here',
+    )
+    add('--at', type=moment, metavar='DATE', help="answer for then, not the log's end")
+    add(
+        '--seen',
+        choices=['include', 'exclude'],
+        help='whether to offer what the user has taken (default: as in training)',
+    )
+    add(
+        '--on-unknown',
+        choices=['raise', 'warn', 'ignore'],
+        default='raise',
+        help='what an unknown user or history item causes (default: raise)',
+    )
+    add(
+        '--max-per-series',
+        type=count,
+        default=2,
+        metavar='N',
+        help='the most items of one series in a list (default: 2)',
+    )
+    add(
+        '--allow-unbegun',
+        action='store_true',
+        help='also offer later volumes of series that the user has not begun',
+    )
+    add(
+        '--allow-editions',
+        action='store_true',
+        help='also offer other editions of volumes that the user has taken',
+    )
+    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
+    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+    AMONG.add_to(parser)

@@ -1,0 +1,60 @@
+"""What several jobs have in common."""
+
+from argparse import ArgumentParser
+from typing import Any
+
+from ..file_options import INPUTS
+from ..values import existing_file, seconds, setting
+
+
+def add_job(jobs: Any, usage: str, summary: str, *examples: str) -> ArgumentParser:
+    return jobs.add_parser(
+        usage.split()[0],
+        usage=f'hsal {usage} [options]',
+        help=summary,
+        description=f'{summary[0].upper()}{summary[1:]}.',
+        examples=examples,
+    )
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        'events',
+        type=existing_file,
+        metavar='EVENTS',
+        help='the log: who took what, and when',
+    )
+    parser.add_argument(
+        '--items',
+        type=existing_file,
+        metavar='FILE',
+        help='the titles or series of the items, unless EVENTS has them',
+    )
+    for options in INPUTS:
+        options.add_to(parser)
+
+
+def add_allow_future(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--allow-future',
+        action='store_true',
+        help="add events that are over a year past both the model's log and the clock",
+    )
+
+
+def add_training(parser: ArgumentParser, presets: Any) -> None:
+    presets.add_argument(
+        '--preset', metavar='NAME', help='timeline (the default) or paper'
+    )
+    add = parser.add_argument
+    add('--max-time', type=seconds, metavar='SECONDS', help='end training after this')
+    add('--seed', type=int, metavar='N', help='decides all that is random (default: 0)')
+    add(
+        '--set',
+        type=setting,
+        action='append',
+        default=[],
+        metavar='NAME=VALUE',
+        help='change a setting, such as max_epochs=3; may repeat',
+    )
+    add('--no-progress', action='store_true', help='show no progress bar')
