@@ -23,6 +23,7 @@ from ..data.split import hold_out_last
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
 from .fitting import continued, new_network, read_log
+from .forgetting import forgotten
 from .future_times import warn_of_future_times
 from .network import Network
 from .scorer import Scorer
@@ -36,6 +37,7 @@ from .serving.request import (
     check_time,
     look_up,
 )
+from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
 from .settings import Settings
 from .storage import model_file
@@ -286,6 +288,30 @@ class Recommender:
         user = look_up(log.user_ids, raw, 'user', on_unknown)
         return answer.for_users(snapshot, user, raw, request)
 
+    def similar(
+        self,
+        items: Iterable[Any] | None = None,
+        k: int = 10,
+        *,
+        among: Iterable[Any] | None = None,
+        min_support: int = 3,
+        on_unknown: OnUnknown = 'raise',
+    ) -> pd.DataFrame:
+        """The items most like each of some items, or else like each of all.
+
+        Args:
+            items: The items' ids. They need no events.
+            k: The length of a list. It is shorter if fewer items qualify.
+            among: Only these items are listed.
+            min_support: Nothing rests on the histories of fewer people than this.
+            on_unknown: Whether an unknown id raises `KeyError`, warns or passes.
+
+        Returns:
+            The columns `source`, `rank` (from 1), `item`, `title` (where the items
+            have titles), `score` and `reason`.
+        """
+        return similar_items(self._serving, items, k, among, min_support, on_unknown)
+
     def append(self, events: Table, series: Table | None = None) -> 'Recommender':
         """Takes in new events, users and items, which count at once, without training.
 
@@ -302,6 +328,29 @@ class Recommender:
             log = self._serving.log.append(events, series)
             warn_of_future_times(self._serving.log, log, events)
             self._serve(self.network, log)
+        return self
+
+    def forget(
+        self,
+        users: Iterable[Any] | None = None,
+        *,
+        before: Any = None,
+        after: Any = None,
+        on_unknown: OnUnknown = 'raise',
+    ) -> 'Recommender':
+        """Removes users, or a span of events, from the log. :meth:`save` it afterwards.
+
+        An event goes if it meets all that is given, and a user who has none left goes
+        too. The weights may hold traces of them until a :meth:`fit` starts afresh.
+
+        Args:
+            users: The users' ids.
+            before: A time or a date. Only earlier events go.
+            after: Only later events go.
+            on_unknown: Whether an unknown user raises `KeyError`, warns or passes.
+        """
+        with self._writing:
+            self._serve(*forgotten(self._serving, users, before, after, on_unknown))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
