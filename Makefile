@@ -5,7 +5,7 @@ SPARSE := .venv-sparse
 SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
 FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
-.PHONY: test test-sparse lint docs dist check-wheel demo
+.PHONY: test test-sparse lint docs dist check-wheel demo gpu-check
 
 test: .venv/installed
 	$(BIN)/python -m pytest $(TESTS)
@@ -33,6 +33,9 @@ check-wheel: dist
 
 demo: .venv/installed
 	$(BIN)/python examples/quick_start.py
+
+gpu-check: .venv/installed
+	$(BIN)/python benchmarks/gpu_check.py
 
 # torch comes first, so that the package's range does not choose its version.
 .venv/installed: pyproject.toml Makefile
