@@ -2,6 +2,7 @@
 
 import copy
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Embedding
@@ -28,6 +29,22 @@ def grown(network: Network, num_users: int, num_items: int) -> Network:
     if users is not None:
         zero = torch.zeros_like(items[0])
         network.encoder.user_embedding = _padded(users.weight, num_users, zero)
+    return network
+
+
+@torch.no_grad()
+def shrunk(network: Network, stays: np.ndarray, is_deserted: np.ndarray) -> Network:
+    """A network with only the users who stay, and with some items made new again.
+
+    An item that nobody who stays has taken learnt its embedding from the others alone.
+    """
+    network = copy.deepcopy(network)
+    users, items = network.encoder.user_embedding, network.encoder.item_embedding.weight
+    if users is not None:
+        rows = users.weight[np.flatnonzero(stays)]
+        network.encoder.user_embedding = Embedding.from_pretrained(rows, freeze=False)
+    deserted = torch.from_numpy(is_deserted)
+    items[deserted] = items[~deserted].mean(dim=0)
     return network
 
 
