@@ -1,8 +1,12 @@
+import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geometric_hsal.recommender.serving.lists import top_items
+from torch_geometric_hsal import build_graph
+from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.recommender.serving.lists import ListRules, top_items
 
 SCORES = st.sampled_from([-float('inf'), -1.5, 0.0, 2.0, 3.0])
 
@@ -19,3 +23,20 @@ def test_top_items_are_those_of_a_stable_sort(scores, k):
     ]
     found = top_items(torch.tensor(scores), k)
     assert list(zip(*(x.tolist() for x in found))) == expected
+
+
+@given(st.lists(SCORES, min_size=6, max_size=6), st.integers(1, 3), st.data())
+def test_a_group_keeps_its_best_items(scores, most, data):
+    groups = data.draw(
+        st.lists(st.sampled_from(['a', 'b', None]), min_size=6, max_size=6)
+    )
+    graph, _ = build_graph(
+        {'user': [0], 'item': [0]}, {'item': range(6), 'group': groups}
+    )
+    histories = Histories.bare(store_of(graph), np.array([0]), 1, 0.0)
+    score = ListRules(max_per_group=most).apply(torch.tensor([scores]), histories)
+    ranked = sorted(range(6), key=lambda i: -scores[i])
+    for at, item in enumerate(ranked):
+        num_better = [groups[i] for i in ranked[:at]].count(groups[item])
+        is_kept = groups[item] is None or num_better < most
+        assert score[0, item] == (scores[item] if is_kept else -np.inf)

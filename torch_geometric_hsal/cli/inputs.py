@@ -89,14 +89,21 @@ def read_catalogue(
     more = ITEM_COLUMNS.pick(options) | earlier.keywords(
         earlier.item_columns, options, 'text', 'tags'
     )
+    more['include'] += ['work', 'others']
     if 'namesakes' in headings:  # They are to have the ids that the log gave them.
         known = [events[['item']].drop_duplicates(), earlier.items]
         more['earlier_items'] = pd.concat(known)[['item']]
     else:
         more['namesakes'] = ''
-    return read_file(
+    items = read_file(
         read_items, path, ITEMS, options, log_item=headings['item'], **more
     )
+    log, own = events.attrs['report'], items.attrs['report']
+    is_log = all(log[key] == own[key] for key in ('file', 'rows'))
+    if is_log or headings.get('user') in items:  # Its other columns tell of people.
+        items = items.drop(columns=own['others'])
+        items.attrs['report']['others'] = []
+    return items
 
 
 def items_in_log(
@@ -116,6 +123,7 @@ def items_in_log(
         if key in options
     }
     shared |= earlier.keywords(earlier.item_columns, options, 'text', 'tags')
+    shared['include'].append('work')
     shared['encoding'] = report.get('encoding', options.get('encoding'))
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):

@@ -1,11 +1,13 @@
 """`hsal inspect`"""
 
 from argparse import Namespace
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from .._atomic import replacing
+from ..io.columns import NAMES, simplify
 from .file_options import input_options
 from .inputs import read_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
@@ -39,7 +41,11 @@ def _catalogue(events: pd.DataFrame, items: pd.DataFrame | None) -> pd.DataFrame
     """All items, series by series and then the standalone ones."""
     frame = events[['item']].drop_duplicates()
     if items is not None:
-        frame = frame.merge(items, how='outer')
+        # Read again, a second column of ids or authors would outrank the corrected one.
+        report = items.attrs['report']
+        rivals = {*chain(*NAMES.values()), *map(simplify, report['columns'].values())}
+        unfit = [x for x in report.get('others', ()) if simplify(x) in rivals]
+        frame = frame.merge(items.drop(columns=unfit), how='outer')
     if 'series' not in frame:
         frame = frame.assign(series=None, position=float('nan'))
     return frame.sort_values(['series', 'position'], ignore_index=True)
@@ -95,6 +101,8 @@ def _as_text(facts: dict[str, Any]) -> str:
     ]
     if items:
         rows += [('Catalogue', _file(items)), ('Columns', _columns(items))]
+        if items.get('others'):
+            rows.append(('Others', ', '.join(map(repr, items['others']))))
     rows.append(
         ('Items', f'{facts["items"]:,}, of them {facts["items_taken"]:,} taken')
     )

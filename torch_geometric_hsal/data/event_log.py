@@ -10,6 +10,7 @@ import pandas as pd
 from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import known_by_order, known_by_time
+from .properties import ROLES, joined
 from .tables import Table, as_frame, check_events, check_items
 from .words import Words
 
@@ -50,7 +51,7 @@ class EventLog:
     ) -> 'EventLog':
         """Checks and numbers the tables of `build_graph`, keeping the rows' order.
 
-        `content` keeps those columns of the items, and `words` reads their text.
+        `content` keeps all columns of the items, and `words` reads their text.
         `feedback` names which of `rating` and `kind` to keep; see `Feedback.fit`.
         """
         rows = check_events(events, feedback)
@@ -171,7 +172,10 @@ def _update(items: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
     columns = dict(items.items())
     for name, column in given.items():
         others = items[name].drop(given.index, errors='ignore') if name in items else []
-        columns[name] = pd.concat([others, column]) if len(others) else column
+        if len(others):
+            is_role = name in ROLES
+            column = pd.concat([others, column]) if is_role else joined(others, column)
+        columns[name] = column
     return pd.DataFrame(columns)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from .._dates import DateOrderError, as_seconds, parse_dates
 from .content import check_content
 from .feedback import check_feedback
+from .properties import check_properties
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
@@ -72,7 +73,8 @@ def check_items(items: Table, content: bool = False) -> pd.DataFrame:
     if 'title' in frame:
         out['title'] = frame['title']
     if content:
-        out = out.assign(**check_content(frame))
+        for name, values in (check_content(frame) | check_properties(frame)).items():
+            out[name] = values
     return out.reset_index(drop=True)
 
 

@@ -1,4 +1,4 @@
-"""The columns that a reader keeps on request: ratings, kinds, texts and tags.
+"""The columns that a reader keeps on request: ratings, kinds, texts, tags, works.
 
 Tables may have anything under these headings, so an unusable column is ignored.
 """
@@ -35,6 +35,7 @@ _HEADINGS = {
         *['tags', 'genres', 'genre', 'subjects', 'subject', 'categories'],
         *['category', 'keywords', 'topics'],
     ],
+    'work': ['work', 'workid', 'workkey', 'worknumber', 'workcode'],
 }
 
 
@@ -133,4 +134,5 @@ _CONVERT: dict[str, Callable[[str, pd.Series], pd.Series]] = {
     'kind': _kinds,
     'text': _texts,
     'tags': _tags,
+    'work': lambda file, values: values,
 }

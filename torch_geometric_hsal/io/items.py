@@ -15,10 +15,15 @@ from torch_geometric_hsal.io.formats import read_table
 from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles, is_log
 from torch_geometric_hsal.io.messages import Option, warn
 from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
+from torch_geometric_hsal.io.properties import read_properties
 from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
 from torch_geometric_hsal.io.times import parse_times
 from torch_geometric_hsal.io.titles import series_from_titles
 
+_ROLES = (
+    *('item', 'title', 'series', 'position', 'group', 'release'),
+    *('text', 'tags', 'work', 'features'),
+)
 _VOLUME = r'(?i:#|(?:book|vol|volume|part|no|episode|ep|season)\.? ?#?)?'
 _SERIES_ID = r'(?i)^(?:series[ _]?(.+)_p(\d+(?:\.\d+)?)|sb.*|)$'
 
@@ -44,6 +49,7 @@ def read_items(
     include: str | Iterable[str] = (),
     text: str | None = None,
     tags: str | None = None,
+    work: str | None = None,
     namesakes: str | None = None,
     earlier_columns: Mapping[str, str] | None = None,
     earlier_items: pd.DataFrame | None = None,
@@ -64,15 +70,18 @@ def read_items(
         position: The column of volume numbers.
         group: The column of authors or brands.
         release: The column of times from which the items can be had.
-        include: Any of `'text'` and `'tags'`: the further columns to return, if
-            the file has them. An unusable one is ignored with a warning.
+        include: Any of `'text'`, `'tags'` and `'work'`: the further columns to
+            return, if the file has them. An unusable one is ignored with a warning.
+            `'others'` adds the rest under their headings, unless the file has users.
         text: The column of descriptions, for `include`.
         tags: The column of genres or subjects, for `include`.
+        work: The column of ids that editions share, for `include`.
 
     Returns:
         One row an item: `item`, and those that exist of `title`, `series`
         (missing for a standalone item), `position`, `group` and `release` (Unix
-        seconds). On request also `text`, and `tags` as in `'Fantasy; Humour'`.
+        seconds). On request also `text`, `tags` as in `'Fantasy; Humour'`, `work`,
+        and the others as numbers, booleans, dates or text.
         `attrs['report']` says how the file was understood.
 
     Example:
@@ -120,7 +129,9 @@ def read_items(
         frame['release'] = _read_release(rows, release, time_format, date_order)
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
     columns.update(group=group, release=release)
-    extras = read_extras(rows, include, {'text': text, 'tags': tags}, columns.values())
+    include = [include] if isinstance(include, str) else [*include]
+    named = {'text': text, 'tags': tags, 'work': work, 'others': ''}
+    extras = read_extras(rows, include, named, columns.values())
     for role, values in extras.items():
         frame[role], columns[role] = values, values.name
     frame = _one_row_each(table, frame[rows.kept])
@@ -132,12 +143,22 @@ def read_items(
         frame[column] = frame[column].astype(str).where(frame[column].notna())
 
     frame = frame[[column for column in columns if column in frame]]
+    found = {}
+    if 'others' in include:
+        # Authors and genres stay too, to be asked for by the file's own headings.
+        unwanted = [item, title, columns.get('text'), columns.get('work')]
+        unwanted += table.all_usual(_ROLES)
+        others = read_properties(rows, unwanted, date_order)
+        firsts = others.groupby(ids[rows.kept].astype(str).to_numpy()).first()
+        frame = frame.join(firsts, on='item')
+        found['others'] = list(others)
     columns['namesakes'] = namesakes
     frame.attrs['report'] = {
         **table.source,
         'columns': {role: name for role, name in columns.items() if name},
         'series_from': 'column' if series else 'titles' if title else None,
         'dropped': rows.dropped,
+        **found,
     }
     return frame
 

@@ -17,6 +17,7 @@ class ListRules(NamedTuple):
     skip_unbegun: bool = True
     max_per_series: int | None = 2
     skip_editions: bool = True
+    max_per_group: int | None = None
 
     def apply(self, score: Tensor, histories: Histories) -> Tensor:
         """Sets to `-inf` the float32 scores of all that the rules keep off a list."""
@@ -29,6 +30,9 @@ class ListRules(NamedTuple):
             min(self.max_per_series or store.num_items, store.num_items),
             self.skip_editions,
         )
+        if self.max_per_group is not None:
+            group = store.catalogue.group
+            _cap(score.numpy(), group, min(self.max_per_group, store.num_items))
         return score
 
 
@@ -84,6 +88,19 @@ def _withhold(
                 score[row, item] = -np.inf
             elif max_per_series < len(volumes):
                 size = _keep_best(score[row], best, size, item)
+
+
+@kernel
+def _cap(score: np.ndarray, label: np.ndarray, most: int) -> None:
+    """Withholds all but each row's `most` best items of one label. -1 is no label."""
+    members = np.argsort(label, kind='mergesort')[(label < 0).sum() :]
+    best = np.empty(most + 1, np.int64)
+    for row in range(len(score)):
+        present, size = -1, 0
+        for item in members:
+            if label[item] != present:
+                present, size = label[item], 0
+            size = _keep_best(score[row], best, size, item)
 
 
 @bare_kernel

@@ -16,6 +16,7 @@ from ...data.content import stack_vectors
 from ...data.event_log import EventLog
 from ...data.feedback import Feedback
 from ...data.ids import index_ids
+from ...data.properties import ROLES, property_names, typed
 from ...data.words import Words
 from .values import decode, encode
 
@@ -24,12 +25,17 @@ _NUMBERS = ('position', 'release')
 
 def log_documents(log: EventLog) -> dict[str, Any]:
     """The ids and the items, as JSON can hold them."""
-    items = {'id': log.item_ids.raw, **dict(log.items.items())}
+    items = {
+        'id': log.item_ids.raw,
+        **{k: x for k, x in log.items.items() if k in ROLES},
+    }
     items.pop('features', None)
+    properties = {name: log.items[name] for name in property_names(log.items)}
     feedback = log.feedback
     return {
         'users.json': _encode_columns({'id': log.user_ids.raw}),
         'items.json': _encode_columns(items),
+        'properties.json': _encode_columns(properties),
         'feedback.json': {
             'scale': feedback.scale,
             'kinds': None if feedback.kinds is None else feedback.kinds.raw.tolist(),
@@ -54,13 +60,7 @@ def weight_names(archive: ZipFile) -> list[str]:
 
 
 def read_log(archive: ZipFile) -> EventLog:
-    users, items = (
-        {
-            name: pd.Series([*map(decode, values)], dtype=object)
-            for name, values in json.loads(archive.read(member)).items()
-        }
-        for member in ('users.json', 'items.json')
-    )
+    users, items = (_read_columns(archive, x) for x in ('users.json', 'items.json'))
     user_ids, item_ids = (
         IdMap(index_ids(table.pop('id').tolist())) for table in (users, items)
     )
@@ -70,6 +70,9 @@ def read_log(archive: ZipFile) -> EventLog:
         table['title'] = table['title'].infer_objects()
     if 'items/features.npy' in archive.namelist():
         table['features'] = _read_vectors(archive, len(item_ids))
+    if 'properties.json' in archive.namelist():
+        for name, column in _read_columns(archive, 'properties.json').items():
+            table[name] = typed(column.set_axis(table.index))
     feedback = _read_feedback(archive)
     columns = {
         name: read_array(archive, f'events/{name}')
@@ -82,6 +85,13 @@ def read_log(archive: ZipFile) -> EventLog:
     return EventLog(
         columns, table, user_ids, item_ids, _read_words(archive, len(table)), feedback
     )
+
+
+def _read_columns(archive: ZipFile, member: str) -> dict[str, pd.Series]:
+    return {
+        name: pd.Series([*map(decode, values)], dtype=object)
+        for name, values in json.loads(archive.read(member)).items()
+    }
 
 
 def _read_feedback(archive: ZipFile) -> Feedback:

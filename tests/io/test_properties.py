@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+
+from torch_geometric_hsal import read_items
+
+BOOKS = (
+    'isbn,Title,Author,Work ID,Age,Price,Shelf,In stock,Bought,Country,Empty\n'
+    'a,Emma,"Austen, Jane",07,12,1.5,012,Yes,14/03/2024,NA,\n'
+    'b,Dune,"Herbert, Frank",8,n/a,2,13,no,,DE,\n'
+    'a,Emma,"Austen, Jane",07,16,1.5,012,Yes,01/03/2024,NA,\n'
+)
+
+
+def test_other_columns_come_on_request_with_their_types(write):
+    path = write(BOOKS)
+    usual = ['item', 'title', 'series', 'position', 'group']
+    assert list(read_items(path)) == usual
+    items = read_items(path, include=['work', 'others'])
+    assert {x: items[x].dropna().tolist() for x in items.drop(columns=usual)} == {
+        'work': ['07', '8'],
+        'Author': ['Austen, Jane', 'Herbert, Frank'],
+        'Age': [12],
+        'Price': [1.5, 2.0],
+        'Shelf': ['012', '13'],
+        'In stock': [True, False],
+        'Bought': [pd.Timestamp('2024-03-14')],
+        'Country': ['NA', 'DE'],
+    }
+    assert items['In stock'].dtype == 'boolean'
+
+
+@pytest.mark.parametrize(
+    'cells',
+    [
+        ['03/04/2021', '05/06/2021'],
+        ['12', '12+'],
+        ['9' * 17, '1'],
+        ['2024-03-14', 'soon'],
+    ],
+)
+def test_a_column_of_no_one_type_stays_text(write, cells):
+    path = write('item,x\na,{}\nb,{}\n'.format(*cells))
+    assert read_items(path, include='others')['x'].tolist() == cells
+
+
+def test_a_log_gives_no_other_columns(write):
+    path = write('patron,isbn,postcode\nann,a,AB1\n')
+    assert list(read_items(path, include='others')) == ['item']
+
+
+def test_vectors_are_left_out_and_lists_of_labels_are_text(write):
+    row = '{"item": "a", "v": [0.1, -0.2, 0.3, 0.4], "formats": ["x", "y"]}'
+    path = write(row, 'file.jsonl')
+    items = read_items(path, include='others')
+    assert items.to_dict('list') == {'item': ['a'], 'formats': ['x; y']}
