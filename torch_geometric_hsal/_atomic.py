@@ -1,9 +1,11 @@
 """Writes a file whole or not at all."""
 
+import glob
 import os
 import stat
 import uuid
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,7 +33,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """
     check_writable(path)
     target = path.resolve()  # A link stays a link.
-    partial = target.with_name(f'.{target.name[:40]}.{uuid.uuid4().hex[:8]}.partial')
+    partial = target.with_name(f'{_prefix(target)}{uuid.uuid4().hex[:8]}.partial')
     try:
         with partial.open('xb') as file:
             if target.exists():
@@ -44,6 +46,24 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partial_files(path: Path) -> list[Path]:
+    """What `replacing` has left of `path` in processes that were killed."""
+    target = path.resolve()
+    prefixes = {
+        _prefix(target),
+        f'.{target.name[:40]}.',
+    }  # The second is release 0.1's.
+    patterns = (f'{glob.escape(x)}{"[0-9a-f]" * 8}.partial' for x in prefixes)
+    return [file for pattern in patterns for file in target.parent.glob(pattern)]
+
+
+def _prefix(target: Path) -> str:
+    """How a partial file's name begins. A long name is cut, and gets a checksum."""
+    name = target.name
+    checksum = f'{zlib.crc32(os.fsencode(name)):08x}' if len(name) >= 40 else ''
+    return f'.{name[:40]}{checksum}.'
 
 
 def _copy_access(source: Path, copy: Path) -> None:

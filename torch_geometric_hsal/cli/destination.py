@@ -17,6 +17,11 @@ def check_destination(path: Path, inputs: Iterable[Path | None]) -> None:
         raise ValueError(f'Cannot write {path}: it is one of the input files')
 
 
+def checkpoint_of(model: Path) -> Path:
+    """Where `fit` keeps its state until it has written `model`."""
+    return model.with_name(f'{model.name}.checkpoint')
+
+
 @contextmanager
 def taking_turns(model: Path) -> Iterator[None]:
     """Waits until no other job is changing `model`, and has others wait meanwhile."""

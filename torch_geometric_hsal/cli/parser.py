@@ -4,7 +4,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any, NoReturn
 
 from .. import __version__
-from .arguments import evaluate, fit, inspect, recommend, update
+from .arguments import evaluate, fit, forget, inspect, recommend, update
 
 
 class _Parser(ArgumentParser):
@@ -34,6 +34,6 @@ def make_parser() -> ArgumentParser:
     )
     parser.add_argument('--version', action='version', version=__version__)
     jobs = parser.add_subparsers(dest='command', required=True, title='commands')
-    for job in (inspect, fit, update, recommend, evaluate):
+    for job in (inspect, fit, update, recommend, forget, evaluate):
         job.add_to(jobs)
     return parser

@@ -30,15 +30,11 @@ def forgotten(
             'That is every event, and a model needs some: delete the model instead'
         )
     log = old[~goes]
-    stays = _has_events(log, 'user', len(old.user_ids))
-    is_deserted = _has_events(old, 'item', len(old.item_ids))
-    is_deserted &= ~_has_events(log, 'item', len(old.item_ids))
-    renumbered = (stays.cumsum() - 1).astype(np.int32)[log.columns['user']]
-    return shrunk(snapshot.network, stays, is_deserted), replace(
-        log,
-        columns=log.columns | {'user': renumbered},
-        user_ids=IdMap(index_ids(old.user_ids.raw[stays].tolist())),
-    )
+    user_stays = _has_events(log, 'user')
+    is_deserted = _has_events(old, 'item') & ~_has_events(log, 'item')
+    item_stays = ~is_deserted | _is_described(log)
+    network = shrunk(snapshot.network, user_stays, item_stays, is_deserted)
+    return network, _restricted(log, user_stays, item_stays)
 
 
 def _is_within(log: EventLog, before: Any, after: Any) -> np.ndarray:
@@ -55,5 +51,37 @@ def _is_within(log: EventLog, before: Any, after: Any) -> np.ndarray:
     return (start < log.columns['time']) & (log.columns['time'] < end)
 
 
-def _has_events(log: EventLog, column: str, size: int) -> np.ndarray:
-    return np.bincount(log.columns[column], minlength=size) > 0
+def _has_events(log: EventLog, column: str) -> np.ndarray:
+    ids = log.user_ids if column == 'user' else log.item_ids
+    return np.bincount(log.columns[column], minlength=len(ids)) > 0
+
+
+def _is_described(log: EventLog) -> np.ndarray:
+    """Whether more is known of each item than its id, which its events brought."""
+    is_known = log.items.notna()
+    if 'title' in log.items:
+        title = log.items['title'].astype(object).fillna('')
+        is_known['title'] &= title != log.item_ids.raw.to_numpy(object)
+    return is_known.any(axis=1).to_numpy()
+
+
+def _restricted(
+    log: EventLog, user_stays: np.ndarray, item_stays: np.ndarray
+) -> EventLog:
+    """The log with only some users and items, who have all of its events."""
+    renumbered = {
+        name: (stays.cumsum() - 1).astype(np.int32)[log.columns[name]]
+        for name, stays in [('user', user_stays), ('item', item_stays)]
+    }
+    if (words := log.words) is not None:
+        words = replace(
+            words, word=words.word[item_stays], weight=words.weight[item_stays]
+        )
+    return replace(
+        log,
+        columns=log.columns | renumbered,
+        items=log.items[item_stays].reset_index(drop=True),
+        user_ids=IdMap(index_ids(log.user_ids.raw[user_stays].tolist())),
+        item_ids=IdMap(index_ids(log.item_ids.raw[item_stays].tolist())),
+        words=words,
+    )

@@ -33,18 +33,23 @@ def grown(network: Network, num_users: int, num_items: int) -> Network:
 
 
 @torch.no_grad()
-def shrunk(network: Network, stays: np.ndarray, is_deserted: np.ndarray) -> Network:
-    """A network with only the users who stay, and with some items made new again.
+def shrunk(
+    network: Network,
+    user_stays: np.ndarray,
+    item_stays: np.ndarray,
+    is_deserted: np.ndarray,
+) -> Network:
+    """A network with only the users and items that stay.
 
-    An item that nobody who stays has taken learnt its embedding from the others alone.
+    A deserted item has lost all events that it learnt from, and starts as a new one.
     """
     network = copy.deepcopy(network)
-    users, items = network.encoder.user_embedding, network.encoder.item_embedding.weight
-    if users is not None:
-        rows = users.weight[np.flatnonzero(stays)]
-        network.encoder.user_embedding = Embedding.from_pretrained(rows, freeze=False)
-    deserted = torch.from_numpy(is_deserted)
+    encoder, deserted = network.encoder, torch.from_numpy(is_deserted)
+    items = encoder.item_embedding.weight
     items[deserted] = items[~deserted].mean(dim=0)
+    encoder.item_embedding = _selected(items, item_stays)
+    if encoder.user_embedding is not None:
+        encoder.user_embedding = _selected(encoder.user_embedding.weight, user_stays)
     return network
 
 
@@ -74,3 +79,7 @@ def inherit(network: Network, log: EventLog, old: Network, old_log: EventLog) ->
 def _padded(table: Tensor, size: int, row: Tensor) -> Embedding:
     rows = torch.cat([table, row.expand(max(size - len(table), 0), -1)])
     return Embedding.from_pretrained(rows.detach(), freeze=False)
+
+
+def _selected(table: Tensor, stays: np.ndarray) -> Embedding:
+    return Embedding.from_pretrained(table[np.flatnonzero(stays)], freeze=False)

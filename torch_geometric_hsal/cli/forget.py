@@ -1,0 +1,75 @@
+"""`hsal forget`"""
+
+import json
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+from .._atomic import partial_files
+from ..io.filters import comparable
+from ..io.table import as_text
+from ..recommender import Recommender
+from .destination import check_destination, checkpoint_of, taking_turns
+from .output import say
+from .recipe import Recipe
+from .typed_ids import as_model_ids
+
+#: A shorter id may stand in the metadata by chance, as a count or in a date.
+_TELLING_LENGTH = 5
+
+
+def run(args: Namespace) -> None:
+    if not args.user and args.before is None and args.after is None:
+        raise ValueError('say what to forget: give --user, --before or --after')
+    check_destination(args.model, [])
+    with taking_turns(args.model):
+        model = Recommender.load(args.model)
+        ids, num_events = model.ids, len(model.events)
+        model.forget(
+            as_model_ids(args.user, ids.user) if args.user else None,
+            before=args.before,
+            after=args.after,
+            on_unknown=args.on_unknown,
+        )
+        gone = [as_text(x) for x in ids.user.raw if x not in model.ids.user]
+        _clear_metadata(model, gone)
+        # First, as after the save a second run would stop at the unknown user.
+        for path in _leftovers(args.model):
+            path.unlink(missing_ok=True)
+            say(f'removed {path}')
+        model.save(args.model)
+    say(
+        f'forgot {num_events - len(model.events):,} events and {len(gone):,} users; '
+        f'the weights may hold traces of them until hsal fit starts afresh, and an '
+        f'export that has their rows brings them back'
+    )
+
+
+def _leftovers(model: Path) -> list[Path]:
+    """What interrupted jobs have left beside a model, or beside a link to it."""
+    checkpoints = {checkpoint_of(x).resolve() for x in (model, model.resolve())}
+    partials = {x for path in (model, *checkpoints) for x in partial_files(path)}
+    return sorted(x for x in checkpoints | partials if x.is_file())
+
+
+def _clear_metadata(model: Recommender, users: list[str]) -> None:
+    """Takes users off the `--keep` of `fit`, and warns of any named elsewhere."""
+    recipe, names = Recipe.of_model(model), {*map(comparable, users)}
+    heading = comparable((recipe.columns or {}).get('user', ''))
+    conditions = {
+        text: [comparable(part.strip()) for part in text.split('=', 1)]
+        for text in recipe.options.get('keep', ())
+    }
+    naming = [x for x, (column, *_) in conditions.items() if column == heading]
+    dropped = [x for x in naming if conditions[x][-1] in names]
+    if 0 < len(dropped) < len(naming):  # Without any, all users would be kept.
+        keep = [x for x in conditions if x not in dropped]
+        replace(recipe, options=recipe.options | {'keep': keep}).keep_in(model)
+
+    text = json.dumps(model.metadata, ensure_ascii=False)
+    for user in users:
+        if len(user) >= _TELLING_LENGTH and user in text:
+            say(
+                f"warning: the model's metadata still names {user!r}: change "
+                f'Recommender.metadata in Python, or fit anew'
+            )
