@@ -32,7 +32,8 @@ def test_json(hsal):
     assert list(report) == ['results', 'training']
     assert list(report['training']) == ['seconds', 'epochs', 'targets_per_second']
     assert set(report['results']) == MODELS
-    metrics = {f'{name}@{k}' for name in ('hr', 'ndcg', 'mrr') for k in (5, 10, 20)}
+    names = ('hr', 'ndcg', 'mrr', 'coverage', 'commonest')
+    metrics = {f'{name}@{k}' for name in names for k in (5, 10, 20)}
     for slices in report['results'].values():
         assert list(slices) == [
             'all',

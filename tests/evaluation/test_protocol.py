@@ -1,13 +1,20 @@
 import json
 import math
+from collections import Counter
 
 import pytest
 import torch
 from strategies import large_graph
-from torch_geometric.metrics import LinkPredHitRatio, LinkPredMRR, LinkPredNDCG
+from torch_geometric.metrics import (
+    LinkPredCoverage,
+    LinkPredHitRatio,
+    LinkPredMRR,
+    LinkPredNDCG,
+)
 
 from torch_geometric_hsal import build_graph, evaluate, leave_one_out, time_split
 from torch_geometric_hsal.evaluation import rank_targets
+from torch_geometric_hsal.evaluation.protocol import rank_and_list
 
 INF, NAN = math.inf, math.nan
 
@@ -71,9 +78,26 @@ def test_metrics_by_hand():
     ]
     at_two = {'hr@2': 0, 'ndcg@2': 0, 'mrr@2': 0}
     at_three = {'hr@3': 1, 'ndcg@3': 1 / 2, 'mrr@3': 1 / 3}
+    at_two |= {'coverage@2': 2 / 6, 'commonest@2': 1}
+    at_three |= {'coverage@3': 3 / 6, 'commonest@3': 1}
     assert results['hsal']['all'] == {'count': 1, **at_two, **at_three}
     empty = {'count': 0} | dict.fromkeys(at_two | at_three)
     assert json.loads(json.dumps(results))['hsal']['continuation'] == empty
+
+
+@pytest.mark.parametrize('dtype', [torch.float64, torch.bfloat16])
+@pytest.mark.parametrize(
+    ('scores', 'listed'),
+    [
+        ([9, 9, 1, 2, 3, 4], [5, 4, 3]),
+        ([0, 0, 0, 0, 0, 0], [2, 3, 4]),
+        ([0, 0, NAN, -INF, 1, INF], [5, 4, -1]),
+        ([0, 0, -INF, -INF, -INF, -INF], [-1, -1, -1]),
+    ],
+)
+def test_lists_by_hand(scores, listed, dtype):
+    score = constant(torch.tensor(scores, dtype=dtype))
+    assert rank_and_list(score, one_user().test, 3).lists.tolist() == [listed]
 
 
 def test_a_repeat_is_a_target_only_where_seen_items_count():
@@ -116,6 +140,11 @@ def test_equals_pyg_metrics(guess, make_split, exclude_seen):
             metric = kind(k)
             metric.update(scores[rows].topk(k).indices, answers)
             expected[f'{name}@{k}'] = float(metric.compute())
+        lists, coverage = scores[rows].topk(k), LinkPredCoverage(k, 50)
+        coverage.update(lists.indices, answers)
+        expected[f'coverage@{k}'] = float(coverage.compute())
+        count = Counter(lists.indices[lists.values > -INF].tolist())
+        expected[f'commonest@{k}'] = max(count.values()) / len(rows)
     results = evaluate(guess, split, exclude_seen=exclude_seen, baselines=False)
     assert results['hsal']['all'] == pytest.approx(expected, abs=1e-6)
 

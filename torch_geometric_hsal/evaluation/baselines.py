@@ -45,6 +45,8 @@ def rules(data: HeteroData, targets: Targets) -> Tensor:
 
 #: The score functions that :func:`evaluate` sets beside a model, by their names.
 BASELINES = {'popularity': popularity, 'markov': markov, 'rules': rules}
+#: With those that are tuned for each split.
+BASELINE_NAMES = (*BASELINES, 'pctm', 'pctm_words')
 
 
 def _tie_breaks(data: HeteroData, targets: Targets) -> Tensor:

@@ -10,24 +10,22 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMap, IdMaps, Split, Stage, Targets
-from ..data.from_graph import store_of
 from ..data.tables import Table
-from .intervals import Interval, paired_interval
+from .intervals import MIN_USERS, Interval, paired_interval
 from .metrics import gains
 from .protocol import (
+    KS,
+    Ranking,
     Results,
     Score,
-    eligible_items,
     named_models,
-    rank_targets,
+    rank_and_list,
     tabulate,
     without_repeats,
 )
 
 #: The name of the rival's lists in the results.
 CURRENT = 'current'
-#: With fewer users, a bootstrap interval is too narrow to trust.
-MIN_USERS = 30
 
 
 @dataclass(frozen=True)
@@ -88,12 +86,14 @@ class Rival:
         if not self._is_shared:
             user = _find(frame['user'], ids.user)
         pairs = pd.DataFrame({'user': user.numpy(), 'item': item.numpy()})
-        self._length = int(pairs['user'][pairs['user'] >= 0].value_counts().median())
+        lengths = pairs['user'][pairs['user'] >= 0].value_counts()
+        self._owners_of_lists = torch.tensor(lengths.index.to_numpy())
+        self.k = min(10, int(lengths.median()))
         pairs = pairs[(pairs >= 0).all(axis=1)].drop_duplicates()
         self._lists = pairs.assign(place=pairs.groupby('user').cumcount())
 
         data, targets = without_repeats(split.test) if exclude_seen else split.test
-        has_list = torch.isin(self._owners(targets), user)
+        has_list = self.has_list(targets)
         if not has_list.any():
             raise ValueError('No user with an event to predict has a list')
         if not has_list.all():
@@ -102,7 +102,11 @@ class Rival:
                 f'list, and are left out for all models',
                 stacklevel=2,
             )
-        self._test = Stage(data, targets[has_list])
+        self.test = Stage(data, targets[has_list])
+
+    def has_list(self, targets: Targets) -> Tensor:
+        """:meta private:"""
+        return torch.isin(self._owners(targets), self._owners_of_lists)
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
         """The lists as scores for :func:`evaluate`; `-inf` for unlisted items."""
@@ -122,34 +126,50 @@ class Rival:
             k: The list length: by default 10, or the lists' median if that is less.
             seed: Draws the bootstrap's samples.
         """
-        k = min(10, self._length) if k is None else k
-        if k < 1:
-            raise ValueError(f"'k' must be a positive list length, got {k}")
+        k = list_length(k, self)
         models = named_models(score, self._split, self._exclude_seen)
+        rankings = {
+            name: rank_and_list(model, self.test, max(*KS, k), self._exclude_seen)
+            for name, model in self.beside(models).items()
+        }
+        return self.compare_rankings(rankings, k, seed)
+
+    def beside(self, models: dict[str, Score]) -> dict[str, Score]:
+        """The models, and last the lists.
+
+        :meta private:
+        """
         if CURRENT in models:
             raise ValueError(f'The name {CURRENT!r} is that of the lists')
-        ranks, coverage = {}, {}
-        for name, model in {**models, CURRENT: self.score}.items():
-            ranks[name], coverage[name] = self._rank(model, k)
+        return models | {CURRENT: self.score}
 
-        theirs = gains(ranks[CURRENT], k)
+    def compare_rankings(
+        self, rankings: Mapping[str, Ranking], k: int, seed: int
+    ) -> Comparison:
+        """:meth:`compare`, for rankings of `self.test` that include the lists' own.
+
+        :meta private:
+        """
+        theirs = gains(rankings[CURRENT].rank, k)
         differences = {
             name: {
                 f'{metric}@{k}': paired_interval(gain, theirs[metric], seed)
-                for metric, gain in gains(ranks[name], k).items()
+                for metric, gain in gains(ranking.rank, k).items()
                 if metric != 'mrr'
             }
-            for name in models
+            for name, ranking in rankings.items()
+            if name != CURRENT
         }
-        if ranks[CURRENT].isinf().all():
+        if rankings[CURRENT].rank.isinf().all():
             warnings.warn(
                 "No current list holds its user's next item. If the lists were made "
                 'after the split, they leave out what was taken since, and must lose',
-                stacklevel=2,
+                stacklevel=3,
             )
-        ks = sorted({5, 10, 20, k})
-        results = tabulate(ranks, self._test, self._split.train, ks, self._exclude_seen)
-        ours, users = next(iter(models)), len(self._test.targets)
+        train, ks = self._split.train, sorted({*KS, k})
+        results = tabulate(rankings, self.test, train, ks, self._exclude_seen)
+        coverage = {x: results[x]['all'][f'coverage@{k}'] or 0.0 for x in results}
+        ours, users = next(iter(rankings)), len(self.test.targets)
         verdict = _verdict(ours, k, differences[ours][f'ndcg@{k}'], users)
         return Comparison(results, k, differences, coverage, verdict)
 
@@ -157,21 +177,14 @@ class Rival:
         user = targets.user.long()
         return torch.zeros_like(user) if self._is_shared else user
 
-    def _rank(self, score: Score, k: int) -> tuple[Tensor, float]:
-        """A model's ranks and its coverage, from one pass over the targets."""
-        shown = torch.zeros(self._num_items, dtype=torch.bool)
 
-        def watched(data: HeteroData, targets: Targets) -> Tensor:
-            scores = torch.as_tensor(score(data, targets)).cpu()
-            eligible = eligible_items(store_of(data), targets, self._exclude_seen)
-            if scores.shape == eligible.shape:  # If not, `rank_targets` says so.
-                offered = scores.where(eligible & ~scores.isnan(), -torch.inf)
-                best, item = offered.topk(min(k, self._num_items))
-                shown[item[best > -torch.inf]] = True
-            return scores
-
-        rank = rank_targets(watched, self._test, self._exclude_seen)
-        return rank, float(shown.double().mean())
+def list_length(k: int | None, rival: Rival | None) -> int:
+    """`k`, or by default 10, or the median length of a rival's lists if less."""
+    if k is None:
+        return 10 if rival is None else rival.k
+    if k < 1:
+        raise ValueError(f"'k' must be a positive list length, got {k}")
+    return k
 
 
 def _find(raw: pd.Series, ids: IdMap) -> Tensor:

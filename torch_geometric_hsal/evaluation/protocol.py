@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from ..data.eligibility import blocked_items
 from ..data.from_graph import store_of
 from ..data.histories import Histories, is_repeat
 from .baselines import BASELINES
+from .lists import best_eligible, variety
 from .metrics import Metrics, summarize
 from .pctm import tune_pctm
 from .slices import slice_targets
@@ -22,6 +23,20 @@ Results = dict[str, dict[str, Metrics]]
 
 MAX_BLOCK_SCORES = 2**22
 MAX_BLOCK_TARGETS = 256
+#: The list lengths that are reported unless others are asked for.
+KS = (5, 10, 20)
+
+
+class Ranking(NamedTuple):
+    """One model's answers to `T` targets.
+
+    Attributes:
+        rank: `[T]`. As from :func:`rank_targets`.
+        lists: `[T, K]`. The best items of the whole catalogue; -1 is padding.
+    """
+
+    rank: Tensor
+    lists: Tensor
 
 
 def evaluate(
@@ -29,7 +44,7 @@ def evaluate(
     split: Split,
     *,
     stage: Literal['val', 'test'] = 'test',
-    ks: Sequence[int] = (5, 10, 20),
+    ks: Sequence[int] = KS,
     exclude_seen: bool = True,
     num_negatives: int | None = None,
     baselines: bool = True,
@@ -60,7 +75,9 @@ def evaluate(
     Returns:
         `results[model][slice][metric]`. The slices are `all`, `continuation`,
         `rare_continuation`, `other`, `new` and, where repeats count, `repeat`.
-        The metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`.
+        The metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`; `coverage@k`, the
+        share of the catalogue that is in any of the slice's lists; and
+        `commonest@k`, the share of those lists that hold the item listed most often.
 
     Example:
         >>> from torch_geometric_hsal import build_graph, leave_one_out
@@ -77,11 +94,11 @@ def evaluate(
     held_out: Stage = getattr(split, stage)
     if exclude_seen:
         held_out = without_repeats(held_out)
-    ranks = {
-        name: rank_targets(model, held_out, exclude_seen, num_negatives, seed)
+    rankings = {
+        name: rank_and_list(model, held_out, max(ks), exclude_seen, num_negatives, seed)
         for name, model in named_models(score, split, exclude_seen, baselines).items()
     }
-    return tabulate(ranks, held_out, split.train, ks, exclude_seen)
+    return tabulate(rankings, held_out, split.train, ks, exclude_seen)
 
 
 def named_models(
@@ -99,23 +116,31 @@ def named_models(
 
 
 def tabulate(
-    ranks: Mapping[str, Tensor],
+    rankings: Mapping[str, Ranking | Tensor],
     held_out: Stage,
     train: Stage,
     ks: Sequence[int],
     exclude_seen: bool,
 ) -> Results:
-    """The metrics of each model's ranks, slice by slice."""
-    slices = slice_targets(held_out, train)
+    """The metrics of each model, slice by slice. Bare ranks give only the accuracy."""
+    slices, num_items = slice_targets(held_out, train), store_of(train.data).num_items
     if exclude_seen:
         del slices['repeat']
+
+    def measure(ranking: Ranking | Tensor, mask: Tensor) -> Metrics:
+        if isinstance(ranking, Tensor):
+            return summarize(ranking[mask], ks)
+        metrics = summarize(ranking.rank[mask], ks)
+        for k in ks:
+            metrics |= variety(ranking.lists[mask], k, num_items)
+        return metrics
+
     return {
-        name: {key: summarize(rank[mask], ks) for key, mask in slices.items()}
-        for name, rank in ranks.items()
+        name: {key: measure(ranking, mask) for key, mask in slices.items()}
+        for name, ranking in rankings.items()
     }
 
 
-@torch.no_grad()
 def rank_targets(
     score: Score,
     stage: Stage,
@@ -127,29 +152,42 @@ def rank_targets(
 
     The arguments are those of `evaluate`. A score of `-inf` withholds an item.
     """
+    return rank_and_list(score, stage, 0, exclude_seen, num_negatives, seed).rank
+
+
+def rank_and_list(
+    score: Score,
+    stage: Stage,
+    k: int,
+    exclude_seen: bool = True,
+    num_negatives: int | None = None,
+    seed: int = 0,
+) -> Ranking:
+    """The targets' ranks and their top `k` lists, from one pass over the scores."""
     if num_negatives is not None and num_negatives < 1:
         raise ValueError(f"'num_negatives' must be positive, got {num_negatives}")
-    store = store_of(stage.data)
     generator = torch.Generator().manual_seed(seed)
-    rank = torch.empty(len(stage.targets))
-    for rows in blocks(stage.targets.cutoff.argsort(stable=True), store.num_items):
-        targets = stage.targets[rows]
-        scores = torch.as_tensor(score(stage.data, replace(targets, item=None))).cpu()
-        if scores.shape != (len(rows), store.num_items):
-            raise ValueError(
-                f'Expected scores of shape {[len(rows), store.num_items]}, got '
-                f'{list(scores.shape)}'
-            )
-        answer = torch.as_tensor(targets.item).long().view(-1, 1)
+    rank, lists = torch.empty(len(stage.targets)), _empty_lists(stage, k)
+    for rows, scores, rival in _scored_blocks(score, stage, exclude_seen):
+        if k:
+            lists[rows] = best_eligible(scores, rival, k)
+        answer = torch.as_tensor(stage.targets[rows].item).long().view(-1, 1)
         own = scores.gather(1, answer)
-        rival = eligible_items(store, targets, exclude_seen)
         offered = rival.gather(1, answer) & (own > -torch.inf)
         rival.scatter_(1, answer, False)
         if num_negatives is not None:
             rival = _draw(rival, num_negatives, generator)
         beaten_by = (rival & ~(scores < own)).count_nonzero(dim=1)
         rank[rows] = torch.where(offered.view(-1), beaten_by + 1.0, torch.inf)
-    return rank
+    return Ranking(rank, lists)
+
+
+def make_lists(score: Score, stage: Stage, k: int, exclude_seen: bool) -> Tensor:
+    """The lists of :func:`rank_and_list`, for targets that need no answers."""
+    lists = _empty_lists(stage, k)
+    for rows, scores, eligible in _scored_blocks(score, stage, exclude_seen):
+        lists[rows] = best_eligible(scores, eligible, k)
+    return lists
 
 
 def without_repeats(stage: Stage) -> Stage:
@@ -168,6 +206,28 @@ def blocks(rows: Tensor, num_items: int) -> Iterator[Tensor]:
     size = max(1, min(MAX_BLOCK_TARGETS, MAX_BLOCK_SCORES // num_items))
     for start in range(0, len(rows), size):
         yield rows[start : start + size]
+
+
+@torch.no_grad()
+def _scored_blocks(
+    score: Score, stage: Stage, exclude_seen: bool
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """For each block of targets: their rows, their scores and what is eligible."""
+    store = store_of(stage.data)
+    for rows in blocks(stage.targets.cutoff.argsort(stable=True), store.num_items):
+        targets = replace(stage.targets[rows], item=None)
+        scores = torch.as_tensor(score(stage.data, targets)).detach().cpu()
+        if scores.shape != (len(rows), store.num_items):
+            raise ValueError(
+                f'Expected scores of shape {[len(rows), store.num_items]}, got '
+                f'{list(scores.shape)}'
+            )
+        yield rows, scores, eligible_items(store, targets, exclude_seen)
+
+
+def _empty_lists(stage: Stage, k: int) -> Tensor:
+    length = min(k, store_of(stage.data).num_items)
+    return torch.empty(len(stage.targets), length, dtype=torch.long)
 
 
 def _draw(mask: Tensor, count: int, generator: torch.Generator) -> Tensor:

@@ -1,0 +1,215 @@
+"""Was anything on a list taken within some days of its making?"""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ..data import EventStore, Split, Stage, Targets
+from ..data.from_graph import store_of
+from ..data.tables import to_seconds
+from .baselines import BASELINE_NAMES
+from .comparison import CURRENT, Rival, list_length
+from .hit_rates import HitRates, hit_rates
+from .protocol import Score, make_lists, named_models, without_repeats
+
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class HorizonResults(HitRates):
+    """What :meth:`Horizon.evaluate` found.
+
+    A share is given as its `mean`, with `low` and `high` of the 95% interval.
+
+    Attributes:
+        users: How many users were tested.
+        hit_rate: For each model, the share of them who took something on their list.
+        lead: For each other model, the first one's hit rate less its own.
+        precision: For each model, the share of its lists' `k` places that were taken.
+        taken: How many items those users took, each counted once a user.
+        k: The list length.
+        days: The horizon.
+        logged_days: How many of those days the log reaches.
+        verdict: One sentence on the first model: against the rival's lists, or else
+            against the baselines. It is empty where there are neither.
+    """
+
+    precision: dict[str, float]
+    taken: int
+    k: int
+    days: int
+    logged_days: int
+    verdict: str
+
+
+class Horizon:
+    """All that users took in the days after a time split, to test lists against.
+
+    Each user gets one list, made at the split from the items released by then. Those
+    are tested who have an event before the split and take something within the days.
+    It warns if the log ends sooner.
+
+    Args:
+        data: The whole graph that was split, with dates or Unix seconds as times.
+        split: From `time_split`.
+        days: How many days count.
+        at: When they begin: the `at` of `time_split`. By default, with the first event
+            after the split.
+        rival: Lists to test too, as `'current'`. Only users who have one are tested.
+        exclude_seen: See :func:`evaluate`.
+
+    Example:
+        >>> from torch_geometric_hsal import build_graph, time_split
+        >>> dates = pd.to_datetime(['2024-05-01', '2024-06-02', '2024-06-07'])
+        >>> data, _ = build_graph({'user': [0] * 3, 'item': [0, 1, 2], 'time': dates})
+        >>> split = time_split(data, at='2024-06-01')
+        >>> def newest(data, targets):
+        ...     return torch.arange(3.0).repeat(len(targets), 1)
+        >>> week = Horizon(data, split, 7, at='2024-06-01')
+        >>> week.evaluate(newest, k=1).hit_rate['hsal']['mean']
+        1.0
+    """
+
+    def __init__(
+        self,
+        data: HeteroData,
+        split: Split,
+        days: int,
+        *,
+        at: Any = None,
+        rival: Rival | None = None,
+        exclude_seen: bool = True,
+    ) -> None:
+        if not isinstance(days, int | np.integer) or days < 1:
+            raise ValueError(f"'days' must be a whole number from 1 up, got {days!r}")
+        self._split, self._rival, self._exclude_seen = split, rival, exclude_seen
+        before = store_of(split.test.data)
+        whole = store_of(data, before.schema.interacts)
+        start = _start(whole, before, split.test.targets, at)
+        in_log = int((whole.columns['time'][-1] - start) // DAY) + 1
+        self.days, self.logged_days = int(days), min(int(days), in_log)
+
+        taken = _taken(whole, before, start + self.logged_days * DAY)
+        if exclude_seen:
+            taken = without_repeats(Stage(split.test.data, taken)).targets
+        if rival is not None:
+            taken = taken[rival.has_list(taken)]
+        if len(taken) == 0:
+            raise ValueError(
+                f'No user with earlier events{" and a list" if rival else ""} takes '
+                f'anything{" new" if exclude_seen else ""} within {days:,} day(s) of '
+                f'the split'
+            )
+        if in_log < days:
+            warnings.warn(
+                f'The horizon of {days:,} days runs past the end of the log, so its '
+                f'figures are those of {in_log:,} day(s)',
+                stacklevel=2,
+            )
+        user = taken.user.unique()
+        cutoff = torch.full_like(user, before.last_ordinal)
+        time = torch.full_like(user, start, dtype=torch.as_tensor(start).dtype)
+        #: One question for each tested user, and the pairs of user and item to find.
+        self.test = Stage(split.test.data, Targets(user, cutoff, time=time))
+        self.taken = taken
+
+    def evaluate(
+        self,
+        score: Score | Mapping[str, Score],
+        k: int | None = None,
+        *,
+        baselines: bool = True,
+    ) -> HorizonResults:
+        """Makes each model's lists, and looks for their items among those taken.
+
+        Args:
+            score: See :func:`evaluate`. The leads and the verdict are the first one's.
+            k: The list length: by default 10, or the rival's median if that is less.
+            baselines: See :func:`evaluate`.
+        """
+        k = list_length(k, self._rival)
+        models = named_models(score, self._split, self._exclude_seen, baselines)
+        opponents = [name for name in list(models)[1:] if name in BASELINE_NAMES]
+        if self._rival is not None:
+            models, opponents = self._rival.beside(models), [CURRENT]
+        if not models:
+            raise ValueError('There is no model to evaluate')
+        found = {
+            name: self._is_taken(make_lists(model, self.test, k, self._exclude_seen))
+            for name, model in models.items()
+        }
+        rates = hit_rates({name: x.any(dim=1) for name, x in found.items()})
+        return HorizonResults(
+            **vars(rates),
+            precision={name: int(x.sum()) / (k * len(x)) for name, x in found.items()},
+            taken=len(self.taken),
+            k=k,
+            days=self.days,
+            logged_days=self.logged_days,
+            verdict=_verdict(rates, opponents, self.logged_days) if opponents else '',
+        )
+
+    def _is_taken(self, lists: Tensor) -> Tensor:
+        listed = self.test.targets.user[:, None] << 32 | lists  # Padding stays -1.
+        return torch.isin(
+            listed, self.taken.user << 32 | torch.as_tensor(self.taken.item)
+        )
+
+
+def _start(whole: EventStore, before: EventStore, test: Targets, at: Any) -> float:
+    """When the horizon begins. It checks that `whole` goes on where `before` ends."""
+    time, limit = whole.columns['time'], len(before)
+    # A log without times has its rows' numbers, and milliseconds pass the year 2242.
+    if not max(10**8, len(whole)) <= time[-1] < 2**33:
+        raise ValueError(
+            'A horizon counts days, but the log has no dates or Unix seconds as times'
+        )
+    if len(whole) <= limit or whole.num_items != before.num_items:
+        raise ValueError("'data' must be the whole graph that was split")
+    if (test.cutoff != before.last_ordinal).any() or not all(
+        np.array_equal(whole.columns[name][:limit], before.columns[name])
+        for name in ('user', 'item')
+    ):
+        raise ValueError("A horizon needs a split of 'data' by time_split")
+    if at is None:
+        return time[limit]
+    moment = to_seconds(pd.Series([at], name='at'), 'arguments').to_numpy()[0]
+    if not time[limit - 1] < moment <= time[limit]:
+        raise ValueError(f"'at' must be the moment of the split, got {at!r}")
+    return moment.astype(time.dtype)
+
+
+def _taken(whole: EventStore, before: EventStore, end: float) -> Targets:
+    """The distinct pairs of a known user and an item, from the split until `end`."""
+    index, stop = whole.index, whole.limit_at(np.array([end]), inclusive=False)[0]
+    has_past = np.diff(before.index.user_ptr) > 0
+    counts = (len(before) <= index.row) & (index.row < stop) & (whole.taken >= 0)
+    counts &= has_past[index.user]
+    pairs = np.unique(index.user[counts].astype(np.int64) << 32 | index.item[counts])
+    user, item = torch.from_numpy(pairs >> 32), torch.from_numpy(pairs & (2**32 - 1))
+    return Targets(user, torch.full_like(user, before.last_ordinal), item)
+
+
+def _verdict(rates: HitRates, opponents: list[str], days: int) -> str:
+    ours, (finding, opponent) = next(iter(rates.hit_rate)), rates.judge(opponents)
+    them = 'the current lists' if opponent == CURRENT else opponent
+    if finding == 'too few':
+        return f'{rates.users} user(s) are too few to tell {ours} from {them}.'
+    if finding == 'better' and len(opponents) > 1:
+        them = f'every baseline, of which {opponent} is the best'
+    judgement = (
+        'cannot be told from' if finding == 'undecided' else f'is {finding} than'
+    )
+    lead = rates.lead[opponent]
+    return (
+        f'Within {days:,} day(s), {ours} {judgement} {them}: its hit rate differs by '
+        f'{lead["mean"]:+.4f} (95% interval {lead["low"]:+.4f} to '
+        f'{lead["high"]:+.4f}, {rates.users:,} users).'
+    )
