@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .feedback import LIKING, NEUTRAL
+from .feedback import LIKING, NEUTRAL, PREDICTED
 from .index import ends_below
 from .store import EventStore
 from .structure import expand_ranges
@@ -90,6 +90,36 @@ class Histories:
             limit=limits,
             time=now,
             asked_at=np.array([asked_at], float),
+        )
+
+    def followed_by(self, events: dict[str, np.ndarray], gap: int) -> 'Histories':
+        """One history and further events of its user, of which nobody else learns.
+
+        `events` has columns of the store, at least `item`. Without a `time`, they are
+        `gap` apart from the cutoff on.
+        """
+        store, item = self.segment, events['item']
+        rows = store.index.row[self.start[0] : self.end[0]]
+        time = events.get('time', self.time + gap * np.arange(1, len(item) + 1))
+        new = {PREDICTED: np.ones(len(item), bool)} | store.segment(item, time).columns
+        columns = {
+            name: np.append(old[rows], (new | events)[name]).astype(old.dtype)
+            for name, old in store.columns.items()
+        }
+        order = columns['time'].argsort(kind='stable')
+        columns = {name: column[order] for name, column in columns.items()}
+        columns['user'][:] = 0
+        now = np.maximum(self.time, columns['time'][-1])
+        return replace(
+            self,
+            segment=EventStore(columns, 1, store.catalogue, store.schema),
+            start=np.array([0]),
+            end=np.array([len(order)]),
+            cutoff=self.cutoff + len(item),
+            time=now,
+            asked_at=np.maximum(self.asked_at, now)
+            if 'time' in events
+            else self.asked_at,
         )
 
     def __len__(self) -> int:

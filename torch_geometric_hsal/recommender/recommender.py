@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -28,17 +27,13 @@ from .future_times import warn_of_future_times
 from .network import Network
 from .scorer import Scorer
 from .serving import answer
+from .serving.audience import Audience
+from .serving.filters import ItemFilter
 from .serving.lists import ListRules
-from .serving.request import (
-    OnUnknown,
-    Request,
-    as_ids,
-    check_length,
-    check_time,
-    look_up,
-)
+from .serving.request import Items, OnUnknown, check_cap, check_length, check_share
 from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
+from .serving.where import Where
 from .settings import Settings
 from .storage import model_file
 from .storage.contents import Contents
@@ -213,14 +208,13 @@ class Recommender:
         """
         return self._scorer_of(data)(targets).score
 
-    def served_score(self, data: HeteroData, targets: Targets) -> Tensor:
+    def served_score(
+        self, data: HeteroData, targets: Targets, *, novelty: float = 0.0
+    ) -> Tensor:
         """:meth:`score`, ranking as :meth:`recommend` does with its default rules."""
         scorer = self._scorer_of(data)
         histories = Histories.of(scorer.store, targets)
-        score = scorer(histories).score.cpu()
-        for row in np.flatnonzero(histories.start == histories.end):
-            score[row] = answer.popularity(scorer.store, histories[[row]])
-        return ListRules().apply(score, histories)
+        return answer.served_score(scorer, histories, check_share('novelty', novelty))
 
     def recommend(
         self,
@@ -228,13 +222,18 @@ class Recommender:
         k: int = 10,
         *,
         history: Iterable[Any] | None = None,
-        among: Iterable[Any] | None = None,
+        recent: Items | None = None,
+        among: Items | None = None,
+        exclude: Items | None = None,
+        where: Where | None = None,
         at: Any = None,
         exclude_seen: bool | None = None,
         on_unknown: OnUnknown = 'raise',
         skip_unbegun: bool = True,
         max_per_series: int | None = 2,
         skip_editions: bool = True,
+        novelty: float = 0.0,
+        min_support: int = 1,
     ) -> pd.DataFrame:
         """The best items for known users, for a bare history, or else for everyone.
 
@@ -244,7 +243,13 @@ class Recommender:
             users: The users' ids.
             k: The length of a list. It is shorter if fewer items qualify.
             history: In place of `users`: the items that someone took, oldest first.
-            among: Only these items are recommended, such as those in stock.
+            recent: What the users have taken since, which the model has not been
+                given: ids, oldest first, or a table of events. It is not kept.
+            among: Only these items are recommended, such as those in stock: ids, or
+                a table of `user` and `item` with each user's own.
+            exclude: These are not, such as those sent last week. As for `among`.
+            where: Conditions on the items' columns, such as `{'language': 'de',
+                'age': {'<=': 12}}` or `['language=de', 'age<=12']`.
             at: A time or a date. Later events are not used, and items released by
                 then are on offer. By default, the time of the log's last event.
             exclude_seen: Whether to leave out what a user has taken. By default, as
@@ -255,38 +260,41 @@ class Recommender:
                 the user has taken nothing.
             max_per_series: The most items of one series in a list, or `None`.
             skip_editions: Whether to leave out other editions of a volume taken.
+            novelty: From 0 to 1: how far bestsellers give way to the user's own taste.
+            min_support: Nothing is proposed or explained from the histories of fewer
+                other people than this.
 
         Returns:
             The columns `user` (`None` for a history), `rank` (from 1), `item`,
             `title` (where the items have titles), `score` and `reason`.
+            `attrs['shortened']` lists the users whom rules left fewer than `k` items.
         """
         snapshot = self._serving
-        log = snapshot.log
         if not snapshot.is_finite:
             raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
-        if users is not None and history is not None:
-            raise ValueError("Give either 'users' or 'history', not both")
-        if max_per_series is not None:
-            max_per_series = check_length('max_per_series', max_per_series)
         if exclude_seen is None:
             exclude_seen = snapshot.network.settings.exclude_seen
-        offered = None
-        if among is not None:
-            item = look_up(log.item_ids, as_ids('among', among), 'item', on_unknown)
-            offered = item[item >= 0].bincount(minlength=len(log.item_ids)) > 0
-        request = Request(
+        audience = Audience.of(snapshot, users, history, recent, at, on_unknown)
+        request = answer.Request(
             check_length('k', k),
-            offered,
-            None if at is None else check_time(at, log),
+            ItemFilter.of(
+                snapshot,
+                audience.users,
+                among=among,
+                exclude=exclude,
+                where=where,
+                on_unknown=on_unknown,
+            ),
+            ListRules(
+                skip_unbegun=bool(skip_unbegun),
+                max_per_series=check_cap('max_per_series', max_per_series),
+                skip_editions=bool(skip_editions),
+            ),
             bool(exclude_seen),
-            ListRules(bool(skip_unbegun), max_per_series, bool(skip_editions)),
+            check_share('novelty', novelty),
+            check_length('min_support', min_support),
         )
-        if history is not None:
-            item = look_up(log.item_ids, as_ids('history', history), 'item', on_unknown)
-            return answer.for_history(snapshot, item[item >= 0], request)
-        raw = log.user_ids.raw if users is None else as_ids('users', users).unique()
-        user = look_up(log.user_ids, raw, 'user', on_unknown)
-        return answer.for_users(snapshot, user, raw, request)
+        return answer.lists(snapshot, audience, request)
 
     def similar(
         self,

@@ -1,8 +1,10 @@
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -95,15 +97,14 @@ class Scorer:
         network, histories = self.network, Histories.of(self.store, targets)
         if network.training:  # Each of these two walks costs a tenth of one request.
             network.eval()
-        batch, table = make_batch(self.store, self.sampler, histories), network.table
-        batch = with_event_features(batch, histories.segment, network.settings)
+        batch, table = self._batch(histories), network.table
         if self.candidates is None:
             blocked = blocked_items(histories, self.exclude_seen)
             batch.blocked = torch.from_numpy(blocked)
         else:
             check_candidates(network.settings, len(histories))
             batch.catalogue = self.candidates.catalogue(histories)
-            batch.candidates = self.candidates.propose(histories)
+            batch.candidates = self.propose(self.candidates, histories)
         if not table.is_cpu:
             batch = batch.to(table.device)
         query = network.encoder.encode(batch)
@@ -113,6 +114,22 @@ class Scorer:
         own = network.head.candidate_logits(query, table, batch.candidates)
         score = network.head(query, table, batch.candidates, batch.catalogue, own)
         return Scored(_checked(score), batch.candidates, own)
+
+    def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
+        """The candidates that the head gets."""
+        return sampler.propose(histories)
+
+    def _batch(self, histories: Histories) -> HeteroData:
+        store, settings = self.store, self.network.settings
+        if settings.graph == 'timeline' or histories.segment is store:
+            batch = make_batch(store, self.sampler, histories)
+        else:
+            # Only the spare user's sub-graph starts from a segment. A known user with
+            # recent events stands in its place, with their own embedding.
+            spare = replace(histories, user=np.array([store.num_users]))
+            batch = make_batch(store, self.sampler, spare)
+            batch[store.schema.user].n_id[0] = int(histories.user[0])
+        return with_event_features(batch, histories.segment, settings)
 
 
 class ScoreOverflowError(ValueError):

@@ -1,22 +1,32 @@
 """Answers a request from one snapshot."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from torch import Tensor
 
-from ...data import EventStore
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
-from ...data.index import ends_below
-from ...evaluation.protocol import blocks
-from .lists import top_items
+from ..scorer import Scorer
+from .audience import Audience
+from .filters import ItemFilter
+from .lists import ListRules, top_items
+from .popularity import count_events, discount_popular, popularity
 from .reasons import POPULAR, explain
-from .request import Request
 from .snapshot import Snapshot
+from .support import SupportedScorer, put_supported_first
+
+
+class Request(NamedTuple):
+    """The checked arguments of :meth:`Recommender.recommend`, but for whom it is."""
+
+    k: int
+    items: ItemFilter
+    rules: ListRules
+    exclude_seen: bool
+    novelty: float
+    min_support: int
 
 
 class _Entries(NamedTuple):
@@ -29,79 +39,77 @@ class _Entries(NamedTuple):
     reason: np.ndarray
 
 
-def for_users(
-    snapshot: Snapshot, user: Tensor, raw: pd.Index, request: Request
-) -> pd.DataFrame:
-    """The lists of users, who are labelled `raw`. -1 is one with no history."""
-    store, (limit, asked_at) = snapshot.store, _moment(snapshot, request)
-    index = user.numpy()
-    cutoff = np.where(index >= 0, store.cutoff_of(np.array([limit])), -1)
-    histories = replace(
-        Histories.find(store, np.maximum(index, 0), cutoff),
-        limit=np.full(len(index), limit),
-        asked_at=np.full(len(index), asked_at),
-    )
-    return _frame(snapshot, raw, _entries(snapshot, histories, request))
+def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFrame:
+    """The result of :meth:`Recommender.recommend`."""
+    parts, is_shortened = [], np.zeros(len(audience.histories), bool)
+    for rows, histories in audience.blocks():
+        limit = int(histories.limit[0])
+        scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
+        entries = _entries(snapshot, scorer, rows, histories, request)
+        is_shortened[rows] = _is_shortened(snapshot, histories, entries.row, request)
+        parts.append(entries._replace(row=rows[entries.row]))
+    users = pd.Index([None], dtype=object) if audience.users is None else audience.users
+    frame = _frame(snapshot, users, parts)
+    frame.attrs['shortened'] = users[is_shortened].tolist()
+    return frame
 
 
-def for_history(snapshot: Snapshot, items: Tensor, request: Request) -> pd.DataFrame:
-    """The list of someone who has just taken `items`."""
-    moment, gap = _moment(snapshot, request), snapshot.usual_gap
-    history = Histories.bare(snapshot.store, items.numpy(), *moment, gap)
-    nobody = pd.Index([None], dtype=object)
-    return _frame(snapshot, nobody, _entries(snapshot, history, request))
-
-
-def popularity(store: EventStore, history: Histories) -> Tensor:
-    """`[1, num_items]` scores for one empty history: the counts up to its limit."""
-    ptr, item = store.public.item_ptr, np.arange(store.num_items)
-    end = ends_below(ptr, store.public.item_row, item, history.limit.repeat(len(item)))
-    count = (end - ptr[:-1]).astype(np.float32)
-    withheld = blocked_items(history, exclude_seen=False) | (count == 0)
-    return torch.from_numpy(np.where(withheld, np.float32('-inf'), count))
-
-
-def _moment(snapshot: Snapshot, request: Request) -> tuple[int, float]:
-    """How many events a request may read, and the time that releases go by."""
-    log, store = snapshot.log, snapshot.store
-    if request.time is None or log.time is None:
-        return len(store), float(store.columns['time'][-1])
-    return int(log.time.searchsorted(request.time, side='right')), float(request.time)
+def served_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
+    """The result of :meth:`Recommender.served_score`."""
+    score = scorer(histories).score.cpu()
+    discount_popular(score, scorer.store, histories, novelty)
+    for row in np.flatnonzero(histories.start == histories.end):
+        score[row] = popularity(scorer.store, histories[[row]])
+    return ListRules().apply(score, histories)
 
 
 def _entries(
-    snapshot: Snapshot, histories: Histories, request: Request
-) -> list[_Entries]:
-    scorer, is_cold = (
-        snapshot.scorer(request.exclude_seen),
-        histories.start == histories.end,
+    snapshot: Snapshot,
+    scorer: Scorer,
+    rows: np.ndarray,
+    histories: Histories,
+    request: Request,
+) -> _Entries:
+    """The lists of one block, whose users `row` numbers from 0."""
+
+    def choose(score: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        score = request.rules.apply(request.items.apply(score, rows), histories)
+        return top_items(score, request.k)
+
+    if histories.start[0] == histories.end[0]:
+        row, rank, item = choose(score := popularity(scorer.store, histories))
+        reason = np.full(len(item), POPULAR, object)
+    else:
+        scored = scorer(histories)
+        score, is_supported = scored.score, None
+        discount_popular(score, scorer.store, histories, request.novelty)
+        if isinstance(scorer, SupportedScorer):
+            is_supported = scorer.is_supported(scored, histories)
+            count = count_events(scorer.store, histories.limit[0])
+            put_supported_first(score, is_supported, count)
+        row, rank, item = choose(score)
+        reason = explain(scorer, scored, histories, row, item, snapshot.named_items)
+        if is_supported is not None:
+            reason[~is_supported[row, item].numpy()] = POPULAR
+    return _Entries._make(
+        [*(x.numpy() for x in (row, rank, item, score[row, item])), reason]
     )
-    parts = []
-    for rows in blocks(
-        torch.from_numpy(np.flatnonzero(~is_cold)), scorer.store.num_items
-    ):
-        block = histories[rows.numpy()]
-        scored = scorer(block)
-        row, rank, item = _choose(scored.score, block, request)
-        reason = explain(scorer, scored, block, row, item, snapshot.named_items)
-        found = (rows[row], rank, item, scored.score[row, item])
-        parts.append(_Entries._make([*(x.numpy() for x in found), reason]))
-    if is_cold.any():  # They all get one list.
-        cold = np.flatnonzero(is_cold)
-        score = popularity(scorer.store, histories[cold[:1]])
-        _, rank, item = _choose(score, histories[cold[:1]], request)
-        one = (rank, item, score[0, item], np.full(len(item), POPULAR, object))
-        copies = (np.tile(x, len(cold)) for x in one)
-        parts.append(_Entries(cold.repeat(len(item)), *copies))
-    return parts
 
 
-def _choose(
-    score: Tensor, histories: Histories, request: Request
-) -> tuple[Tensor, Tensor, Tensor]:
-    if request.among is not None:
-        score.masked_fill_(~request.among, -torch.inf)
-    return top_items(request.rules.apply(score, histories), request.k)
+def _is_shortened(
+    snapshot: Snapshot, histories: Histories, row: np.ndarray, request: Request
+) -> np.ndarray:
+    """Which lists of a block would be longer without any rules."""
+    length = np.bincount(row, minlength=len(histories))
+    is_short = length < request.k
+    if is_short.any():
+        short = histories[is_short]
+        if short.start[0] == short.end[0]:
+            is_on_offer = popularity(snapshot.store, short).isfinite().numpy()
+        else:
+            is_on_offer = ~blocked_items(short, request.exclude_seen)
+        is_short[is_short] = length[is_short] < is_on_offer.sum(axis=1)
+    return is_short
 
 
 def _frame(snapshot: Snapshot, raw: pd.Index, parts: list[_Entries]) -> pd.DataFrame:

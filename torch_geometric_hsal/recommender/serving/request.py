@@ -1,29 +1,22 @@
 """Checks what :meth:`Recommender.recommend` is asked, and translates its ids."""
 
 import warnings
-from numbers import Integral
-from typing import Any, Literal, NamedTuple, get_args
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, Literal, TypeGuard, get_args
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 
 from ...data import IdMap
 from ...data.event_log import EventLog
 from ...data.ids import index_ids
-from ...data.tables import to_seconds
-from .lists import ListRules
+from ...data.tables import Table, as_frame, to_seconds
 
 OnUnknown = Literal['raise', 'warn', 'ignore']
-
-
-class Request(NamedTuple):
-    """What all users of one call share. `time` is `None` for the end of the log."""
-
-    k: int
-    among: Tensor | None
-    time: float | None
-    exclude_seen: bool
-    rules: ListRules
+#: Ids that hold for everyone, or a table of `user` and `item`.
+Items = Iterable[Any] | Table
 
 
 def check_length(name: str, value: Any) -> int:
@@ -33,29 +26,79 @@ def check_length(name: str, value: Any) -> int:
     return min(int(value), 2**31)
 
 
-def check_time(at: Any, log: EventLog) -> float:
+def check_cap(name: str, value: Any) -> int | None:
+    """Returns `value`, which must be the length of a list or `None`."""
+    return None if value is None else check_length(name, value)
+
+
+def check_share(name: str, value: Any) -> float:
+    """Returns `value`, which must lie between 0 and 1."""
+    if isinstance(value, bool) or not (
+        isinstance(value, Real) and 0 <= float(value) <= 1
+    ):
+        raise ValueError(f'{name!r} must be a number from 0 to 1, got {value!r}')
+    return float(value)
+
+
+def check_time(at: Any, log: EventLog, name: str = 'at') -> float:
     """A date or a number, as a time of the log."""
     if log.time is None:
-        raise ValueError("'at' needs a log with times, and this one has none")
+        raise ValueError(f'{name!r} needs a log with times, and this one has none')
     if pd.api.types.is_list_like(at) or pd.isna(at):
-        raise ValueError(f"'at' must be one time or date, got {at!r}")
+        raise ValueError(f'{name!r} must be one time or date, got {at!r}')
     try:
         return to_seconds(pd.Series([at]), 'arguments').tolist()[0]
     except ValueError:
         raise ValueError(
-            f"'at' must be a number or a date such as '2024-03-14', got {at!r}"
+            f"{name!r} must be a number or a date such as '2024-03-14', got {at!r}"
         ) from None
 
 
 def as_ids(name: str, values: Any) -> pd.Index:
     """The ids that the argument `name` lists."""
-    if not pd.api.types.is_list_like(values) or isinstance(values, pd.DataFrame):
+    if is_table(values):
+        raise TypeError(
+            f'{name!r} must be a list of ids here, got a table of users and items'
+        )
+    if isinstance(values, pd.DataFrame):
+        raise TypeError(
+            f'{name!r} must be a list of ids, got a table with the columns '
+            f"{list(values)}; one for each user has 'user' and 'item'"
+        )
+    if not pd.api.types.is_list_like(values):
         raise TypeError(f'{name!r} must be a list of ids, got {values!r}')
     return index_ids(values.tolist() if hasattr(values, 'tolist') else list(values))
 
 
-def look_up(ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown) -> Tensor:
-    """The index of each raw id, or -1 for an unknown one that may pass."""
+def is_table(values: Any) -> TypeGuard[Table]:
+    """Whether an argument has items for each user apart."""
+    is_keyed = isinstance(values, pd.DataFrame | Mapping)
+    return is_keyed and 'user' in values and 'item' in values
+
+
+def rows_of_users(
+    name: str, table: Table, users: pd.Index, log: EventLog, on_unknown: OnUnknown
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows about `users`: each one's place among them, its item, and its number."""
+    frame = as_frame(table, 'events')
+    user = as_ids(name, frame['user'])
+    row = users.get_indexer(user)
+    if (row < 0).all() and (log.user_ids.find(user) < 0).all():
+        # Ids of another type or spelling would pass for rows about other users.
+        look_up(log.user_ids, user, 'user', on_unknown, depth=3)
+    place = np.flatnonzero(row >= 0)
+    raw = as_ids(name, frame['item'].iloc[place])
+    item = look_up(log.item_ids, raw, 'item', on_unknown, depth=3).numpy()
+    return row[place[item >= 0]], item[item >= 0], place[item >= 0]
+
+
+def look_up(
+    ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown, depth: int = 1
+) -> Tensor:
+    """The index of each raw id, or -1 for an unknown one that may pass.
+
+    A warning names the user's line, from which this call is `depth` functions away.
+    """
     if on_unknown not in get_args(OnUnknown):
         raise ValueError(
             f"'on_unknown' must be one of {get_args(OnUnknown)}, got {on_unknown!r}"
@@ -71,5 +114,5 @@ def look_up(ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown) -> Tens
             message += f" (the log's ids are of another type, such as {known!r})"
         if on_unknown == 'raise':
             raise KeyError(message)
-        warnings.warn(message, stacklevel=3)
+        warnings.warn(message, stacklevel=depth + 2)
     return index

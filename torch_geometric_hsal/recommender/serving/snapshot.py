@@ -14,6 +14,11 @@ from ...data.from_graph import link_store
 from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
+from .support import SupportedScorer
+from .where import ItemColumns
+
+#: A scorer for a `min_support` may hold copies of the index and of the weights.
+MAX_SCORERS = 4
 
 
 class Snapshot:
@@ -29,7 +34,7 @@ class Snapshot:
         self.network = grown(network, len(log.user_ids) + 1, len(log.item_ids)).eval()
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
-        self._scorers: dict[bool, Scorer] = {}
+        self._scorers: dict[tuple[int, ...], Scorer] = {}
 
     @cached_property
     def is_finite(self) -> bool:
@@ -73,6 +78,11 @@ class Snapshot:
         return items.assign(name=name)
 
     @cached_property
+    def item_columns(self) -> ItemColumns:
+        """What `where` reads."""
+        return ItemColumns(self.log.items.assign(item=self.log.item_ids.raw))
+
+    @cached_property
     def usual_gap(self) -> int:
         """The time between the events of a bare history: the log's median, of a sample.
 
@@ -102,7 +112,16 @@ class Snapshot:
                 store.columns = feedback | store.columns
         return store
 
-    def scorer(self, exclude_seen: bool) -> Scorer:
-        if exclude_seen not in self._scorers:
-            self._scorers[exclude_seen] = Scorer(self.network, self.store, exclude_seen)
-        return self._scorers[exclude_seen]
+    def scorer(self, exclude_seen: bool, min_support: int, limit: int) -> Scorer:
+        """The scorer for requests that may read `limit` events."""
+        key = (
+            (exclude_seen,) if min_support == 1 else (exclude_seen, min_support, limit)
+        )
+        if (scorer := self._scorers.get(key)) is None:
+            shared = (self.network, self.store, exclude_seen)
+            if min_support == 1:
+                scorer = Scorer(*shared)
+            else:
+                scorer = SupportedScorer(*shared, min_support, limit)
+            self._scorers = dict([*self._scorers.items(), (key, scorer)][-MAX_SCORERS:])
+        return scorer

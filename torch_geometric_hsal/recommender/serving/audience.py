@@ -1,0 +1,135 @@
+"""Whom a request is for, and what each of them has taken by its moment."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ...data.event_log import EventLog
+from ...data.histories import Histories
+from ...data.overlap import known_by_time
+from ...data.tables import check_events
+from ...evaluation.protocol import blocks
+from .request import (
+    Items,
+    OnUnknown,
+    as_ids,
+    check_time,
+    is_table,
+    look_up,
+    rows_of_users,
+)
+from .snapshot import Snapshot
+
+#: Some events as columns of a store, without `user`. They may lack a `time`.
+_Events = dict[str, np.ndarray]
+
+
+class Audience(NamedTuple):
+    """Those who get a list each.
+
+    Attributes:
+        users: Their ids, or `None` for one bare history.
+        histories: What they have taken.
+        recent: The events that follow that, by the number of their user here.
+        gap: The time between such events, where they have none.
+    """
+
+    users: pd.Index | None
+    histories: Histories
+    recent: dict[int, _Events]
+    gap: int
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        users: Iterable[Any] | None,
+        history: Iterable[Any] | None,
+        recent: Items | None,
+        at: Any,
+        on_unknown: OnUnknown,
+    ) -> 'Audience':
+        """Checks and looks up the arguments of `recommend` that bear these names."""
+        if users is not None and history is not None:
+            raise ValueError("Give either 'users' or 'history', not both")
+        log, store, gap = snapshot.log, snapshot.store, snapshot.usual_gap
+        limit, asked_at = len(store), float(store.columns['time'][-1])
+        if at is not None:
+            at = check_time(at, log)
+            limit = int(log.columns['time'].searchsorted(at, side='right'))
+            asked_at = float(at)
+
+        def find(name: str, ids: Any) -> np.ndarray:
+            item = look_up(log.item_ids, as_ids(name, ids), 'item', on_unknown, depth=3)
+            return item[item >= 0].numpy()
+
+        if history is not None:
+            item = find('history', history)
+            if recent is not None:
+                item = np.append(item, find('recent', recent))
+            return cls(None, Histories.bare(store, item, limit, asked_at, gap), {}, gap)
+
+        raw = log.user_ids.raw if users is None else as_ids('users', users).unique()
+        user = look_up(log.user_ids, raw, 'user', on_unknown, depth=2).numpy()
+        cutoff = np.where(user >= 0, store.cutoff_of(np.array([limit])), -1)
+        histories = replace(
+            Histories.find(store, np.maximum(user, 0), cutoff),
+            user=np.where(user >= 0, user, store.num_users),
+            cutoff=np.full(len(user), store.cutoff_of(np.array([limit]))),
+            limit=np.full(len(user), limit),
+            time=np.full(len(user), store.time_of(np.array([limit])) * (limit > 0)),
+            asked_at=np.full(len(user), asked_at),
+        )
+        events: dict[int, _Events] = {}
+        if is_table(recent):
+            row, item, place = rows_of_users('recent', recent, raw, log, on_unknown)
+            table = check_events(recent, log.feedback.names).iloc[place]
+            events = _unknown_events(log, table, row, user[row], item, at)
+        elif recent is not None and len(item := find('recent', recent)):
+            events = {row: {'item': item} for row in range(len(raw))}
+        return cls(raw, histories, events, gap)
+
+    def blocks(self) -> Iterator[tuple[np.ndarray, Histories]]:
+        """The numbers and histories of users who are scored at once.
+
+        Either all histories of a block are empty, or none is.
+        """
+        histories = self.histories
+        is_plain = np.ones(len(histories), bool)
+        is_plain[list(self.recent)] = False
+        is_empty = histories.start == histories.end
+        for mask in (is_plain & ~is_empty, is_plain & is_empty):
+            every = torch.from_numpy(np.flatnonzero(mask))
+            for rows in blocks(every, histories.segment.num_items):
+                yield rows.numpy(), histories[rows.numpy()]
+        for row, events in self.recent.items():
+            yield np.array([row]), histories[[row]].followed_by(events, self.gap)
+
+
+def _unknown_events(
+    log: EventLog,
+    table: pd.DataFrame,
+    row: np.ndarray,
+    user: np.ndarray,
+    item: np.ndarray,
+    until: float | None,
+) -> dict[int, _Events]:
+    """The events of a checked table that the log lacks, by `row` and oldest first."""
+    feedback = log.feedback.extended(table)
+    columns = {'user': user, 'item': item} | feedback.log_columns(table)
+    kept = np.arange(len(table))
+    if 'time' in table and log.time is not None and len(table):
+        time = columns['time'] = table['time'].to_numpy()
+        kept = time.argsort(kind='stable')
+        is_new = ~known_by_time(log.columns, {k: x[kept] for k, x in columns.items()})
+        kept = kept[is_new & (time[kept] <= (np.inf if until is None else until))]
+    events = {name: columns[name] for name in ('item', 'time') if name in columns}
+    events |= feedback.store_columns(columns)
+    return {
+        int(number): {name: column[kept[own]] for name, column in events.items()}
+        for number, own in pd.Series(kept).groupby(row[kept]).indices.items()
+    }

@@ -1,0 +1,100 @@
+"""Keeps out of the lists what fewer than `min_support` other people account for."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
+from ...candidates.people import Search, count_near, count_users
+from ...data import Candidates, EventStore
+from ...data.histories import Histories
+from ...data.index import EventIndex
+from ...sampler import CandidateSampler
+from ..network import Network
+from ..scorer import Scored, Scorer
+
+#: Where to look for the people behind what an embedding suggests. It bounds the cost,
+#: and whoever it misses only makes the rule stricter.
+WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
+
+
+class SupportedScorer(Scorer):
+    """Scores as if nobody had taken the items that too few people had by `limit`.
+
+    Their embeddings have memorised those people, so they get the mean, as new items do.
+    Between the other items, co-occurrence counts only with enough people behind it.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        store: EventStore,
+        exclude_seen: bool,
+        min_support: int,
+        limit: int,
+    ) -> None:
+        item = np.arange(store.num_items)
+        people = count_users(
+            store.public, item, np.full_like(item, -1), limit, min_support
+        )
+        if (is_rare := (people > 0) & (people < min_support)).any():
+            network = _with_mean_embedding(network, is_rare, people >= min_support)
+            store = _with_private_items(store, is_rare)
+        super().__init__(network, store, exclude_seen)
+        self.min_support = min_support
+
+    def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
+        candidates = sampler.propose(histories)
+        for source in sampler.sources:
+            if isinstance(source, CoOccurrence):
+                search = Search(source.num_lists, source.max_users, source.reach)
+                people = count_near(self.store, histories, search)
+                item, features, kind, _ = (x.numpy() for x in candidates)
+                is_weak = np.take_along_axis(people, item, axis=1) < self.min_support
+                # The last feature is about the history, and not about the candidate.
+                for name in (*SUM_FEATURES, *TOTAL_FEATURES[:-1]):
+                    features[is_weak, sampler.feature_names.index(name)] = 0
+                item[is_weak & (kind == sampler.kinds.index(source.kinds[0]))] = -1
+        return candidates
+
+    def is_supported(self, scored: Scored, histories: Histories) -> Tensor:
+        """`[T, num_items]`: the candidates, and what enough people tie to a history.
+
+        Embeddings also memorise a pair of common items that one person took.
+        """
+        people = count_near(self.store, histories, WIDE_SEARCH)
+        is_supported = torch.from_numpy(people >= self.min_support)
+        if scored.candidates is not None:
+            row, place = (scored.candidates.item >= 0).nonzero(as_tuple=True)
+            is_supported[row, scored.candidates.item[row, place]] = True
+        return is_supported
+
+
+def put_supported_first(score: Tensor, is_supported: Tensor, count: Tensor) -> None:
+    """Ranks the other items last, by their `count` alone. A count of 0 withholds."""
+    is_withheld = score == -torch.inf
+    lowest = score.masked_fill(is_withheld | ~is_supported, torch.inf).amin(1, True)
+    filler = lowest.nan_to_num(posinf=0) + (count.log() - count.max().log1p() - 1)
+    torch.where(is_supported | is_withheld, score, filler, out=score)
+
+
+@torch.no_grad()
+def _with_mean_embedding(
+    network: Network, is_rare: np.ndarray, is_common: np.ndarray
+) -> Network:
+    network = copy.deepcopy(network)
+    table = network.encoder.item_embedding.weight[: len(is_rare)]
+    table[is_rare] = table[is_common].mean(dim=0) if is_common.any() else 0
+    return network
+
+
+def _with_private_items(store: EventStore, is_private: np.ndarray) -> EventStore:
+    """The store in which nobody learns from others' events with the marked items."""
+    user, item = store.columns['user'], store.columns['item']
+    store, private = copy.copy(store), is_private[item]
+    store.columns = store.columns | {'private': private}
+    rows = np.flatnonzero(~private).astype(np.int32)
+    store.public = EventIndex.of(rows, user, item, store.num_users, store.num_items)
+    return store

@@ -1,0 +1,165 @@
+"""Conditions on the columns of the items, such as an age limit."""
+
+import operator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..._dates import DateOrderError, parse_dates
+from ...io.columns import simplify
+from ...io.filters import as_numbers, comparable
+from ...io.table import as_text
+
+#: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
+Where = Mapping[str, Any] | Iterable[str]
+
+_ORDERS = {'<': operator.lt, '<=': operator.le, '>': operator.gt, '>=': operator.ge}
+_SIGNS = ('=', '!=', *_ORDERS)
+_CONDITION = re.compile(r'([^<>=!]+)(<=|>=|!=|==?|<|>)(?![<>=])(.*)', re.DOTALL)
+_BETWEEN_TAGS = re.compile('[,;|]')
+
+
+class Condition(NamedTuple):
+    """`=` asks for any of the `values`; every other sign must hold for all."""
+
+    column: str
+    sign: str
+    values: list[Any]
+
+
+def conditions_of(where: Where) -> Iterator[Condition]:
+    """Checks either form of `where`."""
+    for column, asked in as_mapping(where).items():
+        by_sign = asked if isinstance(asked, Mapping) else {'=': asked}
+        for sign, given in by_sign.items():
+            if sign not in _SIGNS:
+                raise ValueError(
+                    f"'where' compares with {' '.join(_SIGNS)}, got {sign!r} for "
+                    f'{column!r}'
+                )
+            values = [*given] if pd.api.types.is_list_like(given) else [given]
+            if not all(map(pd.api.types.is_scalar, values)):
+                raise ValueError(
+                    f"'where' needs texts, numbers or dates for {column!r}, got "
+                    f'{given!r:.60}'
+                )
+            yield Condition(str(column), sign, values)
+
+
+def as_mapping(where: Where) -> Mapping[str, Any]:
+    """Turns texts such as `age<=12` into the other form of `where`."""
+    if isinstance(where, Mapping):
+        return where
+    by_column: dict[str, dict[str, list[str]]] = {}
+    for text in where if pd.api.types.is_list_like(where) else [where]:
+        if not (isinstance(text, str) and (match := _CONDITION.fullmatch(text))):
+            raise ValueError(
+                f"'where' takes conditions such as language=de or age<=12, got "
+                f'{text!r:.60}'
+            )
+        column, sign, value = (part.strip() for part in match.groups())
+        by_sign = by_column.setdefault(column, {})
+        by_sign.setdefault(sign.replace('==', '='), []).append(value)
+    return by_column
+
+
+class ItemColumns:
+    """A table of items, whose columns are each read once, when first asked about."""
+
+    def __init__(self, items: pd.DataFrame) -> None:
+        self._items = items.drop(columns='features', errors='ignore')
+        self._columns: dict[Any, _Column] = {}
+
+    def matching(self, where: Where) -> np.ndarray:
+        """A mask of the items that meet all conditions."""
+        mask = np.ones(len(self._items), bool)
+        for name, sign, values in conditions_of(where):
+            column = self._column(name)
+            if sign in _ORDERS:
+                for value in values:
+                    mask &= column.compared(sign, value)
+            else:
+                mask &= column.is_any_of(values) == (sign == '=')
+        return mask
+
+    def _column(self, name: str) -> '_Column':
+        names = [x for x in self._items if str(x) == name] or [
+            x for x in self._items if simplify(str(x)) == simplify(name)
+        ]
+        if len(names) != 1:
+            raise ValueError(
+                f"'where' names the column {name!r}, but the items have "
+                f'{list(self._items)}'
+            )
+        if names[0] not in self._columns:
+            self._columns[names[0]] = _Column(self._items[names[0]])
+        return self._columns[names[0]]
+
+
+class _Column:
+    """Files give text where tables have numbers or dates, so all are read from text."""
+
+    def __init__(self, cells: pd.Series) -> None:
+        self._name = cells.name
+        self._texts = pd.Series([*map(as_text, cells.tolist())], dtype=object)
+        self._has_lists = cells.name == 'tags' or any(
+            isinstance(cell, list | np.ndarray) for cell in cells.tolist()
+        )
+
+    def is_any_of(self, values: list[Any]) -> np.ndarray:
+        item, code, spellings = self._entries
+        wanted = spellings.get_indexer([comparable(as_text(x)) for x in values])
+        is_found = np.isin(code, wanted)
+        return np.bincount(item[is_found], minlength=len(self._texts)) > 0
+
+    def compared(self, sign: str, value: Any) -> np.ndarray:
+        """An empty cell, or one that cannot be read, passes no comparison."""
+        text = pd.Series([as_text(value)], dtype=object)
+        if np.isfinite(bound := as_numbers(text).iloc[0]):
+            noun, cells = 'number', self._numbers
+        elif np.isfinite(bound := _as_dates(text)[0]):
+            noun, cells = 'date', self._dates
+        else:
+            raise ValueError(
+                f"'where' needs a number or a date such as 2024-03-14 after "
+                f'{self._name}{sign}, got {value!r}'
+            )
+        if np.isnan(cells).all() and (self._texts != '').any():
+            raise ValueError(
+                f"'where' compares {self._name!r} with a {noun}, but that column has "
+                f'values such as {self._texts[self._texts != ""].iloc[0]!r:.40}'
+            )
+        return _ORDERS[sign](cells, bound)
+
+    @cached_property
+    def _entries(self) -> tuple[np.ndarray, np.ndarray, pd.Index]:
+        """The item and the number of each value, and the values. Lists have several."""
+        texts = self._texts
+        if self._has_lists:
+            texts = texts.map(_BETWEEN_TAGS.split).explode()
+        code, spellings = pd.factorize(texts.map(lambda x: comparable(x.strip())))
+        return texts.index.to_numpy(), code, spellings
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        # Age limits are often written as 12+.
+        numbers = as_numbers(self._texts.str.removesuffix('+')).to_numpy()
+        return np.where(np.isinf(numbers), np.nan, numbers)
+
+    @cached_property
+    def _dates(self) -> np.ndarray:
+        return self._numbers if self._name == 'release' else _as_dates(self._texts)
+
+
+def _as_dates(texts: pd.Series) -> np.ndarray:
+    try:
+        return parse_dates(texts)[0]
+    except DateOrderError as error:
+        raise ValueError(
+            f"'where' met the date {texts[error.rows].iloc[0]!r}, which {error}; write "
+            f'it as 2021-03-14'
+        ) from None
