@@ -19,6 +19,11 @@ pytestmark = pytest.mark.usefixtures('in_library')
         ('--all --seen include', {'exclude_seen': False}),
         ('--all --max-per-series 1 -k 50', {'max_per_series': 1, 'k': 50}),
         ('--all --allow-unbegun -k 50', {'skip_unbegun': False, 'k': 50}),
+        ('--user 007 --recent 4 5', {'users': ['007'], 'recent': ['4', '5']}),
+        ('--all --max-per-group 1 -k 5', {'max_per_group': 1, 'k': 5}),
+        ('--all --novelty 0.5', {'novelty': 0.5}),
+        ('--all --min-support 5', {'min_support': 5}),
+        ("--all --where 'position<2' -k 3", {'where': {'position': 1}, 'k': 3}),
         ('--user x --on-unknown ignore', {'users': ['x'], 'on_unknown': 'ignore'}),
     ],
 )
@@ -28,7 +33,7 @@ def test_equals_python(hsal, arguments, keywords):
     assert list(result.table) == ['user', 'rank', 'item', 'title', 'score', 'reason']
     for column in ('item', 'title', 'reason'):
         assert result.table[column].tolist() == expected[column].tolist()
-    assert result.err == ''
+    assert bool(result.err) == bool(expected.attrs['shortened'])
 
 
 def test_unknown_ids(hsal, refuse):
@@ -46,6 +51,42 @@ def test_among(hsal, refuse):
     assert set(result.table['item']) == {'1', '3'}
     assert "not know 1 of the 3 items of stock.csv, such as 'new'" in result.err
     assert 'knows no item' in refuse(f'{command} --among-keep book_id=new')
+
+
+def test_a_file_with_users_holds_for_each_apart(hsal, refuse):
+    command = 'recommend library.hsal --user 003 007 -k 2'
+    first, second = hsal(command).table.groupby('user')['item'].agg(list)
+    Path('sent.csv').write_text(
+        f'Card Number,book_id\n003,{first[0]}\n012,{second[0]}\n'
+    )
+    items = hsal(f'{command} --exclude sent.csv').table['item'].tolist()
+    assert (items[0], items[2:]) == (first[1], second)
+    items = hsal(f"{command} --exclude sent.csv --exclude-user ''").table['item']
+    assert not {first[0], second[0]} & set(items)
+
+    result = hsal(f'{command} --among sent.csv')
+    assert result.table[['user', 'item']].to_numpy().tolist() == [['003', first[0]]]
+    assert "fewer than 2 items in 2 list(s), such as that of '003'" in result.err
+
+    assert '--user or --all' in refuse(
+        'recommend library.hsal --history 1 --among sent.csv'
+    )
+    assert 'input files' in refuse(f'{command} --exclude sent.csv --out sent.csv')
+    Path('sent.csv').write_text('user,item\n3,1\n')
+    assert 'knows no user' in refuse(f'{command} --exclude sent.csv')
+
+
+def test_where_takes_the_headings_of_the_items_file(hsal, refuse):
+    books = pd.read_csv('books.csv', dtype=str).set_index('book_id')
+    author = books['Author'].mode()[0]
+    table = hsal(f"recommend library.hsal --all --where 'author={author}'").table
+    assert set(books['Author'][table['item']]) == {author}
+    assert 'the items have' in refuse('recommend library.hsal --all --where age=3')
+
+
+def test_bad_options(refuse):
+    assert 'one --user' in refuse('recommend library.hsal --all --recent 1')
+    assert 'from 0 to 1' in refuse('recommend library.hsal --all --novelty 0,5', 2)
 
 
 def test_an_empty_result_has_its_header(hsal):

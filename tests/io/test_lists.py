@@ -63,6 +63,25 @@ def test_layouts_of_stock(write, text, options):
     assert read_stock(write(text), **options)['item'].tolist() == ['007', '9']
 
 
+@pytest.mark.parametrize(
+    ('text', 'options'),
+    [
+        ('user,item\nann,007\nbob,3\nann,9\nann,9\n', {}),
+        ('ID;Patron ID;Book ID\n1;ann;007\n2;ann;9\n3;bob;3\n', {}),
+        ('who,what\nann,007\nann,9\nbob,3\n', {'log_user': 'Who', 'log_item': 'What'}),
+        ('ann,007\nann,9\nbob,3\n', {'names': 'user,item'}),
+    ],
+)
+def test_stock_for_each_user(write, text, options):
+    frame = read_stock(write(text), **options)
+    assert frame.groupby('user')['item'].agg(list).to_dict() == LISTS
+
+
+def test_users_under_an_unknown_heading_are_pointed_out(write):
+    with pytest.warns(UserWarning, match=r"'1' is listed more than once.*--user"):
+        assert list(read_stock(write('who,item\nann,1\nbob,1\n'))) == ['item']
+
+
 def test_a_stock_of_one_item(write):
     assert read_stock(write('007'))['item'].tolist() == ['007']
 

@@ -27,6 +27,7 @@ _KEYWORDS = {
     'group': _option('COLUMN', "the authors or brands; '' for none"),
     'text': _option('COLUMN', "the descriptions; '' for none"),
     'tags': _option('COLUMN', "the genres or subjects; '' for none"),
+    'work': _option('COLUMN', "the ids that editions of one work share; '' for none"),
     'release': _option('COLUMN', "when the items come out; '' for always"),
     'time_format': _option('FORMAT', 's, ms, us, ns, excel, or such as %%d/%%m/%%Y'),
     'date_order': {'choices': ['dmy', 'mdy', 'ymd'], 'help': 'for 03/04/2021'},
@@ -88,7 +89,7 @@ LOG = FileOptions(
 )
 ITEM_COLUMNS = FileOptions(
     'columns that describe the items, in the --items file or else in EVENTS',
-    ('title', 'series', 'position', 'group', 'release', 'text', 'tags'),
+    ('title', 'series', 'position', 'group', 'release', 'text', 'tags', 'work'),
 )
 ITEMS = FileOptions(
     'reading the --items file',
@@ -98,9 +99,9 @@ ITEMS = FileOptions(
 COMPARE = FileOptions(
     'reading the --compare file', ('user', 'item', 'rank', *FORMAT), 'compare_'
 )
-AMONG = FileOptions(
-    'reading the --among file', ('item', 'keep', 'drop', 'at_least', *FORMAT), 'among_'
-)
+_LISTED = ('user', 'item', 'keep', 'drop', 'at_least', *FORMAT)
+AMONG = FileOptions('reading the --among file', _LISTED, 'among_')
+EXCLUDE = FileOptions('reading the --exclude file', _LISTED, 'exclude_')
 INPUTS = (LOG, ITEM_COLUMNS, ITEMS)
 
 

@@ -92,7 +92,9 @@ def read_recommendations(
 def read_stock(
     path: str | os.PathLike[str],
     *,
+    user: str | None = None,
     item: str | None = None,
+    log_user: str | None = None,
     log_item: str | None = None,
     keep: Conditions = None,
     drop: Conditions = None,
@@ -102,26 +104,33 @@ def read_stock(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Reads the items on offer, from a table or from one id a line.
+    """Reads items for `among` or `exclude`, from a table or from one id a line.
 
-    The options are those of :func:`read_events` and :func:`read_items`.
+    The options are those of :func:`read_events` and :func:`read_recommendations`.
 
     Returns:
-        The column `item`. `attrs['report']` counts the rows that were dropped.
+        The columns `user`, if there are users, and `item`. `attrs['report']` counts
+        the rows that were dropped.
     """
-    expected = [item, log_item, *_AMOUNTS]
+    expected = [user, item, log_user, log_item, *_AMOUNTS]
     table = read_table(
         path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet, bare=True
     )
-    items = table.ids(_find_item(table, item, log_item, ids=True))
+    users = table.find('user', table.shared(log_user) if user is None else user)
+    ids = {'user': table.ids(users)} if users else {}
+    ids['item'] = table.ids(_find_item(table, item, log_item, ids=not users))
     rows = Selection(table)
     rows.match(keep, drop)
     rows.reach(at_least)
-    rows.require(items)
+    for values in ids.values():
+        rows.require(values)
     for column in table.cells:
         if simplify(column) in _AMOUNTS:
             _warn_of_none_left(table, table.text(column)[rows.kept])
-    frame = pd.DataFrame({'item': items[rows.kept].astype(object).unique()})
+    frame = pd.DataFrame(ids)[rows.kept].astype(object)
+    if user is None and not users and table.cells.shape[1] > 1:
+        _warn_of_repeats(table, frame['item'])
+    frame = frame.drop_duplicates(ignore_index=True)
     frame.attrs['report'] = {**table.source, 'dropped': rows.dropped}
     return frame
 
@@ -162,6 +171,18 @@ def _best_first(rows: Selection, name: str | None) -> np.ndarray:
         ' to go by row order',
     )
     return np.argsort(sign * numbers.to_numpy(), kind='stable')
+
+
+def _warn_of_repeats(table: Table, items: pd.Series) -> None:
+    """Many users' lists taken for one would be a silent mistake."""
+    if items.duplicated().any():
+        warn(
+            table.name,
+            f'{items[items.duplicated()].iloc[0]!r} is listed more than once, and the '
+            f'file counts for everyone; if it has a column of users, name it with ',
+            Option('user'),
+            " (or give '')",
+        )
 
 
 def _warn_of_none_left(table: Table, amounts: pd.Series) -> None:

@@ -231,6 +231,7 @@ class Recommender:
         on_unknown: OnUnknown = 'raise',
         skip_unbegun: bool = True,
         max_per_series: int | None = 2,
+        max_per_group: int | None = None,
         skip_editions: bool = True,
         novelty: float = 0.0,
         min_support: int = 1,
@@ -259,6 +260,7 @@ class Recommender:
             skip_unbegun: Whether to offer only the first volume of a series from which
                 the user has taken nothing.
             max_per_series: The most items of one series in a list, or `None`.
+            max_per_group: The same for one group, such as an author.
             skip_editions: Whether to leave out other editions of a volume taken.
             novelty: From 0 to 1: how far bestsellers give way to the user's own taste.
             min_support: Nothing is proposed or explained from the histories of fewer
@@ -288,6 +290,7 @@ class Recommender:
             ListRules(
                 skip_unbegun=bool(skip_unbegun),
                 max_per_series=check_cap('max_per_series', max_per_series),
+                max_per_group=check_cap('max_per_group', max_per_group),
                 skip_editions=bool(skip_editions),
             ),
             bool(exclude_seen),

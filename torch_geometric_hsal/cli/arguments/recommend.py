@@ -1,7 +1,9 @@
+from argparse import ArgumentParser, ArgumentTypeError
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..file_options import AMONG
+from ..file_options import AMONG, EXCLUDE
 from ..values import count, existing_file, moment
 from .shared import add_job
 
@@ -14,6 +16,7 @@ def add_to(jobs: Any) -> None:
         'recommend library.hsal --user ann bob -k 5',
         'recommend library.hsal --history 17 42',
         'recommend library.hsal --all --among in-stock.csv --out tonight.csv',
+        "recommend library.hsal --all --exclude sent.csv --where 'age<=12'",
     )
     add = parser.add_argument
     add('model', type=existing_file, metavar='MODEL', help='from hsal fit')
@@ -23,11 +26,15 @@ def add_to(jobs: Any) -> None:
     whom('--history', metavar='ITEM', help='after these items, oldest first', **ids)
     whom('--all', action='store_true', help='for every user')
     add('-k', type=count, default=10, help='the length of a list (default: 10)')
+    add('--recent', metavar='ITEM', help='what the user has taken since', **ids)
+    add_item_rules(parser)
+    add_novelty(parser)
     add(
-        '--among',
-        type=existing_file,
-        metavar='FILE',
-        help='offer only the items listed here',
+        '--min-support',
+        type=count,
+        default=1,
+        metavar='N',
+        help='draw on no history that fewer than N other people share (default: 1)',
     )
     add('--at', type=moment, metavar='DATE', help="answer for then, not the log's end")
     add(
@@ -49,6 +56,12 @@ def add_to(jobs: Any) -> None:
         help='the most items of one series in a list (default: 2)',
     )
     add(
+        '--max-per-group',
+        type=count,
+        metavar='N',
+        help='the most items of one author or brand in a list',
+    )
+    add(
         '--allow-unbegun',
         action='store_true',
         help='also offer later volumes of series that the user has not begun',
@@ -60,4 +73,36 @@ def add_to(jobs: Any) -> None:
     )
     add('--out', type=Path, metavar='FILE', help='replace this file in one step')
     add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+
+
+def add_item_rules(parser: ArgumentParser) -> None:
+    """The options that `item_rules` reads."""
+    add = parser.add_argument
+    file: dict[str, Any] = {'type': existing_file, 'metavar': 'FILE'}
+    add('--among', help='offer only the items listed here', **file)
+    add('--exclude', help='offer none of the items listed here', **file)
+    add(
+        '--where',
+        action='append',
+        metavar='CONDITION',
+        help="offer only such items, as in language=de or 'age<=12'; may repeat",
+    )
     AMONG.add_to(parser)
+    EXCLUDE.add_to(parser)
+
+
+def add_novelty(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--novelty',
+        type=_share,
+        default=0.0,
+        metavar='X',
+        help='from 0 to 1: how far bestsellers give way to taste (default: 0)',
+    )
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(text)) <= 1:
+            return share
+    raise ArgumentTypeError(f'{text!r} is no number from 0 to 1, such as 0.5')

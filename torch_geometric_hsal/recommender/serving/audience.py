@@ -127,7 +127,9 @@ def _unknown_events(
         kept = time.argsort(kind='stable')
         is_new = ~known_by_time(log.columns, {k: x[kept] for k, x in columns.items()})
         kept = kept[is_new & (time[kept] <= (np.inf if until is None else until))]
-    events = {name: columns[name] for name in ('item', 'time') if name in columns}
+    events: _Events = {
+        name: columns[name] for name in ('item', 'time') if name in columns
+    }
     events |= feedback.store_columns(columns)
     return {
         int(number): {name: column[kept[own]] for name, column in events.items()}

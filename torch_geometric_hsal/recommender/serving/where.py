@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like, is_scalar
 
 from ..._dates import DateOrderError, parse_dates
 from ...io.columns import simplify
 from ...io.filters import as_numbers, comparable
-from ...io.table import as_text
+from ...io.table import as_text, map_distinct
 
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
 Where = Mapping[str, Any] | Iterable[str]
@@ -20,7 +21,8 @@ Where = Mapping[str, Any] | Iterable[str]
 _ORDERS = {'<': operator.lt, '<=': operator.le, '>': operator.gt, '>=': operator.ge}
 _SIGNS = ('=', '!=', *_ORDERS)
 _CONDITION = re.compile(r'([^<>=!]+)(<=|>=|!=|==?|<|>)(?![<>=])(.*)', re.DOTALL)
-_BETWEEN_TAGS = re.compile('[,;|]')
+_BETWEEN_ENTRIES = re.compile('[,;|]')
+_BOOLEANS = {'yes': 'true', 'no': 'false'}
 
 
 class Condition(NamedTuple):
@@ -41,8 +43,9 @@ def conditions_of(where: Where) -> Iterator[Condition]:
                     f"'where' compares with {' '.join(_SIGNS)}, got {sign!r} for "
                     f'{column!r}'
                 )
-            values = [*given] if pd.api.types.is_list_like(given) else [given]
-            if not all(map(pd.api.types.is_scalar, values)):
+            is_list = is_list_like(given) and not isinstance(given, Mapping)
+            values = [*given] if is_list else [given]
+            if not all(map(is_scalar, values)) or (sign in _ORDERS and not values):
                 raise ValueError(
                     f"'where' needs texts, numbers or dates for {column!r}, got "
                     f'{given!r:.60}'
@@ -55,13 +58,14 @@ def as_mapping(where: Where) -> Mapping[str, Any]:
     if isinstance(where, Mapping):
         return where
     by_column: dict[str, dict[str, list[str]]] = {}
-    for text in where if pd.api.types.is_list_like(where) else [where]:
+    for text in where if is_list_like(where) else [where]:
         if not (isinstance(text, str) and (match := _CONDITION.fullmatch(text))):
             raise ValueError(
                 f"'where' takes conditions such as language=de or age<=12, got "
                 f'{text!r:.60}'
             )
         column, sign, value = (part.strip() for part in match.groups())
+        column = next((x for x in by_column if simplify(x) == simplify(column)), column)
         by_sign = by_column.setdefault(column, {})
         by_sign.setdefault(sign.replace('==', '='), []).append(value)
     return by_column
@@ -106,13 +110,10 @@ class _Column:
     def __init__(self, cells: pd.Series) -> None:
         self._name = cells.name
         self._texts = pd.Series([*map(as_text, cells.tolist())], dtype=object)
-        self._has_lists = cells.name == 'tags' or any(
-            isinstance(cell, list | np.ndarray) for cell in cells.tolist()
-        )
 
     def is_any_of(self, values: list[Any]) -> np.ndarray:
         item, code, spellings = self._entries
-        wanted = spellings.get_indexer([comparable(as_text(x)) for x in values])
+        wanted = spellings.get_indexer([_spelling(as_text(x)) for x in values])
         is_found = np.isin(code, wanted)
         return np.bincount(item[is_found], minlength=len(self._texts)) > 0
 
@@ -137,11 +138,13 @@ class _Column:
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray, pd.Index]:
-        """The item and the number of each value, and the values. Lists have several."""
-        texts = self._texts
-        if self._has_lists:
-            texts = texts.map(_BETWEEN_TAGS.split).explode()
-        code, spellings = pd.factorize(texts.map(lambda x: comparable(x.strip())))
+        """The item and the number of each value, and the values.
+
+        A cell such as `Fantasy; Humour` counts whole, and with each of its entries.
+        """
+        entries = self._texts.map(_BETWEEN_ENTRIES.split).explode()
+        texts = pd.concat([self._texts, entries[entries.index.duplicated(keep=False)]])
+        code, spellings = pd.factorize(map_distinct(texts, _spelling))
         return texts.index.to_numpy(), code, spellings
 
     @cached_property
@@ -153,6 +156,11 @@ class _Column:
     @cached_property
     def _dates(self) -> np.ndarray:
         return self._numbers if self._name == 'release' else _as_dates(self._texts)
+
+
+def _spelling(text: str) -> str:
+    text = comparable(text.strip()).removesuffix(' 00:00:00')
+    return _BOOLEANS.get(text, text)
 
 
 def _as_dates(texts: pd.Series) -> np.ndarray:

@@ -1,0 +1,215 @@
+"""The caller's rules, each against the full ranking with some items struck out."""
+
+import copy
+import json
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pandas.testing import assert_frame_equal
+from shop import tables, trained
+
+from torch_geometric_hsal import Targets
+from torch_geometric_hsal.recommender.serving.where import ItemColumns
+
+EVENTS, ITEMS = tables()
+END = EVENTS['time'].max()
+NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
+USERS = ['u3', 'stranger', 'u1', 'other', 'u2']
+ASKED = {'users': USERS, 'on_unknown': 'ignore', **NO_RULES}
+
+
+def lists(frame):
+    return frame.groupby('user')['item'].agg(list).to_dict()
+
+
+@cache
+def ranking():
+    return lists(trained().recommend(k=1000, **ASKED))
+
+
+def test_exclude_for_everyone():
+    sent = {items[0] for items in ranking().values()}
+    assert lists(trained().recommend(exclude=sent, **ASKED)) == {
+        user: [x for x in items if x not in sent][:10]
+        for user, items in ranking().items()
+    }
+
+
+@pytest.mark.parametrize('kind', [dict, pd.DataFrame])
+def test_each_user_has_their_own_rows_of_a_table(kind):
+    own = {'u3': slice(0, 9, 2), 'stranger': slice(1, 4), 'u1': slice(20, 40)}
+    own = {user: ranking()[user][part] for user, part in own.items()} | {'u9': ['i1']}
+    pairs = [(user, item) for user in own for item in own[user]] * 2
+    table = kind(dict(zip(['user', 'item'], map(list, zip(*pairs)))))
+    assert lists(trained().recommend(exclude=table, **ASKED)) == {
+        user: [x for x in items if x not in own.get(user, ())][:10]
+        for user, items in ranking().items()
+    }
+    frame = trained().recommend(among=table, **ASKED)
+    assert lists(frame) == {user: own[user][:10] for user in USERS if user in own}
+    assert frame.attrs['shortened'] == ['u3', 'stranger', 'other', 'u2']
+
+
+def test_a_list_is_shortened_only_if_a_rule_did_it():
+    ask = trained().recommend
+    assert ask(['u1']).attrs['shortened'] == []
+    assert ask(k=1000, **ASKED).attrs['shortened'] == []
+    assert ask(['u1'], 1000).attrs['shortened'] == ['u1']
+    assert ask(history=['i1'], among=['i2']).attrs['shortened'] == [None]
+
+
+def test_max_per_group():
+    group = ITEMS.set_index('item')['group']
+    for user, items in lists(trained().recommend(max_per_group=1, **ASKED)).items():
+        groups = group[ranking()[user]]
+        assert items == groups.index[~groups.duplicated() | groups.isna()][:10].tolist()
+
+
+def test_where_reads_the_columns_of_the_items():
+    ages = ITEMS[['item']].assign(Age=np.arange(len(ITEMS)) % 18)
+    model = copy.deepcopy(trained()).append(EVENTS[:0], ages)
+    where = json.loads('{"age": {"<=": 12}, "item": {"!=": ["i1", "i2"]}}')
+    allowed = set(ages['item'][ages['Age'] <= 12]) - {'i1', 'i2'}
+    assert lists(model.recommend(where=where, **ASKED)) == {
+        user: [x for x in items if x in allowed][:10]
+        for user, items in ranking().items()
+    }
+
+
+COLUMNS = pd.DataFrame(
+    {
+        'Language': ['de', 'DE ', 'en', None],
+        'age': pd.array([6, 12, 16, None], 'Int64'),
+        'Age limit': ['6+', '12', 'adults', '9,5'],
+        'genre': ['Fantasy; Humour', 'fantasy', 'Dark Fantasy', None],
+        'large_print': pd.array([True, False, True, None], 'boolean'),
+        'bought': pd.to_datetime(['2020-01-01', '2021-06-30', '2023-01-01', None]),
+        'release': [0.0, 1.6e9, 1.7e9, np.nan],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ('where', 'rows'),
+    [
+        ({'language': 'de'}, [0, 1]),
+        ({'language': ['en', 'fr']}, [2]),
+        ({'language': []}, []),
+        ({'language': None}, [3]),
+        (['language=en', 'Language == de'], [0, 1, 2]),
+        (['language!=en', 'language!='], [0, 1]),
+        ({'age': 12.0}, [1]),
+        ({'age': {'>': 6, '<=': '16'}}, [1, 2]),
+        ('age<=12', [0, 1]),
+        (['age limit < 12'], [0, 3]),
+        (['age>=12', 'language=de'], [1]),
+        ({'genre': 'Fantasy'}, [0, 1]),
+        ({'genre': {'!=': 'humour'}}, [1, 2, 3]),
+        ({'large_print': True}, [0, 2]),
+        (['large print=no'], [1]),
+        (['bought>=2021-06-30'], [1, 2]),
+        (['bought=2021-06-30'], [1]),
+        ({'bought': {'<': pd.Timestamp('2021-01-01')}}, [0]),
+        (['release>2021-01-01'], [2]),
+        ({}, [0, 1, 2, 3]),
+    ],
+)
+def test_conditions(where, rows):
+    assert np.flatnonzero(ItemColumns(COLUMNS).matching(where)).tolist() == rows
+
+
+@pytest.mark.parametrize(
+    ('where', 'message'),
+    [
+        ({'colour': 'red'}, "'colour', but the items have"),
+        (['age'], 'conditions such as'),
+        (['age=<12'], 'conditions such as'),
+        (12, 'conditions such as'),
+        ({'age': {'~': 1}}, 'compares with'),
+        ({'age': {'<': {'a': 1}}}, 'texts, numbers or dates'),
+        ({'age': {'<': []}}, 'texts, numbers or dates'),
+        (['age<young'], 'a number or a date'),
+        ({'age': {'<': None}}, 'a number or a date'),
+        (['language<3'], "values such as 'de'"),
+        (['bought<2021'], 'with a number'),
+        (['age<2021-01-01'], 'with a date'),
+    ],
+)
+def test_bad_conditions(where, message):
+    with pytest.raises(ValueError, match=message):
+        ItemColumns(COLUMNS).matching(where)
+
+
+def test_recent_events_count_as_if_they_had_been_appended():
+    model, before = trained(), trained().recommend(['u1', 'u2'])
+    new = pd.DataFrame(
+        {'user': 'u1', 'item': ['i7', 'i40'], 'time': [END + 9, END + 5]}
+    )
+    overlapping = pd.concat([new, EVENTS[EVENTS['user'].isin(['u1', 'u2'])][-6:]])
+    frame = model.recommend(['u1', 'u2'], recent=overlapping).set_index('user')
+    assert_frame_equal(frame.loc['u2'], before.set_index('user').loc['u2'], atol=1e-4)
+    assert_frame_equal(model.recommend(['u1', 'u2'], recent=new, at=END), before)
+
+    # Appended events also count in the trends, so only the queries are equal.
+    queries = []
+    for one, recent in [(model, overlapping), (copy.deepcopy(model).append(new), None)]:
+        head = one.network.head
+        with head.register_forward_pre_hook(lambda _, args: queries.append(args[0])):
+            listed = one.recommend(['u1'], 1000, recent=recent)['item']
+        assert not {'i7', 'i40'} & set(listed)
+    torch.testing.assert_close(*queries)
+
+
+@pytest.mark.parametrize('kind', ['timeline', 'paper'])
+def test_recent_ids_follow_the_history(kind):
+    ask = trained(kind).recommend
+    before = ask(['u1'], 1000, **NO_RULES).set_index('item')['score']
+    after = ask(['u1'], 1000, recent=before.index[:1], **NO_RULES).set_index('item')
+    assert set(after.index) == set(before.index[1:])
+    assert not np.allclose(after['score'], before[after.index])
+    assert_frame_equal(ask(history=['i1'], recent=['i7']), ask(history=['i1', 'i7']))
+    stranger = ask(['stranger'], recent=['i1', 'i7'], on_unknown='ignore')
+    assert stranger['item'].tolist() == ask(history=['i1', 'i7'])['item'].tolist()
+
+
+@pytest.mark.parametrize('kind', ['timeline', 'paper'])
+def test_novelty_lists_less_taken_items_and_served_score_agrees(kind):
+    model, counts = trained(kind), EVENTS['item'].value_counts()
+    usual, novel = model.recommend(), model.recommend(novelty=1)
+    assert novel['item'].map(counts).mean() < 0.9 * usual['item'].map(counts).mean()
+    user = torch.arange(len(model.ids.user))
+    targets = Targets(user, torch.full_like(user, len(EVENTS) - 1))
+    best = model.served_score(model.data, targets, novelty=1).topk(10).values
+    np.testing.assert_allclose(novel['score'], best.flatten(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ('asked', 'error', 'message'),
+    [
+        ({'exclude': 'i1'}, TypeError, "'exclude' must be a list"),
+        ({'exclude': ['x']}, KeyError, "Unknown item 'x'"),
+        ({'exclude': {'user': [1], 'item': ['i1']}}, KeyError, 'another type'),
+        ({'exclude': {'user': ['u1'], 'item': []}}, ValueError, 'differ in length'),
+        ({'history': ['i1'], 'among': EVENTS}, TypeError, 'table of users and items'),
+        ({'recent': {'user': ['u1'], 'item': ['x']}}, KeyError, "Unknown item 'x'"),
+        ({'max_per_group': 0}, ValueError, "'max_per_group' must be"),
+        ({'novelty': 1.5}, ValueError, "'novelty' must be a number from 0 to 1"),
+        ({'novelty': np.nan}, ValueError, "'novelty' must be"),
+        ({'min_support': 0}, ValueError, "'min_support' must be"),
+    ],
+)
+def test_bad_rules(asked, error, message):
+    with pytest.raises(error, match=message):
+        trained().recommend(**asked)
+
+
+@pytest.mark.parametrize('name', ['exclude', 'recent'])
+@pytest.mark.parametrize('given', [['x'], {'user': ['u1'], 'item': ['x']}])
+def test_a_warning_names_the_callers_line(name, given):
+    with pytest.warns(UserWarning, match="Unknown item 'x'") as caught:
+        frame = trained().recommend(['u1'], on_unknown='warn', **{name: given})
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_frame_equal(frame, trained().recommend(['u1']))
