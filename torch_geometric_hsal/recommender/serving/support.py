@@ -1,6 +1,7 @@
 """Keeps out of the lists what fewer than `min_support` other people account for."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from ...candidates.people import Search, count_near, count_users
-from ...data import Candidates, EventStore
+from ...data import Candidates, EventStore, Targets
 from ...data.histories import Histories
 from ...data.index import EventIndex
 from ...sampler import CandidateSampler
@@ -44,6 +45,12 @@ class SupportedScorer(Scorer):
             store = _with_private_items(store, is_rare)
         super().__init__(network, store, exclude_seen)
         self.min_support = min_support
+
+    def __call__(self, targets: Targets | Histories) -> Scored:
+        histories = Histories.of(self.store, targets)
+        if histories.segment.index is self.store.index:
+            histories = replace(histories, segment=self.store)
+        return super().__call__(histories)
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         candidates = sampler.propose(histories)

@@ -1,0 +1,125 @@
+"""`min_support`: nothing on a list rests on the histories of too few people."""
+
+import copy
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pandas.testing import assert_frame_equal
+from shop import tables, trained, untrained
+
+from torch_geometric_hsal.candidates.people import Search, count_near, count_users
+from torch_geometric_hsal.data.histories import Histories
+
+each_kind = pytest.mark.parametrize('kind', ['timeline', 'paper'])
+
+COMMON = ['amber', 'birch', 'cold', 'elm']
+OTHERS = ['fern', 'gull', 'heath']
+LOANS = {
+    **{f'u{n}': COMMON for n in range(6)},
+    **{f'v{n}': OTHERS for n in range(5)},
+    # Nobody else has her books, or connects her last two.
+    'bea': ['bees', 'debt', 'divorce', 'bees', 'bees', 'amber', 'heath'],
+    **{f'w{n}': ['pair', 'fern'] for n in range(3)},
+}
+ITEMS = {'item': ['bees', 'wasps'], 'series': ['Hives'] * 2, 'position': [1, 2]}
+
+
+@cache
+def village(kind):
+    events = pd.Series(LOANS).explode().rename_axis('user').reset_index(name='item')
+    return untrained(kind, max_epochs=10).fit(events, ITEMS)
+
+
+def reasons(frame):
+    return dict(zip(frame['item'], frame['reason']))
+
+
+@each_kind
+def test_a_lone_readers_book_leads_to_none_of_her_others(kind):
+    ask = village(kind).recommend
+    assert {'debt', 'divorce'} <= set(ask(history=['bees'], k=20)['item'])
+    found = reasons(ask(history=['bees'], k=20, min_support=3))
+    if kind == 'timeline':
+        assert found.pop('wasps') == 'next in Hives after bees'
+    assert list(found) == [
+        'fern',
+        'amber',
+        'birch',
+        'cold',
+        'elm',
+        'heath',
+        'gull',
+        'pair',
+    ]
+    assert set(found.values()) == {'popular'}
+    for who in ({}, {'history': []}):
+        listed = ask(k=20, min_support=3, **who)['item']
+        assert not {'bees', 'debt', 'divorce'} & set(listed)
+
+
+@each_kind
+def test_what_the_weights_hold_of_her_books_changes_no_list(kind):
+    model = copy.deepcopy(village(kind)).append({'user': [], 'item': []})
+    with torch.no_grad():
+        table = model.network.encoder.item_embedding.weight
+        table[model.ids.item.to_index(['bees', 'debt', 'divorce'])] = 5 * table[:3]
+    for who in ({}, {'history': ['fern', 'bees']}):
+        assert not model.recommend(**who).equals(village(kind).recommend(**who))
+        lists = (x.recommend(min_support=3, **who) for x in (model, village(kind)))
+        assert_frame_equal(*lists)
+
+
+@each_kind
+def test_a_pair_that_one_person_took_ranks_by_popularity_alone(kind):
+    frame = village(kind).recommend(history=['amber'], min_support=3)
+    assert set(frame['item'][:3]) == set(COMMON[1:])
+    assert frame['item'][3:].tolist() == ['fern', 'heath', 'gull', 'pair']
+    assert set(frame['reason'][3:]) == {'popular'}
+    assert frame['score'].is_monotonic_decreasing
+
+
+def test_it_takes_exactly_that_many_other_people():
+    ask = village('timeline').recommend
+    assert reasons(ask(history=['pair'], min_support=3))['fern'] != 'popular'
+    assert reasons(ask(history=['pair'], min_support=4))['fern'] == 'popular'
+    events = {'user': ['x0', 'x1', 'x2'] * 2, 'item': ['rare'] * 3 + ['gull'] * 3}
+    model = copy.deepcopy(village('timeline')).append(events)
+    model.append({'user': ['x0', 'x1'], 'item': ['elm'] * 2})
+    assert reasons(model.recommend(['x2'], min_support=2))['elm'] != 'popular'
+    assert reasons(model.recommend(['x2'], min_support=3))['elm'] == 'popular'
+    assert ask(min_support=100).query('item != "wasps"').empty
+
+
+def test_later_readers_give_no_support_at_an_earlier_time():
+    model, end = copy.deepcopy(trained()), tables()[0]['time'].max()
+    before = model.recommend(min_support=5)
+    model.append(tables()[0].assign(time=end + 1, user=lambda x: x['user'] + 'b'))
+    after = model.recommend(before['user'], min_support=5, at=end)
+    assert_frame_equal(after, before, atol=1e-5)
+
+
+def test_the_counts_are_those_of_plain_sets():
+    store, limit, search = trained()._serving.store, 700, Search(4, 5, 2)
+    events = pd.DataFrame({x: store.columns[x][:limit] for x in ('user', 'item')})
+    events['place'] = events.groupby('user').cumcount()
+    user = events['user'].unique()[:12].astype(int)
+    histories = Histories.find(store, user, np.full(len(user), limit - 1))
+    for own, found in zip(user, count_near(store, histories, search)):
+        last = events['item'][events['user'] == own][-search.num_anchors :]
+        cases = (
+            events[events['item'].isin(last)].groupby('item').tail(search.max_events)
+        )
+        near = cases[cases['user'] != own].merge(events, on='user', suffixes=('_0', ''))
+        near = near[(near['place'] - near['place_0']).abs() <= search.reach]
+        expected = near.groupby('item')['user'].nunique()
+        assert (
+            found.tolist() == expected.reindex(range(len(found)), fill_value=0).tolist()
+        )
+
+    item = np.arange(store.num_items)
+    people = events[events['user'] != user[0]].groupby('item')['user'].nunique()
+    found = count_users(store.public, item, np.full_like(item, user[0]), limit, 6)
+    assert found.tolist() == people.reindex(item, fill_value=0).clip(upper=6).tolist()
