@@ -2,35 +2,48 @@
 
 from argparse import Namespace
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from torch_geometric.data import HeteroData
 
-from ..data import Split, build_graph, leave_one_out, time_split
-from ..evaluation import Rival, evaluate
-from ..evaluation.protocol import without_repeats
+from ..data import IdMaps, Split, build_graph, leave_one_out, time_split
+from ..evaluation import Horizon, Rival, Score
+from ..evaluation.comparison import list_length
+from ..evaluation.protocol import (
+    KS,
+    named_models,
+    rank_and_list,
+    tabulate,
+    without_repeats,
+)
 from ..io import read_recommendations
+from ..recommender import Recommender
+from .destination import check_destination
+from .evaluate_text import as_text
 from .file_options import COMPARE, input_options
-from .inputs import read_file, read_inputs
-from .output import as_columns, as_json, emit, say, show_time
+from .inputs import Inputs, read_file, read_inputs
+from .output import as_json, emit, say, show_time
+from .report.page import write_report
+from .report.trial import Trial
 from .settings import new_model
 from .ties import shuffle_ties, warn_of_ordered_ties
 
 TRAINING = ('seconds', 'epochs', 'targets_per_second')
+#: These are about lists, and a list is made from the whole catalogue.
+OF_LISTS = ('horizon', 'report', 'novelty')
 
 
 def run(args: Namespace) -> None:
-    if args.compare and args.split_at is None:
-        raise ValueError(
-            '--compare needs --split-at: the date when its lists were made'
-        )
+    _check(args)
     model = new_model(args)
     settings = model.settings
+    seed, exclude_seen = settings.seed, settings.exclude_seen
     inputs = read_inputs(args.events, args.items, input_options(args))
     events = inputs.events
     if args.ties == 'shuffle':
-        events = shuffle_ties(events, settings.seed)
+        events = shuffle_ties(events, seed)
     else:
         warn_of_ordered_ties(events)
     data, ids = build_graph(
@@ -42,45 +55,83 @@ def run(args: Namespace) -> None:
         predict=settings.predict,
     )
     split = _split(data, inputs.events, args.split_at)
-    test = without_repeats(split.test) if settings.exclude_seen else split.test
+    test = without_repeats(split.test) if exclude_seen else split.test
     if len(test.targets) == 0:
         raise ValueError(f'there is nothing to test on: {_why_none(split, args)}')
-    rival = None
-    if args.compare:
-        headings = {
-            f'log_{role}': inputs.columns.get(role) for role in ('user', 'item')
-        }
-        lists = read_file(
-            read_recommendations, args.compare, COMPARE, vars(args), **headings
+    rival, horizon = _rival(args, inputs, split, ids, exclude_seen), None
+    if args.horizon:
+        at = args.split_at if isinstance(args.split_at, int) else None
+        horizon = Horizon(
+            data, split, args.horizon, at=at, rival=rival, exclude_seen=exclude_seen
         )
-        if 'user' not in lists:
-            say(f'{args.compare.name} has no users: it counts as one list for everyone')
-        rival = Rival(lists, split, ids, exclude_seen=settings.exclude_seen)
 
     model.fit_split(split)
     if not model.is_main_process:
         return
     say('testing')
-    scores = {'hsal_served': model.served_score, 'hsal': model.score}
-    report: dict[str, Any] = {
-        'results': None,
+    models, k = (
+        named_models(_scores(model, args), split, exclude_seen),
+        list_length(None, rival),
+    )
+    test = rival.test if rival else test
+    rankings = {
+        name: rank_and_list(score, test, max(KS), exclude_seen, args.negatives, seed)
+        for name, score in (rival.beside(models) if rival else models).items()
+    }
+    summary: dict[str, Any] = {
+        'results': tabulate(rankings, test, split.train, KS, exclude_seen),
         'training': {name: getattr(model.training, name) for name in TRAINING},
     }
     if args.negatives:
-        del scores['hsal_served']  # A list is served from the whole catalogue.
-        report['sampled_negatives'] = args.negatives
+        summary['sampled_negatives'] = args.negatives
     if rival:
-        report['comparison'] = asdict(rival.compare(scores, seed=settings.seed))
-        report['results'] = report['comparison'].pop('results')
-    else:
-        report['results'] = evaluate(
-            scores,
-            split,
-            exclude_seen=settings.exclude_seen,
-            num_negatives=args.negatives,
-            seed=settings.seed,
+        summary['comparison'] = asdict(rival.compare_rankings(rankings, k, seed))
+        summary['results'] = summary['comparison'].pop('results')
+    if horizon:
+        summary['horizon'] = asdict(horizon.evaluate(models, baselines=False))
+    emit(as_json(summary) if args.json else as_text(summary, args.split_at))
+    if args.report:
+        trial = Trial(models, rankings, test, horizon, k, exclude_seen, seed)
+        write_report(args, summary, trial, inputs, ids.item)
+        say(f'wrote {args.report}')
+
+
+def _check(args: Namespace) -> None:
+    if args.compare and args.split_at is None:
+        raise ValueError(
+            '--compare needs --split-at: the date when its lists were made'
         )
-    emit(as_json(report) if args.json else _as_text(report, args.split_at))
+    if args.horizon and args.split_at is None:
+        raise ValueError('--horizon needs --split-at: the date when its days begin')
+    for name in OF_LISTS:
+        if args.negatives and getattr(args, name, None):
+            raise ValueError(
+                f'--{name} is about lists from the whole catalogue: leave out '
+                f'--negatives'
+            )
+    if args.report:
+        check_destination(args.report, [args.events, args.items, args.compare])
+
+
+def _scores(model: Recommender, args: Namespace) -> dict[str, Score]:
+    if args.negatives:
+        return {'hsal': model.score}
+    served = partial(model.served_score)
+    return {'hsal_served': served, 'hsal': model.score}
+
+
+def _rival(
+    args: Namespace, inputs: Inputs, split: Split, ids: IdMaps, exclude_seen: bool
+) -> Rival | None:
+    if not args.compare:
+        return None
+    headings = {f'log_{role}': inputs.columns.get(role) for role in ('user', 'item')}
+    lists = read_file(
+        read_recommendations, args.compare, COMPARE, vars(args), **headings
+    )
+    if 'user' not in lists:
+        say(f'{args.compare.name} has no users: it counts as one list for everyone')
+    return Rival(lists, split, ids, exclude_seen=exclude_seen)
 
 
 def _split(data: HeteroData, events: pd.DataFrame, at: int | float | None) -> Split:
@@ -107,45 +158,3 @@ def _why_none(split: Split, args: Namespace) -> str:
     if args.split_at is None:
         return 'no user has three events'
     return 'no user has events on both sides of --split-at'
-
-
-def _as_text(report: dict[str, Any], split_at: int | float | None) -> str:
-    results, comparison = report['results'], report.get('comparison')
-    k = comparison['k'] if comparison else 10
-    counts = {name: row['count'] for name, row in results['hsal'].items()}
-    slices = [name for name in counts if name != 'all' and counts[name]]
-    rows = [
-        ['', f'HR@{k}', f'MRR@{k}', f'NDCG@{k}', *slices],
-        ['(users)', '', '', *(f'{counts[name]:,}' for name in ['all', *slices])],
-    ]
-    for model, by_slice in results.items():
-        values = [by_slice['all'][f'{name}@{k}'] for name in ('hr', 'mrr', 'ndcg')]
-        values += [by_slice[name][f'ndcg@{k}'] for name in slices]
-        rows.append([model, *(f'{value:.4f}' for value in values)])
-
-    target = 'last event' if split_at is None else 'first event after the split'
-    against = 'the whole catalogue'
-    if 'sampled_negatives' in report:
-        against = f'{report["sampled_negatives"]:,} SAMPLED negatives'
-    training = report['training']
-    lines = [
-        f"Each user's {target}, ranked against {against}. Slices show NDCG@{k}.",
-        *as_columns(rows),
-        f'Trained for {training["epochs"]:.1f} epochs in {training["seconds"]:.0f} s, '
-        f'at {training["targets_per_second"]:,.0f} targets a second.',
-    ]
-    if comparison:
-        lines += ['', *_differences(comparison), '', comparison['verdict']]
-    return '\n'.join(lines) + '\n'
-
-
-def _differences(comparison: dict[str, Any]) -> list[str]:
-    k = comparison['k']
-    rows = [['', 'coverage', f'NDCG@{k} less current', '95% interval']]
-    for model, coverage in comparison['coverage'].items():
-        cells = ['', '']
-        if model in comparison['differences']:
-            gain = comparison['differences'][model][f'ndcg@{k}']
-            cells = [f'{gain["mean"]:+.4f}', '{low:+.4f} to {high:+.4f}'.format(**gain)]
-        rows.append([model, f'{coverage:.1%}', *cells])
-    return as_columns(rows)

@@ -19,10 +19,22 @@ def existing_file(text: str) -> Path:
     return path
 
 
-def count(text: str) -> int:
-    if not text.isdecimal() or not 0 < int(text) < 2**31:
-        raise ArgumentTypeError(f'{text!r} is no whole number from 1 up')
+def html_file(text: str) -> Path:
+    """The ending is what has a browser open it, and keeps a slip from hitting data."""
+    path = Path(text).expanduser()
+    if path.suffix.lower() not in ('.html', '.htm'):
+        raise ArgumentTypeError(f'{text!r} does not end in .html')
+    return path
+
+
+def whole_number(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or not least <= int(text) < 2**31:
+        raise ArgumentTypeError(f'{text!r} is no whole number from {least} up')
     return int(text)
+
+
+def count(text: str) -> int:
+    return whole_number(text, least=1)
 
 
 def seconds(text: str) -> float:

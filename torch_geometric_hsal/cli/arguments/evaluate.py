@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..file_options import COMPARE
-from ..values import count, existing_file, split_point
+from ..values import count, existing_file, html_file, split_point, whole_number
 from .shared import add_inputs, add_job, add_training
 
 
@@ -13,6 +13,7 @@ def add_to(jobs: Any) -> None:
         'evaluate loans.csv --items books.csv',
         'evaluate loans.csv --items books.csv --split-at 90%',
         'evaluate loans.csv --split-at 2024-06-01 --compare current.csv',
+        'evaluate loans.csv --split-at 2024-06-01 --horizon 30 --report report.html',
         'evaluate ratings.dat --preset paper --max-time 1200 --negatives 100 --json',
     )
     add_inputs(parser)
@@ -23,6 +24,13 @@ def add_to(jobs: Any) -> None:
         metavar='DATE',
         help='test on what follows this date, or a share of the events such as 90%% '
         "(default: on each user's last event)",
+    )
+    parser.add_argument(
+        '--horizon',
+        type=count,
+        metavar='DAYS',
+        help='also ask whether anything on a list was taken within so many days of '
+        '--split-at',
     )
     parser.add_argument(
         '--ties',
@@ -44,4 +52,17 @@ def add_to(jobs: Any) -> None:
         help='rank against N sampled items, not the whole catalogue',
     )
     parser.add_argument('--json', action='store_true', help='print JSON')
+    parser.add_argument(
+        '--report',
+        type=html_file,
+        metavar='FILE.html',
+        help='also write the findings as one web page, in plain words',
+    )
+    parser.add_argument(
+        '--report-users',
+        type=whole_number,
+        default=4,
+        metavar='N',
+        help="how many users' histories the page shows, without ids (default: 4)",
+    )
     COMPARE.add_to(parser)
