@@ -47,6 +47,22 @@ def test_json(hsal):
     assert report['results']['rules'] == expected['rules']
 
 
+def test_novelty_varies_the_served_lists_alone(hsal):
+    usual, novel = (as_json(hsal(f'{EVALUATE} --json --novelty {x}')) for x in (0, 1))
+    assert novel['novelty'] == 1
+    assert novel['results']['hsal'] == usual['results']['hsal']
+    before, after = (x['results']['hsal_served']['all'] for x in (usual, novel))
+    assert after['commonest@10'] != before['commonest@10']
+
+
+def test_the_table_has_variety_beside_accuracy(hsal):
+    _, header, *rows = (line.split() for line in hsal(EVALUATE).out.splitlines())
+    expected = evaluate({}, leave_one_out(graph()[0]))['rules']['all']
+    (row,) = (row for row in rows if row[0] == 'rules')
+    assert header[-2:] == ['coverage', 'commonest']
+    assert row[-2:] == [format(expected[f'{name}@10'], '.1%') for name in header[-2:]]
+
+
 def test_sampled_negatives_are_labelled(hsal):
     assert '20 SAMPLED negatives' in hsal(f'{EVALUATE} --negatives 20').out
     report = as_json(hsal(f'{EVALUATE} --negatives 20 --split-at 80% --json'))

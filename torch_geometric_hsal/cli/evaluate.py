@@ -42,6 +42,8 @@ def run(args: Namespace) -> None:
     seed, exclude_seen = settings.seed, settings.exclude_seen
     inputs = read_inputs(args.events, args.items, input_options(args))
     events = inputs.events
+    if args.horizon and 'time' not in events:
+        raise ValueError('--horizon counts days, but the log has no dates')
     if args.ties == 'shuffle':
         events = shuffle_ties(events, seed)
     else:
@@ -69,11 +71,8 @@ def run(args: Namespace) -> None:
     if not model.is_main_process:
         return
     say('testing')
-    models, k = (
-        named_models(_scores(model, args), split, exclude_seen),
-        list_length(None, rival),
-    )
-    test = rival.test if rival else test
+    models = named_models(_scores(model, args), split, exclude_seen)
+    test, k = rival.test if rival else test, list_length(None, rival)
     rankings = {
         name: rank_and_list(score, test, max(KS), exclude_seen, args.negatives, seed)
         for name, score in (rival.beside(models) if rival else models).items()
@@ -84,6 +83,8 @@ def run(args: Namespace) -> None:
     }
     if args.negatives:
         summary['sampled_negatives'] = args.negatives
+    if args.novelty:
+        summary['novelty'] = args.novelty
     if rival:
         summary['comparison'] = asdict(rival.compare_rankings(rankings, k, seed))
         summary['results'] = summary['comparison'].pop('results')
@@ -104,7 +105,7 @@ def _check(args: Namespace) -> None:
     if args.horizon and args.split_at is None:
         raise ValueError('--horizon needs --split-at: the date when its days begin')
     for name in OF_LISTS:
-        if args.negatives and getattr(args, name, None):
+        if args.negatives and getattr(args, name):
             raise ValueError(
                 f'--{name} is about lists from the whole catalogue: leave out '
                 f'--negatives'
@@ -116,7 +117,7 @@ def _check(args: Namespace) -> None:
 def _scores(model: Recommender, args: Namespace) -> dict[str, Score]:
     if args.negatives:
         return {'hsal': model.score}
-    served = partial(model.served_score)
+    served = partial(model.served_score, novelty=args.novelty)
     return {'hsal_served': served, 'hsal': model.score}
 
 

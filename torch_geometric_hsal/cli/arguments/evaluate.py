@@ -2,6 +2,7 @@ from typing import Any
 
 from ..file_options import COMPARE
 from ..values import count, existing_file, html_file, split_point, whole_number
+from .recommend import add_novelty
 from .shared import add_inputs, add_job, add_training
 
 
@@ -38,6 +39,7 @@ def add_to(jobs: Any) -> None:
         default='keep',
         help="the order of events of equal time: the file's (default), or a random one",
     )
+    add_novelty(parser)
     rivals = parser.add_mutually_exclusive_group().add_argument
     rivals(
         '--compare',

@@ -39,7 +39,7 @@ def write_report(
         'k': trial.k,
         'baselines': [name for name in BASELINE_NAMES if name in trial.models],
         'min_users': MIN_USERS,
-        'catalogue': _catalogue(inputs.items, ids).to_numpy(),
+        'catalogue': _catalogue(inputs.items, ids).to_numpy().tolist(),
     }
     horizon = summary.get('horizon')
     page = environment.get_template('page.html').render(
