@@ -12,7 +12,7 @@ PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
     *('_jit', '_dates', '_atomic', '_bounds'),
     *('ops', 'data', 'io', 'datasets', 'candidates', 'sampler'),
-    *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'cli'),
+    *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'server', 'cli'),
 ]
 FIT = """
 from torch_geometric_hsal import Recommender, SyntheticSeries

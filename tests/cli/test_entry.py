@@ -13,7 +13,18 @@ HSAL = [sys.executable, '-X', 'importtime', '-m', 'torch_geometric_hsal.cli']
 
 
 @pytest.mark.parametrize(
-    'job', ['', 'inspect', 'fit', 'update', 'recommend', 'forget', 'evaluate']
+    'job',
+    [
+        '',
+        'inspect',
+        'fit',
+        'update',
+        'recommend',
+        'similar',
+        'serve',
+        'forget',
+        'evaluate',
+    ],
 )
 def test_the_examples_in_the_help_parse(hsal, job):
     examples = re.findall(r'^  hsal (.*)', hsal(f'{job} --help').out, re.MULTILINE)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from typing import Any, NoReturn
 
 from .. import __version__
-from .arguments import evaluate, fit, forget, inspect, recommend, update
+from .arguments import evaluate, fit, forget, inspect, recommend, serve, similar, update
 
 
 class _Parser(ArgumentParser):
@@ -28,12 +28,14 @@ def make_parser() -> ArgumentParser:
             'inspect loans.csv --items books.csv',
             'fit loans.csv --items books.csv --out library.hsal',
             'recommend library.hsal --user ann',
+            'similar library.hsal --item 17',
+            'serve library.hsal',
             'update library.hsal today.csv',
             'evaluate loans.csv --items books.csv',
         ],
     )
     parser.add_argument('--version', action='version', version=__version__)
     jobs = parser.add_subparsers(dest='command', required=True, title='commands')
-    for job in (inspect, fit, update, recommend, forget, evaluate):
+    for job in (inspect, fit, update, recommend, similar, serve, forget, evaluate):
         job.add_to(jobs)
     return parser

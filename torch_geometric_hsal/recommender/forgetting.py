@@ -41,8 +41,8 @@ def _is_within(log: EventLog, before: Any, after: Any) -> np.ndarray:
     """Which events lie between the two times, of which either may be missing."""
     if before is None and after is None:
         return np.ones(len(log), bool)
-    end = np.inf if before is None else check_time(before, log)
-    start = -np.inf if after is None else check_time(after, log)
+    end = np.inf if before is None else check_time(before, log, 'before')
+    start = -np.inf if after is None else check_time(after, log, 'after')
     if start >= end:
         raise ValueError(
             "No time lies both after 'after' and before 'before': to forget both ends "

@@ -30,8 +30,16 @@ from .serving import answer
 from .serving.audience import Audience
 from .serving.filters import ItemFilter
 from .serving.lists import ListRules
-from .serving.request import Items, OnUnknown, check_cap, check_length, check_share
-from .serving.similar import similar_items
+from .serving.request import (
+    Items,
+    OnUnknown,
+    as_ids,
+    check_cap,
+    check_length,
+    check_share,
+    look_up,
+)
+from .serving.similar import SimilarRules, similar_items
 from .serving.snapshot import Snapshot
 from .serving.where import Where
 from .settings import Settings
@@ -305,23 +313,56 @@ class Recommender:
         k: int = 10,
         *,
         among: Iterable[Any] | None = None,
-        min_support: int = 3,
+        exclude: Iterable[Any] | None = None,
+        where: Where | None = None,
         on_unknown: OnUnknown = 'raise',
+        skip_unbegun: bool = True,
+        max_per_series: int | None = 3,
+        max_per_group: int | None = None,
+        min_support: int = 3,
     ) -> pd.DataFrame:
         """The items most like each of some items, or else like each of all.
+
+        A list has each work once, and no other edition of its source.
 
         Args:
             items: The items' ids. They need no events.
             k: The length of a list. It is shorter if fewer items qualify.
-            among: Only these items are listed.
-            min_support: Nothing rests on the histories of fewer people than this.
+            among: See :meth:`recommend`, as for the next two, but without tables.
+            exclude: These items are not listed.
+            where: Conditions on the items' columns.
             on_unknown: Whether an unknown id raises `KeyError`, warns or passes.
+            skip_unbegun: Whether another series is listed only by its first volume.
+            max_per_series: The most items of one series in a list, or `None`.
+            max_per_group: The same for one group, such as an author.
+            min_support: Nothing rests on the histories of fewer people than this.
 
         Returns:
             The columns `source`, `rank` (from 1), `item`, `title` (where the items
-            have titles), `score` and `reason`.
+            have titles), `score` and `reason`. `attrs['shortened']` lists the sources
+            that rules left fewer than `k` items.
         """
-        return similar_items(self._serving, items, k, among, min_support, on_unknown)
+        snapshot = self._serving
+        if not snapshot.is_finite:
+            raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
+        ids = snapshot.log.item_ids
+        raw = ids.raw if items is None else as_ids('items', items).unique()
+        sources = look_up(ids, raw, 'item', on_unknown).numpy()
+        rules = SimilarRules(
+            check_length('k', k),
+            ItemFilter.of(
+                snapshot,
+                among=among,
+                exclude=exclude,
+                where=where,
+                on_unknown=on_unknown,
+            ).allowed,
+            bool(skip_unbegun),
+            check_cap('max_per_series', max_per_series) or len(ids),
+            check_cap('max_per_group', max_per_group) or len(ids),
+        )
+        min_support = check_length('min_support', min_support)
+        return similar_items(snapshot, sources[sources >= 0], rules, min_support)
 
     def append(self, events: Table, series: Table | None = None) -> 'Recommender':
         """Takes in new events, users and items, which count at once, without training.
@@ -352,7 +393,8 @@ class Recommender:
         """Removes users, or a span of events, from the log. :meth:`save` it afterwards.
 
         An event goes if it meets all that is given, and a user who has none left goes
-        too. The weights may hold traces of them until a :meth:`fit` starts afresh.
+        too, as does an item of which nothing else is known.
+        The weights may hold traces of them until a :meth:`fit` starts afresh.
 
         Args:
             users: The users' ids.

@@ -1,6 +1,6 @@
 """Answers :meth:`Recommender.similar` from one snapshot."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,8 +8,6 @@ import pandas as pd
 
 from ..._jit import kernel
 from ...data import Catalogue
-from ..training.divergence import NOT_FINITE
-from .request import OnUnknown, as_ids, check_length, look_up
 from .similarity import Pairs, Similarity
 from .snapshot import Snapshot
 
@@ -19,127 +17,116 @@ OFTEN = 3
 _SIMILARITIES: WeakKeyDictionary[Snapshot, Similarity] = WeakKeyDictionary()
 
 
-class _Rules(NamedTuple):
+class SimilarRules(NamedTuple):
+    """The options of that method, with a mask of the items that the caller allows."""
+
     k: int
-    is_offered: np.ndarray
-    work: np.ndarray
-    max_per_series: int
+    allowed: np.ndarray
     skip_unbegun: bool
+    max_per_series: int
+    max_per_group: int
 
 
 def similar_items(
-    snapshot: Snapshot,
-    items: Any,
-    k: int,
-    among: Any,
-    min_support: int,
-    on_unknown: OnUnknown,
-    max_per_series: int | None = 3,
-    skip_unbegun: bool = True,
+    snapshot: Snapshot, sources: np.ndarray, rules: SimilarRules, min_support: int
 ) -> pd.DataFrame:
-    """The table of :meth:`Recommender.similar`, which describes the arguments."""
-    if not snapshot.is_finite:
-        raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
-    log, store, ids = snapshot.log, snapshot.store, snapshot.log.item_ids
-    k, min_support = check_length('k', k), check_length('min_support', min_support)
-    if max_per_series is not None:
-        max_per_series = check_length('max_per_series', max_per_series)
-    raw = ids.raw if items is None else as_ids('items', items).unique()
-    sources = look_up(ids, raw, 'item', on_unknown).numpy()
-    is_offered = store.catalogue.release <= store.columns['time'][-1]
-    if among is not None:
-        listed = look_up(ids, as_ids('among', among), 'item', on_unknown).numpy()
-        is_offered &= np.isin(np.arange(len(ids)), listed)
-    rules = _Rules(
-        k, is_offered, np.arange(len(ids)), max_per_series or k, bool(skip_unbegun)
-    )
-
+    """The lists of some different items, in their order."""
+    log, store, ids = snapshot.log, snapshot.store, snapshot.log.item_ids.raw
     if snapshot not in _SIMILARITIES:
         _SIMILARITIES[snapshot] = Similarity(store, snapshot.network.table)
     similarity = _SIMILARITIES[snapshot]
-    parts = [
-        _lists(snapshot, similarity.pairs(block, min_support), rules)
-        for block in similarity.blocks(sources[sources >= 0])
-    ]
+    is_out = store.catalogue.release <= store.columns['time'][-1]
+    parts, shortened = [], []
+    for block in similarity.blocks(sources):
+        pairs = similarity.pairs(block, min_support)
+        score = pairs.score * is_out[pairs.item]
+        at, rank, is_shortened = _choose(
+            block,
+            pairs.ptr,
+            pairs.item,
+            score,
+            store.catalogue,
+            np.arange(len(ids)),
+            rules,
+        )
+        reason = _explain(snapshot, pairs, at)
+        parts.append((pairs.source[at], rank, pairs.item[at], score[at], reason))
+        shortened += ids.take(block[is_shortened]).tolist()
+
     source, rank, item, score, reason = map(np.concatenate, zip(*parts))
-    columns = {
-        'source': ids.raw.array.take(source),
-        'rank': rank,
-        'item': ids.raw.array.take(item),
-    }
+    columns = {'source': ids.array.take(source), 'rank': rank}
+    columns['item'] = ids.array.take(item)
     if 'title' in log.items:
         columns['title'] = log.items['title'].array.take(item)
-    return pd.DataFrame(columns | {'score': score, 'reason': reason}, copy=False)
-
-
-def _lists(snapshot: Snapshot, pairs: Pairs, rules: _Rules) -> tuple[np.ndarray, ...]:
-    """The source, the rank, the item, the score and the reason of each entry."""
-    score = pairs.score
-    rank = _rank(pairs.source, pairs.item, score, snapshot.store.catalogue, rules)
-    at = np.flatnonzero(rank)
-    first_of_source = np.flatnonzero(np.diff(pairs.source[at], prepend=-1))
-    run = first_of_source.searchsorted(np.arange(len(at)), side='right')
-    at = at[np.lexsort((rank[at], run))]
-    listed = pairs.select(at)
-    return listed.source, rank[at], listed.item, score[at], _explain(snapshot, listed)
+    frame = pd.DataFrame(columns | {'score': score, 'reason': reason}, copy=False)
+    frame.attrs['shortened'] = shortened
+    return frame
 
 
 @kernel
-def _rank(
-    source: np.ndarray,
+def _choose(
+    sources: np.ndarray,
+    ptr: np.ndarray,
     item: np.ndarray,
     score: np.ndarray,
     items: Catalogue,
-    rules: _Rules,
-) -> np.ndarray:
-    """Each pair's rank from 1 in its source's list, or 0 if it is not on it."""
-    rank = np.zeros(len(item), np.int64)
-    listed_for = np.full(len(rules.work), -1)  # By work: the last list that has it.
-    counted_for, count = listed_for.copy(), np.zeros_like(listed_for)  # By series.
-    start = 0
-    for stop in range(1, len(item) + 1):
-        own = source[start]
-        if stop < len(item) and source[stop] == own:
-            continue
-        listed_for[rules.work[own]], size = own, 0
-        for at in start + np.argsort(-score[start:stop], kind='mergesort'):
-            other, series = item[at], items.series[item[at]]
-            if size == rules.k or score[at] <= 0:
+    work: np.ndarray,
+    rules: SimilarRules,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The pairs that are listed, in order; their ranks; and the shortened lists."""
+    chosen, rank = np.empty(len(item), np.int64), np.empty(len(item), np.int64)
+    is_shortened, size = np.zeros(len(sources), np.bool_), 0
+    # What the present list holds. The last entries take the -1 of "none".
+    of_work, of_series, of_group = np.zeros((3, len(work) + 1), np.int32)
+    for row, source in enumerate(sources):
+        first, is_cut = size, False
+        for at in ptr[row] + (-score[ptr[row] : ptr[row + 1]]).argsort(
+            kind='mergesort'
+        ):
+            other = item[at]
+            series, group = items.series[other], items.group[other]
+            if size - first == rules.k or score[at] <= 0:
                 break
-            if not rules.is_offered[other] or listed_for[rules.work[other]] == own:
+            if work[other] == work[source] or of_work[work[other]]:
                 continue
-            if series >= 0:
-                if counted_for[series] != own:
-                    counted_for[series], count[series] = own, 0
-                is_way_in = items.opens_series[other] or series == items.series[own]
-                if count[series] == rules.max_per_series or (
-                    rules.skip_unbegun and not is_way_in
-                ):
-                    continue
-                count[series] += 1
-            listed_for[rules.work[other]] = own
-            rank[at] = size = size + 1
-        start = stop
-    return rank
+            is_way_in = items.opens_series[other] or series == items.series[source]
+            if (
+                not rules.allowed[other]
+                or (series >= 0 and rules.skip_unbegun and not is_way_in)
+                or (series >= 0 and of_series[series] == rules.max_per_series)
+                or (group >= 0 and of_group[group] == rules.max_per_group)
+            ):
+                is_cut = True
+                continue
+            of_work[work[other]] += 1
+            of_series[series] += 1
+            of_group[group] += 1
+            chosen[size], rank[size] = at, size - first + 1
+            size += 1
+        is_shortened[row] = is_cut and size - first < rules.k
+        for other in item[chosen[first:size]]:
+            of_work[work[other]] = of_series[items.series[other]] = 0
+            of_group[items.group[other]] = 0
+    return chosen[:size].copy(), rank[:size].copy(), is_shortened
 
 
-def _explain(snapshot: Snapshot, pairs: Pairs) -> np.ndarray:
+def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> np.ndarray:
     """A shared series is always named. Of the other grounds, the one that weighs most.
 
     No wording tells the histories of one or two people from what the weights say.
     """
     items, catalogue = snapshot.named_items, snapshot.store.catalogue
-    terms, source = pairs.terms, pairs.source
+    terms, source = {k: x[at] for k, x in pairs.terms.items()}, pairs.source[at]
     histories = terms['together'] + terms['embedding']
-    is_content = pairs.score - histories > histories
-    is_later = catalogue.position[pairs.item] > catalogue.position[source]
+    is_content = pairs.score[at] - histories > histories
+    is_later = catalogue.position[pairs.item[at]] > catalogue.position[source]
     grounds = [
         ((terms['series'] > 0) & is_later, 'later in {}', 'series'),
         (terms['series'] > 0, 'earlier in {}', 'series'),
         (is_content & (terms['group'] > 0), 'also from {}', 'group'),
         (is_content, 'described like {}', 'name'),
         (
-            (terms['together'] > 0) & (pairs.people >= OFTEN),
+            (terms['together'] > 0) & (pairs.people[at] >= OFTEN),
             'often taken with {}',
             'name',
         ),

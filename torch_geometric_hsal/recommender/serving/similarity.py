@@ -1,6 +1,5 @@
 """Scores how alike two items are, as a sum of terms that each have a ground."""
 
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import NamedTuple
@@ -23,38 +22,33 @@ NUM_NEAREST = 64
 BLOCK_SIZE = 2**21
 
 
-class Weights(NamedTuple):
-    """What each term counts for."""
+#: What each term counts for.
+WEIGHTS = {
+    'together': 1.0,
+    'embedding': 0.1,
+    'series': 0.3,
+    'group': 0.1,
+    'words': 0.2,
+    'vectors': 0.2,
+}
 
-    together: float = 1.0
-    embedding: float = 0.1
-    series: float = 0.3
-    group: float = 0.1
-    words: float = 0.2
-    vectors: float = 0.2
 
-
-@dataclass(frozen=True)
-class Pairs:
-    """Sources, each in a row, and the items that have something in common with them.
+class Pairs(NamedTuple):
+    """Some sources, and the items that have something in common with them.
 
     Attributes:
+        ptr: The `n`-th source has the pairs `ptr[n]` to `ptr[n + 1] - 1`.
         people: How many took the two together.
-        terms: By the names in `Weights`, what a pair scores on each ground.
+        terms: By the names in `WEIGHTS`, what a pair scores on each ground.
+        score: Their sum.
     """
 
+    ptr: np.ndarray
     source: np.ndarray
     item: np.ndarray
     people: np.ndarray
     terms: dict[str, np.ndarray]
-
-    @property
-    def score(self) -> np.ndarray:
-        return reduce(add, self.terms.values())
-
-    def select(self, at: np.ndarray) -> 'Pairs':
-        terms = {name: term[at] for name, term in self.terms.items()}
-        return Pairs(self.source[at], self.item[at], self.people[at], terms)
+    score: np.ndarray
 
 
 class Similarity:
@@ -88,8 +82,9 @@ class Similarity:
         terms['together'] *= is_supported / scale
         cosine = _products(self._embedding, source, item)
         terms['embedding'] = cosine.clip(0) * is_supported
-        terms = {name: getattr(Weights(), name) * x for name, x in terms.items()}
-        return Pairs(source, item, people, terms)
+        terms = {name: WEIGHTS[name] * x for name, x in terms.items()}
+        ptr = row.searchsorted(np.arange(len(sources) + 1))
+        return Pairs(ptr, source, item, people, terms, reduce(add, terms.values()))
 
 
 def _entries(matrix: csr_array, row: np.ndarray, column: np.ndarray) -> np.ndarray:

@@ -1,0 +1,62 @@
+import socket
+import threading
+import time
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+import uvicorn
+from shop import trained
+
+from torch_geometric_hsal.server.app import make_app
+from torch_geometric_hsal.server.running import OPTIONS
+from torch_geometric_hsal.server.watching import WatchedModel
+
+
+@contextmanager
+def serving(path, token=None):
+    """A client of a real server, which runs on a thread and a loopback port."""
+    app = make_app(WatchedModel(path, min_support=3), token)
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **OPTIONS))
+    with socket.create_server(('127.0.0.1', 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        url = f'http://127.0.0.1:{listener.getsockname()[1]}'
+        (thread := threading.Thread(target=server.run, args=[[listener]])).start()
+        try:
+            with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope='module')
+def client(tmp_path_factory):
+    """Of the shop's model, for tests that change nothing."""
+    trained().save(path := tmp_path_factory.mktemp('served') / 'shop.hsal')
+    with serving(path) as client:
+        yield client
+
+
+@pytest.fixture
+def path(tmp_path):
+    trained().save(tmp_path / 'shop.hsal')
+    return tmp_path / 'shop.hsal'
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    monkeypatch.setattr('torch_geometric_hsal.server.watching.POLL_SECONDS', 0.02)
+    with ExitStack() as servers:
+        yield lambda *args: servers.enter_context(serving(*args))
+
+
+@pytest.fixture
+def wait_until():
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    return wait

@@ -1,0 +1,151 @@
+import copy
+import json
+
+import pandas as pd
+import pytest
+from shop import trained, untrained
+
+from torch_geometric_hsal.server.schemas import MAX_BODY_BYTES
+
+RULES = [
+    {},
+    {'k': 3, 'max_per_group': 1},
+    {
+        'among': ['i1', 'i2', 'i30', 'i31', 'not yet known'],
+        'exclude': ['i2', 'nor this'],
+    },
+    {'where': ['position>=2', 'position<4'], 'skip_unbegun': False},
+    {'max_per_series': 1, 'min_support': 6},
+]
+
+
+def as_answer(table):
+    lines = table[['rank', 'item', 'title', 'score', 'reason']].to_dict('records')
+    return {
+        'items': [line | {'score': round(line['score'], 4)} for line in lines],
+        'shortened': bool(table.attrs['shortened']),
+    }
+
+
+def both_ways(client, route, asked):
+    by_url, by_body = client.get(route, params=asked), client.post(route, json=asked)
+    assert (by_url.status_code, by_url.json()) == (by_body.status_code, by_body.json())
+    return by_url
+
+
+@pytest.mark.parametrize(
+    'asked',
+    [
+        *({'user': 'u5'} | rules for rules in RULES),
+        {'user': 'u5', 'recent': ['i7', 'i8'], 'novelty': 0.5, 'exclude_seen': False},
+        {'history': ['i7', 'i8']},
+        {'user': 'nobody', 'on_unknown': 'ignore'},
+    ],
+)
+def test_recommend_gives_the_models_list(client, asked):
+    answer = both_ways(client, '/recommend', asked)
+    asked = {'min_support': 3, 'on_unknown': 'ignore'} | asked
+    users = [asked.pop('user')] if 'user' in asked else None
+    assert answer.json() == as_answer(trained().recommend(users, **asked))
+    assert answer.json()['items']
+    assert answer.headers['cache-control'] == 'no-store'
+
+
+@pytest.mark.parametrize('rules', RULES)
+def test_similar_gives_the_models_list(client, rules):
+    answer = both_ways(client, '/similar', {'item': 'i3'} | rules).json()
+    assert answer == as_answer(trained().similar(['i3'], on_unknown='ignore', **rules))
+    assert answer['items']
+
+
+@pytest.mark.parametrize(
+    ('route', 'asked', 'status', 'cause'),
+    [
+        ('/recommend', {}, 422, "either 'user' or 'history'"),
+        ('/recommend', {'user': 'u1', 'history': ['i1']}, 422, "either 'user' or"),
+        ('/recommend', {'user': 'nobody'}, 404, "Unknown user 'nobody'"),
+        ('/recommend', {'history': ['i1', 'x']}, 404, "Unknown item 'x'"),
+        ('/recommend', {'user': 'u1', 'recent': ['x']}, 404, "Unknown item 'x'"),
+        ('/recommend', {'user': 'u1', 'k': 101}, 422, 'k: Input should be less'),
+        ('/recommend', {'user': 'u1', 'k': 'ten'}, 422, 'k: Input should be a valid'),
+        ('/recommend', {'user': 'u1', 'novelty': 'nan'}, 422, 'novelty: '),
+        ('/recommend', {'user': 'u1', 'exlude': 'i1'}, 422, 'exlude: Extra'),
+        ('/recommend', {'history': ['i1'] * 1001}, 422, 'at most 1000'),
+        ('/recommend', {'user': 'u1', 'min_support': 2}, 422, 'takes 3 up'),
+        ('/recommend', {'user': 'u1', 'where': ['age<9']}, 422, "the column 'age'"),
+        ('/similar', {}, 422, 'item: Field required'),
+        ('/similar', {'item': 'x'}, 404, "Unknown item 'x'"),
+        ('/similar', {'item': 'i1', 'min_support': 1}, 422, 'takes 3 up'),
+        ('/similar', {'item': 'i1', 'where': ['cheap']}, 422, 'such as language=de'),
+    ],
+)
+def test_a_bad_request_is_told_its_cause(client, route, asked, status, cause):
+    answer = both_ways(client, route, asked)
+    assert answer.status_code == status
+    assert cause in answer.json()['detail']
+
+
+def test_a_repeated_user_is_refused(client):
+    answer = client.get('/recommend?user=u1&user=u2')
+    assert (answer.status_code, answer.json()) == (
+        422,
+        {'detail': 'user: give it once'},
+    )
+
+
+@pytest.mark.parametrize(
+    'body',
+    [
+        *(b'', b'{"user": ', b'[]', b'\xff\xfe', b'{"user": ["u1"]}', b'[' * 5000),
+        *(b'{"user": "u1", "novelty": NaN}', rb'{"user": "\ud800"}', rb'{"\ud800": 1}'),
+        rb'{"user": "u1", "where": ["\ud800=1"]}',
+    ],
+    ids=lambda body: ascii(body[:40]),
+)
+def test_a_broken_body_is_the_clients_fault(client, body):
+    headers = {'content-type': 'application/json'}
+    answer = client.post('/recommend', content=body, headers=headers)
+    assert answer.status_code in (400, 404, 422)
+    assert answer.json()['detail']
+
+
+@pytest.mark.parametrize('has_length', [True, False])
+@pytest.mark.parametrize(('extra', 'status'), [(0, 200), (1, 413)])
+def test_the_limit_on_a_body(client, has_length, extra, status):
+    body = json.dumps({'user': 'u1'}).encode().ljust(MAX_BODY_BYTES + extra)
+    headers = {'content-type': 'application/json'}
+    content = body if has_length else iter([body])
+    answer = client.post('/recommend', content=content, headers=headers)
+    assert answer.status_code == status
+
+
+def test_ids_are_text_whatever_their_type(serve, tmp_path):
+    long = 2**60 + 1
+    rows = [(user, item) for user in (4711, 2, 3, 4) for item in (long, 5)]
+    events = pd.DataFrame([*rows, (7, 5)], columns=['user', 'item'])
+    untrained(max_epochs=1).fit(events).save(tmp_path / 'numbers.hsal')
+    client = serve(tmp_path / 'numbers.hsal')
+    for user in (7, '7'):
+        (entry,) = both_ways(client, '/recommend', {'user': user}).json()['items']
+        assert (entry['item'], entry['title']) == (str(long), None)
+    assert both_ways(client, '/similar', {'item': long}).json()['items']
+    refusal = client.get('/recommend?user=ann').json()
+    assert refusal == {'detail': "Unknown user 'ann'"}  # It names no real one.
+
+
+def test_nothing_rests_on_one_reader(serve, path):
+    new = {'user': ['bea', 'bea'], 'item': ['Bees', 'Debt'], 'time': [2 * 10**9] * 2}
+    model = copy.deepcopy(trained())
+    model.append(pd.DataFrame(new).assign(time=model.events['time'].max())).save(path)
+    client = serve(path)
+    assert 'Debt' in model.recommend(history=['Bees'], k=100)['item'].tolist()
+    assert 'Debt' not in client.get('/recommend?history=Bees&k=100').text
+    assert client.get('/similar?item=Bees').json()['items'] == []
+
+
+def test_the_openapi_page_has_the_routes_and_their_limits(client):
+    assert '/openapi.json' in client.get('/docs').text
+    paths = client.get('/openapi.json').json()['paths']
+    assert set(paths) == {'/recommend', '/similar', '/health'}
+    parameters = {x['name']: x for x in paths['/recommend']['get']['parameters']}
+    assert parameters['k']['schema']['maximum'] == 100

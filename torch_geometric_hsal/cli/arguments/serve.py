@@ -1,0 +1,44 @@
+from argparse import ArgumentTypeError
+from typing import Any
+
+from ..values import count, existing_file
+from .shared import add_job
+
+
+def add_to(jobs: Any) -> None:
+    parser = add_job(
+        jobs,
+        'serve MODEL',
+        'answer requests over HTTP, and follow the model file as it is replaced',
+        'serve library.hsal',
+        'serve library.hsal --port 8080 --workers 4',
+    )
+    add = parser.add_argument
+    add('model', type=existing_file, metavar='MODEL', help='from hsal fit')
+    add(
+        '--host',
+        default='127.0.0.1',
+        help='the address to listen on; any but loopback needs a token in HSAL_TOKEN '
+        '(default: 127.0.0.1)',
+    )
+    add('--port', type=_port, default=8000, help='0 takes a free one (default: 8000)')
+    add(
+        '--workers',
+        type=count,
+        default=1,
+        metavar='N',
+        help='processes, each with a core and a copy of the model (default: 1)',
+    )
+    add(
+        '--min-support',
+        type=count,
+        default=3,
+        metavar='N',
+        help='nothing rests on the histories of fewer people (default: 3)',
+    )
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise ArgumentTypeError(f'{text!r} is no port from 0 to 65535')
+    return int(text)

@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Any
+
+from ..values import count, existing_file
+from .recommend import add_item_rules
+from .shared import add_job
+
+
+def add_to(jobs: Any) -> None:
+    parser = add_job(
+        jobs,
+        'similar MODEL (--item ID... | --all)',
+        'print the items most like some items, with reasons, as CSV',
+        'similar library.hsal --item 17 42 -k 5',
+        'similar library.hsal --all --out more-like-this.csv',
+    )
+    add = parser.add_argument
+    add('model', type=existing_file, metavar='MODEL', help='from hsal fit')
+    which = parser.add_mutually_exclusive_group(required=True).add_argument
+    which('--item', nargs='+', action='extend', metavar='ID', help='for these items')
+    which('--all', action='store_true', help='for every item')
+    add('-k', type=count, default=10, help='the length of a list (default: 10)')
+    add_item_rules(parser)
+    number: dict[str, Any] = {'type': count, 'metavar': 'N'}
+    add(
+        '--min-support',
+        default=3,
+        help='nothing rests on the histories of fewer people (default: 3)',
+        **number,
+    )
+    add(
+        '--max-per-series',
+        default=3,
+        help='the most of one series (default: 3)',
+        **number,
+    )
+    add('--max-per-group', help='the most of one author or brand', **number)
+    add(
+        '--allow-unbegun',
+        action='store_true',
+        help='also list the later volumes of other series',
+    )
+    add(
+        '--on-unknown',
+        choices=['raise', 'warn', 'ignore'],
+        default='raise',
+        help='what an unknown item causes (default: raise)',
+    )
+    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
+    add('--json', action='store_true', help='write JSON Lines, with text unchanged')

@@ -1,0 +1,1 @@
+"""`hsal serve`: one model file behind HTTP. It needs the extra `[serve]`."""

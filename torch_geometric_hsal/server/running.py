@@ -1,0 +1,44 @@
+"""Runs the application under uvicorn, in one process or in several."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import uvicorn
+from starlette.types import ASGIApp
+
+from .access import token_for
+from .app import make_app
+from .served import Served
+from .watching import WatchedModel
+
+#: uvicorn starts a worker from a function's name, so its arguments go through this.
+_ARGUMENTS = 'HSAL_WORKER_ARGUMENTS'
+
+OPTIONS: dict[str, Any] = {
+    # Both would write URLs, with their ids, to the log.
+    'access_log': False,
+    'ws': 'none',
+    'lifespan': 'on',
+    # A worker is silent for long while it imports torch or loads a large model.
+    'timeout_worker_healthcheck': 300,
+}
+
+
+def serve(path: Path, host: str, port: int, workers: int, min_support: int) -> None:
+    """Answers until it is interrupted. What keeps it from starting is raised here."""
+    token_for(host)
+    if workers > 1:  # Or each worker would fail with a traceback of its own.
+        Served(path, min_support)
+    os.environ[_ARGUMENTS] = json.dumps([str(path), host, min_support])
+    name = f'{__name__}:{worker_app.__name__}'
+    uvicorn.run(name, factory=True, host=host, port=port, workers=workers, **OPTIONS)
+
+
+def worker_app() -> ASGIApp:
+    """The application of one process, with a model of its own."""
+    path, host, min_support = json.loads(os.environ[_ARGUMENTS])
+    torch.set_num_threads(1)  # One list is too little work to share.
+    return make_app(WatchedModel(Path(path), min_support), token_for(host))

@@ -1,0 +1,88 @@
+"""Follows a model file that other jobs replace."""
+
+import gc
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from .log import logger, traced
+from .schemas import Health
+from .served import Served
+
+#: The file is looked at so often.
+POLL_SECONDS = 0.5
+
+
+class _Version(NamedTuple):
+    """Tells a file from the next. A `chmod` that makes it readable is a change too."""
+
+    inode: int
+    size: int
+    written: float
+    changed: float
+
+    @classmethod
+    def of(cls, path: Path) -> '_Version':
+        try:
+            status = path.stat()
+        except OSError:  # Loading it says why.
+            return cls(0, 0, 0, 0)
+        return cls(status.st_ino, status.st_size, status.st_mtime, status.st_ctime)
+
+
+class WatchedModel:
+    """The last good model that a path has held.
+
+    Attributes:
+        served: A request takes it once, and so reads one model from start to end.
+        health: When it was written, and whether the file still holds it.
+    """
+
+    served: Served
+    health: Health
+
+    def __init__(self, path: Path, min_support: int) -> None:
+        self._path, self._min_support = path, min_support
+        self._load(_Version.of(path))
+
+    def refresh(self) -> None:
+        """Changes over to the file if it is new and good. A bad one is tried once."""
+        if (version := _Version.of(self._path)) == self._tried:
+            return
+        try:
+            self._load(version)
+        except Exception as error:
+            # Those of the reader name the file and its fault, and no id.
+            is_known = isinstance(error, OSError | ValueError)
+            logger.error(
+                'Keeping the old model: %s', error if is_known else traced(error)
+            )
+            self.health = Health(status='stale', written=self.health.written)
+        else:
+            logger.info('Changed over to the model written %s', self.health.written)
+        gc.collect()  # A model's cycles would hold its arrays until some later time.
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Refreshes on a thread of its own, so that requests go on during a load."""
+        ends = threading.Event()
+
+        def watch() -> None:
+            while not ends.wait(POLL_SECONDS):
+                self.refresh()
+
+        (thread := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            ends.set()
+            thread.join()
+
+    def _load(self, version: _Version) -> None:
+        self._tried = version
+        self.served = Served(self._path, self._min_support)
+        written = datetime.fromtimestamp(version.written, UTC)
+        self.health = Health(status='ok', written=written.isoformat())
