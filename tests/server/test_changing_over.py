@@ -4,6 +4,7 @@ import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from shop import trained
 
 from torch_geometric_hsal.server.watching import WatchedModel
