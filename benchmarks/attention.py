@@ -10,6 +10,7 @@ each edge has that many random features.
 """
 
 import argparse
+import json
 import statistics
 import time
 from collections.abc import Callable
@@ -141,6 +142,7 @@ def main() -> None:
     parser.add_argument('--paper', type=int, default=64, help='targets a batch')
     parser.add_argument('--timeline', type=int, default=1024, help='targets a batch')
     parser.add_argument('--repeats', type=int, default=10, help='steps a round')
+    parser.add_argument('--json', action='store_true', help='also print JSON Lines')
     args = parser.parse_args()
     device = torch.device(args.device)
     torch.manual_seed(0)
@@ -170,6 +172,8 @@ def main() -> None:
             '-' if bandwidth is None else f'{moved / times[1] / bandwidth:.1%}',
         ]
         print(f'| {" | ".join(cells)} |')
+        if args.json:
+            print(json.dumps({'preset': preset, 'seconds': times, 'bytes': peaks}))
 
 
 if __name__ == '__main__':
