@@ -58,9 +58,8 @@ def _train(args: Namespace, checkpoint: Path) -> tuple[Recommender, str | None]:
         events, items = model.events, model.items
     else:
         model = new_model(args)
-        events, items = inputs = read_inputs(
-            args.events, args.items, input_options(args)
-        )
+        inputs = read_inputs(args.events, args.items, input_options(args))
+        events, items = inputs.rows, inputs.items
         Recipe.of_files(args, inputs).keep_in(model)
 
     if checkpoint.exists():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..data.seen_only import SEEN_ONLY, split_seen_only
 from ..io import read_events, read_items
 from ..io.messages import Message, ReadError, RowsWarning
 from .file_options import FORMAT, ITEM_COLUMNS, ITEMS, LOG, FileOptions, Options
@@ -15,8 +16,11 @@ from .output import say
 
 
 class Inputs(NamedTuple):
+    """`rows` are the events and, in among them, those rows that are only seen."""
+
     events: pd.DataFrame
     items: pd.DataFrame | None
+    rows: pd.DataFrame
 
     @property
     def columns(self) -> dict[str, str]:
@@ -44,12 +48,23 @@ class Earlier(NamedTuple):
             'legacy': self.legacy,
         }
 
+    def item_keywords(self, log_columns: dict[str, str], options: Options) -> Options:
+        """Those of `read_items`, which knows a log by the heading of its users."""
+        more = self.keywords(self.item_columns, options, 'text', 'tags')
+        more['include'].append('work')
+        if 'user' in log_columns:
+            user = {'user': log_columns['user']}
+            more['earlier_columns'] = user | (self.item_columns or {})
+        return more
+
 
 def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
     earlier = Earlier()
-    events = read_log(log, options, earlier)
+    rows = read_log(log, options, earlier)
+    if (events := only_events(rows)).empty:
+        raise ValueError(f'{log.name}: no rows are left; --min-rating drops the last')
     if catalogue is None:
-        return Inputs(events, items_in_log(log, events, options, earlier))
+        return Inputs(events, items_in_log(log, events, options, earlier), rows)
     items = read_catalogue(catalogue, events, options, earlier)
     taken = events['item'].drop_duplicates()
     unlisted = taken[~taken.isin(items['item'])]
@@ -66,41 +81,46 @@ def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
             f'standalone',
             stacklevel=2,
         )
-    return Inputs(events, items)
+    return Inputs(events, items, rows)
 
 
 def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
-    events = read_file(
-        read_events,
-        path,
-        LOG,
-        options,
-        **earlier.keywords(earlier.columns, options, 'rating', 'kind'),
-    )
-    report = events.attrs['report']
-    say(f'{path.name}: {len(events):,} events in {report["rows"]:,} rows')
-    return events
+    """The events, and the rows that are only seen."""
+    more = earlier.keywords(earlier.columns, options, 'rating', 'kind')
+    more['include'].append(SEEN_ONLY)
+    rows = read_file(read_events, path, LOG, options, **more)
+    num_seen = int(rows[SEEN_ONLY].sum()) if SEEN_ONLY in rows else 0
+    num_rows = rows.attrs['report']['rows']
+    say(f'{path.name}: {len(rows) - num_seen:,} events in {num_rows:,} rows')
+    if num_seen:
+        say(f'{path.name}: {num_seen:,} row(s) below --min-rating count as seen')
+    return rows
+
+
+def only_events(rows: pd.DataFrame) -> pd.DataFrame:
+    events = split_seen_only(rows)[0].drop(columns=SEEN_ONLY, errors='ignore')
+    return events.reset_index(drop=True)
 
 
 def read_catalogue(
-    path: Path, events: pd.DataFrame, options: Options, earlier: Earlier
+    path: Path, events: pd.DataFrame | None, options: Options, earlier: Earlier
 ) -> pd.DataFrame:
-    headings = events.attrs['report']['columns']
-    more = ITEM_COLUMNS.pick(options) | earlier.keywords(
-        earlier.item_columns, options, 'text', 'tags'
-    )
-    more['include'] += ['work', 'others']
+    """Without `events`, the earlier logs say what the items' ids are."""
+    log = {} if events is None else events.attrs['report']
+    headings = log.get('columns', earlier.columns or {})
+    more = ITEM_COLUMNS.pick(options) | earlier.item_keywords(headings, options)
+    more['include'].append('others')
     if 'namesakes' in headings:  # They are to have the ids that the log gave them.
-        known = [events[['item']].drop_duplicates(), earlier.items]
-        more['earlier_items'] = pd.concat(known)[['item']]
+        known = [x[['item']] for x in (events, earlier.items) if x is not None]
+        more['earlier_items'] = pd.concat(known).drop_duplicates()
     else:
         more['namesakes'] = ''
     items = read_file(
-        read_items, path, ITEMS, options, log_item=headings['item'], **more
+        read_items, path, ITEMS, options, log_item=headings.get('item'), **more
     )
-    log, own = events.attrs['report'], items.attrs['report']
-    is_log = all(log[key] == own[key] for key in ('file', 'rows'))
-    if is_log or headings.get('user') in items:  # Its other columns tell of people.
+    own = items.attrs['report']
+    if all(log.get(key) == own[key] for key in ('file', 'rows')):
+        # This is the log. If it is one person's, it has no users to show that.
         items = items.drop(columns=own['others'])
         items.attrs['report']['others'] = []
     return items
@@ -122,13 +142,15 @@ def items_in_log(
         for key in (*FORMAT, 'keep', 'drop', 'date_order')
         if key in options
     }
-    shared |= earlier.keywords(earlier.item_columns, options, 'text', 'tags')
-    shared['include'].append('work')
+    shared |= earlier.item_keywords(report['columns'], options)
     shared['encoding'] = report.get('encoding', options.get('encoding'))
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):
         warnings.simplefilter('ignore', RowsWarning)  # They were said of the events.
         items = read_items(path, item=report['columns']['item'], **columns, **shared)
+    for role, heading in items.attrs['report']['columns'].items():
+        if role in ('text', 'tags') and role not in columns and not earlier.columns:
+            say(f"{path.name}: took {heading!r} as the items' {role} (see --{role})")
     return items[items['item'].isin(events['item'])].reset_index(drop=True)
 
 

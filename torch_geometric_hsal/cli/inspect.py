@@ -22,7 +22,7 @@ def run(args: Namespace) -> None:
         raise ValueError(
             f'{args.write_series} exists and may hold corrections: move it'
         )
-    events, items = read_inputs(args.events, args.items, input_options(args))
+    events, items, _ = read_inputs(args.events, args.items, input_options(args))
     warn_of_ordered_ties(events)
     catalogue = _catalogue(events, items)
     facts = _facts(events, catalogue)

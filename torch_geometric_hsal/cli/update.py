@@ -12,13 +12,15 @@ from ..recommender import Recommender
 from ..recommender.future_times import FutureTimeWarning
 from .destination import check_destination, taking_turns
 from .file_options import Options
-from .inputs import items_in_log, read_catalogue, read_log
+from .inputs import items_in_log, only_events, read_catalogue, read_log
 from .output import say
 from .recipe import Recipe
 from .typed_ids import as_model_ids
 
 
 def run(args: Namespace) -> None:
+    if not (args.events or args.items):
+        raise ValueError('there is nothing to add: give EVENTS, --items FILE or both')
     check_destination(args.model, [args.events, args.items])
     with taking_turns(args.model):
         model = Recommender.load(args.model)
@@ -31,17 +33,23 @@ def take_in(model: Recommender, args: Namespace) -> str:
     """Appends the files that `args` names. Returns what to say once that is saved."""
     recipe, ids = Recipe.of_model(model), model.ids
     options, earlier = recipe.options_for(args), recipe.earlier_for(args, model)
-    events, items = read_log(args.events, options, earlier), None
+    rows, events, items = pd.DataFrame({'user': [], 'item': []}), None, None
+    if args.events:
+        rows = read_log(args.events, options, earlier)
+        events = only_events(rows)
     if args.items:
+        if events is None and earlier.columns is None and recipe.item_heading:
+            earlier = earlier._replace(columns={'item': recipe.item_heading})
         items = read_catalogue(args.items, events, options, earlier)
         if recipe.groups_are_namesakes:  # The file may spell an author another way.
             replace(recipe, groups_are_namesakes=False).keep_in(model)
-    elif not recipe.has_items_file:
+    elif events is not None and not recipe.has_items_file:
         items = items_in_log(args.events, events, options, earlier)
 
-    events['user'] = as_model_ids(events['user'], ids.user)
-    events['item'] = as_model_ids(events['item'], ids.item)
-    undescribed = events['item'][ids.item.find(events['item']).numpy() < 0]
+    rows['user'] = as_model_ids(rows['user'], ids.user)
+    rows['item'] = as_model_ids(rows['item'], ids.item)
+    taken = only_events(rows)['item']
+    undescribed = taken[ids.item.find(taken).numpy() < 0]
     if items is not None:
         from_titles = items.attrs['report']['series_from'] == 'titles'
         items['item'] = as_model_ids(items['item'], ids.item)
@@ -56,24 +64,27 @@ def take_in(model: Recommender, args: Namespace) -> str:
             f'{undescribed.iloc[0]!r}, count as standalone until --items lists them'
         )
 
-    _warn_of_unused_columns(model, args, options)
     before = len(model.events)
-    _append(model, events, items, args)
-    added = len(model.events) - before
+    _append(model, _without_unused_columns(rows, model, args, options), items, args)
+    added, new_items = len(model.events) - before, len(model.ids.item) - len(ids.item)
+    if events is None:
+        return f'added {new_items:,} items'
     return (
         f'added {added:,} events ({len(events) - added:,} were known), '
-        f'{len(model.ids.user) - len(ids.user):,} users and '
-        f'{len(model.ids.item) - len(ids.item):,} items'
+        f'{len(model.ids.user) - len(ids.user):,} users and {new_items:,} items'
     )
 
 
-def _warn_of_unused_columns(
-    model: Recommender, args: Namespace, options: Options
-) -> None:
-    for name in ('rating', 'kind'):
+def _without_unused_columns(
+    rows: pd.DataFrame, model: Recommender, args: Namespace, options: Options
+) -> pd.DataFrame:
+    """Leaves out the ratings and kinds that the model lacks, and warns if it must."""
+    unused = pd.Index(['rating', 'kind']).difference(model.events.columns, sort=False)
+    for name in unused:
         is_filter = name == 'rating' and 'min_rating' in options
-        if getattr(args, name, None) and not is_filter and name not in model.events:
+        if getattr(args, name, None) and not is_filter:
             say(f'warning: --{name} is ignored, as the model has no {name}s: fit anew')
+    return rows.drop(columns=unused, errors='ignore')
 
 
 def _append(

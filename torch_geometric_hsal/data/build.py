@@ -14,6 +14,7 @@ from .event_log import EventLog
 from .feedback import as_kinds
 from .ids import IdMap, IdMaps, number_ids
 from .schema import ALWAYS_OUT, INTERACTS, Schema
+from .seen_only import split_seen_only
 from .store import EventStore
 from .structure import add_reverse_edges, add_series, rank_events, share_event_attrs
 from .tables import Table
@@ -57,7 +58,8 @@ def build_graph(
             targets, and leave their items on offer. It implies `feedback`.
 
     Returns:
-        The graph, whose edge `i` is row `i` of `events`, and its raw ids.
+        The graph, whose edge `i` is row `i` of `events`, and its raw ids. Rows that
+        a column `seen_only` marks are no events, and are left out first.
 
     Example:
         >>> data, ids = build_graph(
@@ -74,6 +76,7 @@ def build_graph(
     attrs: dict[str, torch.Tensor] = {}
     if isinstance(events, TemporalData):
         events, attrs = _from_temporal(events)
+    events = split_seen_only(events)[0]
     log = EventLog.of(
         events,
         series,

@@ -11,6 +11,7 @@ from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import known_by_order, known_by_time
 from .properties import ROLES, joined
+from .seen_only import SeenOnly, split_seen_only
 from .tables import Table, as_frame, check_events, check_items
 from .words import Words
 
@@ -28,6 +29,7 @@ class EventLog:
         item_ids: The items' raw ids.
         words: What is written about the items, where that is used.
         feedback: How ratings and kinds are read.
+        seen_only: The rows that are no events, and only keep their items off lists.
     """
 
     columns: dict[str, np.ndarray]
@@ -36,6 +38,7 @@ class EventLog:
     item_ids: IdMap
     words: Words | None = None
     feedback: Feedback = field(default_factory=Feedback)
+    seen_only: SeenOnly = field(default_factory=SeenOnly)
 
     @classmethod
     def of(
@@ -54,6 +57,7 @@ class EventLog:
         `content` keeps all columns of the items, and `words` reads their text.
         `feedback` names which of `rating` and `kind` to keep; see `Feedback.fit`.
         """
+        events, seen = split_seen_only(events)
         rows = check_events(events, feedback)
         if rows.empty:
             raise ValueError(
@@ -69,7 +73,8 @@ class EventLog:
         vectors = Words.fit(items) if words else None
         reading = Feedback.fit(rows, predict, earlier or Feedback())
         columns = _columns(rows, user, item, reading)
-        return cls(columns, items, user_ids, item_ids, vectors, reading)
+        seen_only = SeenOnly().append(seen, predict, 'time' in rows)
+        return cls(columns, items, user_ids, item_ids, vectors, reading, seen_only)
 
     @property
     def time(self) -> np.ndarray | None:
@@ -93,7 +98,9 @@ class EventLog:
 
         Users and items keep their indices, and new ones follow them.
         """
+        events, seen = split_seen_only(events)
         rows = check_events(events, self.feedback.names)
+        self.feedback.warn_of_unread(events)
         if not rows.empty and ('time' in rows) != (self.time is not None):
             raise ValueError(
                 "The new events have a column 'time' and the log has none, so they "
@@ -114,12 +121,23 @@ class EventLog:
         items = items.reindex(range(len(item_ids)))
         words = self.words and self.words.updated(items, listed)
         feedback = self.feedback.extended(rows)
-        log = EventLog(self.columns, items, user_ids, item_ids, words, feedback)
+        seen_only = self.seen_only.append(seen, feedback.predict, self.time is not None)
+        ids = (user_ids, item_ids)
+        log = EventLog(self.columns, items, *ids, words, feedback, seen_only)
         if rows.empty:
             return log
         user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
         new = replace(log, columns=_columns(rows, user.numpy(), item.numpy(), feedback))
         return log._merge(new.oldest_first())
+
+    def following(self, earlier: 'EventLog') -> 'EventLog':
+        """With the `seen_only` rows of an earlier log, but for users who are gone."""
+        raw, has_times = earlier.user_ids.raw, self.time is not None
+        rows = earlier.seen_only.without(raw[self.user_ids.find(raw).numpy() < 0])
+        table = rows.table()
+        if has_times and 'time' not in table:
+            table['time'] = self.columns['time'].min()
+        return replace(self, seen_only=self.seen_only.append(table, None, has_times))
 
     def _merge(self, new: 'EventLog') -> 'EventLog':
         if self.time is None:

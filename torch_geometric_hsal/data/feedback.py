@@ -77,7 +77,7 @@ class Feedback:
             for kind in sorted(set(predict) - set(counts.index)):
                 raise ValueError(
                     f"'predict' names the kind {kind!r}, but the events have "
-                    f'{counts.index.tolist() or "no column of kinds"}'
+                    f'{counts.index.tolist() or "no usable column of kinds"}'
                 )
         if kinds is None and len(counts):
             order = counts.sort_values(ascending=False, kind='stable').index
@@ -99,7 +99,28 @@ class Feedback:
             return self
         known = self.kinds.raw.tolist()
         new = sorted(set(rows['kind'].dropna().unique()) - set(known))
+        if new and len(known + new) > MAX_KINDS:
+            raise ValueError(
+                f'The events bring {len(new)} new kind(s), such as {new[-1]!r}, to the '
+                f"model's {len(known)}, and it holds {MAX_KINDS} at most: give rare "
+                f'kinds one name, or leave their rows out'
+            )
         return replace(self, kinds=IdMap(known + new))
+
+    def warn_of_unread(self, events: pd.DataFrame) -> None:
+        """Warns, once for both, of ratings and kinds that the log has no place for."""
+        unread = [
+            name
+            for name in ('rating', 'kind')
+            if name not in self.names and name in events
+            if events[name].notna().any(axis=None)
+        ]
+        if unread:
+            warnings.warn(
+                f"The events' {' and '.join(f'{name}s' for name in unread)} are "
+                f'ignored, as the model was fitted without: fit anew to use them',
+                stacklevel=4,
+            )
 
     def log_columns(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """`rating` as given, or NaN, and the number of each `kind`, or -1."""

@@ -1,11 +1,13 @@
 """Giving each kept row of a log its time."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import simplify
 from torch_geometric_hsal.io.filters import Selection
-from torch_geometric_hsal.io.messages import Option, Part
+from torch_geometric_hsal.io.messages import Option, Part, ReadError
 from torch_geometric_hsal.io.table import ABSENT, Table, as_text
 from torch_geometric_hsal.io.time_columns import TimeColumns
 from torch_geometric_hsal.io.times import Times, parse_times
@@ -33,8 +35,11 @@ def read_times(
     table.refuse(values, unread & ~gaps, *problem, *leave)
 
     stand_in = columns.undated if undated is None else undated
+    order = date_order or times.date_order
+    if stand_in and (aside := np.isnan(times.seconds) & rows.aside).any():
+        with suppress(ReadError):  # Rows that were dropped must not stop the others.
+            times.seconds[aside] = _stand_in(table, stand_in, time_format, order)[aside]
     if gaps.any() and stand_in:
-        order = date_order or times.date_order
         times.seconds[gaps] = _stand_in(table, stand_in, time_format, order)[gaps]
     table.refuse(
         values,

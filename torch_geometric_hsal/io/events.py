@@ -19,6 +19,7 @@ from torch_geometric_hsal.io.id_columns import (
 from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
 from torch_geometric_hsal.io.order import ORDERS, find_order, warn_of_tied_days
+from torch_geometric_hsal.io.seen_only import with_seen_only
 from torch_geometric_hsal.io.statuses import count_statuses, warn_of_wishes
 from torch_geometric_hsal.io.table import Table
 from torch_geometric_hsal.io.time_columns import choose_time
@@ -81,6 +82,8 @@ def read_events(
         sheet: The sheet of a workbook that holds several tables.
         include: Any of `'rating'` and `'kind'`: the further columns to return,
             if the file has them. An unusable one is ignored with a warning.
+            With `'seen_only'`, the rows that `min_rating` drops are returned too,
+            and marked in that column: a recommender then keeps them off lists.
         kind: The column that says what kind an event is, for `include`.
         undated: The time of the rows that have none: a column, or one date for
             all. By default another column of times, unless `time` is given.
@@ -128,11 +131,12 @@ def read_events(
     table.say_choice('time', when.time, when.others)
     _warn_of_lost_columns(table)
 
+    include = [include] if isinstance(include, str) else [*include]
     rated = None
     if min_rating is not None:
         if (rated := table.find('rating', rating)) is None:
             raise table.missing('rating')
-        rows.at_least(rated, min_rating)
+        rows.at_least(rated, min_rating, set_aside='seen_only' in include)
     rows.reach(at_least)
     titles = items = table.ids(item)
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
@@ -152,7 +156,8 @@ def read_events(
             rows, when, undated, time_format, date_order
         )
     order = order or find_order(seconds, user_codes)
-    events = np.flatnonzero(rows.kept)[:: -1 if order == 'newest-first' else 1]
+    step = -1 if order == 'newest-first' else 1
+    events = np.flatnonzero(rows.kept)[::step]
     events = events[np.argsort(seconds[events], kind='stable')]
 
     if collapse_repeats:
@@ -174,7 +179,8 @@ def read_events(
         if order not in ORDERS and not (seconds[events] % 86400).any():
             warn_of_tied_days(table, frame)
     taken = [user, item, when.time, when.clock]
-    extras = read_extras(rows, include, {'rating': rating, 'kind': kind}, taken)
+    named = {'rating': rating, 'kind': kind, 'seen_only': ''}
+    extras = read_extras(rows, include, named, taken)
     for role, values in extras.items():
         frame[role] = values.to_numpy()[events]
     columns = {
@@ -183,6 +189,10 @@ def read_events(
         **{'namesakes': namesakes, 'rating': rated},
         **{role: values.name for role, values in extras.items()},
     }
+    if rows.aside.any():
+        ids = {'user': users, 'item': items}
+        kind = columns.get('kind') or table.as_before('kind')
+        frame = with_seen_only(frame, events, rows, ids, seconds, kind, step)
     title_headings = [*NAMES['title'], *['name'] * (is_one_user and not legacy)]
     frame.attrs['report'] = {
         **table.source,

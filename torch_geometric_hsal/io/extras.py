@@ -4,7 +4,7 @@ Tables may have anything under these headings, so an unusable column is ignored.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from torch_geometric_hsal.io.filters import Selection, as_numbers, comparable
 from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.table import ABSENT, map_distinct
 
-_MAX_KINDS = 50
+_MAX_KINDS = 64  # As many as a model holds.
 # Goodreads and Book-Crossing write 0 for a book that was not rated.
 _ZERO_IS_NONE = ('myrating', 'bookrating')
 # In a log, these are the user's own words, written after the event.
@@ -45,20 +45,21 @@ class _Unusable(ValueError):
 
 def read_extras(
     rows: Selection,
-    include: str | Iterable[str],
+    roles: Sequence[str],
     named: Mapping[str, str | None],
     taken: Iterable[str | None],
+    items: pd.Series | None = None,
 ) -> dict[str, pd.Series]:
-    """Returns a column for each role in `include` that the table has a usable one for.
+    """Returns a column for each of the `roles` that the table has a usable one for.
 
-    `named` has the roles on offer, with the headings that options gave them.
+    `named` has the roles on offer, with the headings that options gave them. With a
+    log's `items`, a column that no option names has to describe those.
     """
     table = rows.table
-    roles = [include] if isinstance(include, str) else [*include]
     if unknown := [role for role in roles if role not in named]:
         raise ReadError(f'include takes any of {[*named]}, not {unknown[0]!r}')
     unfit = {*taken}
-    if table.all_usual(NAMES['user']):
+    if table.has_users:
         unfit.update(table.all_usual(_OF_REVIEWS))
     extras = {}
     for role in (role for role in named if role in roles and named[role] != ''):
@@ -74,12 +75,21 @@ def read_extras(
             if values.isna().all():
                 continue
             try:
+                if items is not None and not heading:
+                    _check_is_about(items, values)
                 extras[role] = _CONVERT[role](table.name, values)
                 break
             except _Unusable as problem:
                 parts = f'ignored {column!r}, which {problem}; ', Option(role)
                 warn(table.name, *parts, ' names another column')
     return extras
+
+
+def _check_is_about(items: pd.Series, values: pd.Series) -> None:
+    counts = values.groupby(items, observed=True).agg(['count', 'nunique'])
+    # A few may have been reworded over the years.
+    if 5 * (counts['nunique'] > 1).sum() > (counts['count'] > 1).sum():
+        raise _Unusable('differs between the events of one item')
 
 
 def _is_absent(value: str) -> bool:

@@ -29,11 +29,15 @@ _DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
 
 
 class Selection:
-    """The rows of a table that are still kept, and why the others are not."""
+    """The rows of a table that are still kept, and why the others are not.
+
+    `aside` marks the rows that only their rating keeps out.
+    """
 
     def __init__(self, table: Table) -> None:
         self.table = table
         self.kept = np.ones(len(table.cells), dtype=bool)
+        self.aside = np.zeros_like(self.kept)
         self.dropped: dict[str, int] = {}
         numbers = table.cells.index
         first, last = ([*map(as_text, table.cells.iloc[n])] for n in (0, -1))
@@ -62,13 +66,14 @@ class Selection:
     def warn(self, *parts: Part) -> None:
         warn(self.table.name, *parts, category=RowsWarning)
 
-    def remove(self, rows: Any, reason: str) -> None:
+    def remove(self, rows: Any, reason: str, set_aside: bool = False) -> None:
         """Drops the rows that a mask or an array of positions picks."""
         before = self.kept.sum()
+        self.aside[rows] = self.kept[rows] & set_aside
         self.kept[rows] = False
         count = int(before - self.kept.sum())
         self.dropped[reason] = self.dropped.get(reason, 0) + count
-        if not self.kept.any():
+        if not (self.kept.any() or self.aside.any()):
             raise self.table.error(f'no rows are left; dropped: {self.dropped}')
 
     def match(self, keep: Conditions, drop: Conditions) -> None:
@@ -96,10 +101,11 @@ class Selection:
                 raise ReadError(Option('at_least'), ' takes COLUMN=NUMBER')
             self.at_least(self.table.named(name, 'at_least'), float(minimum))
 
-    def at_least(self, column: str, minimum: float) -> None:
+    def at_least(self, column: str, minimum: float, set_aside: bool = False) -> None:
         values = map_distinct(self.table.text(column), _duration_in_seconds)
         numbers = self.numbers(values).to_numpy()
-        self.remove(~(numbers >= minimum), f'{column} below {minimum:g} or empty')
+        reason = f'{column} below {minimum:g} or empty'
+        self.remove(~(numbers >= minimum), reason, set_aside)
 
     def numbers(self, values: pd.Series, prefix: str = '') -> pd.Series:
         """Reads a column of numbers, each of which may follow the regex `prefix`."""

@@ -131,7 +131,8 @@ def read_items(
     columns.update(group=group, release=release)
     include = [include] if isinstance(include, str) else [*include]
     named = {'text': text, 'tags': tags, 'work': work, 'others': ''}
-    extras = read_extras(rows, include, named, columns.values())
+    logged = ids if is_log(table) or table.has_users else None
+    extras = read_extras(rows, include, named, columns.values(), logged)
     for role, values in extras.items():
         frame[role], columns[role] = values, values.name
     frame = _one_row_each(table, frame[rows.kept])

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal._dates import DATE_ORDERS, DateOrderError, parse_dates
-from torch_geometric_hsal.io.columns import NAMES
 from torch_geometric_hsal.io.filters import Selection, as_numbers
 from torch_geometric_hsal.io.table import ABSENT
 
@@ -27,7 +26,7 @@ def read_properties(
     Of a log it returns none, as its columns may be about people.
     """
     table, columns = rows.table, {}
-    if not table.all_usual(NAMES['user']):
+    if not table.has_users:
         for name in table.cells.columns.difference([*filter(None, unwanted)], False):
             values = table.text(name)[rows.kept]
             first = values[values != ''][:1]

@@ -1,5 +1,9 @@
 """Pointing out columns which may say that some rows are no events."""
 
+import re
+
+import numpy as np
+
 from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.filters import Selection
 from torch_geometric_hsal.io.messages import Option
@@ -7,6 +11,9 @@ from torch_geometric_hsal.io.table import Table, as_text, map_distinct
 
 _MAX_STATUSES = 12
 _WISHES = ['toread', 'wanttoread', 'plantoread', 'plantowatch', 'wishlist', 'watchlist']
+_NOT_TAKEN = re.compile(
+    '|'.join([*_WISHES, 'trailer|teaser|preview|sample|refund|cancel|chargeback'])
+)
 
 
 def count_statuses(table: Table, used: list[str | None]) -> dict[str, dict[str, int]]:
@@ -22,6 +29,18 @@ def count_statuses(table: Table, used: list[str | None]) -> dict[str, dict[str, 
         if 1 < len(counts) <= _MAX_STATUSES and len(counts) < len(table.cells):
             statuses[column] = {value[:60]: int(n) for value, n in counts.items()}
     return statuses
+
+
+def is_not_taken(table: Table, kind: str | None) -> np.ndarray:
+    """Marks the rows whose shelf, status or kind is a wish, a trailer or a refund."""
+    found = np.zeros(len(table.cells), bool)
+    for column in table.cells:
+        endings = ('shelf', 'status', 'state', 'type', 'kind', 'action', 'event')
+        if column == kind or simplify(column).endswith(endings):
+            found |= map_distinct(
+                table.text(column), lambda v: bool(_NOT_TAKEN.search(simplify(v))), bool
+            ).to_numpy()
+    return found
 
 
 def warn_of_wishes(rows: Selection) -> None:

@@ -103,6 +103,10 @@ class Table:
         heading = self.earlier.get(role)
         return heading if heading in self.cells else self.shared(heading, role)
 
+    @property
+    def has_users(self) -> bool:
+        return bool(self.all_usual(NAMES['user']) or self.as_before('user'))
+
     def find(self, role: str, name: str | None) -> str | None:
         """Returns the column called `name`, by default the usual one for `role`."""
         if name is None:

@@ -17,10 +17,11 @@ def add_job(jobs: Any, usage: str, summary: str, *examples: str) -> ArgumentPars
     )
 
 
-def add_inputs(parser: ArgumentParser) -> None:
+def add_inputs(parser: ArgumentParser, needs_events: bool = True) -> None:
     parser.add_argument(
         'events',
         type=existing_file,
+        nargs=None if needs_events else '?',
         metavar='EVENTS',
         help='the log: who took what, and when',
     )

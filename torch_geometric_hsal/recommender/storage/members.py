@@ -10,6 +10,7 @@ from zipfile import ZipFile
 import numpy as np
 import numpy.lib.format as npy
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from ...data import IdMap
 from ...data.content import stack_vectors
@@ -17,6 +18,7 @@ from ...data.event_log import EventLog
 from ...data.feedback import Feedback
 from ...data.ids import index_ids
 from ...data.properties import ROLES, property_names, typed
+from ...data.seen_only import SeenOnly
 from ...data.words import Words
 from .values import decode, encode
 
@@ -31,11 +33,14 @@ def log_documents(log: EventLog) -> dict[str, Any]:
     }
     items.pop('features', None)
     properties = {name: log.items[name] for name in property_names(log.items)}
-    feedback = log.feedback
+    feedback, seen = log.feedback, log.seen_only
     return {
         'users.json': _encode_columns({'id': log.user_ids.raw}),
         'items.json': _encode_columns(items),
         'properties.json': _encode_columns(properties),
+        'seen_only.json': _encode_columns(
+            {'user': seen.user_ids.raw, 'item': seen.item_ids.raw}
+        ),
         'feedback.json': {
             'scale': feedback.scale,
             'kinds': None if feedback.kinds is None else feedback.kinds.raw.tolist(),
@@ -46,6 +51,7 @@ def log_documents(log: EventLog) -> dict[str, Any]:
 
 def log_arrays(log: EventLog) -> dict[str, np.ndarray]:
     arrays = {f'events/{name}': column for name, column in log.columns.items()}
+    arrays |= {f'seen_only/{name}': x for name, x in log.seen_only.columns.items()}
     if log.words is not None:
         arrays |= {f'words/{name}': x for name, x in vars(log.words).items()}
     if (vectors := stack_vectors(log.items)) is not None:
@@ -67,7 +73,10 @@ def read_log(archive: ZipFile) -> EventLog:
     table = pd.DataFrame({name: x.where(x.notna()) for name, x in items.items()})
     table = table.astype({name: float for name in _NUMBERS if name in table})
     if 'title' in table:
-        table['title'] = table['title'].infer_objects()
+        title = table['title']
+        # Beside a missing one, pandas would make 1984.0 of the title 1984.
+        has_gaps = title.hasnans and infer_dtype(title) == 'integer'
+        table['title'] = typed(title) if has_gaps else title.infer_objects()
     if 'items/features.npy' in archive.namelist():
         table['features'] = _read_vectors(archive, len(item_ids))
     if 'properties.json' in archive.namelist():
@@ -82,9 +91,28 @@ def read_log(archive: ZipFile) -> EventLog:
     _check_log(EventLog(columns, table, user_ids, item_ids, feedback=feedback))
     for name in ('user', 'item'):
         columns[name] = columns[name].astype(np.int32, casting='same_kind', copy=False)
-    return EventLog(
-        columns, table, user_ids, item_ids, _read_words(archive, len(table)), feedback
-    )
+    words, seen = _read_words(archive, len(table)), _read_seen(archive, columns)
+    return EventLog(columns, table, user_ids, item_ids, words, feedback, seen)
+
+
+def _read_seen(archive: ZipFile, events: dict[str, np.ndarray]) -> SeenOnly:
+    if 'seen_only.json' not in archive.namelist():
+        return SeenOnly()
+    raw = _read_columns(archive, 'seen_only.json')
+    ids = {name: IdMap(index_ids(raw[name].tolist())) for name in ('user', 'item')}
+    if len(ids['user']) == 0:
+        return SeenOnly()
+    names = [name for name in (*ids, 'time') if name in events]
+    columns = {name: read_array(archive, f'seen_only/{name}') for name in names}
+    if not (
+        all(x.shape == (columns['user'].size,) for x in columns.values())
+        and all(columns[x].dtype == np.int32 for x in ids)
+        and all(0 <= columns[x].min() <= columns[x].max() < len(ids[x]) for x in ids)
+        and all(np.isfinite(x).all() for x in columns.values())
+        and (np.diff(columns['user']) >= 0).all()
+    ):
+        raise ValueError('Its seen rows, users and items do not fit together')
+    return SeenOnly(columns, *ids.values())
 
 
 def _read_columns(archive: ZipFile, member: str) -> dict[str, pd.Series]:

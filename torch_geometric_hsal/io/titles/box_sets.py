@@ -1,0 +1,142 @@
+"""Which items hold others, as a box set holds its volumes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from torch_geometric_hsal.io.titles.claims import SEPARATORS, name_key
+from torch_geometric_hsal.io.titles.forms import MAX_TITLE_LENGTH, read_title
+from torch_geometric_hsal.io.titles.marks import DASH
+from torch_geometric_hsal.io.titles.words import any_of
+from torch_geometric_hsal.io.titles.works import Item, plain, title_key
+
+_NUMBER = r'\d{1,3}(?:\.\d+)?(?!\d)'
+_TO = rf' ?(?:[{DASH}~]|to|through|bis) ?#?'
+_SPAN = re.compile(rf'({_NUMBER})(?:{_TO}({_NUMBER}))?', re.I)
+_BOX = r'box(?:ed)? ?set|box|omnibus|bundle|collection|trilogy'
+_NUMBERS = re.compile(
+    rf'(?:(?:\b(?:bks?|{any_of("volume")}s?|{_BOX})\b[.:]? ?#?)|#) ?'
+    rf'(?P<spans>{_NUMBER}(?:(?:{_TO}| ?(?:[,&+]|and) ?#?){_NUMBER})+)',
+    re.I,
+)
+_PACKAGING = re.compile(
+    rf'\b(?:{_BOX}|the|complete|entire|series|saga|set|hardcover|paperback)\b', re.I
+)
+_WHOLE = re.compile(r'\b(?:box(?:ed)? ?set|complete|trilogy)\b', re.I)
+_PART = re.compile(r'\bpart \d', re.I)
+# One quick search spares nearly all titles the others.
+_HINT = re.compile(
+    rf'\d(?:{_TO}| ?(?:[,&+]|and) ?#?)\d|/|box|complete|trilogy|omnibus|part \d'
+)
+
+
+def box_sets(items: Sequence[Item]) -> Iterator[tuple[int, set[int]]]:
+    """Yields the row of each item that holds others, with their rows."""
+    titles = {
+        row: plain(item.title)
+        for row, item in enumerate(items)
+        if len(item.title) <= MAX_TITLE_LENGTH and _HINT.search(item.title.lower())
+    }
+    if not titles:
+        return
+    shelves = _Shelves(items)
+    for row, title in titles.items():
+        item = items[row]
+        held = shelves.numbered(title, item.person) or shelves.named(title, item.person)
+        if not held and not item.series:
+            held = shelves.whole_series(title, item.person)
+            for whole in shelves.wholes_of_part(title, item.person):
+                yield whole, {row}
+        if held := held - {row}:
+            yield row, held
+
+
+def _series_key(name: str) -> str:
+    """`The Ember Trilogy Boxed Set` and `Ember` have the same."""
+    return name_key(' '.join(_PACKAGING.sub('', name).split()).strip(SEPARATORS))
+
+
+class _Shelves:
+    """Finds what a title names among its author's items, or among all without one."""
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.items = items
+        self.rows_of = defaultdict(list)
+        for row, item in enumerate(items):
+            self.rows_of[item.person if item.author else ''].append(row)
+        self.volumes, self.titles = cache(self._volumes), cache(self._titles)
+
+    def numbered(self, title: str, person: str) -> set[int]:
+        """Reads `Eragon & Eldest (Inheritance, #1-2)` and `Plum Box Set, Books 1-3`."""
+        held = set()
+        for match in _NUMBERS.finditer(title):
+            before = title[: match.start()]
+            phrase = re.split(r'[(\[;]', before)[-1]
+            names = [phrase, *re.split(r'[:(\[]', before)[::-1]]
+            found = (self.volumes(person).get(_series_key(name)) for name in names)
+            volumes = next(filter(None, found), [])
+            for low, high in _SPAN.findall(match['spans']):
+                first, last = float(low), float(high or low)
+                # 1-3 has no novella 2.5.
+                is_whole = first.is_integer() and last.is_integer()
+                held |= {
+                    row
+                    for number, row in volumes
+                    if first <= number <= last and (number % 1 == 0 or not is_whole)
+                }
+        return held
+
+    def named(self, title: str, person: str) -> set[int]:
+        """Reads `Animal Farm / 1984` and `The Elf Trilogy: Homeland, Exile`."""
+        is_box = re.search(rf'\b(?:{_BOX})\b', title, re.I)
+        if not person or not (is_box or '/' in title):
+            return set()
+        title = re.sub(r'[(\[][^/]*?[)\]]', '', title)
+        names = re.split(r'[/;,]' if is_box else '/', title.rpartition(': ')[2])
+        keys = {title_key(name, False) for name in names} - {''}
+        found = [self.titles(person)[key] for key in keys if key in self.titles(person)]
+        return {row for rows in found for row in rows} if len(found) > 1 else set()
+
+    def whole_series(self, title: str, person: str) -> set[int]:
+        """Reads `Divergent Series Complete Box Set` and `The Earthsea Trilogy`."""
+        if not _WHOLE.search(title):
+            return set()
+        last = 3 if 'trilogy' in title.lower() else float('inf')
+        volumes = self.volumes(person).get(_series_key(title), [])
+        return {row for at, row in volumes if 1 <= at <= last and at % 1 == 0}
+
+    def wholes_of_part(self, title: str, person: str) -> set[int]:
+        """Reads `Steel and Snow (A Song of Ice and Fire, #3: Part 1 of 2)`."""
+        if not _PART.search(title):
+            return set()
+        return {
+            row
+            for claim in read_title(title).claims
+            for number, row in self.volumes(person).get(_series_key(claim.name), [])
+            if number == claim.number and self.items[row].series
+            if not _PART.search(self.items[row].title)
+        }
+
+    def _volumes(self, person: str) -> dict[str, list[tuple[float, int]]]:
+        """The numbers and rows of each series' volumes."""
+        volumes, key_of = defaultdict(list), cache(_series_key)
+        for row in self.rows_of[person]:
+            item = self.items[row]
+            if item.series:
+                # Of two series with one name, each has its author in brackets.
+                name = item.series.partition(' (')[0] if person else item.series
+                volumes[key_of(name)].append((item.position, row))
+            if person and item.series:  # Its title may name a second series.
+                for claim in read_title(item.title).claims:
+                    if claim.episode is None:
+                        volumes[key_of(claim.name)].append((claim.number, row))
+        volumes.pop('', None)
+        return volumes
+
+    def _titles(self, person: str) -> dict[str, list[int]]:
+        titles = defaultdict(list)
+        for row in self.rows_of[person]:
+            item = self.items[row]
+            titles[title_key(item.title, bool(item.series))].append(row)
+        return titles

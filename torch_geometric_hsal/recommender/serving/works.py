@@ -1,0 +1,75 @@
+"""The catalogue's works: editions are one, and a box set holds several."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ...data import Catalogue
+from ...io.titles.box_sets import box_sets
+from ...io.titles.works import Item, editions
+
+
+class Works(NamedTuple):
+    """Two items overlap if they hold the same work.
+
+    Attributes:
+        work: Each item's own, as a number below that of the items.
+        ptr: Item `i` holds `held[ptr[i] : ptr[i + 1]]`.
+        held: The items' own works, and those of a box set's volumes.
+        shared: The items that overlap another and hold one work.
+        boxes: The items that hold several.
+        series: The series of each work, as in the catalogue. -1 is none.
+    """
+
+    work: np.ndarray
+    ptr: np.ndarray
+    held: np.ndarray
+    shared: np.ndarray
+    boxes: np.ndarray
+    series: np.ndarray
+
+    @classmethod
+    def of(cls, catalogue: Catalogue, items: pd.DataFrame | None = None) -> 'Works':
+        """`items` has a row for each item, with any of `title`, `group` and `work`."""
+        size = len(catalogue.series)
+        if items is None:
+            items = pd.DataFrame({'series': catalogue.series})
+            items = items[items['series'] >= 0].reindex(range(size))
+            items['position'] = catalogue.position
+        if len(items) != size:
+            raise ValueError(f"'items' must have {size} rows, one for each item")
+        table = items.reindex(columns=['title', 'group', 'series', 'position', 'work'])
+        work, item, held = _find(*(_cells(table[name]) for name in table))
+
+        num_held = np.bincount(item, minlength=size)
+        is_shared = np.bincount(held, minlength=size)[work] > 1
+        series = np.full(size, -1)
+        np.maximum.at(series, work, catalogue.series)
+        ptr, is_box = np.append(0, num_held.cumsum()), num_held > 1
+        shared, boxes = np.flatnonzero(is_shared & ~is_box), np.flatnonzero(is_box)
+        return cls(work, ptr, held, shared, boxes, series)
+
+
+def _cells(column: pd.Series) -> tuple:
+    if column.name == 'position':
+        return tuple(column.fillna(0).tolist())
+    return tuple(map(str, column.astype(object).fillna('').tolist()))
+
+
+@lru_cache(maxsize=1)  # Most appends leave the catalogue as it is.
+def _find(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each item's work, and all pairs of an item and a work that it holds, by item."""
+    items = [*map(Item, *columns)]
+    size = len(items)
+    links = [(rows[0], row) for rows in editions(items) for row in rows]
+    ends = np.array(links, np.int32).reshape(-1, 2).T
+    graph = coo_array((np.ones(len(links), bool), ends), shape=(size, size))
+    work = connected_components(graph, directed=False)[1].astype(np.int64)
+    within = [(box, row) for box, rows in box_sets(items) for row in rows]
+    box, volume = np.array(within, np.int64).reshape(-1, 2).T
+    pairs = np.union1d(np.arange(size) * size + work, box * size + work[volume])
+    return work, *np.divmod(pairs, size)
