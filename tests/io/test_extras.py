@@ -63,3 +63,22 @@ def test_a_review_is_no_description(write):
     path = write('user,item,text\na,1,Loved it\n')
     assert 'text' not in read_items(path, include='text')
     assert read_items(path, include='text', text='text')['text'][0] == 'Loved it'
+
+
+def test_the_reader_takes_as_many_kinds_as_a_model_holds(write):
+    rows = [f'ann,a,k{n}\n' for n in range(MAX_KINDS + 1)]
+    path = write(''.join(['user,item,kind\n', *rows[1:]]))
+    assert read_events(path, include='kind')['kind'].nunique() == MAX_KINDS
+    with pytest.warns(UserWarning, match=f'over {MAX_KINDS} different'):
+        read_events(write(''.join(['user,item,kind\n', *rows])), include='kind')
+
+
+def test_a_log_describes_items_only_by_columns_that_their_events_agree_on(write):
+    path = write(
+        'user,item,description,category\n'
+        'ann,a,renewed by phone,Crime\nbob,a,came back wet,Crime\n'
+    )
+    with pytest.warns(UserWarning, match="'description', which differs between"):
+        items = read_items(path, include=['text', 'tags'])
+    assert items.to_dict('list') == {'item': ['a'], 'tags': ['Crime']}
+    assert 'text' in read_items(path, include='text', text='description')

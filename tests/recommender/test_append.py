@@ -8,6 +8,8 @@ from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained, untrained
 
 from torch_geometric_hsal import Targets, build_graph
+from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.data.feedback import MAX_KINDS
 
 EVENTS, ITEMS = tables()
 END = EVENTS['time'].max()
@@ -91,3 +93,16 @@ def test_the_callers_tables_are_not_shared():
         table.loc[5, ['position', 'title']] = [0, 'changed']
     assert_frame_equal(model.events, EVENTS)
     assert_frame_equal(model.items, trained().items)
+
+
+def test_ratings_and_kinds_that_the_model_lacks_bring_one_warning():
+    with pytest.warns(UserWarning, match='ratings and kinds are ignored') as caught:
+        copy.deepcopy(trained()).append(EVENTS[-5:].assign(rating=5, kind='loan'))
+    assert len(caught) == 1
+
+
+def test_more_kinds_than_a_model_holds_are_refused():
+    rows = EVENTS[:MAX_KINDS].assign(kind=range(MAX_KINDS))
+    log = EventLog.of(rows, feedback=['kind']).append(rows)
+    with pytest.raises(ValueError, match=f"such as 'new', .* {MAX_KINDS} at most"):
+        log.append(EVENTS[-1:].assign(kind='new'))

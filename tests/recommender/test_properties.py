@@ -10,7 +10,7 @@ from shop import tables, trained
 from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.data.event_log import EventLog
 
-EVENTS, _ = tables()
+EVENTS, ITEMS = tables()
 DAY = datetime.date(2024, 3, 14)
 GIVEN = {
     'item': ['i1', 'i2', 'new'],
@@ -68,3 +68,11 @@ def test_a_log_that_serves_as_the_catalogue_gives_nothing_about_people():
     log = EVENTS.assign(title=EVENTS['item'], work='w', postcode='AB1')
     items = EventLog.of(log, log, content=True).items
     assert list(items) == ['series', 'position', 'title', 'work']
+
+
+def test_titles_that_are_whole_numbers_stay_so_in_a_file(tmp_path):
+    items = ITEMS.assign(title=pd.array([None, *range(1, len(ITEMS))], 'Int64'))
+    model = copy.deepcopy(trained()).append(EVENTS[:0], items)
+    model.save(tmp_path / 'm.hsal')
+    loaded = Recommender.load(tmp_path / 'm.hsal')
+    assert_frame_equal(loaded.recommend(), model.recommend())

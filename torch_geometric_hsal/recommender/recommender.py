@@ -42,6 +42,7 @@ from .serving.request import (
 from .serving.similar import SimilarRules, similar_items
 from .serving.snapshot import Snapshot
 from .serving.where import Where
+from .serving.works import Works
 from .settings import Settings
 from .storage import model_file
 from .storage.contents import Contents
@@ -156,10 +157,12 @@ class Recommender:
         the recommender stays as it was.
 
         Args:
-            events: See :func:`build_graph`. Its `rating` and `kind` are used.
+            events: See :func:`build_graph`. Its `rating` and `kind` are used. Rows that
+                a column `seen_only` marks only keep their items off their users' lists.
             series: See :func:`build_graph`. What it says of the items' content is used.
             warm_start: Whether to continue from the present weights. Users and items
-                are matched by their ids, and may come and go.
+                are matched by their ids, and may come and go. Those who stay keep their
+                `seen_only` rows.
             checkpoint: A file that is written after each epoch, and removed at the
                 end. An interrupted run of the same log and settings resumes from it.
             keep_checkpoint: Whether to leave that file, for you to remove once the
@@ -174,6 +177,8 @@ class Recommender:
             start = None
         settings = self.settings if start is None else continued(self.settings, start)
         log = read_log(events, series, settings, start)
+        if warm_start:
+            log = log.following(self._serving.log)
         store = to_store(log, settings.max_sequels, Schema())
         stage, val = hold_out_last(store, validating_users(store, settings.seed))
         del store  # Training has a copy, without the held-out events.
@@ -217,12 +222,33 @@ class Recommender:
         return self._scorer_of(data)(targets).score
 
     def served_score(
-        self, data: HeteroData, targets: Targets, *, novelty: float = 0.0
+        self,
+        data: HeteroData,
+        targets: Targets,
+        *,
+        novelty: float = 0.0,
+        items: pd.DataFrame | None = None,
+        seen: Tensor | None = None,
     ) -> Tensor:
-        """:meth:`score`, ranking as :meth:`recommend` does with its default rules."""
-        scorer = self._scorer_of(data)
-        histories = Histories.of(scorer.store, targets)
-        return answer.served_score(scorer, histories, check_share('novelty', novelty))
+        """:meth:`score`, ranking as :meth:`recommend` does with its default rules.
+
+        Args:
+            data: A graph of the trained nodes.
+            targets: Whom to score, and when.
+            novelty: As for :meth:`recommend`.
+            items: The catalogue, which tells editions and box sets: row `i` describes
+                item `i`. By default that which :meth:`fit` was given, if any.
+            seen: `[2, N]`: numbers of targets, and further items that they have seen.
+        """
+        scorer, snapshot = self._scorer_of(data), self._snapshot
+        store, histories = scorer.store, Histories.of(scorer.store, targets)
+        if items is None and snapshot and len(snapshot.log.items) == store.num_items:
+            works = snapshot.works
+        else:
+            works = Works.of(store.catalogue, items)
+        score = answer.unruled_score(scorer, histories, check_share('novelty', novelty))
+        pairs = None if seen is None else seen.cpu().numpy()
+        return ListRules(works=works).apply(score, histories, pairs)
 
     def recommend(
         self,
@@ -269,7 +295,8 @@ class Recommender:
                 the user has taken nothing.
             max_per_series: The most items of one series in a list, or `None`.
             max_per_group: The same for one group, such as an author.
-            skip_editions: Whether to leave out other editions of a volume taken.
+            skip_editions: Whether editions of a work, and box sets that hold it, count
+                as one: not offered after one is taken, and once in a list.
             novelty: From 0 to 1: how far bestsellers give way to the user's own taste.
             min_support: Nothing is proposed or explained from the histories of fewer
                 other people than this.
@@ -300,6 +327,7 @@ class Recommender:
                 max_per_series=check_cap('max_per_series', max_per_series),
                 max_per_group=check_cap('max_per_group', max_per_group),
                 skip_editions=bool(skip_editions),
+                works=snapshot.works,
             ),
             bool(exclude_seen),
             check_share('novelty', novelty),

@@ -18,13 +18,13 @@ def add_job(jobs: Any, usage: str, summary: str, *examples: str) -> ArgumentPars
 
 
 def add_inputs(parser: ArgumentParser, needs_events: bool = True) -> None:
-    parser.add_argument(
+    events = parser.add_argument(
         'events',
         type=existing_file,
-        nargs=None if needs_events else '?',
         metavar='EVENTS',
         help='the log: who took what, and when',
     )
+    events.required = needs_events  # With nargs='?', it could not follow an option.
     parser.add_argument(
         '--items',
         type=existing_file,

@@ -7,16 +7,16 @@ from functools import cache
 
 from torch_geometric_hsal.io.titles.claims import SEPARATORS, name_key
 from torch_geometric_hsal.io.titles.forms import MAX_TITLE_LENGTH, read_title
-from torch_geometric_hsal.io.titles.marks import DASH
-from torch_geometric_hsal.io.titles.words import any_of
+from torch_geometric_hsal.io.titles.marks import DASH, UNIT_OF_WORD
 from torch_geometric_hsal.io.titles.works import Item, plain, title_key
 
 _NUMBER = r'\d{1,3}(?:\.\d+)?(?!\d)'
 _TO = rf' ?(?:[{DASH}~]|to|through|bis) ?#?'
 _SPAN = re.compile(rf'({_NUMBER})(?:{_TO}({_NUMBER}))?', re.I)
 _BOX = r'box(?:ed)? ?set|box|omnibus|bundle|collection|trilogy'
+_VOLUME = '|'.join(word for word, unit in UNIT_OF_WORD.items() if unit == 'volume')
 _NUMBERS = re.compile(
-    rf'(?:(?:\b(?:bks?|{any_of("volume")}s?|{_BOX})\b[.:]? ?#?)|#) ?'
+    rf'(?:(?:\b(?:(?:{_VOLUME})s?|series|{_BOX})\b[.:]? ?#?)|#) ?'
     rf'(?P<spans>{_NUMBER}(?:(?:{_TO}| ?(?:[,&+]|and) ?#?){_NUMBER})+)',
     re.I,
 )

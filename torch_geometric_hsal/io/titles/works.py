@@ -82,10 +82,11 @@ def title_key(title: str, is_placed: bool) -> str:
 
 def editions(items: Sequence[Item]) -> Iterator[list[int]]:
     """Yields rows of one work: with one `work`, one volume, or one title and author."""
-    alike, by_author = defaultdict(list), defaultdict(list)
+    alike: dict[object, list[int]] = defaultdict(list)
+    by_author = defaultdict(list)
     for row, item in enumerate(items):
         if item.work:
-            alike[item.work,].append(row)
+            alike[item.work].append(row)
         if item.series:
             alike[item.series, item.position].append(row)
         if item.title and item.author:

@@ -45,7 +45,11 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
     for rows, histories in audience.blocks():
         limit = int(histories.limit[0])
         scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
-        entries = _entries(snapshot, scorer, rows, histories, request)
+        seen = None
+        if request.exclude_seen and audience.users is not None:
+            log = snapshot.log
+            seen = log.seen_only.pairs(audience.users[rows], log.item_ids, audience.at)
+        entries = _entries(snapshot, scorer, rows, histories, seen, request)
         is_shortened[rows] = _is_shortened(snapshot, histories, entries.row, request)
         parts.append(entries._replace(row=rows[entries.row]))
     users = pd.Index([None], dtype=object) if audience.users is None else audience.users
@@ -54,13 +58,13 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
     return frame
 
 
-def served_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
-    """The result of :meth:`Recommender.served_score`."""
+def unruled_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
+    """What :meth:`Recommender.served_score` applies the rules to."""
     score = scorer(histories).score.cpu()
     discount_popular(score, scorer.store, histories, novelty)
     for row in np.flatnonzero(histories.start == histories.end):
         score[row] = popularity(scorer.store, histories[[row]])
-    return ListRules().apply(score, histories)
+    return score
 
 
 def _entries(
@@ -68,12 +72,13 @@ def _entries(
     scorer: Scorer,
     rows: np.ndarray,
     histories: Histories,
+    seen: np.ndarray | None,
     request: Request,
 ) -> _Entries:
     """The lists of one block, whose users `row` numbers from 0."""
 
     def choose(score: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        score = request.rules.apply(request.items.apply(score, rows), histories)
+        score = request.rules.apply(request.items.apply(score, rows), histories, seen)
         return top_items(score, request.k)
 
     if histories.start[0] == histories.end[0]:

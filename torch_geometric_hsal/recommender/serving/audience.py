@@ -36,12 +36,14 @@ class Audience(NamedTuple):
         histories: What they have taken.
         recent: The events that follow that, by the number of their user here.
         gap: The time between such events, where they have none.
+        at: The time that the request is for, or `None` for now.
     """
 
     users: pd.Index | None
     histories: Histories
     recent: dict[int, _Events]
     gap: int
+    at: float | None = None
 
     @classmethod
     def of(
@@ -91,7 +93,7 @@ class Audience(NamedTuple):
             events = _unknown_events(log, table, row, user[row], item, at)
         elif recent is not None and len(item := find('recent', recent)):
             events = {row: {'item': item} for row in range(len(raw))}
-        return cls(raw, histories, events, gap)
+        return cls(raw, histories, events, gap, at)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, Histories]]:
         """The numbers and histories of users who are scored at once.

@@ -16,6 +16,7 @@ from ..scorer import Scorer
 from ..weights import grown
 from .support import SupportedScorer
 from .where import ItemColumns
+from .works import Works
 
 #: A scorer for a `min_support` may hold copies of the index and of the weights.
 MAX_SCORERS = 4
@@ -81,6 +82,10 @@ class Snapshot:
     def item_columns(self) -> ItemColumns:
         """What `where` reads."""
         return ItemColumns(self.log.items.assign(item=self.log.item_ids.raw))
+
+    @cached_property
+    def works(self) -> Works:
+        return Works.of(self.store.catalogue, self.log.items)
 
     @cached_property
     def usual_gap(self) -> int:

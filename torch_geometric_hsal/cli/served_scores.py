@@ -1,0 +1,49 @@
+"""Scores of a split that rank as the lists of `hsal recommend` would."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ..data import IdMaps, Targets
+from ..data.seen_only import SEEN_ONLY
+from ..evaluation import Score
+from ..recommender import Recommender
+from .inputs import Inputs
+
+
+def served_scores(
+    model: Recommender, inputs: Inputs, ids: IdMaps, novelty: float
+) -> Score:
+    """A graph lacks titles, works and the rows that are only seen, so they are added."""
+    items = inputs.items
+    if items is not None:
+        items = items.set_index('item').reindex(ids.item.raw)
+    seen = _seen_rows(inputs.rows, ids) if model.settings.exclude_seen else None
+
+    def score(data: HeteroData, targets: Targets) -> Tensor:
+        pairs = None
+        if seen is not None:
+            asked = {'user': targets.user.numpy(), 'cutoff': targets.cutoff.numpy()}
+            found = pd.DataFrame(asked).reset_index().merge(seen)
+            found = found[found['next_event'] <= found['cutoff']]
+            pairs = torch.tensor(found[['index', 'item']].to_numpy().T)
+        return model.served_score(
+            data, targets, novelty=novelty, items=items, seen=pairs
+        )
+
+    return score
+
+
+def _seen_rows(rows: pd.DataFrame, ids: IdMaps) -> pd.DataFrame | None:
+    """Their `user` and `item` in the graph, and the ordinal of the `next_event`."""
+    if SEEN_ONLY not in rows:
+        return None
+    is_seen = rows[SEEN_ONLY].to_numpy(bool)
+    seen = {
+        'user': ids.user.find(rows['user'][is_seen]).numpy(),
+        'item': ids.item.find(rows['item'][is_seen]).numpy(),
+        'next_event': np.cumsum(~is_seen)[is_seen],
+    }
+    return pd.DataFrame(seen)[seen['item'] >= 0]
