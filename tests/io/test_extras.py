@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from torch_geometric_hsal.data.feedback import MAX_KINDS
 from torch_geometric_hsal.io import read_events, read_items
 
 pytestmark = pytest.mark.filterwarnings('error')
@@ -33,7 +34,7 @@ def test_only_some_exports_write_zero_for_unrated(write, heading, rating):
 
 
 def test_unusable_columns_are_ignored(write):
-    rows = ''.join(f'a,{n},PG,e{n}\n' for n in range(60))
+    rows = ''.join(f'a,{n},PG,e{n}\n' for n in range(MAX_KINDS + 1))
     with pytest.warns(UserWarning) as caught:
         path = write('user,item,rating,event\n' + rows)
         assert list(read_events(path, include=['rating', 'kind'])) == ['user', 'item']

@@ -39,6 +39,8 @@ def plain_list(
                 continue
             if skip_editions and VOLUME[item] in volumes and item not in taken:
                 continue
+            if skip_editions and VOLUME[item] in map(VOLUME.get, listed):
+                continue
             if count[series] == max_per_series:
                 continue
             count[series] += 1

@@ -73,7 +73,24 @@ def assert_lists(lists, path, name=None, atol=1e-4):
     assert len(expected) > 0
     text = dict.fromkeys(expected.columns.drop('score'), str)
     found, expected = lists[expected.columns].astype(text), expected.astype(text)
+    found, expected = without_second_editions(found, expected)
     assert_frame_equal(found, expected, check_dtype=False, rtol=0, atol=atol)
+
+
+def without_second_editions(found, expected):
+    """The release listed `s0_1b` beside `s0_1`. Now the items behind it move up."""
+    work = expected['item'].str.removesuffix('b')
+    is_second = expected.assign(item=work).duplicated(['case', 'user', 'item'])
+    is_second &= expected['case'] != 'no_rules'
+    lists = [x['case'] + '/' + x['user'] for x in (found, expected)]
+    changed, old = lists[1][is_second], lists[1] + '/' + expected['item']
+    entry = lists[0] + '/' + found['item']
+    assert not entry.isin(old[is_second]).any()
+    kept = (found[~lists[0].isin(changed) | entry.isin(old)], expected[~is_second])
+    return (
+        x.assign(rank=x['rank'].mask(own.isin(changed))).reset_index(drop=True)
+        for x, own in zip(kept, lists)
+    )
 
 
 def assert_scores(model, name):

@@ -16,7 +16,7 @@ from .inputs import Inputs
 def served_scores(
     model: Recommender, inputs: Inputs, ids: IdMaps, novelty: float
 ) -> Score:
-    """A graph lacks titles, works and the rows that are only seen, so they are added."""
+    """Adds what a graph lacks: titles, works and the rows that are only seen."""
     items = inputs.items
     if items is not None:
         items = items.set_index('item').reindex(ids.item.raw)

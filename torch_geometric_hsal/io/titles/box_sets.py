@@ -27,7 +27,7 @@ _WHOLE = re.compile(r'\b(?:box(?:ed)? ?set|complete|trilogy)\b', re.I)
 _PART = re.compile(r'\bpart \d', re.I)
 # One quick search spares nearly all titles the others.
 _HINT = re.compile(
-    rf'\d(?:{_TO}| ?(?:[,&+]|and) ?#?)\d|/|box|complete|trilogy|omnibus|part \d'
+    rf'\d(?:{_TO}| ?(?:[,&+]|and|&amp;) ?#?)\d|/|box|complete|trilogy|omnibus|part \d'
 )
 
 

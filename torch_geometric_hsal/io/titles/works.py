@@ -19,11 +19,12 @@ _NOBODY = {
 _BRACKET = re.compile(r' ?[(\[]([^()\[\]]*)[)\]]')
 _OF_PRINTING = re.compile(rf'\b(?:{any_of("edition")}|{any_of("imprint")})\b', re.I)
 _OF_SERIES = re.compile(rf'\b(?:{any_of("series")}|{any_of("genre")}s?)\b', re.I)
+_NTH_EDITION = re.compile(r'\d{1,3}\w\w (anniversary )?edition', re.I)
 _NOT_THE_TEXT = re.compile(r'\b(?:graphic|manga|comics?)\b', re.I)
 # 'Room: A Novel', 'Emma - Large Print' and 'Calculus, 3rd Edition'
 _TAIL = re.compile(
     rf'(?:[:,]| -) (?:(?:an?|ein|una?) {any_of("genre")}|roman'
-    rf'|(?:\w+ ){{0,2}}edition|{any_of("edition")})$',
+    rf'|(?:(?!\d{{4}})\w+ ){{0,2}}edition|{any_of("edition")})$',
     re.I,
 )
 _ACCENT = re.compile('(?<=[a-zA-Z])[\u0300-\u036f]+')
@@ -66,7 +67,7 @@ def title_key(title: str, is_placed: bool) -> str:
             return bracket[0]
         if re.search(r'\d', text):
             is_noise = is_placed and not re.search(r'\d{4}|\d ?[-\u2013] ?\d', text)
-            is_noise |= bool(re.fullmatch(r'\w+ (anniversary )?edition', text, re.I))
+            is_noise |= bool(_NTH_EDITION.fullmatch(text))
         else:
             is_noise = bool(_OF_PRINTING.search(text) or _OF_SERIES.search(text))
         return '' if is_noise else bracket[0]
