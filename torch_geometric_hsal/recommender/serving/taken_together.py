@@ -42,7 +42,10 @@ class Takers:
         """What was taken together with each of some items."""
         ptr, item, people, weight = _together(self._index, sources, CLOSENESS)
         shape = (len(sources), len(self.people))
-        return Together(*(csr_array((x, item, ptr), shape) for x in (people, weight)))
+        # SciPy sorts indices in place, so the two must not share theirs.
+        return Together(
+            *(csr_array((x, item.copy(), ptr), shape) for x in (people, weight))
+        )
 
 
 @kernel
