@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -19,7 +18,6 @@ from ..evaluation.protocol import (
     without_repeats,
 )
 from ..io import read_recommendations
-from ..recommender import Recommender
 from .destination import check_destination
 from .evaluate_text import as_text
 from .file_options import COMPARE, input_options
@@ -27,6 +25,7 @@ from .inputs import Inputs, read_file, read_inputs
 from .output import as_json, emit, say, show_time
 from .report.page import write_report
 from .report.trial import Trial
+from .served_scores import served_scores
 from .settings import new_model
 from .ties import shuffle_ties, warn_of_ordered_ties
 
@@ -71,7 +70,10 @@ def run(args: Namespace) -> None:
     if not model.is_main_process:
         return
     say('testing')
-    models = named_models(_scores(model, args), split, exclude_seen)
+    scores: dict[str, Score] = {'hsal': model.score}
+    if not args.negatives:
+        scores = {'hsal_served': served_scores(model, inputs, ids, args.novelty)} | scores
+    models = named_models(scores, split, exclude_seen)
     test, k = rival.test if rival else test, list_length(None, rival)
     rankings = {
         name: rank_and_list(score, test, max(KS), exclude_seen, args.negatives, seed)
@@ -112,13 +114,6 @@ def _check(args: Namespace) -> None:
             )
     if args.report:
         check_destination(args.report, [args.events, args.items, args.compare])
-
-
-def _scores(model: Recommender, args: Namespace) -> dict[str, Score]:
-    if args.negatives:
-        return {'hsal': model.score}
-    served = partial(model.served_score, novelty=args.novelty)
-    return {'hsal_served': served, 'hsal': model.score}
 
 
 def _rival(
