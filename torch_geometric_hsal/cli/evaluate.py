@@ -72,7 +72,9 @@ def run(args: Namespace) -> None:
     say('testing')
     scores: dict[str, Score] = {'hsal': model.score}
     if not args.negatives:
-        scores = {'hsal_served': served_scores(model, inputs, ids, args.novelty)} | scores
+        scores = {
+            'hsal_served': served_scores(model, inputs, ids, args.novelty)
+        } | scores
     models = named_models(scores, split, exclude_seen)
     test, k = rival.test if rival else test, list_length(None, rival)
     rankings = {
