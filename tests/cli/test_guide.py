@@ -28,3 +28,8 @@ def test_the_commands_of_the_guide(hsal):
     assert tonight['user'].value_counts().tolist() == [10] * 200
     assert tonight['item'].isin(pd.read_csv('in-stock.csv')['item']).all()
     assert tonight['reason'].str.startswith('next in').any()
+    following, books = pd.read_csv('next-week.csv'), pd.read_csv('books.csv')
+    assert following.merge(books, on='item')['age'].max() == 12
+    assert '90 days' in Path('report.html').read_text('utf-8')
+    assert pd.read_csv('more-like-this.csv')['source'].nunique() > 100
+    assert 'and 1 users' in last['forget'].err
