@@ -34,6 +34,7 @@ def test_other_columns_come_on_request_with_their_types(write):
     [
         ['03/04/2021', '05/06/2021'],
         ['12', '12+'],
+        ['$1', '£1'],
         ['9' * 17, '1'],
         ['2024-03-14', 'soon'],
     ],
@@ -41,6 +42,12 @@ def test_other_columns_come_on_request_with_their_types(write):
 def test_a_column_of_no_one_type_stays_text(write, cells):
     path = write('item,x\na,{}\nb,{}\n'.format(*cells))
     assert read_items(path, include='others')['x'].tolist() == cells
+
+
+@pytest.mark.parametrize('cells', [['$9.50', '$1,200'], ['9,5 €', '1.200,00 €']])
+def test_prices_are_numbers(write, cells):
+    path = write('item;x\na;{}\nb;{}\n'.format(*cells))
+    assert read_items(path, include='others')['x'].tolist() == [9.5, 1200]
 
 
 def test_a_log_gives_no_other_columns(write):

@@ -13,6 +13,7 @@ from torch_geometric_hsal.io.table import ABSENT
 _BOOLEANS = {'true': True, 'false': False, 'yes': True, 'no': False}
 # As numbers, these would lose their zeros or their last digits.
 _CODE = r'0\d+|\d{16,}'
+_CURRENCY = '[$€£¥]'
 _VECTOR = re.compile(r'\[?(-?\d+\.\d[\de+-]*[;, ]+){3}')
 # Most columns of text show that at once.
 _SAMPLE_ROWS = 20
@@ -50,8 +51,15 @@ def _booleans(values: pd.Series) -> pd.Series | None:
 
 
 def _numbers(values: pd.Series) -> pd.Series | None:
-    if np.isinf(as_numbers(values[:_SAMPLE_ROWS])).any():
+    if values[:_SAMPLE_ROWS].str.contains('[A-Za-z]{2}').any():
         return None
+    if len({*values.str.extract(f'({_CURRENCY})')[0].dropna()}) == 1:
+        values = values.str.replace(_CURRENCY, '', regex=True).str.strip()
+    # Where one sign shows decimals, the other can only part thousands.
+    for decimals, thousands in ('.,', ',.'):
+        if values.str.contains(rf'[{decimals}]\d\d?$').any():
+            values = values.str.replace(rf'[{thousands}](?=\d{{3}}\b)', '', regex=True)
+            break
     numbers = as_numbers(values)
     if np.isinf(numbers).any() or values.str.fullmatch(_CODE).any():
         return None

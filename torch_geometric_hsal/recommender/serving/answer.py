@@ -8,10 +8,11 @@ from torch import Tensor
 
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
+from ...evaluation.lists import top_items
 from ..scorer import Scorer
 from .audience import Audience
 from .filters import ItemFilter
-from .lists import ListRules, top_items
+from .lists import ListRules
 from .popularity import count_events, discount_popular, popularity
 from .reasons import POPULAR, explain
 from .snapshot import Snapshot

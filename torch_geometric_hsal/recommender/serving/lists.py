@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ..._jit import bare_kernel, kernel
@@ -49,19 +48,6 @@ class ListRules(NamedTuple):
         if self.max_per_group is not None and self.max_per_group < store.num_items:
             _cap(scores, items.group, items.group.argsort(), self.max_per_group)
         return score
-
-
-def top_items(score: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The row, the rank from 0 and the column of each row's `k` best finite scores.
-
-    Of equal scores the first wins, which `topk` alone does not promise.
-    """
-    bar = score.topk(min(k, score.size(1)), sorted=False).values.amin(1, keepdim=True)
-    bar = bar.clamp(min=torch.finfo(score.dtype).min)
-    row, item = (score >= bar).nonzero().t().contiguous()
-    item = item[np.lexsort((-score[row, item].numpy(), row.numpy()))]
-    rank = torch.arange(len(row)) - torch.searchsorted(row, row)
-    return row[rank < k], rank[rank < k], item[rank < k]
 
 
 @kernel
