@@ -143,3 +143,15 @@ def test_a_model_of_format_1_forgets(name, tmp_path):
     pd.testing.assert_frame_equal(model.events, others)
     assert set(model.recommend()['user']) == set(others['user'])
     assert model.first_version == 1
+
+
+def test_rows_that_only_count_as_seen_go_too(tmp_path):
+    model, users = copy_of(), ['card-7f3a9c51', 'u1', 'u2']
+    time = model.events['time'].max()
+    model.append(
+        pd.DataFrame({'user': users, 'item': 'i1', 'time': time, 'seen_only': True})
+    )
+    model.forget(users[:2]).save(tmp_path / 'model.hsal')
+    assert users[0].encode() not in (tmp_path / 'model.hsal').read_bytes()
+    assert model._serving.log.seen_only.table()['user'].tolist() == ['u2']
+    assert len(model.forget(after=time - 1)._serving.log.seen_only) == 0

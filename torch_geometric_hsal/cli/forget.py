@@ -32,7 +32,8 @@ def run(args: Namespace) -> None:
             on_unknown=args.on_unknown,
         )
         gone = [as_text(x) for x in ids.user.raw if x not in model.ids.user]
-        _clear_metadata(model, gone)
+        is_whole = args.before is None and args.after is None
+        _clear_metadata(model, args.user if is_whole else gone)
         # First, as after the save a second run would stop at the unknown user.
         for path in _leftovers(args.model):
             path.unlink(missing_ok=True)

@@ -21,15 +21,20 @@ def forgotten(
     if users is None and before is None and after is None:
         raise ValueError("Say what to forget: give 'users', 'before' or 'after'")
     old = snapshot.log
-    goes = _is_within(old, before, after)
+    start, end = _span(old, before, after)
+    time = np.zeros(len(old)) if old.time is None else old.time
+    goes = (start < time) & (time < end)
     if users is not None:
-        user = look_up(old.user_ids, as_ids('users', users), 'user', on_unknown)
-        goes &= np.isin(old.columns['user'], user.numpy())
+        users = as_ids('users', users)
+        user = old.user_ids.find(users).numpy()
+        is_unknown = (user < 0) & (old.seen_only.user_ids.find(users).numpy() < 0)
+        look_up(old.user_ids, users[is_unknown], 'user', on_unknown, depth=2)
+        goes &= np.isin(old.columns['user'], user)
     if goes.all():
         raise ValueError(
             'That is every event, and a model needs some: delete the model instead'
         )
-    log = old[~goes]
+    log = replace(old[~goes], seen_only=old.seen_only.without(users, start, end))
     user_stays = _has_events(log, 'user')
     is_deserted = _has_events(old, 'item') & ~_has_events(log, 'item')
     item_stays = ~is_deserted | _is_described(log)
@@ -37,10 +42,7 @@ def forgotten(
     return network, _restricted(log, user_stays, item_stays)
 
 
-def _is_within(log: EventLog, before: Any, after: Any) -> np.ndarray:
-    """Which events lie between the two times, of which either may be missing."""
-    if before is None and after is None:
-        return np.ones(len(log), bool)
+def _span(log: EventLog, before: Any, after: Any) -> tuple[float, float]:
     end = np.inf if before is None else check_time(before, log, 'before')
     start = -np.inf if after is None else check_time(after, log, 'after')
     if start >= end:
@@ -48,7 +50,7 @@ def _is_within(log: EventLog, before: Any, after: Any) -> np.ndarray:
             "No time lies both after 'after' and before 'before': to forget both ends "
             'of the log, forget one and then the other'
         )
-    return (start < log.columns['time']) & (log.columns['time'] < end)
+    return start, end
 
 
 def _has_events(log: EventLog, column: str) -> np.ndarray:

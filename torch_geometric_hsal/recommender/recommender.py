@@ -345,7 +345,7 @@ class Recommender:
         where: Where | None = None,
         on_unknown: OnUnknown = 'raise',
         skip_unbegun: bool = True,
-        max_per_series: int | None = 3,
+        max_per_series: int | None = 5,
         max_per_group: int | None = None,
         min_support: int = 3,
     ) -> pd.DataFrame:

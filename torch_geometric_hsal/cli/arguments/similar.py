@@ -30,8 +30,8 @@ def add_to(jobs: Any) -> None:
     )
     add(
         '--max-per-series',
-        default=3,
-        help='the most of one series (default: 3)',
+        default=5,
+        help='the most of one series (default: 5)',
         **number,
     )
     add('--max-per-group', help='the most of one author or brand', **number)

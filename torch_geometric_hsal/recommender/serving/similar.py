@@ -10,6 +10,7 @@ from ..._jit import kernel
 from ...data import Catalogue
 from .similarity import Pairs, Similarity
 from .snapshot import Snapshot
+from .works import Works
 
 #: It takes so many people to say "often", whatever `min_support` is.
 OFTEN = 3
@@ -46,7 +47,7 @@ def similar_items(
             pairs.item,
             score,
             store.catalogue,
-            np.arange(len(ids)),
+            snapshot.works,
             rules,
         )
         reason = _explain(snapshot, pairs, at)
@@ -70,16 +71,18 @@ def _choose(
     item: np.ndarray,
     score: np.ndarray,
     items: Catalogue,
-    work: np.ndarray,
+    works: Works,
     rules: SimilarRules,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pairs that are listed, in order; their ranks; and the shortened lists."""
     chosen, rank = np.empty(len(item), np.int64), np.empty(len(item), np.int64)
     is_shortened, size = np.zeros(len(sources), np.bool_), 0
     # What the present list holds. The last entries take the -1 of "none".
-    of_work, of_series, of_group = np.zeros((3, len(work) + 1), np.int32)
+    of_series, of_group = np.zeros((2, len(works.work) + 1), np.int32)
+    held_in = np.full(len(works.work), -1)  # The last list that has each work.
     for row, source in enumerate(sources):
         first, is_cut = size, False
+        held_in[works.held[works.ptr[source] : works.ptr[source + 1]]] = row
         for at in ptr[row] + (-score[ptr[row] : ptr[row + 1]]).argsort(
             kind='mergesort'
         ):
@@ -87,7 +90,8 @@ def _choose(
             series, group = items.series[other], items.group[other]
             if size - first == rules.k or score[at] <= 0:
                 break
-            if work[other] == work[source] or of_work[work[other]]:
+            held = works.held[works.ptr[other] : works.ptr[other + 1]]
+            if (held_in[held] == row).any():
                 continue
             is_way_in = items.opens_series[other] or series == items.series[source]
             if (
@@ -98,15 +102,14 @@ def _choose(
             ):
                 is_cut = True
                 continue
-            of_work[work[other]] += 1
+            held_in[held] = row
             of_series[series] += 1
             of_group[group] += 1
             chosen[size], rank[size] = at, size - first + 1
             size += 1
         is_shortened[row] = is_cut and size - first < rules.k
         for other in item[chosen[first:size]]:
-            of_work[work[other]] = of_series[items.series[other]] = 0
-            of_group[items.group[other]] = 0
+            of_series[items.series[other]] = of_group[items.group[other]] = 0
     return chosen[:size].copy(), rank[:size].copy(), is_shortened
 
 

@@ -12,8 +12,11 @@ from ...data.index import EventIndex
 
 #: Two items are taken together if they lie within so many events of one history.
 REACH = 50
-#: The weight of such a pair, by the distance of its events.
-CLOSENESS = (1 / (1 + np.arange(REACH + 1) / 4)).astype(np.float32)
+#: A pair weighs half as much at such a distance, or with such a share of the
+#: log after it.
+HALVING_DISTANCE, HALVING_AGE = 16, 0.3
+#: What is left to a pair that chance explains, so that it can still fill a list.
+LEAST_SHARE = 0.05
 
 
 class Together(NamedTuple):
@@ -32,15 +35,37 @@ class Takers:
 
     def __init__(self, store: EventStore) -> None:
         self._index = index = store.public
+        self._num_rows = len(store)
         if LIKING in store.columns:
             rows = np.sort(index.row[store.columns[LIKING][index.row] >= NEUTRAL])
             ends = (store.columns['user'], store.columns['item'])
             self._index = EventIndex.of(rows, *ends, store.num_users, store.num_items)
         self.people = _count_people(self._index)
+        # How likely two events are to lie within reach of each other.
+        self._chance = min(2 * REACH / len(store), 1 / store.num_users)
+
+    def most_neighbours(self, sources: np.ndarray) -> np.ndarray:
+        """A bound on how many items were taken together with each."""
+        ptr = self._index.item_ptr
+        return np.minimum(2 * REACH * (ptr[sources + 1] - ptr[sources]), len(ptr) - 1)
+
+    def beyond_chance(
+        self, source: np.ndarray, item: np.ndarray, people: np.ndarray
+    ) -> np.ndarray:
+        """The share of each pair's people that the items' popularity does not explain.
+
+        Without it, a bestseller is like everything.
+        """
+        expected = self._chance * self.people[source] * self.people[item]
+        share = 1 - expected / np.maximum(people, 1)
+        return share.clip(LEAST_SHARE).astype(np.float32)
 
     def together(self, sources: np.ndarray) -> Together:
         """What was taken together with each of some items."""
-        ptr, item, people, weight = _together(self._index, sources, CLOSENESS)
+        room = self.most_neighbours(sources).sum()
+        ptr, item, people, weight = _together(
+            self._index, self._num_rows, sources, room
+        )
         shape = (len(sources), len(self.people))
         # SciPy sorts indices in place, so the two must not share theirs.
         return Together(
@@ -60,25 +85,21 @@ def _count_people(index: EventIndex) -> np.ndarray:
 
 @kernel
 def _together(
-    index: EventIndex, sources: np.ndarray, closeness: np.ndarray
+    index: EventIndex, num_rows: int, sources: np.ndarray, room: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Sparse rows of people and weights. Of a person's pairs, the closest counts."""
-    num_items, reach, room = len(index.item_ptr) - 1, len(closeness) - 1, 0
-    for source in sources:
-        num_events = index.item_ptr[source + 1] - index.item_ptr[source]
-        room += min(2 * reach * num_events, num_items)
+    """Sparse rows of people and weights. Of a person's pairs, the heaviest counts."""
     ptr, item = np.zeros(len(sources) + 1, np.int32), np.empty(room, np.int32)
     people, weight = np.zeros(room, np.int32), np.zeros(room, np.float32)
     # For each entry, the last person who counted, and how much.
     last_user, counted = np.full(room, -1, np.int32), np.zeros(room, np.float32)
-    place = np.full(num_items, -1, np.int32)
+    place = np.full(len(index.item_ptr) - 1, -1, np.int32)
     for row, source in enumerate(sources):
         size = ptr[row]
         slots = index.item_slot[index.item_ptr[source] : index.item_ptr[source + 1]]
         for slot in np.sort(slots):  # Each person's events in a row.
             user = index.user[slot]
-            start = max(slot - reach, index.user_ptr[user])
-            for near in range(start, min(slot + reach + 1, index.user_ptr[user + 1])):
+            start = max(slot - REACH, index.user_ptr[user])
+            for near in range(start, min(slot + REACH + 1, index.user_ptr[user + 1])):
                 other = index.item[near]
                 if other == source:
                     continue
@@ -89,7 +110,13 @@ def _together(
                 if last_user[at] != user:
                     last_user[at], counted[at] = user, 0
                     people[at] += 1
-                gain = max(closeness[abs(near - slot)] - counted[at], np.float32(0))
+                age = 1 - index.row[max(near, slot)] / num_rows
+                own = (
+                    1
+                    / (1 + abs(near - slot) / HALVING_DISTANCE)
+                    / (1 + age / HALVING_AGE)
+                )
+                gain = max(own - counted[at], 0)
                 weight[at] += gain
                 counted[at] += gain
         ptr[row + 1] = size
