@@ -158,7 +158,9 @@ def test_reasons_and_new_items():
         'often': 'often taken with Cold Ferry',
         'new': 'described like Cold Ferry',
     }
-    assert listed(model, 'new', **NO_RULES) == {'two': 'described like A Cold Ferry Ride'}
+    assert listed(model, 'new', **NO_RULES) == {
+        'two': 'described like A Cold Ferry Ride'
+    }
 
 
 def test_the_callers_own_vectors_lead_to_items_that_nobody_took():

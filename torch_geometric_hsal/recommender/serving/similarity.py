@@ -73,7 +73,7 @@ class Similarity:
         if WORD in store.content:
             words = store.content[WORD], store.content[WORD_WEIGHT]
             self._shared['words'] = _by_label(*words, MAX_SHARING)
-        self._most_sharing = sum(
+        self._most_sharing: Any = sum(
             x.astype(bool) @ np.diff(by.indptr) for x, by in self._shared.values()
         )
         self._cells = Vectors().prepare(store)
@@ -160,7 +160,7 @@ def _cosines(vectors: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndar
         total = np.float32(0)
         for channel in range(vectors.shape[1]):
             total += vectors[one[k], channel] * vectors[other[k], channel]
-        out[k] = max(total, 0)
+        out[k] = total * (total > 0)
     return out
 
 
