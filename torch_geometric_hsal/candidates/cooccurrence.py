@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from .._bounds import Bits, Share, Size
-from .._jit import bare_kernel, inner_kernel
+from .._jit import bare_kernel, inner_kernel, kernel
 from ..data.index import EventIndex, item_end
 from ..ops.simd import add_to, load
 from .batch import CandidateBatch
@@ -21,7 +21,7 @@ from .neighbours import (
 )
 from .rows import Rows, close_row, finish, is_on_offer, open_row, put
 from .selection import keep_top
-from .source import CandidateSource, Listed
+from .source import FITS, CandidateSource, Listed
 from .windows import round_down
 
 #: The sums of the last event, of the two before, and of the rest. The kernel adds
@@ -36,7 +36,7 @@ TOTAL_FEATURES = tuple(
 )
 TOTAL, SHARE, LISTS, USERS = range(4)
 
-#: It takes this many cases to say "often", among so many of an item's latest events.
+#: It takes this many people to say "often", among so many of an item's latest events.
 OFTEN, MAX_CASES = 3, 64
 
 
@@ -114,18 +114,16 @@ class CoOccurrence(CandidateSource):
         )
 
     def explain(self, listed: Listed) -> list[str]:
-        cases = np.zeros((len(listed.item), 2), np.int64)
+        least = max(OFTEN, listed.min_support)
         pairs = (listed.user, listed.anchor, listed.item)
-        _count_cases(listed.store.public, *pairs, listed.limit, self.reach, cases)
-        return list(map(_word, listed.of_anchors(), *cases.T.tolist()))
+        people = _count_people(listed.store.public, *pairs, listed.limit, self.reach)
+        return list(map(_word, listed.of_anchors(), *(people >= least).T.tolist()))
 
 
-def _word(name: object, before: int, after: int) -> str:
-    if after >= OFTEN:
+def _word(name: object, is_often_before: bool, is_often_after: bool) -> str:
+    if is_often_after:
         return f'often taken after {name}'
-    if before >= OFTEN:
-        return f'often taken before {name}'
-    return f'taken by someone who took {name}'
+    return f'often taken before {name}' if is_often_before else FITS
 
 
 @bare_kernel
@@ -223,27 +221,31 @@ def _describe(
         features[at, column[USERS]] = num_users / 8
 
 
-@bare_kernel
-def _count_cases(
+@kernel
+def _count_people(
     public: EventIndex,
     user: np.ndarray,
     anchor: np.ndarray,
     item: np.ndarray,
     limit: int,
     reach: int,
-    out: np.ndarray,
-) -> None:
-    """Counts how often others took each `item` just before and after its `anchor`."""
+) -> np.ndarray:
+    """Counts the others who took each `item` just before, and after, its `anchor`."""
+    people = np.zeros((len(item), 2), np.int64)
+    counted = np.empty((2, MAX_CASES), np.int32)
     for k in range(len(item)):
         end = item_end(public, anchor[k], limit)
         for at in range(max(public.item_ptr[anchor[k]], end - MAX_CASES), end):
             event = public.item_slot[at]
             other = public.user[event]
             first = max(public.user_ptr[other], event - reach)
-            for near in range(
-                first, min(public.user_ptr[other + 1], event + reach + 1)
-            ):
-                is_case = (
-                    other != user[k] and near != event and public.row[near] < limit
-                )
-                out[k, int(near > event)] += is_case and public.item[near] == item[k]
+            stop = min(public.user_ptr[other + 1], event + reach + 1)
+            for near in range(first, stop):
+                if public.item[near] != item[k] or public.row[near] >= limit:
+                    continue
+                side = int(near > event)
+                is_new = not (counted[side, : people[k, side]] == other).any()
+                if is_new and other != user[k] and near != event:
+                    counted[side, people[k, side]] = other
+                    people[k, side] += 1
+    return people

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import kernel
+from .._jit import inner_kernel, kernel
 from ..data import EventStore
 from ..data.histories import Histories
 from ..data.index import EventIndex, item_end
 
-#: A reason that draws on other people's histories needs so many of them.
-MIN_PEOPLE = 3
+#: Two items' people are compared among so many of the latest events of each.
+MAX_EVENTS = 4096
 
 
 class Search(NamedTuple):
@@ -38,6 +38,44 @@ def count_users(
     return count
 
 
+@kernel
+def first_with_people(
+    public: EventIndex,
+    user: np.ndarray,
+    item: np.ndarray,
+    partners: np.ndarray,
+    limit: int,
+    least: int,
+) -> np.ndarray:
+    """The place of the first of `partners[k]` that `least` others took with `item[k]`.
+
+    It is -1 where there is none.
+    """
+    found = np.full(len(item), -1)
+    # Who took `item[k]` has at least the mark that was current when its turn began.
+    marks, mark = np.zeros(len(public.user_ptr), np.int64), 0
+    for k in range(len(item)):
+        first = mark = mark + 1
+        start, stop = _latest(public, item[k], limit, MAX_EVENTS)
+        for slot in public.item_slot[start:stop]:
+            marks[public.user[slot]] = mark
+        marks[user[k]] = 0
+        for place, partner in enumerate(partners[k]):
+            if partner < 0 or partner == item[k]:
+                continue
+            count, mark = 0, mark + 1
+            start, stop = _latest(public, partner, limit, MAX_EVENTS)
+            for slot in public.item_slot[start:stop]:
+                if first <= marks[public.user[slot]] < mark:
+                    count, marks[public.user[slot]] = count + 1, mark
+                    if count == least:
+                        break
+            if count == least:
+                found[k] = place
+                break
+    return found
+
+
 def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:
     """`[T, num_items]`: how many others took an item near one of each history's."""
     spans = (histories.segment.index.item, histories.start, histories.end)
@@ -62,10 +100,10 @@ def _count_near(
     for t in range(len(user)):
         size = 0
         for anchor in history[max(start[t], end[t] - search.num_anchors) : end[t]]:
-            stop = item_end(public, anchor, limit[t])
-            for at in range(max(public.item_ptr[anchor], stop - most), stop):
-                events[size] = public.item_slot[at]
-                size += public.user[events[size]] != user[t]
+            oldest, stop = _latest(public, anchor, limit[t], most)
+            for slot in public.item_slot[oldest:stop]:
+                events[size] = slot
+                size += public.user[slot] != user[t]
         # Sorted slots come person by person, so nobody is counted twice.
         last_user[:] = -1
         done = 0
@@ -79,3 +117,10 @@ def _count_near(
                     count[t, item] += last_user[item] != other
                     last_user[item] = other
     return count
+
+
+@inner_kernel
+def _latest(public: EventIndex, item: int, limit: int, most: int) -> tuple[int, int]:
+    """The stretch of `item_slot` with the item's last `most` events below `limit`."""
+    stop = item_end(public, item, limit)
+    return max(public.item_ptr[item], stop - most), stop

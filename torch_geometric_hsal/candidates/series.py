@@ -80,16 +80,28 @@ class Series(CandidateSource):
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
         ahead = (position[listed.item] - position[listed.anchor]).tolist()
-        return list(map(_word, ahead, listed.of_anchors('series'), listed.of_anchors()))
+        number = listed.items['position'].to_numpy(float)
+        gaps = map(_word_gap, number[listed.anchor], number[listed.item])
+        names = (listed.of_anchors('series'), listed.of_anchors())
+        return list(map(_word, ahead, *names, gaps))
 
     def _tally(self, batch: CandidateBatch) -> Tally:
         return batch.workspace(self, lambda: Tally.of(batch.store.catalogue.series))
 
 
-def _word(ahead: int, series: object, name: object) -> str:
+def _word(ahead: int, series: object, name: object, gap: str) -> str:
     if ahead == 1:
-        return f'next in {series} after {name}'
+        return f'next in {series} after {name}{gap}'
     return f'{"later" if ahead > 0 else "earlier"} in {series} than {name}'
+
+
+def _word_gap(before: float, after: float) -> str:
+    """Names the whole numbers between two volumes. Large ones are years or dates."""
+    first, last = max(math.floor(before) + 1, 1), math.ceil(after) - 1
+    if first > last or after >= 1000:
+        return ''
+    numbers = f'#{first}' if first == last else f'#{first} to #{last}'
+    return f' (the catalogue lacks {numbers})'
 
 
 @bare_kernel

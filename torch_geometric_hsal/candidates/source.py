@@ -1,6 +1,6 @@
 """What a source of candidates is."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, ClassVar, get_origin
 
 import numpy as np
@@ -10,7 +10,8 @@ from .._bounds import check_bounds
 from ..data import EventStore
 from .batch import CandidateBatch
 
-#: The reason of an item for which there is no better one.
+#: The reason of an item for which there is no better one. A source that gives it leaves
+#: the recommender to look for one.
 FITS = 'fits your history'
 
 #: The classes of sources by their names, which is how a model file refers to them.
@@ -29,6 +30,7 @@ class Listed:
         kind: Why it was proposed: one of the source's `kinds`.
         anchor: The item of the history that led to it, or -1.
         items: The table of all items, with each one's title or else id as `name`.
+        min_support: No reason may rest on the histories of fewer other people.
     """
 
     store: EventStore
@@ -38,6 +40,11 @@ class Listed:
     kind: np.ndarray
     anchor: np.ndarray
     items: pd.DataFrame
+    min_support: int = 1
+
+    def __getitem__(self, rows: np.ndarray) -> 'Listed':
+        names = ('user', 'item', 'kind', 'anchor')
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
     def of_anchors(self, column: str = 'name') -> list[Any]:
         """What a column of `items` says of each anchor."""

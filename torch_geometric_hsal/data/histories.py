@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 
@@ -137,24 +136,40 @@ class Histories:
         num_jumps = np.maximum((self.end - self.start) // memory - 1, 0)
         return self.start + num_jumps * memory
 
+    def last_items(self, count: int) -> np.ndarray:
+        """`[T, count]`. Each history's last items, latest first, and then -1."""
+        slot = self.end[:, None] - 1 - np.arange(count)
+        known = slot >= self.start[:, None]
+        item = np.full(slot.shape, -1)
+        item[known] = self.segment.index.item[slot[known]]
+        return item
+
     def is_disliked(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """Whether history `row[k]` last rated `item[k]` low on the scale."""
-        segment = self.segment
-        if LIKING not in segment.columns:
-            return np.zeros(len(row), bool)
-        length = self.end - self.start
-        slot = expand_ranges(self.start, length)
-        keys = np.arange(len(self)).repeat(length) << 32 | segment.index.item[slot]
-        liking = pd.Series(segment.columns[LIKING][segment.index.row[slot]], keys)
-        liking = liking[~liking.index.duplicated(keep='last')]
-        return liking.reindex(row.astype(np.int64) << 32 | item).to_numpy() < NEUTRAL
+        """Whether history `row[k]` has rated `item[k]` low on the scale."""
+        columns, slot = self.segment.columns, self._slots()
+        if LIKING not in columns:
+            return np.zeros(item.shape, bool)
+        return self._has(
+            row, item, columns[LIKING][self.segment.index.row[slot]] < NEUTRAL
+        )
+
+    def has_taken(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """Whether history `row[k]` has an event of a predicted kind with `item[k]`."""
+        return self._has(row, item, self.segment.taken[self._slots()] >= 0)
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """All pairs of a history's number and an item in it."""
-        length = self.end - self.start
-        item = self.segment.index.item[expand_ranges(self.start, length)]
-        row = np.arange(len(self)).repeat(length)
+        item = self.segment.index.item[self._slots()]
+        row = np.arange(len(self)).repeat(self.end - self.start)
         return torch.from_numpy(row), torch.from_numpy(item).long()
+
+    def _slots(self) -> np.ndarray:
+        return expand_ranges(self.start, self.end - self.start)
+
+    def _has(self, row: np.ndarray, item: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Which pairs are among those of `pairs` that the mask `counts` marks."""
+        own_row, own_item = (x.numpy()[counts] for x in self.pairs())
+        return np.isin(row.astype(np.int64) << 32 | item, own_row << 32 | own_item)
 
 
 def is_repeat(store: EventStore, targets: Targets) -> Tensor:

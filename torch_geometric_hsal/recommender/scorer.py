@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import Candidates, EventStore, Targets
+from ..data import Candidates, EventStore, ItemPool, Targets
 from ..data.eligibility import blocked_items
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
@@ -31,12 +31,16 @@ from .settings import Settings
 class Scored(NamedTuple):
     """`[T, num_items]` scores, with `-inf` for items that are not on offer.
 
-    With a head, also the candidates, and the logits of their own entries.
+    With a head, also the candidates, the logits of their own entries, and the pool of
+    all items. For reasons, also a timeline's queries with and without its last event.
     """
 
     score: Tensor
     candidates: Candidates | None = None
     candidate_logits: Tensor | None = None
+    catalogue: ItemPool | None = None
+    query: Tensor | None = None
+    query_before: Tensor | None = None
 
     def deciding(self, row: Tensor, item: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Which of some pairs owe most of their score to a candidate's own entry.
@@ -54,6 +58,9 @@ class Scored(NamedTuple):
 
 class Scorer:
     """A network at work on one store, with the samplers that its settings describe."""
+
+    #: How many other people must be behind what it proposes.
+    min_support = 1
 
     def __init__(
         self, network: Network, data: Events, exclude_seen: bool | None = None
@@ -92,12 +99,16 @@ class Scorer:
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
     @torch.no_grad()
-    def __call__(self, targets: Targets | Histories) -> Scored:
+    def __call__(
+        self, targets: Targets | Histories, for_reasons: bool = False
+    ) -> Scored:
         """Scores all items, with one pass of the encoder and one of the head."""
         network, histories = self.network, Histories.of(self.store, targets)
         if network.training:  # Each of these two walks costs a tenth of one request.
             network.eval()
-        batch, table = self._batch(histories), network.table
+        for_reasons &= network.settings.graph == 'timeline'
+        seeds = _with_and_without_last(histories) if for_reasons else histories
+        batch, table = self._batch(seeds), network.table
         if self.candidates is None:
             blocked = blocked_items(histories, self.exclude_seen)
             batch.blocked = torch.from_numpy(blocked)
@@ -107,13 +118,31 @@ class Scorer:
             batch.candidates = self.propose(self.candidates, histories)
         if not table.is_cpu:
             batch = batch.to(table.device)
-        query = network.encoder.encode(batch)
+        query, queries = network.encoder.encode(batch), {}
+        if for_reasons:
+            before, query = query[::2], query[1::2].contiguous()
+            queries = {'query': query, 'query_before': before}
         if network.head is None:
-            score = network.encoder.score(query)
-            return Scored(_checked(score.masked_fill_(batch.blocked, -torch.inf)))
+            score = network.encoder.score(query).masked_fill_(batch.blocked, -torch.inf)
+            return Scored(_checked(score), None, None, None, **queries)
         own = network.head.candidate_logits(query, table, batch.candidates)
         score = network.head(query, table, batch.candidates, batch.catalogue, own)
-        return Scored(_checked(score), batch.candidates, own)
+        return Scored(
+            _checked(score), batch.candidates, own, batch.catalogue, **queries
+        )
+
+    @torch.no_grad()
+    def mean_base_logits(self, histories: Histories) -> Tensor:
+        """`[num_items]` base logits of the mean query of histories of one cutoff."""
+        network, table = self.network, self.network.table
+        batch = self._batch(histories)
+        if self.candidates is not None:
+            batch.catalogue = self.candidates.catalogue(histories[:1])
+        batch = batch.to(table.device)
+        query = network.encoder.encode(batch).mean(dim=0, keepdim=True)
+        if network.head is None:
+            return network.encoder.score(query)[0]
+        return network.head.base_logits(query, table, batch.catalogue)[0]
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         """The candidates that the head gets."""
@@ -143,6 +172,12 @@ def _checked(score: Tensor) -> Tensor:
             "train it again, with a lower 'lr'"
         )
     return score
+
+
+def _with_and_without_last(histories: Histories) -> Histories:
+    """Each history without its last event, and then whole. The two share a timeline."""
+    twice = histories[np.arange(len(histories)).repeat(2)]
+    return replace(twice, end=twice.end - np.tile([1, 0], len(histories)))
 
 
 def _collate(

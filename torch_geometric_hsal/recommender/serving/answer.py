@@ -13,7 +13,8 @@ from ..scorer import Scorer
 from .audience import Audience
 from .filters import ItemFilter
 from .lists import ListRules
-from .popularity import count_events, discount_popular, popularity
+from .novelty import discount_bestsellers
+from .popularity import count_events, popularity
 from .reasons import POPULAR, explain
 from .snapshot import Snapshot
 from .support import SupportedScorer, put_supported_first
@@ -61,8 +62,9 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
 
 def unruled_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
     """What :meth:`Recommender.served_score` applies the rules to."""
-    score = scorer(histories).score.cpu()
-    discount_popular(score, scorer.store, histories, novelty)
+    scored = scorer(histories)
+    discount_bestsellers(scorer, scored, histories, novelty)
+    score = scored.score.cpu()
     for row in np.flatnonzero(histories.start == histories.end):
         score[row] = popularity(scorer.store, histories[[row]])
     return score
@@ -86,15 +88,15 @@ def _entries(
         row, rank, item = choose(score := popularity(scorer.store, histories))
         reason = np.full(len(item), POPULAR, object)
     else:
-        scored = scorer(histories)
+        scored = scorer(histories, for_reasons=True)
         score, is_supported = scored.score, None
-        discount_popular(score, scorer.store, histories, request.novelty)
+        discount_bestsellers(scorer, scored, histories, request.novelty)
         if isinstance(scorer, SupportedScorer):
             is_supported = scorer.is_supported(scored, histories)
             count = count_events(scorer.store, histories.limit[0])
             put_supported_first(score, is_supported, count)
         row, rank, item = choose(score)
-        reason = explain(scorer, scored, histories, row, item, snapshot.named_items)
+        reason = explain(snapshot, scorer, scored, histories, row, item)
         if is_supported is not None:
             reason[~is_supported[row, item].numpy()] = POPULAR
     return _Entries._make(

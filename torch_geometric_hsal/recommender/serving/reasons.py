@@ -1,42 +1,118 @@
 """Says in words why an item is recommended."""
 
+from dataclasses import replace
+
 import numpy as np
-import pandas as pd
+import torch
 from torch import Tensor
 
+from ...candidates.groups import Groups
+from ...candidates.people import count_users, first_with_people
 from ...candidates.source import FITS, Listed
 from ...data.histories import Histories
 from ..scorer import Scored, Scorer
+from .influence import Influence, weigh
+from .snapshot import Snapshot
 
-POPULAR = 'popular'
+POPULAR, POPULAR_NOW = 'popular', 'popular now'
+#: Naming an item that only one other person took with the listed one would give away
+#: what that person took.
+MIN_PEOPLE = 2
+#: It takes this many other people to call an item popular.
+MIN_POPULAR = 3
+#: So many lines are weighed at once, which bounds the memory.
+_BLOCK = 2**14
 
 
 def explain(
+    snapshot: Snapshot,
     scorer: Scorer,
     scored: Scored,
     histories: Histories,
     row: Tensor,
     item: Tensor,
-    items: pd.DataFrame,
 ) -> np.ndarray:
     """The reason for each `item`, which is listed for the history of that `row`.
 
-    The source that proposed an item words its reason, if that decided its score,
-    and the user did not dislike what led to it. `items` is `Snapshot.named_items`.
+    The source that proposed an item words its reason, if that decided its score. Else
+    the trend and the items of the history are weighed. No disliked item is named.
     """
+    at, kind, source = (x.numpy() for x in scored.deciding(row, item))
+    sampler, rows = scorer.candidates, row.numpy()
+    listed = Listed(
+        snapshot.store,
+        int(histories.limit[0]),
+        histories.user[rows],
+        item.numpy(),
+        np.full(len(item), '', object),
+        np.full(len(item), -1),
+        snapshot.named_items,
+        scorer.min_support,
+    )
     reasons = np.full(len(item), FITS, dtype=object)
-    if scorer.candidates is None:
-        return reasons
-    at, number, anchor = (x.numpy() for x in scored.deciding(row, item))
-    is_told = ~histories.is_disliked(row.numpy()[at], anchor)
-    at, number, anchor = at[is_told], number[is_told], anchor[is_told]
-    kind = np.array(scorer.candidates.kinds)[number]
-    user, limit = histories.user[row.numpy()], int(histories.limit[0])
-    user, listed_item = user[at], item.numpy()[at]
-    for source in scorer.candidates.sources:
-        own = np.isin(kind, source.kinds)
-        if own.any():
-            columns = (user[own], listed_item[own], kind[own], anchor[own])
-            listed = Listed(scorer.store, limit, *columns, items)
-            reasons[at[own]] = source.explain(listed)
+    is_withheld = np.zeros(len(item), bool)
+    if sampler is not None:
+        listed.kind[at], listed.anchor[at] = np.array(sampler.kinds)[kind], source
+        is_withheld[at] = histories.is_disliked(rows[at], source)
+        for proposer in sampler.sources:
+            if (own := np.isin(listed.kind, proposer.kinds) & ~is_withheld).any():
+                reasons[own] = proposer.explain(listed[own])
+    if scored.query is not None:
+        left = np.flatnonzero(reasons == FITS)
+        for start in range(0, len(left), _BLOCK):
+            own = left[start : start + _BLOCK]
+            lines = (torch.from_numpy(x[own]) for x in (rows, listed.item))
+            influence = weigh(scorer.network, scored, histories, *lines)
+            past = histories.has_taken(rows[own, None], influence.last)
+            reasons[own] = _word(listed[own], influence, past, is_withheld[own])
+    return reasons
+
+
+def _word(
+    listed: Listed, influence: Influence, is_taken: np.ndarray, is_withheld: np.ndarray
+) -> np.ndarray:
+    """The reasons of lines that no source has worded, from the weakest claim up.
+
+    `is_taken` tells events of a predicted kind among `influence.last`, and
+    `is_withheld` the lines that a disliked item led to.
+    """
+    last, weight, by_trend = influence.last, influence.weight, influence.by_trend
+    is_anchor = last == listed.anchor[:, None]
+    weight = np.where(is_anchor, np.inf, weight)
+    order = (-weight).argsort(axis=1, kind='stable')
+    ranked = np.take_along_axis(np.where(weight > 0, last, -1), order, axis=1)
+    ranked[is_withheld] = -1
+    pairs = (listed.store.public, listed.user, listed.item)
+    least = max(MIN_PEOPLE, listed.min_support)
+    found = first_with_people(*pairs, ranked, listed.limit, least)
+    line, is_named = np.arange(len(last)), found >= 0
+    place = order[line, found]
+    is_cause = is_named & (is_anchor[line, place] | (place == 0))
+
+    least = max(MIN_POPULAR, listed.min_support)
+    people = count_users(
+        listed.store.public, listed.item, listed.user, listed.limit, least
+    )
+    is_popular = (people == least) & (influence.lately >= least) & (listed.kind == '')
+    is_trend = is_popular & (by_trend > influence.by_history)
+    is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
+
+    name = replace(listed, anchor=last[line, place]).of_anchors()
+    verb = np.where(is_taken[line, place], 'took', 'showed interest in')
+    reasons = np.full(len(last), FITS, dtype=object)
+    for k in np.flatnonzero(is_named):
+        if is_popular[k]:
+            reasons[k] = f'{POPULAR_NOW}, also with those who took {name[k]}'
+        elif is_cause[k]:
+            reasons[k] = f'because you {verb[k]} {name[k]}'
+        else:
+            reasons[k] = f'taken by others who took {name[k]}'
+
+    group = np.append(listed.store.catalogue.group, -1)
+    is_kin = (group[last] == group[listed.item, None]) & (group[last] >= 0)
+    is_kin &= last != listed.item[:, None]
+    if (own := is_kin.any(axis=1) & ~is_cause).any():
+        kin = replace(listed, anchor=last[line, is_kin.argmax(axis=1)])
+        reasons[own] = Groups().explain(kin[own])
+    reasons[(is_trend & ~is_cause) | (is_popular & (reasons == FITS))] = POPULAR_NOW
     return reasons

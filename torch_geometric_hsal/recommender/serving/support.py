@@ -46,11 +46,13 @@ class SupportedScorer(Scorer):
         super().__init__(network, store, exclude_seen)
         self.min_support = min_support
 
-    def __call__(self, targets: Targets | Histories) -> Scored:
+    def __call__(
+        self, targets: Targets | Histories, for_reasons: bool = False
+    ) -> Scored:
         histories = Histories.of(self.store, targets)
         if histories.segment.index is self.store.index:
             histories = replace(histories, segment=self.store)
-        return super().__call__(histories)
+        return super().__call__(histories, for_reasons)
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         candidates = sampler.propose(histories)

@@ -1,0 +1,177 @@
+"""Measures `recommend`: its reasons, and what `novelty` and `min_support` cost.
+
+    python benchmarks/lists.py --data FOLDER [--set NAME] [--period val] [--model FILE]
+
+A model of the first 90% of the events is tested on each user's next event. With
+`--period val`, by which constants are chosen, it is one of the first 80%, and the last
+10% are not read. `--model` stores that model, or loads it if the file is there.
+"""
+
+import argparse
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from real_data import FILES, add_data_option
+
+from torch_geometric_hsal import Recommender, read_events, read_items
+
+PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
+#: What each reason begins with, and what stands before the title that it names.
+FORMS = {
+    'next in': ' after ',
+    'later in': ' than ',
+    'earlier in': ' than ',
+    'from': ', like ',
+    'like': 'like ',
+    'often taken after': 'often taken after ',
+    'often taken before': 'often taken before ',
+    'because you took': 'because you took ',
+    'taken by others': ' who took ',
+    'popular now, also': ' who took ',
+}
+
+parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+add_data_option(parser)
+add = parser.add_argument
+add('--set', choices=FILES, default='goodbooks')
+add('--period', choices=PERIODS, default='test')
+add('--model', type=Path, metavar='FILE')
+add(
+    '--parts',
+    nargs='+',
+    choices=['accuracy', 'reasons'],
+    default=['accuracy', 'reasons'],
+)
+add('--novelty', type=float, nargs='*', default=[0.5, 0.8, 0.9, 1])
+add('--max-users', type=int, default=5000, help='how many get a list')
+add('--removals', type=int, default=1000, help='how many named items are taken out')
+args = parser.parse_args()
+rng = np.random.default_rng(0)
+
+
+def sample(values: pd.Index, size: int) -> pd.Index:
+    return values[np.sort(rng.permutation(len(values))[:size])]
+
+
+def report_accuracy() -> None:
+    known = pd.MultiIndex.from_frame(past[['user', 'item']])
+    answers = later[later['user'].isin(past['user'])].drop_duplicates('user')
+    answers = answers[~pd.MultiIndex.from_frame(answers[['user', 'item']]).isin(known)]
+    answers = answers.loc[sample(answers.index, args.max_users), ['user', 'item']]
+    print(
+        f'\nNDCG@10 of {len(answers):,} next events; the rest of {len(users):,} lists'
+    )
+    print(
+        '| Setting | NDCG@10 | Change | Lists with the commonest title | Items listed |'
+    )
+    print('| --- ' * 5 + '|')
+    base = None
+    for setting in [{}, *({'novelty': x} for x in args.novelty), {'min_support': 3}]:
+        lists = model.recommend(users.union(answers['user']), **setting)
+        rank = answers.merge(lists, how='left')['rank']
+        gain = (1 / np.log2(1 + rank)).fillna(0)
+        base = gain if base is None else base
+        change = (gain - base) / base.mean()
+        counts = lists['item'][lists['user'].isin(users)].value_counts()
+        print(
+            f'| {setting or "default"} | {gain.mean():.4f} '
+            f'| {change.mean():+.1%} ± {1.96 * change.sem():.1%} '
+            f'| {counts.iloc[0] / len(users):.1%} | {len(counts):,} |',
+            flush=True,
+        )
+
+
+def form_of(reason: str) -> str:
+    return next((x for x in FORMS if reason.startswith(f'{x} ')), reason)
+
+
+def named_in(reason: str, history: list[str]) -> list[str]:
+    """The items of the history whose title the reason ends with."""
+    text, lead = (
+        re.sub(r' \(the catalogue lacks .*', '', reason),
+        FORMS[form_of(reason)],
+    )
+    return [item for item in history if text.endswith(f'{lead}{titles[item]}')]
+
+
+def count_people(line: pd.Series) -> int:
+    """Other users with both items, and within five events where a reason says often."""
+    named = named_in(line['reason'], histories[line['user']])
+    own, other = (past[past['item'].isin(x)] for x in ([line['item']], named))
+    both = own[own['user'] != line['user']].merge(other, on='user')
+    if line['reason'].startswith('often'):
+        way = 1 if line['reason'].startswith('often taken after') else -1
+        both = both[(way * (both['place_x'] - both['place_y'])).between(1, 5)]
+    return both['user'].nunique()
+
+
+def removal_lowers(line: pd.Series) -> bool:
+    history = histories[line['user']]
+    named = named_in(line['reason'], history)
+    rest = [item for item in history if item not in named]
+    if not rest:
+        return True  # Without a history, the model gives no score at all.
+    without = model.recommend(history=rest, among=[line['item']], skip_unbegun=False)
+    return bool((without['score'] < line['score']).all())
+
+
+def report_reasons() -> None:
+    for setting in ({}, {'min_support': 3}):
+        lists = model.recommend(users, **setting)
+        form = lists['reason'].map(form_of)
+        print(f'\nReasons in {len(users):,} lists, {setting or "default"}')
+        print(
+            form.value_counts(normalize=True)
+            .map('{:.1%}'.format)
+            .to_string(header=False)
+        )
+        print(f'Naming no item: {1 - form.isin(FORMS).mean():.1%}')
+        fewest = setting.get('min_support', 2)
+        for start, least in [('often', 3), *((x, fewest) for x in [*FORMS][-3:])]:
+            lines = lists.index[form.str.startswith(start)]
+            people = lists.loc[sample(lines, 100)].apply(count_people, axis=1)
+            enough = f'{(people >= least).sum()} of {len(people)}'
+            print(f"'{start}' with {least} or more people in the log: {enough}")
+
+    # Only a bare history lets a caller take an item out.
+    asked = sample(users, args.removals // 10)
+    lists = pd.concat(
+        [model.recommend(history=histories[x]).assign(user=x) for x in asked]
+    )
+    lists = lists[lists['reason'].map(form_of).isin(FORMS)]
+    lowers = lists.apply(removal_lowers, axis=1)
+    print(f'\nLower without the named item: {lowers.mean():.1%} of {len(lists):,}')
+    by_form = lowers.groupby(lists['reason'].map(form_of).to_numpy())
+    print(by_form.agg(['mean', 'size']).round(3).to_string(header=False))
+
+
+events_file, items_file = (
+    next((args.data / args.set).glob(x)) for x in FILES[args.set]
+)
+events = read_events(events_file, include=['rating'])
+if 'time' in events:
+    events = events.sort_values('time', kind='stable', ignore_index=True)
+start, stop = (int(share * len(events)) for share in PERIODS[args.period])
+if args.model and args.model.exists():
+    model = Recommender.load(args.model)
+    if abs(len(model.events) - start) > 1:
+        parser.error(f'the model must be of the first {start:,} events')
+    start = len(model.events)
+else:
+    model = Recommender().fit(events[:start], read_items(items_file))
+    if args.model:
+        model.save(args.model)
+past, later = model.events, events[start:stop].astype({'user': str, 'item': str})
+past = past.assign(place=past.groupby('user').cumcount())
+histories = past.groupby('user')['item'].agg(list)
+catalogue = model.items.set_index('item')
+titles = catalogue['title'].fillna(catalogue.index.to_series()).to_dict()
+users = sample(histories.index, args.max_users)
+
+print(f'{args.set}, {args.period} period')
+if 'accuracy' in args.parts:
+    report_accuracy()
+if 'reasons' in args.parts:
+    report_reasons()

@@ -1,0 +1,67 @@
+"""What an item's base logit owes to the trend, and to each item of a history."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...candidates.windows import LONG
+from ...data.histories import Histories
+from ...ops import gather_dot
+from ..network import Network
+from ..scorer import Scored
+
+#: So many of a history's last events are weighed.
+LOOK_BACK = 50
+
+
+class Influence(NamedTuple):
+    """Arrays with an entry for each line of some lists.
+
+    Attributes:
+        last: `[N, LOOK_BACK]`. The history's items, latest first; -1 for disliked ones.
+        weight: `[N, LOOK_BACK]`. It orders those, and is positive where one helps.
+        by_last: How much lower the logit is without the last event.
+        by_history: How far the history lifts the item over the average one.
+        by_trend: The same for the trend.
+        lately: The item's number of events in the trend's long window.
+    """
+
+    last: np.ndarray
+    weight: np.ndarray
+    by_last: np.ndarray
+    by_history: np.ndarray
+    by_trend: np.ndarray
+    lately: np.ndarray
+
+
+@torch.no_grad()
+def weigh(
+    network: Network, scored: Scored, histories: Histories, row: Tensor, item: Tensor
+) -> Influence:
+    """Takes apart the scores of timelines, without running the encoder again.
+
+    The last event moves a query far more than any other, and its effect is known
+    exactly. The others are ordered by how their embeddings agree with the item's.
+    """
+    assert scored.query is not None and scored.query_before is not None
+    table, query = network.table.detach(), scored.query[row]
+    direction = table[item]  # The logit is linear in the query, along this.
+    by_history = (query * (direction - table.mean(dim=0))).sum(dim=1).clamp(min=0)
+    by_trend = lately = torch.zeros(len(item))
+    if network.head is not None and scored.catalogue is not None:
+        step, trends = scored.catalogue.step[row], scored.catalogue.trend
+        trend, gate = trends[step, :, item], network.head.gate
+        by_trend = (gate(query) * (trend - trends.mean(dim=2)[step])).sum(dim=1)
+        direction = direction + trend @ gate.weight
+        lately = trend[:, LONG].expm1().round()
+    by_last = ((query - scored.query_before[row]) * direction).sum(dim=1)
+
+    last = histories.last_items(LOOK_BACK)
+    last[histories.is_disliked(np.arange(len(last))[:, None], last)] = -1
+    last = torch.from_numpy(last)[row]
+    weight = gather_dot(direction, table, last)
+    weight[:, 0] = (by_last > 0) * torch.finfo(weight.dtype).max
+    columns = (last, weight, by_last, by_history, by_trend, lately)
+    return Influence._make(x.numpy() for x in columns)

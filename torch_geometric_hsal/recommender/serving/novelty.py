@@ -1,0 +1,61 @@
+"""Trades what everyone is offered for a user's own taste."""
+
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from ...candidates.windows import round_down
+from ...data.histories import Histories
+from ..scorer import Scored, Scorer
+
+#: Bestsellers reach to about this place in the average user's ranking, or through the
+#: first tenth of a small catalogue.
+NUM_BESTSELLERS = 100
+#: The average user is made of so many who were active last, in so many events at most.
+NUM_USERS, MAX_EVENTS = 256, 2**16
+#: Limits that agree in so many leading bits share their average user, as for trends.
+STEP_BITS = 8
+
+#: The limit that each scorer was last asked about, and the items' excess at that.
+_LAST: WeakKeyDictionary[Scorer, tuple[int, Tensor]] = WeakKeyDictionary()
+
+
+def discount_bestsellers(
+    scorer: Scorer, scored: Scored, histories: Histories, novelty: float
+) -> None:
+    """Lowers the base logits behind `scored.score`, most for the average user's best.
+
+    Candidates keep their own entries: the next volume is no filler, however popular.
+    """
+    if not (novelty and len(histories)):
+        return
+    steps, step = np.unique(round_down(histories.limit, STEP_BITS), return_inverse=True)
+    discount = novelty * torch.stack([_excess(scorer, int(x)) for x in steps])[step]
+    score = scored.score.sub_(discount)
+    if scored.candidates is not None and scored.candidate_logits is not None:
+        row, place = (scored.candidates.item >= 0).nonzero(as_tuple=True)
+        at = (row, scored.candidates.item[row, place])
+        # What their own entries have lost by that is added again.
+        lost = scored.candidate_logits[row, place] + (-(-discount[at]).expm1()).log()
+        score[at] = score[at].logaddexp(lost).where(score[at].isfinite(), -torch.inf)
+
+
+def _excess(scorer: Scorer, limit: int) -> Tensor:
+    """`log(1 + p / p0)`: for the average user, where the last bestseller has `p0`."""
+    if (last := _LAST.get(scorer)) is not None and last[0] == limit:
+        return last[1]
+    store = scorer.store
+    latest = store.columns['user'][:limit][::-1][:MAX_EVENTS]
+    user = pd.unique(latest)[:NUM_USERS].astype(np.int64)
+    if len(user) == 0:
+        return torch.zeros(store.num_items, device=scorer.network.table.device)
+    cutoff = store.cutoff_of(np.full(len(user), limit))
+    logits = scorer.mean_base_logits(Histories.find(store, user, cutoff))
+    place = min(NUM_BESTSELLERS, len(logits) // 10 + 1)
+    excess = softplus(logits - logits.topk(place).values[-1])
+    _LAST[scorer] = limit, excess
+    return excess
