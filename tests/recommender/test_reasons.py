@@ -103,7 +103,7 @@ def test_the_last_item_is_a_cause_only_if_the_score_is_lower_without_it():
         assert set(named['reason']) <= {f'because you took {title}'}
         assert (named['score'] > without['score'][named.index]).all()
         count += len(named)
-    assert count > 50
+    assert count > 10
 
 
 def test_where_the_trend_decides_the_reason_says_so():

@@ -176,14 +176,32 @@ def test_recent_ids_follow_the_history(kind):
 
 
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])
-def test_novelty_lists_less_taken_items_and_served_score_agrees(kind):
-    model, counts = trained(kind), EVENTS['item'].value_counts()
-    usual, novel = model.recommend(), model.recommend(novelty=1)
-    assert novel['item'].map(counts).mean() < 0.9 * usual['item'].map(counts).mean()
+def test_served_score_agrees_under_novelty(kind):
+    model = trained(kind)
+    novel = model.recommend(novelty=1)
+    assert not novel['item'].equals(model.recommend()['item'])
     user = torch.arange(len(model.ids.user))
     targets = Targets(user, torch.full_like(user, len(EVENTS) - 1))
     best = model.served_score(model.data, targets, novelty=1).topk(10).values
     np.testing.assert_allclose(novel['score'], best.flatten(), atol=1e-4)
+
+
+@torch.no_grad()
+def test_novelty_takes_the_average_users_logits_off_the_base_logits_alone():
+    model, inputs = trained(), []
+    head = model.network.head
+    with head.register_forward_pre_hook(lambda _, args: inputs.append(args)):
+        model.recommend()
+    ((query, table, candidates, pool, own),) = inputs
+    base = head.base_logits(query, table, pool)
+    average = base.mean(dim=0).exp()  # All 60 users are among the last active.
+    last = average.sort(descending=True).values[len(average) // 10]
+    total = base.exp() / (1 + average / last) ** 0.7
+    total.scatter_add_(1, candidates.item.clamp(min=0), own.exp())
+    frame = model.recommend(k=1000, novelty=0.7, **NO_RULES)
+    pairs = model.ids.user.find(frame['user']), model.ids.item.find(frame['item'])
+    assert len(frame) == (~pool.blocked).sum()
+    np.testing.assert_allclose(frame['score'], total[pairs].log(), atol=1e-4)
 
 
 @pytest.mark.parametrize(

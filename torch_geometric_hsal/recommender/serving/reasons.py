@@ -109,6 +109,7 @@ def _word(
             reasons[k] = f'taken by others who took {name[k]}'
 
     group = np.append(listed.store.catalogue.group, -1)
+    group[np.bincount(group + 1)[group + 1] > Groups.max_size] = -1
     is_kin = (group[last] == group[listed.item, None]) & (group[last] >= 0)
     is_kin &= last != listed.item[:, None]
     if (own := is_kin.any(axis=1) & ~is_cause).any():
