@@ -44,7 +44,7 @@ add(
     choices=['accuracy', 'reasons'],
     default=['accuracy', 'reasons'],
 )
-add('--novelty', type=float, nargs='*', default=[0.5, 0.8, 0.9, 1])
+add('--novelty', type=float, nargs='*', default=[0.5, 0.7, 1])
 add('--max-users', type=int, default=5000, help='how many get a list')
 add('--removals', type=int, default=1000, help='how many named items are taken out')
 args = parser.parse_args()

@@ -58,9 +58,9 @@ def weigh(
         lately = trend[:, LONG].expm1().round()
     by_last = ((query - scored.query_before[row]) * direction).sum(dim=1)
 
-    last = histories.last_items(LOOK_BACK)
-    last[histories.is_disliked(np.arange(len(last))[:, None], last)] = -1
-    last = torch.from_numpy(last)[row]
+    past = histories.last_items(LOOK_BACK)
+    past[histories.is_disliked(np.arange(len(past))[:, None], past)] = -1
+    last = torch.from_numpy(past)[row]
     weight = gather_dot(direction, table, last)
     weight[:, 0] = (by_last > 0) * torch.finfo(weight.dtype).max
     columns = (last, weight, by_last, by_history, by_trend, lately)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ...candidates.groups import Groups
@@ -60,11 +59,10 @@ def explain(
     if scored.query is not None:
         left = np.flatnonzero(reasons == FITS)
         for start in range(0, len(left), _BLOCK):
-            own = left[start : start + _BLOCK]
-            lines = (torch.from_numpy(x[own]) for x in (rows, listed.item))
-            influence = weigh(scorer.network, scored, histories, *lines)
-            past = histories.has_taken(rows[own, None], influence.last)
-            reasons[own] = _word(listed[own], influence, past, is_withheld[own])
+            part = left[start : start + _BLOCK]
+            influence = weigh(scorer.network, scored, histories, row[part], item[part])
+            is_taken = histories.has_taken(rows[part, None], influence.last)
+            reasons[part] = _word(listed[part], influence, is_taken, is_withheld[part])
     return reasons
 
 
