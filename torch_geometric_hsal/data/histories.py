@@ -154,7 +154,9 @@ class Histories:
         )
 
     def has_taken(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """Whether history `row[k]` has an event of a predicted kind with `item[k]`."""
+        """Whether `item[k]` of history `row[k]` has an event of a predicted kind."""
+        if PREDICTED not in self.segment.columns:
+            return np.ones(item.shape, bool)
         return self._has(row, item, self.segment.taken[self._slots()] >= 0)
 
     def pairs(self) -> tuple[Tensor, Tensor]:

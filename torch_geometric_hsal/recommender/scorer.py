@@ -1,7 +1,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -143,6 +143,11 @@ class Scorer:
         if network.head is None:
             return network.encoder.score(query)[0]
         return network.head.base_logits(query, table, batch.catalogue)[0]
+
+    @cached_property
+    def mean_embedding(self) -> Tensor:
+        """That of the items, for a network that no longer changes."""
+        return self.network.table.detach().mean(dim=0)
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         """The candidates that the head gets."""

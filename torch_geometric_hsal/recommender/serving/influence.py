@@ -9,8 +9,7 @@ from torch import Tensor
 from ...candidates.windows import LONG
 from ...data.histories import Histories
 from ...ops import gather_dot
-from ..network import Network
-from ..scorer import Scored
+from ..scorer import Scored, Scorer
 
 #: So many of a history's last events are weighed.
 LOOK_BACK = 50
@@ -38,7 +37,7 @@ class Influence(NamedTuple):
 
 @torch.no_grad()
 def weigh(
-    network: Network, scored: Scored, histories: Histories, row: Tensor, item: Tensor
+    scorer: Scorer, scored: Scored, histories: Histories, row: Tensor, item: Tensor
 ) -> Influence:
     """Takes apart the scores of timelines, without running the encoder again.
 
@@ -46,9 +45,10 @@ def weigh(
     exactly. The others are ordered by how their embeddings agree with the item's.
     """
     assert scored.query is not None and scored.query_before is not None
+    network = scorer.network
     table, query = network.table.detach(), scored.query[row]
     direction = table[item]  # The logit is linear in the query, along this.
-    by_history = (query * (direction - table.mean(dim=0))).sum(dim=1).clamp(min=0)
+    by_history = (query * (direction - scorer.mean_embedding)).sum(dim=1).clamp(min=0)
     by_trend = lately = torch.zeros(len(item))
     if network.head is not None and scored.catalogue is not None:
         step, trends = scored.catalogue.step[row], scored.catalogue.trend

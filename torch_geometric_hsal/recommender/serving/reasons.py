@@ -60,7 +60,7 @@ def explain(
         left = np.flatnonzero(reasons == FITS)
         for start in range(0, len(left), _BLOCK):
             part = left[start : start + _BLOCK]
-            influence = weigh(scorer.network, scored, histories, row[part], item[part])
+            influence = weigh(scorer, scored, histories, row[part], item[part])
             is_taken = histories.has_taken(rows[part, None], influence.last)
             reasons[part] = _word(listed[part], influence, is_taken, is_withheld[part])
     return reasons
