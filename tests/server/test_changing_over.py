@@ -1,4 +1,5 @@
 import copy
+import gc
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -65,6 +66,7 @@ def test_a_bad_file_leaves_the_old_model(path, spoil, cause, caplog):
     trained().save(path)
     model.refresh()
     assert model.health.status == 'ok'
+    gc.collect()
     assert served() is None
 
 

@@ -1,6 +1,8 @@
 """Follows a model file that other jobs replace."""
 
+import ctypes
 import gc
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,10 +50,10 @@ class WatchedModel:
         self._path, self._min_support = path, min_support
         self._load(_Version.of(path))
 
-    def refresh(self) -> None:
-        """Changes over to the file if it is new and good. A bad one is tried once."""
+    def refresh(self) -> bool:
+        """Changes over to a new file, if it is good. Returns whether there was one."""
         if (version := _Version.of(self._path)) == self._tried:
-            return
+            return False
         try:
             self._load(version)
         except Exception as error:
@@ -63,7 +65,7 @@ class WatchedModel:
             self.health = Health(status='stale', written=self.health.written)
         else:
             logger.info('Changed over to the model written %s', self.health.written)
-        gc.collect()  # A model's cycles would hold its arrays until some later time.
+        return True
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -72,7 +74,9 @@ class WatchedModel:
 
         def watch() -> None:
             while not ends.wait(POLL_SECONDS):
-                self.refresh()
+                if self.refresh():
+                    ends.wait(POLL_SECONDS)  # A request may still read the old model.
+                    _release_memory()
 
         (thread := threading.Thread(target=watch)).start()
         try:
@@ -86,3 +90,10 @@ class WatchedModel:
         self.served = Served(self._path, self._min_support)
         written = datetime.fromtimestamp(version.written, UTC)
         self.health = Health(status='ok', written=written.isoformat())
+
+
+def _release_memory() -> None:
+    """Gives back an old model's, which its cycles and then glibc's heaps would keep."""
+    gc.collect()
+    if platform.libc_ver()[0] == 'glibc':
+        ctypes.CDLL(None).malloc_trim(0)
