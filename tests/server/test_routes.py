@@ -15,7 +15,7 @@ RULES = [
         'exclude': ['i2', 'nor this'],
     },
     {'where': ['position>=2', 'position<4'], 'skip_unbegun': False},
-    {'max_per_series': 1, 'min_support': 6},
+    {'max_per_series': 1},
 ]
 
 
@@ -71,11 +71,11 @@ def test_similar_gives_the_models_list(client, rules):
         ('/recommend', {'user': 'u1', 'novelty': 'nan'}, 422, 'novelty: '),
         ('/recommend', {'user': 'u1', 'exlude': 'i1'}, 422, 'exlude: Extra'),
         ('/recommend', {'history': ['i1'] * 1001}, 422, 'at most 1000'),
-        ('/recommend', {'user': 'u1', 'min_support': 2}, 422, 'takes 3 up'),
+        ('/recommend', {'user': 'u1', 'min_support': 2}, 422, 'min_support: Extra'),
         ('/recommend', {'user': 'u1', 'where': ['age<9']}, 422, "the column 'age'"),
         ('/similar', {}, 422, 'item: Field required'),
         ('/similar', {'item': 'x'}, 404, "Unknown item 'x'"),
-        ('/similar', {'item': 'i1', 'min_support': 1}, 422, 'takes 3 up'),
+        ('/similar', {'item': 'i1', 'min_support': 1}, 422, 'min_support: Extra'),
         ('/similar', {'item': 'i1', 'where': ['cheap']}, 422, 'such as language=de'),
     ],
 )

@@ -40,11 +40,6 @@ class ListRequest(BaseModel):
         default=True,
         description='Whether a new series is listed only by its first volume.',
     )
-    min_support: _Count = Field(
-        default=None,
-        description='Nothing rests on the histories of fewer people. A request can '
-        "raise the server's own value, and not lower it.",
-    )
     on_unknown: Literal['raise', 'ignore'] = Field(
         default='raise',
         description='Whether an unknown id is a 404. Those in `among` and `exclude` '

@@ -61,14 +61,12 @@ class Served:
 
     def _rules(self, asked: ListRequest) -> dict[str, Any]:
         """The arguments that both methods take. Those not asked keep their defaults."""
-        if (min_support := asked.min_support or self._min_support) < self._min_support:
-            raise ValueError(f'min_support: this server takes {self._min_support} up')
         rules = {name: getattr(asked, name) for name in ListRequest.model_fields} | {
             # A shop has items that the model lacks.
             'among': self._ids('item', asked.among, 'ignore'),
             'exclude': self._ids('item', asked.exclude, 'ignore'),
             'on_unknown': 'ignore',
-            'min_support': min_support,
+            'min_support': self._min_support,
         }
         return {name: value for name, value in rules.items() if value is not None}
 
