@@ -53,6 +53,7 @@ class EventStore:
         rows = np.arange(len(self), dtype=np.int32)
         ends = (columns['user'], columns['item'], num_users, self.num_items)
         self.index = EventIndex.of(rows, *ends)
+        self.has_real_times = True
         # All that a user may learn from other users.
         self.public = self.index
         if 'private' in columns:
@@ -79,6 +80,8 @@ class EventStore:
     def segment(self, item: np.ndarray, time: np.ndarray) -> 'EventStore':
         """A small store of events that follow this one's. Its one user is a new one.
 
+        Their times are made up.
+
         :meta private:
         """
         user = np.zeros(len(item), np.int32)
@@ -86,7 +89,9 @@ class EventStore:
         for name, usual in [(LIKING, UNRATED), (KIND, 0)]:
             if name in self.columns:
                 columns[name] = np.full(len(item), usual, self.columns[name].dtype)
-        return EventStore(columns, 1, self.catalogue, self.schema)
+        segment = EventStore(columns, 1, self.catalogue, self.schema)
+        segment.has_real_times = False
+        return segment
 
     @property
     def last_ordinal(self) -> int:

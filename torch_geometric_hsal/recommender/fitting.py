@@ -8,6 +8,7 @@ import numpy as np
 from ..candidates import CandidateSource
 from ..candidates.built_in import offered_by
 from ..data import Stage
+from ..data.content import WORD
 from ..data.event_log import EventLog
 from ..data.from_graph import store_of
 from ..data.tables import Table
@@ -16,6 +17,7 @@ from .memory import check_training
 from .network import Network
 from .serving.snapshot import Snapshot
 from .settings import Settings
+from .word_embedding import shared_words
 
 #: A training of fewer steps could not learn that readers go on with a series.
 _FEW_STEPS = 100
@@ -57,7 +59,11 @@ def new_network(
     num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
     settings = settings.for_log(size, num_taken, num_rows, offered_by(store))
     check_training(settings, num_rows, store.num_items, size, len(val.targets))
-    network = Network(settings, store.schema, store.num_users, store.num_items, sources)
+    vocabulary = None
+    if settings.head and settings.words and WORD in store.content:
+        vocabulary = shared_words(store.content[WORD])
+    sizes = (store.num_users, store.num_items)
+    network = Network(settings, store.schema, *sizes, sources, vocabulary)
     steps = count_batches(size, settings.batch_size or 1) * (settings.max_epochs or 1)
     if steps < _FEW_STEPS:
         network.favour('next_volume')

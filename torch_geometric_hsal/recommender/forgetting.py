@@ -38,7 +38,7 @@ def forgotten(
     user_stays = _has_events(log, 'user')
     is_deserted = _has_events(old, 'item') & ~_has_events(log, 'item')
     item_stays = ~is_deserted | _is_described(log)
-    network = shrunk(snapshot.network, user_stays, item_stays, is_deserted)
+    network = shrunk(snapshot.network, old, user_stays, item_stays, is_deserted)
     return network, _restricted(log, user_stays, item_stays)
 
 

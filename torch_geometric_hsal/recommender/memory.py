@@ -22,7 +22,8 @@ def count_weights(settings: Settings, num_rows: int) -> int:
     width, cap = settings.hidden_channels, settings.max_items_per_user
     matrices = 16 if settings.residual else 8
     layer = matrices * width**2 + 4 * (cap if cap > 0 else 50) * width
-    return num_rows * width + settings.num_layers * layer
+    head = settings.head * settings.head_channels * width
+    return num_rows * width + settings.num_layers * layer + head
 
 
 def check_training(
@@ -31,7 +32,7 @@ def check_training(
     """Raises `ValueError` if the network, or a step of its training, is too large."""
     # Adam has two moments a weight, which a GPU would keep in its own memory.
     copies = 3 if num_targets and not torch.cuda.is_available() else 1
-    names = ('hidden_channels', 'num_layers', 'max_items_per_user')
+    names = ('hidden_channels', 'num_layers', 'max_items_per_user', 'head_channels')
     weights = 4 * copies * count_weights(settings, num_rows)
     _check(settings, names, weights + _LAYER_BYTES * settings.num_layers)
     if num_targets:

@@ -1,24 +1,31 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import Module
-from torch.nn.functional import cross_entropy
+from torch.nn import Embedding, Module
+from torch.nn.functional import cross_entropy, dropout
 from torch_geometric.data import HeteroData
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import choose_sources, layout_of
 from ..data import EventStore, Schema
+from ..data.content import WORD, WORD_WEIGHT
+from ..data.schema import NUM_GAPS
 from ..nn import HSALGNN, ContinuationHead, bpr_loss, sampled_softmax_loss
 from .event_features import count_event_features
 from .settings import Settings
+from .word_embedding import WordEmbedding
+
+#: An idle time's vector counts this many times, so that it learns as fast as the head.
+_IDLE_SCALE = 3
 
 
 class Network(Module):
     """The encoder and the head that the settings describe, and their loss.
 
     `sources` are further candidate sources, or built-in ones with other constants.
+    `vocabulary` has the words that take part in the items' embeddings.
     """
 
     def __init__(
@@ -28,6 +35,7 @@ class Network(Module):
         num_users: int,
         num_items: int,
         sources: Iterable[CandidateSource] = (),
+        vocabulary: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         self.settings = settings
@@ -57,8 +65,19 @@ class Network(Module):
             self.sources = choose_sources(switches, settings.max_takers, sources)
             self.feature_names = tuple(layout_of(self.sources).features)
             self.head = ContinuationHead(
-                settings.hidden_channels, num_features=len(self.feature_names)
+                settings.hidden_channels,
+                settings.head_channels,
+                num_features=len(self.feature_names),
             )
+        self.idle_embedding: Embedding | None = None
+        if settings.idle_share:
+            zeros = torch.zeros(NUM_GAPS, settings.hidden_channels)
+            self.idle_embedding = Embedding.from_pretrained(zeros, False, padding_idx=0)
+        self.words: WordEmbedding | None = None
+        if vocabulary is not None:
+            self.words = WordEmbedding(vocabulary, settings.hidden_channels)
+            # On a sparse log, the random start would outweigh what the words teach.
+            torch.nn.init.normal_(self.encoder.item_embedding.weight, std=0.02)
 
     @property
     def table(self) -> Tensor:
@@ -84,18 +103,42 @@ class Network(Module):
 
     @torch.no_grad()
     def reset_untaken(self, store: EventStore) -> None:
-        """Gives the items with no event the mean embedding, as appended ones get.
+        """Starts the items with no event anew, as appended ones start.
 
-        With `new_items`, training never touches them.
+        With `new_items`, they are never trained on.
         """
-        table = self.encoder.item_embedding.weight
-        is_taken = torch.from_numpy(np.diff(store.index.item_ptr) > 0).to(table.device)
-        if self.settings.new_items and not is_taken.all():
-            table[~is_taken] = is_taken.to(table.dtype) @ table / is_taken.sum()
+        is_taken, words = np.diff(store.index.item_ptr) > 0, None
+        if self.words is not None:
+            words = (store.content[WORD], store.content[WORD_WEIGHT])
+            self.words.centre_on(*(x[is_taken] for x in words))
+        if self.settings.new_items:
+            self.start_anew(~is_taken, words)
+
+    @torch.no_grad()
+    def start_anew(self, is_new: np.ndarray, words: Sequence[np.ndarray] | None) -> None:
+        """Gives some items the others' mean embedding, and what their words add.
+
+        Training pushes most items' scores below zero, so a zero row would outrank them
+        for everybody. `words` are all items' `Words.word` and `Words.weight`.
+        """
+        if is_new.any() and not is_new.all():
+            table = self.encoder.item_embedding.weight
+            new = torch.from_numpy(is_new).to(table.device)
+            rows = (~new).to(table.dtype) @ table / (~new).sum()
+            if self.words is not None and words is not None:
+                rows = rows + self.words(*(x[is_new] for x in words))
+            table[new] = rows.to(table.dtype)
+
+    def query(self, batch: HeteroData) -> Tensor:
+        """The vectors that score the items for a batch's targets."""
+        query = self.encoder.encode(batch)
+        if self.idle_embedding is not None and 'idle' in batch:
+            query = query + _IDLE_SCALE * self.idle_embedding(batch.idle)
+        return dropout(query, self.settings.query_dropout or 0.0, self.training)
 
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""
-        query, y = self.encoder.encode(batch), batch[self.encoder.schema.user].y
+        query, y = self.query(batch), batch[self.encoder.schema.user].y
         if self.head is not None:
             return self.head.loss(
                 query, self.table, batch.candidates, batch.negatives, y

@@ -25,6 +25,7 @@ from ..sampler import (
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
+from .pace import asked_later, hide_gaps, idle_times
 from .settings import Settings
 
 
@@ -94,7 +95,9 @@ class Scorer:
                 self.store, settings.num_negatives, exclude_seen=self.exclude_seen
             )
         finish = options.pop('collate_fn', None)
-        options['collate_fn'] = partial(_collate, self.store, settings, finish)
+        if settings.idle_share:
+            targets = asked_later(self.store, targets, settings.idle_share, settings.seed)
+        options['collate_fn'] = partial(_collate, self.store, targets, settings, finish)
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
@@ -118,7 +121,7 @@ class Scorer:
             batch.candidates = self.propose(self.candidates, histories)
         if not table.is_cpu:
             batch = batch.to(table.device)
-        query, queries = network.encoder.encode(batch), {}
+        query, queries = network.query(batch), {}
         if for_reasons:
             before, query = query[::2], query[1::2].contiguous()
             queries = {'query': query, 'query_before': before}
@@ -139,7 +142,7 @@ class Scorer:
         if self.candidates is not None:
             batch.catalogue = self.candidates.catalogue(histories[:1])
         batch = batch.to(table.device)
-        query = network.encoder.encode(batch).mean(dim=0, keepdim=True)
+        query = network.query(batch).mean(dim=0, keepdim=True)
         if network.head is None:
             return network.encoder.score(query)[0]
         return network.head.base_logits(query, table, batch.catalogue)[0]
@@ -163,6 +166,10 @@ class Scorer:
             spare = replace(histories, user=np.array([store.num_users]))
             batch = make_batch(store, self.sampler, spare)
             batch[store.schema.user].n_id[0] = int(histories.user[0])
+        if settings.idle_share:
+            batch.idle = idle_times(histories)
+        if _drops_gaps(settings) and not histories.segment.has_real_times:
+            hide_gaps(batch, torch.ones(len(histories), dtype=torch.bool))
         return with_event_features(batch, histories.segment, settings)
 
 
@@ -187,12 +194,22 @@ def _with_and_without_last(histories: Histories) -> Histories:
 
 def _collate(
     store: EventStore,
+    targets: Targets,
     settings: Settings,
     finish: Callable[[HeteroData], HeteroData] | None,
     batch: HeteroData,
 ) -> HeteroData:
+    input_id = batch[store.schema.user].input_id
+    if settings.idle_share:
+        batch.idle = idle_times(Histories.of(store, targets[input_id]))
+    if _drops_gaps(settings):
+        hide_gaps(batch, torch.rand(len(input_id)) < settings.gap_dropout)
     batch = with_event_features(batch, store, settings)
     return batch if finish is None else finish(batch)
+
+
+def _drops_gaps(settings: Settings) -> bool:
+    return settings.time_gaps and settings.gap_dropout > 0
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

@@ -15,7 +15,7 @@ from ..nn.sequel_conv import Positional
 #: By default, training takes about this many steps at least, and targets at most.
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 #: With more embeddings than this, updating them all costs more than picking some out.
-MAX_DENSE_ROWS = 20_000
+MAX_DENSE_ROWS = 50_000
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -44,7 +44,7 @@ class Settings:
         window: The age of the oldest event in a sub-graph.
         hidden_channels: See :class:`HSALGNN`, as for the next eight.
         num_layers: The number of layers.
-        dropout: The probability of dropping a channel.
+        dropout: The probability of dropping a channel inside the layers.
         attention_dropout: The probability of dropping an attention weight.
         residual: Whether the layers are residual.
         time_gaps: Whether a timeline is told the time between events.
@@ -84,6 +84,14 @@ class Settings:
         kinds: Whether they are told their kinds.
         predict: The kinds of events to predict, or `None` for all. See
             :func:`build_graph`, which needs it too for :meth:`Recommender.fit_split`.
+        head_channels: The width of the head's hidden layer.
+        query_dropout: The probability of dropping a channel of the query. Unless both
+            are given, only one of this and `dropout` is used.
+        gap_dropout: The share of timelines that train without their `time_gaps`, so
+            that the model can serve a history without times.
+        idle_share: The share of training targets that are asked at a random moment of
+            the wait for them, and not at its start. Above 0, the model is told how
+            long a user has been idle.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
@@ -134,6 +142,10 @@ class Settings:
     ratings: bool | None = None
     kinds: bool | None = None
     predict: tuple[str, ...] | None = None
+    head_channels: Count = 64
+    query_dropout: Probability | None = None
+    gap_dropout: Probability = 0.1
+    idle_share: Probability = 0.3
 
     def __post_init__(self) -> None:
         if isinstance(self.predict, str | int | list | tuple):
@@ -195,8 +207,12 @@ class Settings:
         )
         epochs = min(_clip(4 + 2.6 * density, 3, 8), MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
+        dropout = round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2)
         by_size: dict[str, Any] = {
-            'dropout': round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2),
+            # Dropout before the last norm makes the query surer in use than it was in
+            # training, so it comes after unless it is asked for.
+            'dropout': dropout if self.query_dropout == 0 else 0.0,
+            'query_dropout': dropout if self.dropout is None else 0.0,
             'batch_size': batch_size,
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
@@ -232,5 +248,8 @@ PRESETS = {
         weight_decay=1e-4,
         batch_size=64,
         max_epochs=100,
+        query_dropout=0.0,
+        gap_dropout=0.0,
+        idle_share=0.0,
     ),
 }

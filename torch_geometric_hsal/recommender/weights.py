@@ -3,51 +3,54 @@
 import copy
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import Embedding
+from torch.nn.functional import pad
 
 from ..data.event_log import EventLog
 from .network import Network
 
 ITEM_TABLE = 'encoder.item_embedding.weight'
 USER_TABLE = 'encoder.user_embedding.weight'
+WORD_TABLE, VOCABULARY = 'words.weight', 'words.vocabulary'
 
 
-def grown(network: Network, num_users: int, num_items: int) -> Network:
-    """A network with at least that many users and items.
+def grown(network: Network, num_users: int, log: EventLog) -> Network:
+    """A network with the log's items, and at least that many users.
 
-    A new user's embedding is zero. A new item's is the mean: training pushes most
-    items' scores below zero, so a zero row would outrank them for everybody.
+    A new user's embedding is zero.
     """
+    num_items = len(log.item_ids)
     users, items = network.encoder.user_embedding, network.encoder.item_embedding.weight
     lacks_users = users is not None and len(users.weight) < num_users
     if not lacks_users and len(items) >= num_items:
         return network
     network = copy.deepcopy(network)
-    network.encoder.item_embedding = _padded(items, num_items, items.mean(dim=0))
+    network.encoder.item_embedding = _padded(items, num_items)
+    network.start_anew(np.arange(num_items) >= len(items), _words_of(log))
     if users is not None:
-        zero = torch.zeros_like(items[0])
-        network.encoder.user_embedding = _padded(users.weight, num_users, zero)
+        network.encoder.user_embedding = _padded(users.weight, num_users)
     return network
 
 
 @torch.no_grad()
 def shrunk(
     network: Network,
+    log: EventLog,
     user_stays: np.ndarray,
     item_stays: np.ndarray,
     is_deserted: np.ndarray,
 ) -> Network:
-    """A network with only the users and items that stay.
+    """A network with only those of the log's users and items that stay.
 
     A deserted item has lost all events that it learnt from, and starts as a new one.
     """
     network = copy.deepcopy(network)
-    encoder, deserted = network.encoder, torch.from_numpy(is_deserted)
-    items = encoder.item_embedding.weight
-    items[deserted] = items[~deserted].mean(dim=0)
-    encoder.item_embedding = _selected(items, item_stays)
+    network.start_anew(is_deserted, _words_of(log))
+    encoder = network.encoder
+    encoder.item_embedding = _selected(encoder.item_embedding.weight, item_stays)
     if encoder.user_embedding is not None:
         encoder.user_embedding = _selected(encoder.user_embedding.weight, user_stays)
     return network
@@ -56,8 +59,9 @@ def shrunk(
 def inherit(network: Network, log: EventLog, old: Network, old_log: EventLog) -> None:
     """Gives `network` the weights of `old`, each id's embedding going to that id."""
     weights, fresh = old.state_dict(), network.state_dict()
+    by_row = (USER_TABLE, ITEM_TABLE, WORD_TABLE, VOCABULARY)
     shapes = [
-        {k: x.shape[k in (USER_TABLE, ITEM_TABLE) :] for k, x in state.items()}
+        {k: x.shape[k in by_row :] for k, x in state.items()}
         for state in (weights, fresh)
     ]
     if shapes[0] != shapes[1]:
@@ -65,19 +69,30 @@ def inherit(network: Network, log: EventLog, old: Network, old_log: EventLog) ->
             'The settings describe another network than the present weights are of: '
             'fit without warm_start'
         )
-    for name, ids, old_ids in [
-        (USER_TABLE, log.user_ids, old_log.user_ids),
-        (ITEM_TABLE, log.item_ids, old_log.item_ids),
-    ]:
-        if name in weights and name in fresh:
-            row = old_ids.find(ids.raw)
-            fresh[name][row >= 0] = weights[name][row[row >= 0]]
-            weights[name] = fresh[name]
+    rows = {
+        USER_TABLE: old_log.user_ids.find(log.user_ids.raw).numpy(),
+        ITEM_TABLE: old_log.item_ids.find(log.item_ids.raw).numpy(),
+    }
+    if VOCABULARY in fresh:
+        old_words, weights[VOCABULARY] = weights[VOCABULARY], fresh[VOCABULARY]
+        rows[WORD_TABLE] = pd.Index(old_words.numpy()).get_indexer(
+            fresh[VOCABULARY].numpy()
+        )
+    for name in rows.keys() & fresh.keys():
+        row = torch.from_numpy(rows[name])
+        fresh[name][row >= 0] = weights[name][row[row >= 0]]
+        weights[name] = fresh[name]
     network.load_state_dict(weights)
+    if network.words is not None:
+        network.start_anew(rows[ITEM_TABLE] < 0, _words_of(log))
 
 
-def _padded(table: Tensor, size: int, row: Tensor) -> Embedding:
-    rows = torch.cat([table, row.expand(max(size - len(table), 0), -1)])
+def _words_of(log: EventLog) -> tuple[np.ndarray, np.ndarray] | None:
+    return None if log.words is None else (log.words.word, log.words.weight)
+
+
+def _padded(table: Tensor, size: int) -> Embedding:
+    rows = pad(table, (0, 0, 0, max(size - len(table), 0)))
     return Embedding.from_pretrained(rows.detach(), freeze=False)
 
 

@@ -32,7 +32,7 @@ class Snapshot:
 
     def __init__(self, network: Network, log: EventLog) -> None:
         # The spare user is whoever comes with a bare history.
-        self.network = grown(network, len(log.user_ids) + 1, len(log.item_ids)).eval()
+        self.network = grown(network, len(log.user_ids) + 1, log).eval()
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
         self._scorers: dict[tuple[int, ...], Scorer] = {}

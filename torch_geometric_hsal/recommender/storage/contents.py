@@ -15,6 +15,7 @@ from ..memory import count_weights
 from ..network import Network
 from ..settings import Settings
 from ..training import Training
+from ..weights import VOCABULARY
 from .values import decode
 
 
@@ -45,16 +46,17 @@ def assemble(
 ) -> Contents:
     """Makes the model, from a header and weights with the newest format's names."""
     settings, sources = _settings(header['settings']), _sources(header['sources'])
+    vocabulary = weights.get(VOCABULARY)
     # Settings that were edited could describe a network that takes hours to build.
     if (
         settings.num_layers > len(weights)
         or count_weights(settings, 0) > sum(x.size for x in weights.values())
-        or any(x.dtype.kind != 'f' for x in weights.values())
+        or any(x.dtype.kind != 'f' for x in weights.values() if x is not vocabulary)
     ):
         raise ValueError('Its weights do not fit its settings')
     with torch.random.fork_rng(devices=[]):
         sizes = (len(log.user_ids), len(log.item_ids))
-        network = Network(settings, Schema(), *sizes, sources)
+        network = Network(settings, Schema(), *sizes, sources, vocabulary)
     if list(network.feature_names) != header['features']:
         raise NotKnownError(
             'other features of candidates',

@@ -11,7 +11,14 @@ from .contents import Contents, assemble
 from .members import read_array, read_log, weight_names
 
 #: The settings that came later, as every model of this format behaves.
-_LATER_SETTINGS = {'history_memory': 1024, 'predict': None}
+_LATER_SETTINGS = {
+    'history_memory': 1024,
+    'predict': None,
+    'head_channels': 32,
+    'query_dropout': 0.0,
+    'gap_dropout': 0.0,
+    'idle_share': 0.0,
+}
 #: The sources that came later. They are off, until a `fit` that starts afresh.
 _LATER_SWITCHES = ('words', 'vectors', 'new_items', 'ratings', 'kinds')
 

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from ...data import EventStore, Stage
+from ...data.from_graph import store_of
 from ...evaluation.protocol import without_repeats
 from ..network import Network
 from ..scorer import Scorer
@@ -31,7 +32,7 @@ def closing_pass(network: Network, held_out: Stage) -> None:
     """
     if network.settings.exclude_seen:
         held_out = without_repeats(held_out)
-    optimizer = make_optimizer(network)
+    optimizer = make_optimizer(network, store_of(held_out.data))
     for group in optimizer.param_groups:
         group['lr'] *= CLOSING_RATE
     with torch.random.fork_rng(devices=[]), torch.enable_grad():

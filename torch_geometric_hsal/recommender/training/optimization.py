@@ -3,17 +3,23 @@ from collections.abc import Iterable
 from typing import Any
 
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.utils import get_total_norm
 from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
 
+from ...data import EventStore
+from ...data.content import WORD, WORD_WEIGHT
 from ..network import Network
 from ..settings import Settings
+from ..word_embedding import Bags
 
 WARM_UP_STEPS = 20
 #: The head has few weights, which every target trains, so it can go faster.
 HEAD_RATE = 3
+#: A step of the words moves all items, so larger catalogues take one less often.
+ITEMS_PER_STEP = 50_000
 
 
 class RowAdam(Adam):
@@ -54,22 +60,71 @@ class RowAdam(Adam):
             whole.index_copy_(0, rows, part)
 
 
-def make_optimizer(network: Network) -> Optimizer:
-    """The optimizer that the network's settings describe."""
+class WordAdam(RowAdam):
+    """Also trains the words' vectors, which the item table holds in its sums.
+
+    Their gradient follows from the table's, and their step is added to it. So no pass
+    through the network reads a word.
+
+    Args:
+        groups: The groups of parameters, with `table` and `words` among them.
+        table: The items' embeddings.
+        words: The words' vectors.
+        matrix: How much of each word each item has.
+    """
+
+    def __init__(
+        self,
+        groups: list[dict[str, Any]],
+        table: Tensor,
+        words: Tensor,
+        matrix: csr_array,
+        **options: Any,
+    ) -> None:
+        super().__init__(groups, **options)
+        self.table, self.words = table, words
+        self.by_item = Bags.of(matrix, table)
+        self.by_word = Bags.of(matrix.T.tocsr(), table)
+        self.period = math.ceil(len(table) / ITEMS_PER_STEP)
+
+    def step(self, closure: Any = None) -> Any:
+        with torch.enable_grad():
+            loss = None if closure is None else closure()
+        table, words = self.table, self.words
+        is_due = self.period == 1 or self.state[table].get('step', 0) % self.period == 0
+        if table.grad is None or not is_due:
+            super().step()
+            return loss
+        with torch.no_grad():
+            words.grad, before = self.by_word.times(table.grad.to_dense()), words.clone()
+            super().step()
+            table += self.by_item.times(words - before)
+        words.grad = None
+        return loss
+
+
+def make_optimizer(network: Network, store: EventStore) -> Optimizer:
+    """The optimizer that the network's settings describe, for the store's items."""
     settings = network.settings
-    groups: list[dict[str, Any]] = [{'params': list(network.encoder.parameters())}]
+    parts = filter(None, (network.encoder, network.idle_embedding, network.words))
+    weights = [weight for part in parts for weight in part.parameters()]
+    groups: list[dict[str, Any]] = [{'params': weights}]
     if network.head is not None:
         lr = HEAD_RATE * settings.lr
         groups.append(
             {'params': list(network.head.parameters()), 'lr': lr, 'weight_decay': 0}
         )
-    return RowAdam(
-        groups,
-        settings.lr,
-        weight_decay=settings.weight_decay,
-        decoupled_weight_decay=settings.optimizer == 'adamw',
-        fused=True,
-    )
+    options: dict[str, Any] = {
+        'lr': settings.lr,
+        'weight_decay': settings.weight_decay,
+        'decoupled_weight_decay': settings.optimizer == 'adamw',
+        'fused': True,
+    }
+    if (words := network.words) is None or len(words.weight) == 0:
+        return RowAdam(groups, **options)
+    matrix = words.matrix(store.content[WORD], store.content[WORD_WEIGHT])
+    table = network.encoder.item_embedding.weight
+    return WordAdam(groups, table, words.weight, matrix, **options)
 
 
 def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> None:

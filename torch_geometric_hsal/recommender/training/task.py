@@ -102,7 +102,7 @@ class Task(LightningModule):
         return DataLoader(range(1))  # type: ignore[arg-type]
 
     def configure_optimizers(self) -> Any:
-        optimizer = make_optimizer(self.network)
+        optimizer = make_optimizer(self.network, store_of(self.stage.data))
         scheduler = LambdaLR(optimizer, lambda step: self._rate(step))
         return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
 

@@ -107,11 +107,13 @@ def _sample_for_validation(val: Stage, network: Network) -> Stage:
 
 @contextmanager
 def _tables_apart(network: Network) -> Iterator[None]:
-    """Keeps tables that are updated row by row from autograd, and so from DDP."""
+    """Keeps the words, and tables updated row by row, from autograd and so from DDP."""
     encoder = network.encoder
     for table in (encoder.user_embedding, encoder.item_embedding):
         if table is not None:
             table.requires_grad_(not network.settings.row_wise)
+    if network.words is not None:
+        network.words.requires_grad_(False)
     try:
         yield
     finally:

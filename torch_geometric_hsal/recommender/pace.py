@@ -1,0 +1,42 @@
+"""Tells the network a user's pace, also as it will be in service.
+
+There, most users are asked about long after their last event, and a bare history has no
+times. Training shows the network both.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+
+from ..data import EventStore, Targets
+from ..data.histories import Histories
+from ..data.schema import NUM_GAPS
+
+
+def asked_later(store: EventStore, targets: Targets, share: float, seed: int) -> Targets:
+    """Moves a share of the cutoffs to a random event before the user's next one."""
+    histories = Histories.of(store, targets)
+    has_next = histories.end < store.index.user_ptr[histories.user + 1]
+    next_row = store.index.row[histories.end * has_next]
+    room = (store.ordinal_of(next_row) - histories.cutoff) * has_next
+    chosen, part = np.random.default_rng(seed).random((2, len(targets)))
+    delay = ((chosen < share) * part * room).astype(np.int64)
+    return replace(targets, cutoff=targets.cutoff + torch.from_numpy(delay))
+
+
+def idle_times(histories: Histories) -> Tensor:
+    """The log2 of the time from each history's last event to its cutoff, or else 0."""
+    segment, has_event = histories.segment, histories.end > histories.start
+    idle = np.zeros(len(histories))
+    last = segment.columns['time'][segment.index.row[histories.end[has_event] - 1]]
+    idle[has_event] = np.maximum(histories.time[has_event] - last.astype(float), 0)
+    return torch.from_numpy(np.log2(1 + idle).clip(max=NUM_GAPS - 1)).long()
+
+
+def hide_gaps(batch: HeteroData, is_hidden: Tensor) -> None:
+    """Takes the time gaps out of the marked timelines of a batch."""
+    for nodes in batch.node_stores:
+        nodes.gap = nodes.gap.masked_fill(is_hidden[nodes.batch], 0)
