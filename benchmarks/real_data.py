@@ -9,10 +9,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch_geometric.data import HeteroData
 
 from torch_geometric_hsal import build_graph, read_events, read_items
+from torch_geometric_hsal.cli.ties import shuffle_ties
 
 #: Patterns of the events and items files, under a folder named as the set.
 FILES = {
@@ -33,14 +35,23 @@ def add_data_option(parser: argparse.ArgumentParser, required: bool = True) -> N
     )
 
 
-def load(folder: Path, name: str, content: bool = False) -> HeteroData:
-    """The graph, and with `content` also its items' words and its events' ratings."""
+def read_tables(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The events, with their ratings if they have any, and the items."""
     events, items = (
         next((folder / name).glob(pattern), folder / name / pattern)
         for pattern in FILES[name]
     )
-    tables = read_events(events, include=['rating'] * content), read_items(items)
-    return build_graph(*tables, content=content, feedback=content)[0]
+    return read_events(events, include=['rating']), read_items(items)
+
+
+def load(
+    folder: Path, name: str, content: bool = False, shuffled: bool = False
+) -> HeteroData:
+    """The graph, and with `content` also its items' words and its events' ratings."""
+    events, items = read_tables(folder, name)
+    if shuffled:
+        events = shuffle_ties(events, seed=0)
+    return build_graph(events, items, content=content, feedback=content)[0]
 
 
 def hardware() -> str:

@@ -18,6 +18,16 @@ PAPER_EPOCHS = 6
 VALIDATIONS = {'SASRec': 15, 'EASE': 15, 'LightGCN': 120}
 #: The default model's switches.
 PARTS = ('sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps')
+#: The model that the study varies: the default on ids alone, with these settings.
+PLAIN = {
+    'head_channels': 32,
+    'query_dropout': 0.0,
+    'gap_dropout': 0.0,
+    'idle_share': 0.0,
+}
+SPARSE_SETS = ['amazon-beauty', 'amazon-books', 'steam']
+#: Follows a set's name, for its events of equal time in a random order.
+SHUFFLED = ', ties shuffled'
 
 NUM_EVENTS = 15_000
 _LOG = {'num_users': 1000, 'num_items': 600, 'num_events': NUM_EVENTS}
@@ -43,11 +53,15 @@ class Arm:
     model: str
     changes: dict[str, Any] = field(default_factory=dict)
     split: str = 'leave_one_out'
+    content: bool = False
+    num_seeds: int | None = None
 
     @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
-        if self.data == 'goodbooks':
+        if self.num_seeds is not None:
+            return range(self.num_seeds)
+        if self.data in ('goodbooks', *SPARSE_SETS):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
             is_short = 'max_epochs' in self.changes
@@ -83,6 +97,7 @@ class Arm:
             'data': self.data,
             'generator': SYNTHETIC.get(self.data),
             'split': self.split,
+            'content': self.content,
             'model': self.model,
             'settings': self.settings,
             'budget': SECONDS.get(self.data),
@@ -98,12 +113,44 @@ class Arm:
 Grid = dict[str, dict[str, Arm]]
 
 
+def _plain(
+    data: str, model: str, changes: dict[str, Any], split: str = 'leave_one_out'
+) -> Arm:
+    return Arm(data, model, (PLAIN if model == 'timeline' else {}) | changes, split)
+
+
 def _variants(model: str, sets: list[str], changes: dict[str, dict[str, Any]]) -> Grid:
     return {
-        label: {data: Arm(data, model, change) for data in sets}
+        label: {data: _plain(data, model, change) for data in sets}
         for label, change in changes.items()
     }
 
+
+_SPLITS = {
+    name + suffix: (name, split)
+    for name in [*SPARSE_SETS, 'goodbooks', 'ml-1m']
+    for suffix, split in [('', 'leave_one_out'), (' by time', 'time_split')]
+    if (name, split) != ('ml-1m', 'time_split')
+}
+_SPLITS[f'amazon-beauty{SHUFFLED}'] = (f'amazon-beauty{SHUFFLED}', 'leave_one_out')
+_UNLIMITED = {'max_time': None}
+LOGS: Grid = {
+    'default': {
+        label: Arm(data, 'timeline', _UNLIMITED, split, content=True)
+        for label, (data, split) in _SPLITS.items()
+    },
+    'ids alone': {
+        label: Arm(data, 'timeline', _UNLIMITED, split, num_seeds=1)
+        for label, (data, split) in _SPLITS.items()
+        if split == 'leave_one_out' and data != 'ml-1m'
+    },
+} | {
+    model: {
+        label: Arm(data, model, {}, split, content=model == 'pctm_words')
+        for label, (data, split) in _SPLITS.items()
+    }
+    for model in [*BASELINES, 'pctm', 'pctm_words']
+}
 
 _TERM = {'Without (DGSR)': {'sequels': False}, 'With': {'sequels': True}}
 SEQUEL_TERM = _variants('paper', list(REGIMES), _TERM)
@@ -115,7 +162,9 @@ for _data, _epochs in [('goodbooks', 1), ('ml-100k', 2)]:
 
 MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
 FAMILY_SETS = ['goodbooks', 'ml-100k', 'ml-1m']
-FAMILIES = {model: {data: Arm(data, model) for data in FAMILY_SETS} for model in MODELS}
+FAMILIES = {
+    model: {data: _plain(data, model, {}) for data in FAMILY_SETS} for model in MODELS
+}
 
 PAPER_CHOICES = _variants(
     'paper',
@@ -148,18 +197,18 @@ del OUR_CHOICES['no groups']['ml-100k']  # It has no authors,
 del OUR_CHOICES['no time gaps']['goodbooks']  # and this has no times.
 # Large catalogues get this for its speed. goodbooks' is the largest here.
 OUR_CHOICES['row-wise updates'] = {
-    'goodbooks': Arm('goodbooks', 'timeline', _ALL | {'row_wise': True})
+    'goodbooks': _plain('goodbooks', 'timeline', _ALL | {'row_wise': True})
 }
 
 # The parts that read the clock, where it should tell them most.
 CLOCK = {
-    'default': {
-        'ml-1m': Arm('ml-1m', 'timeline'),
-        'time_split': Arm('goodbooks', 'timeline', split='time_split'),
+    'plain': {
+        'ml-1m': _plain('ml-1m', 'timeline', {}),
+        'time_split': _plain('goodbooks', 'timeline', {}, 'time_split'),
     },
-    'no time gaps': {'ml-1m': Arm('ml-1m', 'timeline', {'time_gaps': False})},
+    'no time gaps': {'ml-1m': _plain('ml-1m', 'timeline', {'time_gaps': False})},
     'no trend': {
-        'time_split': Arm('goodbooks', 'timeline', {'trend': False}, 'time_split')
+        'time_split': _plain('goodbooks', 'timeline', {'trend': False}, 'time_split')
     },
 }
 
@@ -170,11 +219,12 @@ WORTH = _variants(
 )
 
 SPLITS = {
-    model: {'time_split': Arm('goodbooks', model, split='time_split')}
+    model: {'time_split': _plain('goodbooks', model, {}, 'time_split')}
     for model in MODELS
 }
 
 QUESTIONS = {
+    'logs': LOGS,
     'our-choices': OUR_CHOICES,
     'clock': CLOCK,
     'sequel-term': SEQUEL_TERM,

@@ -37,7 +37,7 @@ def worth(rows: list[Row]) -> Figure:
     axes.set(
         xlabel='Share of steps that stay in a series',
         ylabel='Gain in test NDCG@10, with 95% interval',
-        title='The default model, with series against without',
+        title='The plain model, with series against without',
     )
     axes.xaxis.set_major_formatter('{x:.0%}')
     axes.grid(alpha=0.3)

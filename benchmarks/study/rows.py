@@ -1,27 +1,18 @@
 """The file of results: a line of JSON for each run."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 
 import torch
 from rivals import Row
 from torch import Tensor
 
-from torch_geometric_hsal.recommender.settings import PRESETS, Settings
-
 #: The list length of all metrics.
 K = 10
 
 
 def read(path: Path) -> list[Row]:
-    rows = [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
-    # As for model files, a later setting's default is how earlier runs behaved.
-    defaults = {x.name: x.default for x in fields(Settings) if x.name != 'seed'}
-    for row in rows:
-        if row['model'] in PRESETS:
-            row['settings'] = defaults | row['settings']
-    return rows
+    return [*map(json.loads, path.read_text().splitlines())] if path.exists() else []
 
 
 def append(path: Path, row: Row) -> None:

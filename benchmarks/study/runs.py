@@ -15,9 +15,10 @@ from torch_geometric_hsal import (
     leave_one_out,
     time_split,
 )
-from torch_geometric_hsal.data import Split
+from torch_geometric_hsal.data import Split, Stage
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.evaluation.baselines import BASELINES
+from torch_geometric_hsal.evaluation.pctm import tune_pctm
 from torch_geometric_hsal.evaluation.protocol import (
     Score,
     rank_targets,
@@ -27,6 +28,7 @@ from torch_geometric_hsal.evaluation.protocol import (
 from torch_geometric_hsal.recommender.settings import PRESETS
 
 from . import lightgcn
+from .plan import FAMILY_SETS, SHUFFLED
 from .rows import K, Row, encode_ranks
 
 SPLITTERS = {'leave_one_out': leave_one_out, 'time_split': time_split}
@@ -40,20 +42,22 @@ def run(key: Row, folder: Path) -> Row:
     torch.manual_seed(key['seed'])
     start = time.perf_counter()
     if key['generator'] is None:
-        data = load(folder, key['data'])
+        name, shuffled, _ = key['data'].partition(SHUFFLED)
+        data = load(folder, name, key['content'], bool(shuffled))
     else:
         data = SyntheticSeries(**key['generator'], seed=key['seed'])[0]
     split = SPLITTERS[key['split']](data)
     score, training = _train(key, split)
 
     val, test = without_repeats(split.val), without_repeats(split.test)
-    ranks = {
-        'test': rank_targets(score, test),
-        'sampled': rank_targets(score, test, num_negatives=100),
-    }
+    ranks = {'test': rank_targets(score, test)}
     metrics = tabulate(ranks, test, split.train, [K], exclude_seen=True)
-    ranks['val'] = rank_targets(score, val)
-    metrics |= tabulate({'val': ranks['val']}, val, split.train, [K], exclude_seen=True)
+    if key['split'] == 'time_split':
+        metrics |= _among_new(score, test, split.train)
+    if key['generator'] is not None or key['data'] in FAMILY_SETS:
+        for name, stage, negatives in [('sampled', test, 100), ('val', val, None)]:
+            ranks[name] = rank_targets(score, stage, num_negatives=negatives)
+            metrics |= tabulate({name: ranks[name]}, stage, split.train, [K], True)
     return key | {
         'hardware': hardware(),
         'seconds': round(time.perf_counter() - start, 1),
@@ -73,10 +77,21 @@ def stay_share(data: HeteroData) -> float:
     return float(stays[user[1:] == user[:-1]].mean())
 
 
+def _among_new(score: Score, test: Stage, train: Stage) -> Row:
+    """The metrics of the targets with no event before the split, among such items."""
+    is_old = torch.from_numpy(store_of(test.data).index.item_ptr).diff() > 0
+    new = Stage(test.data, test.targets[~is_old[test.targets.item]])
+    rank = rank_targets(lambda *x: score(*x).masked_fill(is_old, -torch.inf), new)
+    return tabulate({'among_new': rank}, new, train, [K], exclude_seen=True)
+
+
 def _train(key: Row, split: Split) -> tuple[Score, Row]:
     model, settings, budget = key['model'], key['settings'], key['budget']
-    if model in BASELINES:
-        return BASELINES[model], {'seconds': 0, 'stopped_by': 'end'}
+    if model in BASELINES or model.startswith('pctm'):
+        score = (
+            BASELINES.get(model) or tune_pctm(without_repeats(split.val), True)[model]
+        )
+        return score, {'seconds': 0, 'stopped_by': 'end'}
     if model in PRESETS:
         return _train_ours(key, split)
     interval = budget / key['validations']
@@ -90,7 +105,9 @@ def _train(key: Row, split: Split) -> tuple[Score, Row]:
 
 def _train_ours(key: Row, split: Split) -> tuple[Score, Row]:
     rec = Recommender(key['model'], progress=False, seed=key['seed'], **key['settings'])
+    start = time.process_time()
     training = rec.fit_split(split, accelerator='cpu').training
+    cpu = {'cpu_seconds': round(time.process_time() - start, 1)}
     settings = rec.network.settings
     # The paper's model has no natural end: its epochs are a budget too.
     ran_out = training.epochs >= settings.max_epochs
@@ -99,4 +116,4 @@ def _train_ours(key: Row, split: Split) -> tuple[Score, Row]:
         stopped_by = 'end'
     elif ran_out or training.seconds >= (settings.max_time or torch.inf):
         stopped_by = 'budget'
-    return rec.score, asdict(training) | {'stopped_by': stopped_by}
+    return rec.score, asdict(training) | cpu | {'stopped_by': stopped_by}

@@ -8,7 +8,7 @@ from .outcome import Outcome
 from .rows import Row
 
 NAMES = {
-    'timeline': 'default',
+    'timeline': 'plain',
     'paper': '`paper`',
     'ml-100k': 'ML-100K',
     'ml-1m': 'ML-1M',
@@ -126,13 +126,57 @@ def _pairs(grid: plan.Grid, rows: list[Row]) -> str:
     return _markdown(['Data', 'Steps in a series', *grid, 'Gain', 'By seed'], body)
 
 
+def _on_log(log: str, rows: list[Row]) -> dict[str, Outcome | None]:
+    arms = {model: line[log] for model, line in plan.LOGS.items() if log in line}
+    return {model: Outcome.of(arm, rows) for model, arm in arms.items()}
+
+
+def _figures(
+    outcomes: dict[str, Outcome | None], models: list[str], digits: int
+) -> list[str]:
+    figures = {
+        model: _marked(x, digits=digits) if x else NOT_RUN
+        for model, x in outcomes.items()
+    }
+    return [figures.get(model, '') for model in models]
+
+
+def _logs(rows: list[Row]) -> str:
+    models, body = list(plan.LOGS), []
+    for log in _sets(plan.LOGS):
+        outcomes = _on_log(log, rows)
+        cells = _figures(outcomes, models, 4)
+        if all(outcomes.values()):
+            ours = outcomes['default']
+            best = max((outcomes[x] for x in models[2:]), key=Outcome.metric)
+            cells += [_interval(ours, best), _number(ours.training('cpu_seconds'), 0)]
+        body.append([NAMES.get(log, log), *cells])
+    return _markdown(['Data', *models, 'Lead over the best', 'Seconds'], body)
+
+
+def _new_items(rows: list[Row]) -> str:
+    models, body = ['default', 'pctm_words'], []
+    for log in (f'{name} by time' for name in plan.SPARSE_SETS):
+        group = [_on_log(log, rows)[model] for model in models]
+        cells = [NOT_RUN]
+        if all(group):
+            cells = [_number(x.metric(targets='new'), 4) for x in group]
+            cells += [_marked(x, 'among_new', 3) for x in group]
+        body.append([log, *cells])
+    ways = ('Among all', 'Among new')
+    return _markdown(['Data', *(f'{a}: {b}' for a in ways for b in models)], body)
+
+
 def _headline(rows: list[Row]) -> str:
-    models = [x for x in plan.MODELS if x not in ('popularity', 'markov')]
-    body = []
-    for data in plan.FAMILY_SETS:
-        group = [Outcome.of(plan.FAMILIES[model][data], rows) for model in models]
-        cells = [_marked(x, digits=3) if x else NOT_RUN for x in group]
-        body.append([NAMES.get(data, data), *cells])
+    models, body = ['default', 'rules', 'pctm_words', 'SASRec', 'paper'], []
+    for log in (x for x in _sets(plan.LOGS) if plan.SHUFFLED not in x):
+        grid, column = plan.FAMILIES, log
+        if log == 'goodbooks by time':
+            grid, column = plan.SPLITS, 'time_split'
+        trained = {x: grid[x][column] for x in models[-2:] if column in grid[x]}
+        outcomes = {x: Outcome.of(arm, rows) for x, arm in trained.items()}
+        cells = _figures(outcomes | _on_log(log, rows), models, 3)
+        body.append([NAMES.get(log, log), *cells])
     return _markdown(['', *(NAMES.get(model, model) for model in models)], body)
 
 
@@ -153,6 +197,8 @@ def tables(rows: list[Row]) -> dict[str, str]:
     slices = ['On validation', 'Continuations', 'Rare ones']
     return {
         'headline': _headline(rows),
+        'logs': _logs(rows),
+        'new-items': _new_items(rows),
         'provenance': _provenance(rows),
         'sequel-term': _pairs(plan.SEQUEL_TERM, rows),
         'families': _by_set(

@@ -174,7 +174,7 @@ def test_one_seed_gives_one_result(name):
 
 
 def training_scores(network, batch):
-    query = network.eval().encoder.encode(batch)
+    query = network.eval().query(batch)
     if network.head is None:
         return network.encoder.score(query)
     return network.head(query, network.table, batch.candidates, batch.negatives)
@@ -184,8 +184,9 @@ def training_scores(network, batch):
 def test_training_batches_give_the_scores_of_score(recommender):
     data, targets = leave_one_out(graph(make_events())).train
     network = recommender.network
-    for batch in Scorer(network, data).loader(targets):
-        own = targets[batch['user'].input_id]
+    loader = Scorer(network, data).loader(targets)
+    for batch in loader:
+        own = loader.dataset.targets[batch['user'].input_id]  # Some are asked later.
         expected = recommender.score(data, Targets(own.user, own.cutoff, time=own.time))
         same = expected.isfinite()
         same[torch.arange(len(own)), own.item] = False  # It is no negative.

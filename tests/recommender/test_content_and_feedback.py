@@ -58,8 +58,8 @@ END = EVENTS['time'].max()
 
 
 @cache
-def trained():
-    return untrained(predict='loan', max_epochs=8, hidden_channels=16).fit(
+def trained(**settings):
+    return untrained(predict='loan', max_epochs=8, hidden_channels=16, **settings).fit(
         EVENTS, ITEMS
     )
 
@@ -146,8 +146,11 @@ def test_its_graph_gives_a_sampler_the_usual_features_and_itself_all():
         assert scores[0].equal(scores[1])
 
 
-def test_a_bare_history_has_the_logs_usual_gap():
-    model, gaps = trained(), []
+@pytest.mark.parametrize(
+    ('settings', 'bare'), [({}, {0}), ({'gap_dropout': 0}, {0, 17})]
+)
+def test_a_bare_history_has_only_gaps_that_were_trained(settings, bare):
+    model, gaps = trained(**settings), []
     embedding = model.network.encoder.gap_embedding
     with embedding.register_forward_pre_hook(
         lambda _, args: gaps.extend(args[0].tolist())
@@ -156,7 +159,7 @@ def test_a_bare_history_has_the_logs_usual_gap():
         known = set(gaps)
         gaps.clear()
         model.recommend(history=[0, 1, 2])
-    assert set(gaps) == known == {0, 17}
+    assert (known, set(gaps)) == ({0, 17}, bare)
 
 
 def test_fit_learns_from_every_event(monkeypatch):

@@ -80,7 +80,8 @@ def test_an_item_that_only_they_took_loses_what_it_learnt():
     model.forget(['bea'])
     after = dict(zip(model.ids.item.raw, model.network.table.detach()))
     assert before.keys() - after.keys() == {'b', 'c'}
-    reset = after.pop('a')
+    words, at = model._serving.log.words, model.ids.item.to_index(['a']).numpy()
+    reset = after.pop('a') - model.network.words(words.word[at], words.weight[at])[0]
     assert torch.allclose(reset, torch.stack([*after.values()]).mean(dim=0), atol=1e-6)
     assert all(torch.equal(row, before[item]) for item, row in after.items())
     assert model.items.set_index('item')['title']['a'] == 'Bees'

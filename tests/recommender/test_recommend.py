@@ -183,7 +183,10 @@ def test_a_history_scores_as_a_user_whom_nobody_else_sees(kind):
     assert frame['user'].tolist() == [None] * len(frame)
     assert_frame_equal(model.recommend(), before)
 
-    times = END + 1 + np.arange(len(history)) * model._serving.usual_gap
+    model = copy.deepcopy(model)
+    if (gaps := model.network.encoder.gap_embedding) is not None:
+        gaps.weight.data.zero_()  # A history has none.
+    times = END + 1 + np.arange(len(history))
     guest = pd.DataFrame({'user': 'zz', 'item': history, 'time': times})
     items = ITEMS.assign(release=ITEMS['release'] + times[-1] - END)  # Still to come.
     data, ids = build_graph(pd.concat([EVENTS, guest]), items)

@@ -109,9 +109,11 @@ class Histories:
         columns = {name: column[order] for name, column in columns.items()}
         columns['user'][:] = 0
         now = np.maximum(self.time, columns['time'][-1])
+        segment = EventStore(columns, 1, store.catalogue, store.schema)
+        segment.has_real_times = len(rows) > 0 or 'time' in events
         return replace(
             self,
-            segment=EventStore(columns, 1, store.catalogue, store.schema),
+            segment=segment,
             start=np.array([0]),
             end=np.array([len(order)]),
             cutoff=self.cutoff + len(item),

@@ -1,15 +1,36 @@
 """Tells a timeline the ratings and kinds of its events, as its edges' features."""
 
+import copy
+
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import EventStore
 from ..data.feedback import KIND, LIKING, UNRATED
+from ..nn import HSALGNN
 from .settings import Settings
 
 #: So many kinds have a channel of their own. The first needs none; the rarest share.
 _KIND_CHANNELS = 6
+
+
+class EventEncoder(HSALGNN):
+    """Takes the events of a batch without `edge_attr` as unrated and of the usual kind.
+
+    So callers' own batches fit a model whose log happened to have ratings or kinds.
+    """
+
+    def encode(self, batch: HeteroData) -> Tensor:
+        width, edge_types = self.convs[0].edge_dim, self.schema.edge_types[:2]
+        if width and not any('edge_attr' in batch[x] for x in edge_types):
+            batch = copy.copy(batch)
+            for edges in (batch[x] for x in edge_types):
+                edges.edge_attr = self.item_embedding.weight.new_zeros(
+                    len(edges.ordinal), width
+                )
+        return super().encode(batch)
 
 
 def count_event_features(settings: Settings) -> int:

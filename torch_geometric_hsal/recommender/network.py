@@ -12,8 +12,9 @@ from ..candidates.built_in import choose_sources, layout_of
 from ..data import EventStore, Schema
 from ..data.content import WORD, WORD_WEIGHT
 from ..data.schema import NUM_GAPS
-from ..nn import HSALGNN, ContinuationHead, bpr_loss, sampled_softmax_loss
-from .event_features import count_event_features
+from ..nn import ContinuationHead, bpr_loss, sampled_softmax_loss
+from .event_features import EventEncoder, count_event_features
+from .pace import without_gaps
 from .settings import Settings
 from .word_embedding import WordEmbedding
 
@@ -40,7 +41,7 @@ class Network(Module):
         super().__init__()
         self.settings = settings
         cap = settings.max_items_per_user
-        self.encoder = HSALGNN(
+        self.encoder = EventEncoder(
             num_users,
             num_items,
             settings.hidden_channels,
@@ -115,7 +116,9 @@ class Network(Module):
             self.start_anew(~is_taken, words)
 
     @torch.no_grad()
-    def start_anew(self, is_new: np.ndarray, words: Sequence[np.ndarray] | None) -> None:
+    def start_anew(
+        self, is_new: np.ndarray, words: Sequence[np.ndarray] | None
+    ) -> None:
         """Gives some items the others' mean embedding, and what their words add.
 
         Training pushes most items' scores below zero, so a zero row would outrank them
@@ -138,7 +141,11 @@ class Network(Module):
 
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""
-        query, y = self.query(batch), batch[self.encoder.schema.user].y
+        y = batch[self.encoder.schema.user].y
+        if self.training and self.settings.gap_dropout:
+            lots = torch.rand(len(y), device=y.device)  # No more timelines than that.
+            batch = without_gaps(batch, lots < self.settings.gap_dropout)
+        query = self.query(batch)
         if self.head is not None:
             return self.head.loss(
                 query, self.table, batch.candidates, batch.negatives, y

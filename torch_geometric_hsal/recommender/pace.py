@@ -4,6 +4,7 @@ There, most users are asked about long after their last event, and a bare histor
 times. Training shows the network both.
 """
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,9 @@ from ..data.histories import Histories
 from ..data.schema import NUM_GAPS
 
 
-def asked_later(store: EventStore, targets: Targets, share: float, seed: int) -> Targets:
+def asked_later(
+    store: EventStore, targets: Targets, share: float, seed: int
+) -> Targets:
     """Moves a share of the cutoffs to a random event before the user's next one."""
     histories = Histories.of(store, targets)
     has_next = histories.end < store.index.user_ptr[histories.user + 1]
@@ -29,14 +32,18 @@ def asked_later(store: EventStore, targets: Targets, share: float, seed: int) ->
 
 def idle_times(histories: Histories) -> Tensor:
     """The log2 of the time from each history's last event to its cutoff, or else 0."""
-    segment, has_event = histories.segment, histories.end > histories.start
+    segment = histories.segment
+    has_event = (histories.end > histories.start) & segment.has_real_times
     idle = np.zeros(len(histories))
     last = segment.columns['time'][segment.index.row[histories.end[has_event] - 1]]
     idle[has_event] = np.maximum(histories.time[has_event] - last.astype(float), 0)
     return torch.from_numpy(np.log2(1 + idle).clip(max=NUM_GAPS - 1)).long()
 
 
-def hide_gaps(batch: HeteroData, is_hidden: Tensor) -> None:
-    """Takes the time gaps out of the marked timelines of a batch."""
+def without_gaps(batch: HeteroData, is_hidden: Tensor) -> HeteroData:
+    """The batch, with no time gaps in the marked timelines."""
+    batch = copy.copy(batch)
     for nodes in batch.node_stores:
-        nodes.gap = nodes.gap.masked_fill(is_hidden[nodes.batch], 0)
+        if 'gap' in nodes:
+            nodes.gap = nodes.gap.masked_fill(is_hidden[nodes.batch], 0)
+    return batch

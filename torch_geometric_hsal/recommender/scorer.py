@@ -25,7 +25,7 @@ from ..sampler import (
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
-from .pace import asked_later, hide_gaps, idle_times
+from .pace import asked_later, idle_times, without_gaps
 from .settings import Settings
 
 
@@ -96,7 +96,9 @@ class Scorer:
             )
         finish = options.pop('collate_fn', None)
         if settings.idle_share:
-            targets = asked_later(self.store, targets, settings.idle_share, settings.seed)
+            targets = asked_later(
+                self.store, targets, settings.idle_share, settings.seed
+            )
         options['collate_fn'] = partial(_collate, self.store, targets, settings, finish)
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
@@ -168,8 +170,8 @@ class Scorer:
             batch[store.schema.user].n_id[0] = int(histories.user[0])
         if settings.idle_share:
             batch.idle = idle_times(histories)
-        if _drops_gaps(settings) and not histories.segment.has_real_times:
-            hide_gaps(batch, torch.ones(len(histories), dtype=torch.bool))
+        if settings.gap_dropout and not histories.segment.has_real_times:
+            batch = without_gaps(batch, torch.ones(len(histories), dtype=torch.bool))
         return with_event_features(batch, histories.segment, settings)
 
 
@@ -199,17 +201,11 @@ def _collate(
     finish: Callable[[HeteroData], HeteroData] | None,
     batch: HeteroData,
 ) -> HeteroData:
-    input_id = batch[store.schema.user].input_id
     if settings.idle_share:
-        batch.idle = idle_times(Histories.of(store, targets[input_id]))
-    if _drops_gaps(settings):
-        hide_gaps(batch, torch.rand(len(input_id)) < settings.gap_dropout)
+        own = targets[batch[store.schema.user].input_id]
+        batch.idle = idle_times(Histories.of(store, own))
     batch = with_event_features(batch, store, settings)
     return batch if finish is None else finish(batch)
-
-
-def _drops_gaps(settings: Settings) -> bool:
-    return settings.time_gaps and settings.gap_dropout > 0
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

@@ -207,12 +207,12 @@ class Settings:
         )
         epochs = min(_clip(4 + 2.6 * density, 3, 8), MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
-        dropout = round(_clip(0.4 - 0.13 * density, 0.1, 0.5), 2)
+        dropout = _clip(0.4 - 0.13 * density, 0.1, 0.5)
         by_size: dict[str, Any] = {
             # Dropout before the last norm makes the query surer in use than it was in
             # training, so it comes after unless it is asked for.
-            'dropout': dropout if self.query_dropout == 0 else 0.0,
-            'query_dropout': dropout if self.dropout is None else 0.0,
+            'dropout': round(dropout, 2) if self.query_dropout == 0 else 0.0,
+            'query_dropout': round(0.6 * dropout, 2) if self.dropout is None else 0.0,
             'batch_size': batch_size,
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',

@@ -51,7 +51,10 @@ def weigh(
     by_history = (query * (direction - scorer.mean_embedding)).sum(dim=1).clamp(min=0)
     by_trend = lately = torch.zeros(len(item))
     if network.head is not None and scored.catalogue is not None:
-        step, trends = scored.catalogue.step[row], scored.catalogue.trend
+        step, trends = (
+            scored.catalogue.step[row],
+            scored.catalogue.trend.to(table.dtype),
+        )
         trend, gate = trends[step, :, item], network.head.gate
         by_trend = (gate(query) * (trend - trends.mean(dim=2)[step])).sum(dim=1)
         direction = direction + trend @ gate.weight

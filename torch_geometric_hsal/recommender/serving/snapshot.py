@@ -89,7 +89,7 @@ class Snapshot:
 
     @cached_property
     def usual_gap(self) -> int:
-        """The time between the events of a bare history: the log's median, of a sample.
+        """The time between events that come without: the log's median, of a sample.
 
         A model that is told gaps has not learnt any that its log lacks.
         """

@@ -96,7 +96,10 @@ class WordAdam(RowAdam):
             super().step()
             return loss
         with torch.no_grad():
-            words.grad, before = self.by_word.times(table.grad.to_dense()), words.clone()
+            words.grad, before = (
+                self.by_word.times(table.grad.to_dense()),
+                words.clone(),
+            )
             super().step()
             table += self.by_item.times(words - before)
         words.grad = None

@@ -107,7 +107,7 @@ def _sample_for_validation(val: Stage, network: Network) -> Stage:
 
 @contextmanager
 def _tables_apart(network: Network) -> Iterator[None]:
-    """Keeps the words, and tables updated row by row, from autograd and so from DDP."""
+    """Keeps words, and tables updated row by row, from autograd and so from DDP."""
     encoder = network.encoder
     for table in (encoder.user_embedding, encoder.item_embedding):
         if table is not None:
