@@ -12,7 +12,7 @@ from torch.profiler import profile
 from torch_geometric_hsal import Recommender, build_graph, leave_one_out
 
 #: With one batch an epoch and nothing drawn, how users are shared must not matter.
-EXACT = {'batch_size': 1000, 'dropout': 0.0, 'schedule': 'constant'}
+EXACT = {'batch_size': 1000, 'dropout': 0.0, 'gap_dropout': 0.0, 'schedule': 'constant'}
 RUNS = {
     'dense': EXACT,
     'row_wise': EXACT | {'row_wise': True},
