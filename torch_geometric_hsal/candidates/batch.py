@@ -43,11 +43,7 @@ class CandidateBatch:
 
     def last_items(self, count: int) -> np.ndarray:
         """`[T, count]`. Each user's last items, latest first, and then -1."""
-        slot = self.histories.end[:, None] - 1 - np.arange(count)
-        known = slot >= self.histories.start[:, None]
-        item = np.full(slot.shape, -1)
-        item[known] = self.rows.history[slot[known]]
-        return item
+        return self.histories.last_items(count)
 
     def offer(
         self, item: np.ndarray, kind: str, most: int, anchor: np.ndarray | int = -1

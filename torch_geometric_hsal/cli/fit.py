@@ -8,7 +8,7 @@ from pathlib import Path
 import torch.distributed as dist
 
 from ..recommender import Recommender
-from .destination import check_destination, taking_turns
+from .destination import check_destination, checkpoint_of, taking_turns
 from .file_options import input_options
 from .inputs import read_inputs
 from .output import say
@@ -19,7 +19,7 @@ from .update import take_in
 
 def run(args: Namespace) -> None:
     check_destination(args.out, [args.events, args.items])
-    checkpoint = args.out.with_name(f'{args.out.name}.checkpoint')
+    checkpoint = checkpoint_of(args.out)
     in_place = args.warm_start and args.warm_start.resolve() == args.out.resolve()
     with ExitStack() as turn:
         # Under torchrun only the first process saves, and it needs the others running.

@@ -9,10 +9,10 @@ from .._atomic import partial_files
 from ..io.filters import comparable
 from ..io.table import as_text
 from ..recommender import Recommender
+from ..recommender.spelling import Spelling
 from .destination import check_destination, checkpoint_of, taking_turns
 from .output import say
 from .recipe import Recipe
-from .typed_ids import as_model_ids
 
 #: A shorter id may stand in the metadata by chance, as a count or in a date.
 _TELLING_LENGTH = 5
@@ -26,7 +26,7 @@ def run(args: Namespace) -> None:
         model = Recommender.load(args.model)
         ids, num_events = model.ids, len(model.events)
         model.forget(
-            as_model_ids(args.user, ids.user) if args.user else None,
+            Spelling(ids.user)(args.user) if args.user else None,
             before=args.before,
             after=args.after,
             on_unknown=args.on_unknown,

@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from ..recommender import Recommender
+from ..recommender.spelling import Spelling
 from .destination import check_destination
 from .list_output import write_lists
 from .rules import item_rules
-from .typed_ids import as_model_ids
 
 
 def run(args: Namespace) -> None:
@@ -17,10 +17,10 @@ def run(args: Namespace) -> None:
     model = Recommender.load(args.model)
     ids = model.ids
     lists = model.recommend(
-        as_model_ids(args.user, ids.user) if args.user else None,
+        Spelling(ids.user)(args.user) if args.user else None,
         args.k,
-        history=as_model_ids(args.history, ids.item) if args.history else None,
-        recent=as_model_ids(args.recent, ids.item) if args.recent else None,
+        history=Spelling(ids.item)(args.history) if args.history else None,
+        recent=Spelling(ids.item)(args.recent) if args.recent else None,
         at=args.at,
         exclude_seen=None if args.seen is None else args.seen == 'exclude',
         on_unknown=args.on_unknown,

@@ -10,11 +10,11 @@ from ..io import read_stock
 from ..io.columns import simplify
 from ..recommender import Recommender
 from ..recommender.serving.where import as_mapping
+from ..recommender.spelling import Spelling
 from .file_options import AMONG, EXCLUDE, FileOptions
 from .inputs import read_file
 from .output import say
 from .recipe import Recipe
-from .typed_ids import as_model_ids
 
 
 def item_rules(model: Recommender, args: Namespace) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def _listed(
     headings = {'log_item': recipe.item_heading}
     headings['log_user'] = (recipe.columns or recipe.options).get('user')
     rows = read_file(read_stock, path, file, vars(args), **headings)
-    items = as_model_ids(rows['item'], ids)
+    items = Spelling(ids)(rows['item'])
     known = ids.find(items).numpy() >= 0
     if not known.any():
         raise ValueError(
@@ -51,7 +51,7 @@ def _listed(
         )
     if 'user' not in rows:
         return items[known]
-    users = as_model_ids(rows['user'], model.ids.user)
+    users = Spelling(model.ids.user)(rows['user'])
     asked = getattr(args, 'user', None) or ()
     if not (users.isin(model.ids.user.raw).any() or rows['user'].isin(asked).any()):
         raise ValueError(

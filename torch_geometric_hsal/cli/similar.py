@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from ..recommender import Recommender
+from ..recommender.spelling import Spelling
 from .destination import check_destination
 from .list_output import write_lists
 from .rules import item_rules
-from .typed_ids import as_model_ids
 
 
 def run(args: Namespace) -> None:
@@ -14,7 +14,7 @@ def run(args: Namespace) -> None:
         check_destination(args.out, [args.model, args.among, args.exclude])
     model = Recommender.load(args.model)
     lists = model.similar(
-        as_model_ids(args.item, model.ids.item) if args.item else None,
+        Spelling(model.ids.item)(args.item) if args.item else None,
         args.k,
         on_unknown=args.on_unknown,
         skip_unbegun=not args.allow_unbegun,

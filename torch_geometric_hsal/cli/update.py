@@ -10,12 +10,12 @@ import pandas as pd
 from ..io.titles import join_series
 from ..recommender import Recommender
 from ..recommender.future_times import FutureTimeWarning
+from ..recommender.spelling import Spelling
 from .destination import check_destination, taking_turns
 from .file_options import Options
 from .inputs import items_in_log, only_events, read_catalogue, read_log
 from .output import say
 from .recipe import Recipe
-from .typed_ids import as_model_ids
 
 
 def run(args: Namespace) -> None:
@@ -46,13 +46,13 @@ def take_in(model: Recommender, args: Namespace) -> str:
     elif events is not None and not recipe.has_items_file:
         items = items_in_log(args.events, events, options, earlier)
 
-    rows['user'] = as_model_ids(rows['user'], ids.user)
-    rows['item'] = as_model_ids(rows['item'], ids.item)
+    rows['user'] = Spelling(ids.user)(rows['user'])
+    rows['item'] = Spelling(ids.item)(rows['item'])
     taken = only_events(rows)['item']
     undescribed = taken[ids.item.find(taken).numpy() < 0]
     if items is not None:
         from_titles = items.attrs['report']['series_from'] == 'titles'
-        items['item'] = as_model_ids(items['item'], ids.item)
+        items['item'] = Spelling(ids.item)(items['item'])
         undescribed = undescribed[~undescribed.isin(items['item'])]
         if not args.items:  # A log's rows do not overrule what the model has.
             items = items[ids.item.find(items['item']).numpy() < 0]

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..values import existing_file, moment
-from .shared import add_job
+from .shared import add_job, add_on_unknown
 
 
 def add_to(jobs: Any) -> None:
@@ -18,9 +18,4 @@ def add_to(jobs: Any) -> None:
     add('--user', nargs='+', action='extend', metavar='ID', help="these users' events")
     add('--before', type=moment, metavar='DATE', help='the events before this time')
     add('--after', type=moment, metavar='DATE', help='the events after this time')
-    add(
-        '--on-unknown',
-        choices=['raise', 'warn', 'ignore'],
-        default='raise',
-        help='what an unknown user causes (default: raise, and nothing changes)',
-    )
+    add_on_unknown(parser, 'user')

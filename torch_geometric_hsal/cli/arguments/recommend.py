@@ -1,11 +1,10 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ..file_options import AMONG, EXCLUDE
 from ..values import count, existing_file, moment
-from .shared import add_job
+from .shared import add_job, add_list_output, add_on_unknown
 
 
 def add_to(jobs: Any) -> None:
@@ -42,12 +41,7 @@ def add_to(jobs: Any) -> None:
         choices=['include', 'exclude'],
         help='whether to offer what the user has taken (default: as in training)',
     )
-    add(
-        '--on-unknown',
-        choices=['raise', 'warn', 'ignore'],
-        default='raise',
-        help='what an unknown user or history item causes (default: raise)',
-    )
+    add_on_unknown(parser, 'user or history item')
     add(
         '--max-per-series',
         type=count,
@@ -69,10 +63,9 @@ def add_to(jobs: Any) -> None:
     add(
         '--allow-editions',
         action='store_true',
-        help='also offer other editions of volumes that the user has taken',
+        help='also offer other editions and box sets of what was taken or is listed',
     )
-    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
-    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+    add_list_output(parser)
 
 
 def add_item_rules(parser: ArgumentParser) -> None:
@@ -105,4 +98,4 @@ def _share(text: str) -> float:
     with suppress(ValueError):
         if 0 <= (share := float(text)) <= 1:
             return share
-    raise ArgumentTypeError(f'{text!r} is no number from 0 to 1, such as 0.5')
+    raise ArgumentTypeError(f'{text!r} is no number from 0 to 1, such as 0.7')

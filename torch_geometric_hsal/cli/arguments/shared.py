@@ -1,6 +1,7 @@
 """What several jobs have in common."""
 
 from argparse import ArgumentParser
+from pathlib import Path
 from typing import Any
 
 from ..file_options import INPUTS
@@ -41,6 +42,22 @@ def add_allow_future(parser: ArgumentParser) -> None:
         action='store_true',
         help="add events that are over a year past both the model's log and the clock",
     )
+
+
+def add_on_unknown(parser: ArgumentParser, noun: str) -> None:
+    parser.add_argument(
+        '--on-unknown',
+        choices=['raise', 'warn', 'ignore'],
+        default='raise',
+        help=f'what an unknown {noun} causes (default: raise)',
+    )
+
+
+def add_list_output(parser: ArgumentParser) -> None:
+    """The options that `write_lists` reads."""
+    add = parser.add_argument
+    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
+    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
 
 
 def add_training(parser: ArgumentParser, presets: Any) -> None:

@@ -1,9 +1,8 @@
-from pathlib import Path
 from typing import Any
 
 from ..values import count, existing_file
 from .recommend import add_item_rules
-from .shared import add_job
+from .shared import add_job, add_list_output, add_on_unknown
 
 
 def add_to(jobs: Any) -> None:
@@ -40,11 +39,5 @@ def add_to(jobs: Any) -> None:
         action='store_true',
         help='also list the later volumes of other series',
     )
-    add(
-        '--on-unknown',
-        choices=['raise', 'warn', 'ignore'],
-        default='raise',
-        help='what an unknown item causes (default: raise)',
-    )
-    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
-    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+    add_on_unknown(parser, 'item')
+    add_list_output(parser)
