@@ -8,6 +8,7 @@ import torch
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.data.words import Words
 
 FORMAT_1 = Path(__file__).parent / 'stored/format_1'
 
@@ -156,3 +157,25 @@ def test_rows_that_only_count_as_seen_go_too(tmp_path):
     assert users[0].encode() not in (tmp_path / 'model.hsal').read_bytes()
     assert model._serving.log.seen_only.table()['user'].tolist() == ['u2']
     assert len(model.forget(after=time - 1)._serving.log.seen_only) == 0
+
+
+@pytest.mark.parametrize('unread', [[], ['zyx unread']])
+def test_the_words_that_only_their_items_had_go_too(unread, tmp_path):
+    events, hers = tables()[0], ['zyx bees', 'zyx debt']
+    rows = pd.DataFrame({'user': 'bea', 'item': hers * 3, 'time': 10**9 + np.arange(6)})
+    items = pd.DataFrame({'item': hers + unread, 'title': hers + unread})
+    model = untrained(max_epochs=1).fit(pd.concat([events, rows]), items)
+    assert model.network.words.weight.any()
+    model.forget(['bea']).save(tmp_path / 'model.hsal')
+
+    model = Recommender.load(tmp_path / 'model.hsal')
+    assert len(model.network.words.weight) == 0
+    gone = Words.fit(pd.DataFrame({'title': ['bees', 'debt']})).vocabulary
+    assert not np.isin(gone, model._serving.log.words.vocabulary).any()
+    table = model.network.table.detach()
+    if unread:
+        mean = table[:-1].mean(dim=0) - model.network.words.centre
+        torch.testing.assert_close(table[-1], mean)
+    model.append(events[:0], {'item': ['new'], 'title': ['zyx bees']})
+    assert len(model.recommend(['u1'], min_support=3)) == 10
+    model.fit(model.events, model.items, warm_start=True, max_steps=1)

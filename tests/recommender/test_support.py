@@ -123,3 +123,26 @@ def test_the_counts_are_those_of_plain_sets():
     people = events[events['user'] != user[0]].groupby('item')['user'].nunique()
     found = count_users(store.public, item, np.full_like(item, user[0]), limit, 6)
     assert found.tolist() == people.reindex(item, fill_value=0).clip(upper=6).tolist()
+
+
+def test_a_rare_item_starts_from_the_words_of_common_items_alone():
+    titles = {'bees': 'Marsh Bees', 'debt': 'Marsh Debt', 'unread': 'Marsh Tales'}
+    titles |= {'divorce': 'Amber Parting', 'amber': 'Amber Road', 'elm': 'Elm Road'}
+    items = {'item': [*titles], 'title': [*titles.values()]}
+    model = untrained().fit(village('timeline').events, items)
+    assert len(model.network.words.weight) == 3  # marsh, amber, road
+    at = {x: int(model.ids.item.to_index([x])) for x in titles}
+    marsh = np.intersect1d(*model._serving.log.words.word[[at['bees'], at['debt']]])[-1]
+
+    def served(model):
+        return model._serving.scorer(True, 3, len(model.events)).network.table.detach()
+
+    other = copy.deepcopy(model)
+    with torch.no_grad():
+        other.network.words.weight[other.network.words.vocabulary == marsh] += 1
+        other.network.encoder.item_embedding.weight[at['unread']] += 1
+    table = served(model)
+    assert table.equal(served(other))
+    assert table[at['bees']].equal(table[at['unread']])
+    assert not table[at['bees']].allclose(table[at['divorce']])
+    assert table[at['amber']].equal(model.network.table[at['amber']])

@@ -8,9 +8,11 @@ import numpy as np
 from ..data import IdMap
 from ..data.event_log import EventLog
 from ..data.ids import index_ids
+from ..data.words import Words
 from .network import Network
 from .serving.request import OnUnknown, as_ids, check_time, look_up
 from .serving.snapshot import Snapshot
+from .unlearning import without_words, words_only_of
 from .weights import shrunk
 
 
@@ -36,9 +38,15 @@ def forgotten(
         )
     log = replace(old[~goes], seen_only=old.seen_only.without(users, start, end))
     user_stays = _has_events(log, 'user')
-    is_deserted = _has_events(old, 'item') & ~_has_events(log, 'item')
+    network, is_taken = snapshot.network, _has_events(log, 'item')
+    is_deserted = _has_events(old, 'item') & ~is_taken
     item_stays = ~is_deserted | _is_described(log)
-    network = shrunk(snapshot.network, old, user_stays, item_stays, is_deserted)
+    if old.words is not None:
+        # These words learnt from the forgotten events alone, and passed that on.
+        dropped = words_only_of(old.words.word, is_deserted, is_taken)
+        network = without_words(network, dropped)
+        is_deserted |= np.isin(old.words.word, dropped).any(axis=1)
+    network = shrunk(network, old, user_stays, item_stays, is_deserted)
     return network, _restricted(log, user_stays, item_stays)
 
 
@@ -75,15 +83,20 @@ def _restricted(
         name: (stays.cumsum() - 1).astype(np.int32)[log.columns[name]]
         for name, stays in [('user', user_stays), ('item', item_stays)]
     }
-    if (words := log.words) is not None:
-        words = replace(
-            words, word=words.word[item_stays], weight=words.weight[item_stays]
-        )
     return replace(
         log,
         columns=log.columns | renumbered,
         items=log.items[item_stays].reset_index(drop=True),
         user_ids=IdMap(index_ids(log.user_ids.raw[user_stays].tolist())),
         item_ids=IdMap(index_ids(log.item_ids.raw[item_stays].tolist())),
-        words=words,
+        words=log.words and _restricted_words(log.words, item_stays),
     )
+
+
+def _restricted_words(words: Words, item_stays: np.ndarray) -> Words:
+    """A word's hash would confirm a guess at a title that is gone."""
+    goes = np.isin(words.vocabulary, words_only_of(words.word, ~item_stays, item_stays))
+    vocabulary, idf = words.vocabulary[~goes], words.idf[np.append(~goes, True)]
+    if goes.all():  # A vocabulary is never empty, and no word has this hash.
+        vocabulary, idf = np.array([-1], np.int32), idf.repeat(2)
+    return Words(vocabulary, idf, words.word[item_stays], words.weight[item_stays])

@@ -10,11 +10,13 @@ from torch import Tensor
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from ...candidates.people import Search, count_near, count_users
 from ...data import Candidates, EventStore, Targets
+from ...data.content import WORD, WORD_WEIGHT
 from ...data.histories import Histories
 from ...data.index import EventIndex
 from ...sampler import CandidateSampler
 from ..network import Network
 from ..scorer import Scored, Scorer
+from ..unlearning import without_words, words_only_of
 
 #: Where to look for the people behind what an embedding suggests. It bounds the cost,
 #: and whoever it misses only makes the rule stricter.
@@ -24,7 +26,7 @@ WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
 class SupportedScorer(Scorer):
     """Scores as if nobody had taken the items that too few people had by `limit`.
 
-    Their embeddings have memorised those people, so they get the mean, as new items do.
+    Their embeddings have memorised those people, so they start anew, as new items do.
     Between the other items, co-occurrence counts only with enough people behind it.
     """
 
@@ -40,8 +42,9 @@ class SupportedScorer(Scorer):
         people = count_users(
             store.public, item, np.full_like(item, -1), limit, min_support
         )
-        if (is_rare := (people > 0) & (people < min_support)).any():
-            network = _with_mean_embedding(network, is_rare, people >= min_support)
+        if not (is_common := people >= min_support).all():
+            network = _with_only_common(network, store, is_common)
+        if (is_rare := (people > 0) & ~is_common).any():
             store = _with_private_items(store, is_rare)
         super().__init__(network, store, exclude_seen)
         self.min_support = min_support
@@ -90,12 +93,23 @@ def put_supported_first(score: Tensor, is_supported: Tensor, count: Tensor) -> N
 
 
 @torch.no_grad()
-def _with_mean_embedding(
-    network: Network, is_rare: np.ndarray, is_common: np.ndarray
+def _with_only_common(
+    network: Network, store: EventStore, is_common: np.ndarray
 ) -> Network:
-    network = copy.deepcopy(network)
-    table = network.encoder.item_embedding.weight[: len(is_rare)]
-    table[is_rare] = table[is_common].mean(dim=0) if is_common.any() else 0
+    """A copy in which all other items are new, and only common items' words count.
+
+    Any other word's vector may have learnt from one person, and untaken items hold it.
+    """
+    words, dropped = None, np.empty(0, np.int32)
+    if WORD in store.content:
+        words = (store.content[WORD], store.content[WORD_WEIGHT])
+        dropped = words_only_of(words[0], ~is_common, is_common)
+    network = without_words(network, dropped)
+    if not is_common.any():
+        network.encoder.item_embedding.weight.zero_()
+    elif network.words is not None and words is not None:
+        network.words.centre_on(*(x[is_common] for x in words))
+    network.start_anew(~is_common, words)
     return network
 
 
