@@ -44,6 +44,19 @@ def test_a_seen_item_is_withheld_from_its_own_time_on(model, user, tmp_path):
         assert best(user) in offered(each, user, exclude_seen=False)
 
 
+def test_recent_rows_count_as_seen_and_not_as_events(model):
+    users, rows = ['u3', 'u1', 'stranger'], seen('u1', 'u2', 'stranger')
+    event = pd.DataFrame({'user': ['u3'], 'item': 'i7', 'time': END + 5})
+    expected = model.recommend(users, recent=event, on_unknown='ignore')
+    recent = pd.concat([rows, event])
+    found = trained().recommend(users, recent=recent, on_unknown='ignore')
+    assert_frame_equal(found, expected)
+    assert best('u1') in offered(trained(), 'u1', recent=rows, at=END + 9)
+    assert best('u1') in offered(trained(), 'u1', recent=rows, exclude_seen=False)
+    undated = rows.drop(columns='time')
+    assert best('u1') not in offered(trained(), 'u1', recent=undated, at=END)
+
+
 def test_seen_rows_change_no_score_and_are_no_events(model):
     rows = pd.concat([seen('u1', 'stranger'), EVENTS])
     fitted = untrained().fit(rows, ITEMS)

@@ -47,10 +47,7 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
     for rows, histories in audience.blocks():
         limit = int(histories.limit[0])
         scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
-        seen = None
-        if request.exclude_seen and audience.users is not None:
-            log = snapshot.log
-            seen = log.seen_only.pairs(audience.users[rows], log.item_ids, audience.at)
+        seen = audience.seen(snapshot.log, rows) if request.exclude_seen else None
         entries = _entries(snapshot, scorer, rows, histories, seen, request)
         is_shortened[rows] = _is_shortened(snapshot, histories, entries.row, request)
         parts.append(entries._replace(row=rows[entries.row]))

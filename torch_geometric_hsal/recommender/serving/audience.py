@@ -11,7 +11,8 @@ import torch
 from ...data.event_log import EventLog
 from ...data.histories import Histories
 from ...data.overlap import known_by_time
-from ...data.tables import check_events
+from ...data.seen_only import SeenOnly, split_seen_only
+from ...data.tables import as_frame, check_events
 from ...evaluation.protocol import blocks
 from .request import (
     Items,
@@ -37,6 +38,7 @@ class Audience(NamedTuple):
         recent: The events that follow that, by the number of their user here.
         gap: The time between such events, where they have none.
         at: The time that the request is for, or `None` for now.
+        recently_seen: The rows among the recent ones that only count as seen.
     """
 
     users: pd.Index | None
@@ -44,6 +46,7 @@ class Audience(NamedTuple):
     recent: dict[int, _Events]
     gap: int
     at: float | None = None
+    recently_seen: SeenOnly | None = None
 
     @classmethod
     def of(
@@ -87,13 +90,33 @@ class Audience(NamedTuple):
             asked_at=np.full(len(user), asked_at),
         )
         events: dict[int, _Events] = {}
+        seen = None
         if is_table(recent):
             row, item, place = rows_of_users('recent', recent, raw, log, on_unknown)
-            table = check_events(recent, log.feedback.names).iloc[place]
+            frame = as_frame(recent, 'events').reset_index(drop=True)
+            marked = split_seen_only(frame)[1]
+            has_times = 'time' in marked and log.time is not None
+            seen = SeenOnly().append(marked, log.feedback.predict, has_times)
+            is_event = ~np.isin(place, marked.index)
+            row, item, place = row[is_event], item[is_event], place[is_event]
+            table = check_events(frame, log.feedback.names).iloc[place]
             events = _unknown_events(log, table, row, user[row], item, at)
         elif recent is not None and len(item := find('recent', recent)):
             events = {row: {'item': item} for row in range(len(raw))}
-        return cls(raw, histories, events, gap, at)
+        return cls(raw, histories, events, gap, at, seen)
+
+    def seen(self, log: EventLog, rows: np.ndarray) -> np.ndarray | None:
+        """`[2, N]`: places in `rows`, and the items that those users have only seen."""
+        if self.users is None:
+            return None
+        pairs = [
+            x.pairs(
+                self.users[rows], log.item_ids, self.at if 'time' in x.columns else None
+            )
+            for x in (log.seen_only, self.recently_seen)
+            if x is not None
+        ]
+        return np.hstack(pairs)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, Histories]]:
         """The numbers and histories of users who are scored at once.
