@@ -52,6 +52,14 @@ class TestInLibrary:
         hsal('update library.hsal loans.csv')
         assert len(Recommender.load('library.hsal').events) == before
 
+    def test_rows_that_only_count_as_seen_are_counted(self, hsal):
+        model = Recommender.load('library.hsal')
+        rows = model.events[-2:].assign(user=CARD, seen_only=True)
+        model.append(rows).save('library.hsal')
+        err = hsal(f'forget library.hsal --user {CARD}').err
+        assert 'forgot 0 events, 2 row(s) that counted as seen and 1 users' in err
+        assert CARD.encode() not in unpacked('library.hsal')
+
     def test_a_span(self, hsal):
         time = Recommender.load('library.hsal').events['time']
         hsal(f'forget library.hsal --after {time[100]} --before {time[200]}')

@@ -24,14 +24,18 @@ def run(args: Namespace) -> None:
     check_destination(args.model, [])
     with taking_turns(args.model):
         model = Recommender.load(args.model)
-        ids, num_events = model.ids, len(model.events)
+        users, num_events, num_seen = (
+            _users(model),
+            len(model.events),
+            len(model.seen_only),
+        )
         model.forget(
-            Spelling(ids.user)(args.user) if args.user else None,
+            Spelling(model.ids.user)(args.user) if args.user else None,
             before=args.before,
             after=args.after,
             on_unknown=args.on_unknown,
         )
-        gone = [as_text(x) for x in ids.user.raw if x not in model.ids.user]
+        gone = [*map(as_text, users - _users(model))]
         is_whole = args.before is None and args.after is None
         _clear_metadata(model, args.user if is_whole else gone)
         # First, as after the save a second run would stop at the unknown user.
@@ -39,11 +43,19 @@ def run(args: Namespace) -> None:
             path.unlink(missing_ok=True)
             say(f'removed {path}')
         model.save(args.model)
+    rows = f'{num_events - len(model.events):,} events'
+    if num_seen := num_seen - len(model.seen_only):
+        rows += f', {num_seen:,} row(s) that counted as seen'
     say(
-        f'forgot {num_events - len(model.events):,} events and {len(gone):,} users; '
-        f'the weights may hold traces of them until hsal fit starts afresh, and an '
-        f'export that has their rows brings them back'
+        f'forgot {rows} and {len(gone):,} users; the weights may hold traces of them '
+        f'until hsal fit starts afresh, and an export that has their rows brings them '
+        f'back'
     )
+
+
+def _users(model: Recommender) -> set[object]:
+    """Some may have no event, and only rows that count as seen."""
+    return {*model.ids.user.raw, *model.seen_only['user']}
 
 
 def _leftovers(model: Path) -> list[Path]:

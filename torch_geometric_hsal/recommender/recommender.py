@@ -134,6 +134,14 @@ class Recommender:
         return log.items.set_axis(log.item_ids.raw).reset_index(names='item')
 
     @property
+    def seen_only(self) -> pd.DataFrame:
+        """A copy of the rows that only count as seen.
+
+        :meta private:
+        """
+        return self._serving.log.seen_only.table()
+
+    @property
     def first_version(self) -> int:
         """The format version of the release that began this model's log.
 
