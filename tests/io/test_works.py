@@ -84,6 +84,8 @@ VOLUMES = [
         ('Ember Cycle Box Set, Books 2 to 4', {2, 3, 4}),
         ('Ember Cycle Collection: The Wreck (Books 1 &amp; 2)', {0, 2}),
         ('The Ember Cycle Trilogy', {0, 2, 3}),
+        ('The Great Ember Trilogy  ', {0, 2, 3}),
+        ('The Second Ember Trilogy', set()),
         ('Ember Cycle: The Complete Series', {0, 2, 3, 4}),
         ('Ash Gate / Last Gate', {0, 3}),
         ('The Gates Omnibus: Iron Gate, Last Gate', {2, 3}),
@@ -101,6 +103,15 @@ def test_a_box_set_holds_only_its_own_authors_volumes():
     titles = [*VOLUMES, 'Ember Cycle, Books 1-2']
     assert dict(box_sets(catalogue(titles, ['Tom Reed'] * 5 + ['Ida Lund']))) == {}
     assert dict(box_sets(catalogue(titles, ''))) == {5: {0, 2}}
+
+
+def test_a_loose_name_must_fit_one_series_of_the_author():
+    titles = ['Dune (Dune Chronicles #1)', 'Dune Messiah (Dune Chronicles #2)']
+    titles = ['The Great Dune Trilogy', *titles]
+    assert dict(box_sets(catalogue(titles))) == {0: {1, 2}}
+    assert dict(box_sets(catalogue(titles, ''))) == {}
+    rival = ['Sand (Dune Cycle #1)', 'Wind (Dune Cycle #2)']
+    assert dict(box_sets(catalogue(titles + rival))) == {}
 
 
 def test_a_volume_holds_the_parts_that_it_was_split_into():

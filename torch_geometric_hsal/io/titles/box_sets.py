@@ -24,6 +24,10 @@ _PACKAGING = re.compile(
     rf'\b(?:{_BOX}|the|complete|entire|series|saga|set|hardcover|paperback)\b', re.I
 )
 _WHOLE = re.compile(r'\b(?:box(?:ed)? ?set|complete|trilogy)\b', re.I)
+# 'The Great Dune Trilogy' is of the 'Dune Chronicles'. 'Second' or 'New' would not be.
+_ORNAMENT = re.compile(
+    r'\b(?:great|original|classic|definitive|ultimate|deluxe|chronicles|cycle)\b', re.I
+)
 _PART = re.compile(r'\bpart \d', re.I)
 # One quick search spares nearly all titles the others.
 _HINT = re.compile(
@@ -104,6 +108,8 @@ class _Shelves:
             return set()
         last = 3 if 'trilogy' in title.lower() else float('inf')
         volumes = self.volumes(person).get(_series_key(title), [])
+        if person and not volumes:
+            volumes = self._named_loosely(title, person)
         return {row for at, row in volumes if 1 <= at <= last and at % 1 == 0}
 
     def wholes_of_part(self, title: str, person: str) -> set[int]:
@@ -117,6 +123,14 @@ class _Shelves:
             if number == claim.number and self.items[row].series
             if not _PART.search(self.items[row].title)
         }
+
+    def _named_loosely(self, title: str, person: str) -> list[tuple[float, int]]:
+        """The volumes of the author's one series that is so named but for ornaments."""
+        key = _series_key(_ORNAMENT.sub('', title))
+        series = {self.items[row].series for row in self.rows_of[person]}
+        found = [x for x in series if _series_key(_ORNAMENT.sub('', x)) == key]
+        is_clear = key and len(found) == 1
+        return self.volumes(person).get(_series_key(found[0]), []) if is_clear else []
 
     def _volumes(self, person: str) -> dict[str, list[tuple[float, int]]]:
         """The numbers and rows of each series' volumes."""
