@@ -76,6 +76,15 @@ def test_a_file_with_users_holds_for_each_apart(hsal, refuse):
     assert 'knows no user' in refuse(f'{command} --exclude sent.csv')
 
 
+@pytest.mark.parametrize('text', ['', '\ufeff\r\n', ';;\n', 'user,rank,item\n', 'item'])
+def test_nothing_was_sent_yet(hsal, refuse, text):
+    Path('sent.csv').write_text(text)
+    command = 'recommend library.hsal --user 003'
+    result = hsal(f'{command} --exclude sent.csv')
+    assert result.out == hsal(command).out and 'nothing is excluded' in result.err
+    assert 'sent.csv: ' in refuse(f'{command} --among sent.csv')
+
+
 def test_where_takes_the_headings_of_the_items_file(hsal, refuse):
     books = pd.read_csv('books.csv', dtype=str).set_index('book_id')
     author = books['Author'].mode()[0]

@@ -182,4 +182,4 @@ def _naming_flags_of(file: FileOptions) -> Iterator[None]:
         try:
             yield
         except ReadError as error:
-            raise ValueError(error.worded(file.flag)) from None
+            raise type(error)(error.worded(file.flag)) from None

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..io import read_stock
 from ..io.columns import simplify
+from ..io.messages import NoRowsError
 from ..recommender import Recommender
 from ..recommender.serving.where import as_mapping
 from ..recommender.spelling import Spelling
@@ -20,9 +21,13 @@ from .recipe import Recipe
 def item_rules(model: Recommender, args: Namespace) -> dict[str, Any]:
     """The arguments `among`, `exclude` and `where`, of those that are given."""
     rules: dict[str, Any] = {}
-    for name, file in (('among', AMONG), ('exclude', EXCLUDE)):
-        if path := getattr(args, name):
-            rules[name] = _listed(model, path, file, args)
+    if args.among:
+        rules['among'] = _listed(model, args.among, AMONG, args)
+    if args.exclude:
+        try:
+            rules['exclude'] = _listed(model, args.exclude, EXCLUDE, args)
+        except NoRowsError as error:  # As before the first lists are sent.
+            say(f'warning: {error}, so nothing is excluded')
     if args.where:
         rules['where'] = _by_role(model, args.where)
     return rules

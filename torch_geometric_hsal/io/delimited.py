@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.limits import HEAD_ROWS, SEPARATORS, check_size
-from torch_geometric_hsal.io.messages import Option, ReadError
+from torch_geometric_hsal.io.messages import NoRowsError, Option, ReadError
 
 _HEAD = re.compile(rf'\s*((?:.*\n?){{,{HEAD_ROWS}}})')
 _LONG_QUOTE = re.compile(rf'(?<![^{SEPARATORS}\n])"(?:[^"]|""){{200,}}+"?')
@@ -31,7 +31,7 @@ class Delimited:
     @classmethod
     def of(cls, text: str, sep: str | None) -> 'Delimited':
         if not text or text.isspace():
-            raise ValueError('is empty')
+            raise NoRowsError('is empty')
         sep = _find_separator(text) if sep is None else sep.replace(r'\t', '\t')
         if len(sep) == 1:
             return cls(text, sep, {'delimiter': sep, 'skipinitialspace': True})

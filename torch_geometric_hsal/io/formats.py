@@ -16,7 +16,7 @@ from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.delimited import Delimited
 from torch_geometric_hsal.io.header import apply_header
 from torch_geometric_hsal.io.limits import check_size, check_stream
-from torch_geometric_hsal.io.messages import ReadError
+from torch_geometric_hsal.io.messages import NoRowsError, ReadError
 from torch_geometric_hsal.io.parquet import decode_binary, read_parquet
 from torch_geometric_hsal.io.table import Table
 from torch_geometric_hsal.io.text import decode
@@ -72,11 +72,11 @@ def read_table(
                 source.update(format='csv', encoding=encoding, sep=rows.sep)
                 cells = apply_header(rows.read(), known, names, source, bare, rows)
         if cells.empty:
-            raise ValueError('has no rows of data')
+            raise NoRowsError('has no rows of data')
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ReadError(f'{path.name}: is damaged or cut off ({error})') from None
     except ReadError as error:
-        raise ReadError(f'{path.name}: ', *error.parts) from None
+        raise type(error)(f'{path.name}: ', *error.parts) from None
     except (ValueError, RecursionError) as error:
         raise ReadError(f'{path.name}: {" ".join(str(error).split())}') from None
     return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier, legacy)

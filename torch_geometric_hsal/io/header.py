@@ -9,7 +9,13 @@ import pandas as pd
 from torch_geometric_hsal.io.columns import simplify
 from torch_geometric_hsal.io.delimited import Delimited
 from torch_geometric_hsal.io.limits import HEAD_ROWS
-from torch_geometric_hsal.io.messages import Option, ReadError, RowsWarning, warn
+from torch_geometric_hsal.io.messages import (
+    NoRowsError,
+    Option,
+    ReadError,
+    RowsWarning,
+    warn,
+)
 
 # MovieLens files have no header. They are known by separator and width.
 _RATINGS = ['user_id', 'movie_id', 'rating', 'timestamp']
@@ -33,7 +39,7 @@ def apply_header(
     grid = grid.set_axis(grid.index + 1)
     grid = _without_rows_like(grid, [''] * grid.shape[1])
     if grid.empty:
-        raise ValueError('is empty')
+        raise NoRowsError('is empty')
     head = [[c.strip() for c in row] for row in grid.iloc[:HEAD_ROWS].to_numpy()]
     filled = [sum(map(bool, row)) for row in head]
     hits = [len(known.intersection(map(simplify, row))) for row in head]

@@ -41,6 +41,10 @@ class ReadError(Message, ValueError):
     """A file cannot be read with the options given."""
 
 
+class NoRowsError(ReadError):
+    """A file is empty, or has only a header."""
+
+
 class ReadWarning(Message, UserWarning):
     """A file was read, but perhaps not as it was meant."""
 
