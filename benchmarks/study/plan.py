@@ -24,6 +24,7 @@ PLAIN = {
     'query_dropout': 0.0,
     'gap_dropout': 0.0,
     'idle_share': 0.0,
+    'deepen': False,
 }
 SPARSE_SETS = ['amazon-beauty', 'amazon-books', 'steam']
 #: Follows a set's name, for its events of equal time in a random order.

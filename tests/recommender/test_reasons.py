@@ -93,6 +93,8 @@ def test_the_reason_is_the_entry_that_gave_most():
 def test_the_last_item_is_a_cause_only_if_the_score_is_lower_without_it():
     model, count = copy.deepcopy(trained()), 0
     model.network.head.lin_out.bias.data -= 50  # So that the base logits decide.
+    for weight in model.network.head.gate.parameters():
+        weight.data.zero_()  # A shorter history also moves the trends' windows.
     for history in list(HISTORIES.values())[:8]:
         with_it, without = (
             model.recommend(history=x, k=1000, **NO_RULES).set_index('item')

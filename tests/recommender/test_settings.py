@@ -87,3 +87,29 @@ def test_a_misspelt_setting_gets_a_hint():
         Recommender(num_layer=2)
     with pytest.raises(TypeError, match=r"no setting 'zzz'$"):
         Recommender(zzz=2)
+
+
+@pytest.mark.parametrize(
+    ('changes', 'size', 'expected'),
+    [
+        ({}, (10**6, 4000), (3, 1024)),
+        ({}, (10**6, 40_000), (2, 512)),
+        ({}, (10**5, 400), (2, 512)),
+        ({'num_layers': 2}, (10**6, 4000), (2, 512)),
+        ({'deepen': False}, (10**6, 4000), (2, 512)),
+    ],
+)
+def test_only_a_large_dense_log_is_deepened_and_only_once(changes, size, expected):
+    settings = Settings.of('timeline', **changes)
+    for _ in range(2):
+        settings = settings.for_log(*size, num_rows=size[1])
+        assert (settings.num_layers, settings.num_negatives) == expected
+
+
+@pytest.mark.parametrize(
+    ('changes', 'expected'),
+    [({}, (0, 0.24)), ({'dropout': 0.2}, (0.2, 0)), ({'query_dropout': 0}, (0.4, 0))],
+)
+def test_one_dropout_is_used_unless_both_are_given(changes, expected):
+    settings = Settings.of('timeline', **changes).for_log(30_000, 1000, 1000)
+    assert (settings.dropout, settings.query_dropout) == expected

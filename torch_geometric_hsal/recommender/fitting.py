@@ -24,10 +24,13 @@ _FEW_STEPS = 100
 
 
 def continued(settings: Settings, start: Snapshot) -> Settings:
-    """The settings of a warm start: the log has no say in which sources there are."""
-    trained = start.network.settings.source_switches()
-    open_ones = {k: x for k, x in trained.items() if getattr(settings, k) is None}
-    return replace(settings, **open_ones)
+    """The settings of a warm start: the log has no say in the network's shape."""
+    trained = start.network.settings
+    switches = trained.source_switches()
+    kept = {k: x for k, x in switches.items() if getattr(settings, k) is None}
+    if settings.deepen:
+        kept |= {k: getattr(trained, k) for k in ('num_layers', 'num_negatives')}
+    return replace(settings, deepen=False, **kept)
 
 
 def read_log(

@@ -16,6 +16,8 @@ from ..nn.sequel_conv import Positional
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 #: With more embeddings than this, updating them all costs more than picking some out.
 MAX_DENSE_ROWS = 50_000
+#: It takes so many targets to train one more layer.
+DEEP_TARGETS = 500_000
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -92,6 +94,8 @@ class Settings:
         idle_share: The share of training targets that are asked at a random moment of
             the wait for them, and not at its start. Above 0, the model is told how
             long a user has been idle.
+        deepen: Whether a large, dense log gets one more layer and twice the negatives.
+            Giving `num_layers` or `num_negatives` turns it off.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
@@ -146,6 +150,7 @@ class Settings:
     query_dropout: Probability | None = None
     gap_dropout: Probability = 0.1
     idle_share: Probability = 0.3
+    deepen: bool = True
 
     def __post_init__(self) -> None:
         if isinstance(self.predict, str | int | list | tuple):
@@ -175,6 +180,8 @@ class Settings:
             near = difflib.get_close_matches(name, names, n=1)
             hint = f'; did you mean {near[0]!r}?' if near else ''
             raise TypeError(f'There is no setting {name!r}{hint}')
+        if changes.keys() & {'num_layers', 'num_negatives'}:
+            changes.setdefault('deepen', False)
         return replace(PRESETS[preset], **changes)
 
     def source_switches(self) -> dict[str, Any]:
@@ -219,9 +226,11 @@ class Settings:
         }
         for name in self.source_switches():
             by_size[name] = self.head and bool(offered and offered.get(name))
-        return replace(
-            self, **{k: v for k, v in by_size.items() if getattr(self, k) is None}
-        )
+        by_size = {k: v for k, v in by_size.items() if getattr(self, k) is None}
+        if self.deepen and size >= DEEP_TARGETS and density > 1.5:
+            by_size['num_layers'] = self.num_layers + 1
+            by_size['num_negatives'] = 2 * self.num_negatives
+        return replace(self, deepen=False, **by_size)
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -251,5 +260,6 @@ PRESETS = {
         query_dropout=0.0,
         gap_dropout=0.0,
         idle_share=0.0,
+        deepen=False,
     ),
 }

@@ -18,6 +18,7 @@ _LATER_SETTINGS = {
     'query_dropout': 0.0,
     'gap_dropout': 0.0,
     'idle_share': 0.0,
+    'deepen': False,
 }
 #: The sources that came later. They are off, until a `fit` that starts afresh.
 _LATER_SWITCHES = ('words', 'vectors', 'new_items', 'ratings', 'kinds')
