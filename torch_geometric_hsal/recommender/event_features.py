@@ -23,7 +23,8 @@ class EventEncoder(HSALGNN):
     """
 
     def encode(self, batch: HeteroData) -> Tensor:
-        width, edge_types = self.convs[0].edge_dim, self.schema.edge_types[:2]
+        width: int | None = getattr(self.convs[0], 'edge_dim', None)
+        edge_types = self.schema.edge_types[:2]
         if width and not any('edge_attr' in batch[x] for x in edge_types):
             batch = copy.copy(batch)
             for edges in (batch[x] for x in edge_types):
