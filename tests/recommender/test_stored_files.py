@@ -7,6 +7,8 @@ on, and the lists that each gave when it was saved.
 and the release's answers to `stored/questions.py`. Those in `for_good` never change.
 Those in `for_now` (reasons, bare histories, what was appended) change only where that
 is the purpose of the work.
+
+`format_2` has a model with all that this version adds, and its scores.
 """
 
 import json
@@ -17,7 +19,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from recommender.stored import questions
+from recommender.stored import questions, write_format_2
 from recommender.stored.questions import FOLDER, MODELS
 
 from torch_geometric_hsal import Recommender
@@ -45,6 +47,19 @@ def test_it_recommends_what_it_did(preset):
     lists = Recommender.load(SMALL / f'{preset}.hsal').recommend(k=3)
     expected = pd.read_csv(SMALL / f'{preset}.csv')
     assert_frame_equal(lists[expected.columns], expected, check_dtype=False, atol=1e-4)
+
+
+def test_format_2_opens_whole_and_scores_as_it_did():
+    model = Recommender.load(write_format_2.FOLDER / 'timeline.hsal')
+    events, items = write_format_2.tables()
+    is_seen_only = events.pop('seen_only')
+    expected = events[~is_seen_only].reset_index(drop=True)
+    assert_frame_equal(model.events, expected, check_dtype=False)
+    assert len(model.seen_only) == is_seen_only.sum()
+    assert_frame_equal(model.items, items, check_dtype=False, check_like=True)
+    expected = pd.read_csv(write_format_2.FOLDER / 'timeline.csv', dtype={'item': str})
+    lists = write_format_2.lists(model)
+    assert_frame_equal(lists, expected, check_dtype=False, rtol=0, atol=1e-4)
 
 
 @pytest.fixture(scope='module')

@@ -1,0 +1,50 @@
+"""Wrote `format_2`: a model with every part of that version, and its lists.
+
+Run it from `tests`, and only while the version is unreleased.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from torch_geometric_hsal import Recommender
+
+FOLDER = Path(__file__).parent / 'format_2'
+
+
+def tables():
+    """The log of `format_1`, with ratings, kinds, seen rows and more on the items."""
+    events, items = (
+        pd.read_csv(FOLDER.with_name('format_1') / f'{name}.csv')
+        for name in ('events', 'items')
+    )
+    row, item = np.arange(len(events)), np.arange(len(items))
+    events = events.assign(
+        rating=1.0 + row * 7 % 5,
+        kind=np.where(row % 6, 'loan', 'view'),
+        seen_only=row % 50 == 49,
+    )
+    items = items.assign(
+        tags=[f'shelf{k % 4}' for k in item],
+        features=list(np.stack([item % 3, item % 5 + 1], axis=1).astype('float32')),
+        age=item % 18,
+    )
+    return events, items
+
+
+def lists(model):
+    """Known users' scores, a bare history's, and those of an item that is added."""
+    known = model.ids.item.raw[:2].tolist()
+    new = {'item': ['new'], 'title': model.items['title'][:1]}
+    frames = [model.recommend(k=3), model.recommend(history=known)]
+    frames.append(model.append(model.events[:0], new).recommend(among=['new']))
+    return pd.concat(frames, ignore_index=True)[['item', 'score']].astype({'item': str})
+
+
+if __name__ == '__main__':
+    FOLDER.mkdir(exist_ok=True)
+    settings = {'hidden_channels': 8, 'head_channels': 8, 'max_items_per_user': 8}
+    Recommender(**settings).fit(*tables()).save(FOLDER / 'timeline.hsal')
+    saved = Recommender.load(FOLDER / 'timeline.hsal')
+    lists(saved).to_csv(FOLDER / 'timeline.csv', index=False)
