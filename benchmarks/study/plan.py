@@ -62,7 +62,7 @@ class Arm:
         """Three where a run is random and takes under five minutes."""
         if self.num_seeds is not None:
             return range(self.num_seeds)
-        if self.data in ('goodbooks', *SPARSE_SETS):
+        if self.data in ('goodbooks', 'amazon-beauty', 'steam'):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
             is_short = 'max_epochs' in self.changes
@@ -143,7 +143,7 @@ LOGS: Grid = {
     'ids alone': {
         label: Arm(data, 'timeline', _UNLIMITED, split, num_seeds=1)
         for label, (data, split) in _SPLITS.items()
-        if split == 'leave_one_out' and data != 'ml-1m'
+        if split == 'leave_one_out' and data not in ('amazon-books', 'ml-1m')
     },
 } | {
     model: {
