@@ -67,7 +67,7 @@ def titles() -> None:
     model = copy.deepcopy(goodbooks())
     events = model.events.merge(model.items[['item', 'group']])
     authors = events['group'].value_counts().index[:10]
-    new = events['item'].max() + 1000 + np.arange(10)
+    new = [f'new {k}' for k in range(10)]
     table = {'item': new, 'title': 'The Salt Orchard', 'group': authors}
     model.append(model.events[:0], pd.DataFrame(table))
     for item, author in zip(new, authors):
@@ -84,7 +84,7 @@ def ratings() -> None:
     first, second = (items[items['position'] == n] for n in (1, 2))
     pairs = first.merge(second, on='series').sample(200, random_state=0)
     for stars in (1, 5):
-        user = -1000 * stars - np.arange(len(pairs))
+        user = [f'{stars} stars, {k}' for k in range(len(pairs))]
         model.append({'user': user, 'item': pairs['item_x'], 'rating': [stars] * 200})
         lists = model.recommend(user, k=1000, **NO_RULES)
         wanted = pd.DataFrame({'user': user, 'item': pairs['item_y']})

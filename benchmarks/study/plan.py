@@ -143,7 +143,7 @@ LOGS: Grid = {
     'ids alone': {
         label: Arm(data, 'timeline', _UNLIMITED, split, num_seeds=1)
         for label, (data, split) in _SPLITS.items()
-        if split == 'leave_one_out' and data not in ('amazon-books', 'ml-1m')
+        if split == 'leave_one_out' and data.startswith(('amazon-beauty', 'steam'))
     },
 } | {
     model: {

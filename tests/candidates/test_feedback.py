@@ -117,5 +117,5 @@ def test_kinds_may_be_numbers():
 def test_a_kind_that_the_log_lacks_is_named():
     with pytest.raises(ValueError, match=r"kind 'bye', but .*'basket', 'buy', 'view'"):
         build_graph(SHOP, predict=['bye'])
-    with pytest.raises(ValueError, match='no column of kinds'):
+    with pytest.raises(ValueError, match='no usable column of kinds'):
         build_graph(SHOP[['user', 'item']], predict='buy')

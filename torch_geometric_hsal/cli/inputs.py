@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..data.seen_only import SEEN_ONLY, split_seen_only
 from ..io import read_events, read_items
 from ..io.messages import Message, ReadError, RowsWarning
 from .file_options import FORMAT, ITEM_COLUMNS, ITEMS, LOG, FileOptions, Options
@@ -87,9 +86,10 @@ def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
 def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
     """The events, and the rows that are only seen."""
     more = earlier.keywords(earlier.columns, options, 'rating', 'kind')
-    more['include'].append(SEEN_ONLY)
+    more['include'].append('seen_only')
     rows = read_file(read_events, path, LOG, options, **more)
-    num_seen = int(rows[SEEN_ONLY].sum()) if SEEN_ONLY in rows else 0
+    is_seen = rows.get('seen_only', pd.Series(False, rows.index))
+    num_seen = int(is_seen.sum())
     num_rows = rows.attrs['report']['rows']
     say(f'{path.name}: {len(rows) - num_seen:,} events in {num_rows:,} rows')
     if num_seen:
@@ -98,7 +98,7 @@ def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
 
 
 def only_events(rows: pd.DataFrame) -> pd.DataFrame:
-    events = split_seen_only(rows)[0].drop(columns=SEEN_ONLY, errors='ignore')
+    events = rows[~is_seen].drop(columns='seen_only', errors='ignore')
     return events.reset_index(drop=True)
 
 

@@ -28,7 +28,7 @@ def continued(settings: Settings, start: Snapshot) -> Settings:
     trained = start.network.settings
     switches = trained.source_switches()
     kept = {k: x for k, x in switches.items() if getattr(settings, k) is None}
-    if settings.deepen:
+    if settings.deepen and trained.num_layers == settings.num_layers + 1:
         kept |= {k: getattr(trained, k) for k in ('num_layers', 'num_negatives')}
     return replace(settings, deepen=False, **kept)
 
