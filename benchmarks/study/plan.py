@@ -55,13 +55,10 @@ class Arm:
     changes: dict[str, Any] = field(default_factory=dict)
     split: str = 'leave_one_out'
     content: bool = False
-    num_seeds: int | None = None
 
     @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
-        if self.num_seeds is not None:
-            return range(self.num_seeds)
         if self.data in ('goodbooks', 'amazon-beauty', 'steam'):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
@@ -141,7 +138,7 @@ LOGS: Grid = {
         for label, (data, split) in _SPLITS.items()
     },
     'ids alone': {
-        label: Arm(data, 'timeline', _UNLIMITED, split, num_seeds=1)
+        label: Arm(data, 'timeline', _UNLIMITED, split)
         for label, (data, split) in _SPLITS.items()
         if split == 'leave_one_out' and data.startswith(('amazon-beauty', 'steam'))
     },
