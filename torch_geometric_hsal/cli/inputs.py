@@ -88,8 +88,7 @@ def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
     more = earlier.keywords(earlier.columns, options, 'rating', 'kind')
     more['include'].append('seen_only')
     rows = read_file(read_events, path, LOG, options, **more)
-    is_seen = rows.get('seen_only', pd.Series(False, rows.index))
-    num_seen = int(is_seen.sum())
+    num_seen = int(_is_seen_only(rows).sum())
     num_rows = rows.attrs['report']['rows']
     say(f'{path.name}: {len(rows) - num_seen:,} events in {num_rows:,} rows')
     if num_seen:
@@ -98,8 +97,12 @@ def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
 
 
 def only_events(rows: pd.DataFrame) -> pd.DataFrame:
-    events = rows[~is_seen].drop(columns='seen_only', errors='ignore')
+    events = rows[~_is_seen_only(rows)].drop(columns='seen_only', errors='ignore')
     return events.reset_index(drop=True)
+
+
+def _is_seen_only(rows: pd.DataFrame) -> pd.Series:
+    return rows.get('seen_only', pd.Series(False, rows.index))
 
 
 def read_catalogue(
