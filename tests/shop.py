@@ -3,8 +3,10 @@
 from functools import cache
 
 import pandas as pd
+import torch
 
-from torch_geometric_hsal import Recommender, SyntheticSeries
+from torch_geometric_hsal import Recommender, SyntheticSeries, Targets
+from torch_geometric_hsal.data.histories import Histories
 
 KINDS = {'timeline': {}, 'sequels': {'sequels': True}, 'paper': {'preset': 'paper'}}
 
@@ -39,3 +41,14 @@ def untrained(kind='timeline', **settings):
 def trained(kind='timeline'):
     """One model for all tests. Those that change it take a copy."""
     return untrained(kind).fit(*tables())
+
+
+@torch.no_grad()
+def head_inputs(model):
+    """What the head's `forward` takes to score all users now, by the plain path."""
+    store, network = model._serving.store, model.network
+    scorer = model._serving.scorer(True, 1, len(store))
+    user = torch.arange(store.num_users)
+    past = Histories.of(store, Targets(user, torch.full_like(user, len(store) - 1)))
+    query, sampler = network.query(scorer._batch(past)), scorer.candidates
+    return query, network.table, sampler.propose(past), sampler.catalogue(past)

@@ -6,24 +6,23 @@ from hypothesis import strategies as st
 from torch_geometric_hsal import build_graph
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.histories import Histories
-from torch_geometric_hsal.evaluation.lists import top_items
+from torch_geometric_hsal.evaluation.lists import best_items
 from torch_geometric_hsal.recommender.serving.lists import ListRules
 
 SCORES = st.sampled_from([-float('inf'), -1.5, 0.0, 2.0, 3.0])
 
 
-@given(
-    st.lists(st.lists(SCORES, min_size=6, max_size=6), min_size=1), st.integers(1, 8)
-)
-def test_top_items_are_those_of_a_stable_sort(scores, k):
-    expected = [
-        (row, rank, item)
-        for row, score in enumerate(scores)
-        for rank, item in enumerate(sorted(range(6), key=lambda i: -score[i])[:k])
-        if score[item] > -float('inf')
-    ]
-    found = top_items(torch.tensor(scores), k)
-    assert list(zip(*(x.tolist() for x in found))) == expected
+@given(st.integers(1, 150), st.integers(1, 160), st.integers(1, 150), st.integers(0))
+def test_the_best_items_are_those_of_a_stable_sort(size, k, width, seed):
+    random = np.random.default_rng(seed)
+    values = np.array([-np.inf, np.nan, *random.normal(size=seed % 40)], np.float32)
+    score, allowed = random.choice(values, (3, size)), random.random((3, size)) < 0.8
+    tiles = [score[:, at : at + width].copy() for at in range(0, size, width)]
+    for row, (item, found) in enumerate(zip(*best_items(tiles, allowed, k))):
+        offered = np.flatnonzero(allowed[row] & (score[row] > -np.inf))
+        expected = sorted(offered, key=lambda i: -score[row, i])[:k]
+        assert item.tolist() == expected + [-1] * (min(k, size) - len(expected))
+        assert found[: len(expected)].tolist() == score[row, expected].tolist()
 
 
 @given(st.lists(SCORES, min_size=6, max_size=6), st.integers(1, 3), st.data())

@@ -4,7 +4,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from shop import tables, trained, untrained
+from shop import head_inputs, tables, trained, untrained
 
 from torch_geometric_hsal import SyntheticSeries
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
@@ -71,12 +71,11 @@ def test_every_reason_is_borne_out_by_the_tables():
 
 
 def test_the_reason_is_the_entry_that_gave_most():
-    model, inputs = copy.deepcopy(trained()), []
+    model = copy.deepcopy(trained())
     head = model.network.head
     head.lin_out.bias.data -= 3  # So that some candidates lose to their base entry.
-    with head.register_forward_pre_hook(lambda _, args: inputs.append(args)):
-        frame = model.recommend(k=1000)
-    ((query, table, candidates, catalogue, _),) = inputs
+    frame = model.recommend(k=1000)
+    query, table, candidates, catalogue = head_inputs(model)
     with torch.no_grad():
         base = head.base_logits(query, table, catalogue)
         own = head.candidate_logits(query, table, candidates)

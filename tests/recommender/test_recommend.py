@@ -13,6 +13,7 @@ from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.structure import add_reverse_edges
 from torch_geometric_hsal.evaluation import protocol
+from torch_geometric_hsal.recommender import scores
 from torch_geometric_hsal.recommender.serving import snapshot
 
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
@@ -113,15 +114,19 @@ def test_served_score_is_popularity_without_a_history():
     assert plain_list(score, (), 99, **NO_RULES) == plain_list(counts, (), 99)
 
 
-def test_blocks_bound_the_scores_and_change_no_list(monkeypatch):
-    model, sizes = trained(), []
-    whole = model.recommend()
-    monkeypatch.setattr(protocol, 'MAX_BLOCK_SCORES', 7 * len(ITEMS))
-    with model.network.head.register_forward_hook(
-        lambda _, __, score: sizes.append(len(score))
-    ):
-        assert_frame_equal(model.recommend(), whole, atol=1e-4)
-    assert max(sizes) == 7
+def test_blocks_and_tiles_bound_the_scores_and_change_no_list(monkeypatch):
+    model, shapes = trained(), []
+    whole, make_tile = model.recommend(), scores.Scores._tile
+
+    def noted(*args):
+        shapes.append((tile := make_tile(*args)).shape)
+        return tile
+
+    monkeypatch.setattr(protocol, 'MAX_BLOCK_TARGETS', 7)
+    monkeypatch.setattr(scores, 'TILE_SCORES', 7 * 40)
+    monkeypatch.setattr(scores.Scores, '_tile', noted)
+    assert_frame_equal(model.recommend(), whole, atol=1e-4)
+    assert max(shapes) == (7, 40) and max(map(np.prod, shapes)) == 7 * 40
 
 
 def test_a_request_runs_the_head_once_and_builds_no_graph(monkeypatch):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from shop import tables, trained
+from shop import head_inputs, tables, trained
 
 from torch_geometric_hsal import Targets
 from torch_geometric_hsal.recommender.serving.where import ItemColumns
@@ -156,8 +156,8 @@ def test_recent_events_count_as_if_they_had_been_appended():
     # Appended events also count in the trends, so only the queries are equal.
     queries = []
     for one, recent in [(model, overlapping), (copy.deepcopy(model).append(new), None)]:
-        head = one.network.head
-        with head.register_forward_pre_hook(lambda _, args: queries.append(args[0])):
+        lin = one.network.head.lin_query
+        with lin.register_forward_pre_hook(lambda _, args: queries.append(args[0])):
             listed = one.recommend(['u1'], 1000, recent=recent)['item']
         assert not {'i7', 'i40'} & set(listed)
     torch.testing.assert_close(*queries)
@@ -188,11 +188,9 @@ def test_served_score_agrees_under_novelty(kind):
 
 @torch.no_grad()
 def test_novelty_takes_the_average_users_logits_off_the_base_logits_alone():
-    model, inputs = trained(), []
-    head = model.network.head
-    with head.register_forward_pre_hook(lambda _, args: inputs.append(args)):
-        model.recommend()
-    ((query, table, candidates, pool, own),) = inputs
+    model = trained()
+    head, (query, table, candidates, pool) = model.network.head, head_inputs(model)
+    own = head.candidate_logits(query, table, candidates)
     base = head.base_logits(query, table, pool)
     average = base.mean(dim=0).exp()  # All 60 users are among the last active.
     last = average.sort(descending=True).values[len(average) // 10]

@@ -9,7 +9,7 @@ from .histories import Histories
 from .store import EventStore
 
 #: Of a long history, under twice this many events are walked; the rest is looked up.
-_WALKED = 1024
+WALKED = 1024
 
 #: For a user with a long history: its items in rising order, and each one's first slot.
 _FIRST_SLOTS: WeakKeyDictionary[EventStore, dict[int, tuple[np.ndarray, np.ndarray]]]
@@ -35,7 +35,7 @@ def blocked_items(
     if pool is None:
         pool = np.arange(store.num_items)
     blocked = np.empty((len(histories), len(pool)), bool)
-    start = histories.recent_start(_WALKED)
+    start = histories.recent_start(WALKED)
     spans = (store.taken, start, histories.end, histories.asked_at)
     _block(*spans, store.catalogue.release, exclude_seen, pool, blocked)
     if exclude_seen:

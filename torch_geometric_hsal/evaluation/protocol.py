@@ -1,17 +1,19 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from .._jit import bare_kernel
 from ..data import EventStore, Split, Stage, Targets
 from ..data.eligibility import blocked_items
 from ..data.from_graph import store_of
 from ..data.histories import Histories, is_repeat
 from .baselines import BASELINES
-from .lists import best_eligible, variety
+from .lists import best_items, variety
 from .metrics import Metrics, summarize
 from .pctm import tune_pctm
 from .slices import slice_targets
@@ -20,6 +22,7 @@ from .slices import slice_targets
 Score = Callable[[HeteroData, Targets], Tensor]
 #: `results[model][slice][metric]`
 Results = dict[str, dict[str, Metrics]]
+_Rows = TypeVar('_Rows', Tensor, np.ndarray)
 
 MAX_BLOCK_SCORES = 2**22
 MAX_BLOCK_TARGETS = 256
@@ -170,15 +173,17 @@ def rank_and_list(
     rank, lists = torch.empty(len(stage.targets)), _empty_lists(stage, k)
     for rows, scores, rival in _scored_blocks(score, stage, exclude_seen):
         if k:
-            lists[rows] = best_eligible(scores, rival, k)
-        answer = torch.as_tensor(stage.targets[rows].item).long().view(-1, 1)
-        own = scores.gather(1, answer)
-        offered = rival.gather(1, answer) & (own > -torch.inf)
-        rival.scatter_(1, answer, False)
+            lists[rows] = torch.from_numpy(best_items([scores], rival, k)[0])
+        answer = torch.as_tensor(stage.targets[rows].item).long().numpy()
+        at = (np.arange(len(rows)), answer)
+        own = scores[at]
+        is_offered, rival[at] = rival[at] & (own > -np.inf), False
         if num_negatives is not None:
-            rival = _draw(rival, num_negatives, generator)
-        beaten_by = (rival & ~(scores < own)).count_nonzero(dim=1)
-        rank[rows] = torch.where(offered.view(-1), beaten_by + 1.0, torch.inf)
+            rival = _draw(torch.from_numpy(rival), num_negatives, generator).numpy()
+        beaten_by = np.empty(len(rows), np.int64)
+        _count_rivals(scores, rival, own, beaten_by)
+        place = np.where(is_offered, beaten_by + 1, np.inf)
+        rank[rows] = torch.from_numpy(place).to(rank.dtype)
     return Ranking(rank, lists)
 
 
@@ -186,7 +191,7 @@ def make_lists(score: Score, stage: Stage, k: int, exclude_seen: bool) -> Tensor
     """The lists of :func:`rank_and_list`, for targets that need no answers."""
     lists = _empty_lists(stage, k)
     for rows, scores, eligible in _scored_blocks(score, stage, exclude_seen):
-        lists[rows] = best_eligible(scores, eligible, k)
+        lists[rows] = torch.from_numpy(best_items([scores], eligible, k)[0])
     return lists
 
 
@@ -201,7 +206,7 @@ def eligible_items(store: EventStore, targets: Targets, exclude_seen: bool) -> T
     return torch.from_numpy(~blocked_items(Histories.of(store, targets), exclude_seen))
 
 
-def blocks(rows: Tensor, num_items: int) -> Iterator[Tensor]:
+def blocks(rows: _Rows, num_items: int) -> Iterator[_Rows]:
     """Cuts `rows` so that the scores of one block have a bounded size."""
     size = max(1, min(MAX_BLOCK_TARGETS, MAX_BLOCK_SCORES // num_items))
     for start in range(0, len(rows), size):
@@ -211,7 +216,7 @@ def blocks(rows: Tensor, num_items: int) -> Iterator[Tensor]:
 @torch.no_grad()
 def _scored_blocks(
     score: Score, stage: Stage, exclude_seen: bool
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+) -> Iterator[tuple[Tensor, np.ndarray, np.ndarray]]:
     """For each block of targets: their rows, their scores and what is eligible."""
     store = store_of(stage.data)
     for rows in blocks(stage.targets.cutoff.argsort(stable=True), store.num_items):
@@ -222,7 +227,22 @@ def _scored_blocks(
                 f'Expected scores of shape {[len(rows), store.num_items]}, got '
                 f'{list(scores.shape)}'
             )
-        yield rows, scores, eligible_items(store, targets, exclude_seen)
+        # Whole numbers and other precisions keep their order as doubles.
+        scores = scores if scores.dtype == torch.float32 else scores.double()
+        eligible = eligible_items(store, targets, exclude_seen)
+        yield rows, scores.contiguous().numpy(), eligible.numpy()
+
+
+@bare_kernel
+def _count_rivals(
+    scores: np.ndarray, is_rival: np.ndarray, own: np.ndarray, count: np.ndarray
+) -> None:
+    """How many rivals in each row do not score below `own`."""
+    for t in range(len(scores)):
+        score, counts, bar, total = scores[t], is_rival[t], own[t], np.int32(0)
+        for k in range(len(score)):
+            total = np.int32(total + (counts[k] & (not score[k] < bar)))
+        count[t] = total
 
 
 def _empty_lists(stage: Stage, k: int) -> Tensor:

@@ -227,7 +227,7 @@ class Recommender:
         A graph without the items' content gets that which :meth:`fit` was given, and
         one of the log's own events also gets their ratings and kinds.
         """
-        return self._scorer_of(data)(targets).score
+        return self._scorer_of(data)(targets).dense()
 
     def served_score(
         self,

@@ -1,18 +1,20 @@
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import Candidates, EventStore, ItemPool, Targets
-from ..data.eligibility import blocked_items
+from ..candidates.trend import Trend, pool_trend
+from ..data import Candidates, EventStore, Targets
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
+from ..data.schema import NUM_TRENDS
+from ..evaluation.lists import best_items
+from ..evaluation.protocol import MAX_BLOCK_SCORES, blocks
 from ..loader import NextItemLoader
 from ..loader.next_item_loader import make_batch
 from ..sampler import (
@@ -26,35 +28,8 @@ from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
 from .pace import asked_later, idle_times, without_gaps
+from .scores import HeadTerms, Scores, to_array
 from .settings import Settings
-
-
-class Scored(NamedTuple):
-    """`[T, num_items]` scores, with `-inf` for items that are not on offer.
-
-    With a head, also the candidates, the logits of their own entries, and the pool of
-    all items. For reasons, also a timeline's queries with and without its last event.
-    """
-
-    score: Tensor
-    candidates: Candidates | None = None
-    candidate_logits: Tensor | None = None
-    catalogue: ItemPool | None = None
-    query: Tensor | None = None
-    query_before: Tensor | None = None
-
-    def deciding(self, row: Tensor, item: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Which of some pairs owe most of their score to a candidate's own entry.
-
-        Returns their numbers, with that candidate's kind and anchor.
-        """
-        if self.candidates is None or self.candidate_logits is None:
-            return row[:0], row[:0], row[:0]
-        is_most = self.candidate_logits[row] > self.score[row, item, None] - math.log(2)
-        decides = is_most & (self.candidates.item[row] == item[:, None])
-        at, place = decides.nonzero(as_tuple=True)
-        entry = (row[at], place)
-        return at, self.candidates.kind[entry], self.candidates.source[entry]
 
 
 class Scorer:
@@ -72,6 +47,8 @@ class Scorer:
             settings.exclude_seen if exclude_seen is None else exclude_seen
         )
         self.sampler = _make_sampler(store, settings)
+        self._trend = next((x for x in network.sources if isinstance(x, Trend)), None)
+        self._last_trend: tuple[list[list[int]], np.ndarray] | None = None
         self.candidates: CandidateSampler | None = None
         if network.head is not None:
             self.candidates = CandidateSampler(
@@ -106,35 +83,38 @@ class Scorer:
     @torch.no_grad()
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
-    ) -> Scored:
+    ) -> Scores:
         """Scores all items, with one pass of the encoder and one of the head."""
         network, histories = self.network, Histories.of(self.store, targets)
         if network.training:  # Each of these two walks costs a tenth of one request.
             network.eval()
         for_reasons &= network.settings.graph == 'timeline'
         seeds = _with_and_without_last(histories) if for_reasons else histories
-        batch, table = self._batch(seeds), network.table
-        if self.candidates is None:
-            blocked = blocked_items(histories, self.exclude_seen)
-            batch.blocked = torch.from_numpy(blocked)
-        else:
-            check_candidates(network.settings, len(histories))
-            batch.catalogue = self.candidates.catalogue(histories)
-            batch.candidates = self.propose(self.candidates, histories)
-        if not table.is_cpu:
-            batch = batch.to(table.device)
-        query, queries = network.query(batch), {}
+        batch, table = self._batch(seeds), network.table.detach()
+        query, before = (
+            network.query(batch if table.is_cpu else batch.to(table.device)),
+            None,
+        )
         if for_reasons:
             before, query = query[::2], query[1::2].contiguous()
-            queries = {'query': query, 'query_before': before}
-        if network.head is None:
-            score = network.encoder.score(query).masked_fill_(batch.blocked, -torch.inf)
-            return Scored(_checked(score), None, None, None, **queries)
-        own = network.head.candidate_logits(query, table, batch.candidates)
-        score = network.head(query, table, batch.candidates, batch.catalogue, own)
-        return Scored(
-            _checked(score), batch.candidates, own, batch.catalogue, **queries
-        )
+        trend, step = self._trends(histories)
+        head = self._head_terms(histories, query, step)
+        query = query.to(table.dtype)
+        return Scores(histories, self.exclude_seen, query, table, trend, head, before)
+
+    def ranks(self, targets: Targets, k: int) -> Tensor:
+        """The ranks of `rank_targets` where they are up to `k`, and else infinity."""
+        histories, answer = Histories.of(self.store, targets), np.asarray(targets.item)
+        rank = np.empty(len(targets), np.float32)
+        everything = np.ones((1, self.store.num_items), bool)
+        for rows in self._blocks(histories):
+            # With one more than `k`, a tie for the last place shows.
+            item, score = best_items(self(histories[rows]).tiles(), everything, k + 1)
+            is_answer = item == answer[rows, None]
+            own = np.where(is_answer, score, -np.inf).max(axis=1, keepdims=True)
+            place = (score >= own).sum(axis=1)
+            rank[rows] = np.where(is_answer.any(axis=1) & (place <= k), place, np.inf)
+        return torch.from_numpy(rank)
 
     @torch.no_grad()
     def mean_base_logits(self, histories: Histories) -> Tensor:
@@ -158,6 +138,51 @@ class Scorer:
         """The candidates that the head gets."""
         return sampler.propose(histories)
 
+    def _blocks(self, histories: Histories) -> Iterator[np.ndarray]:
+        """The numbers of histories to score at once: few enough for their trends."""
+        order = histories.cutoff.argsort(kind='stable')
+        most_steps = max(MAX_BLOCK_SCORES // self.store.num_items, 1)
+        part = self._steps(histories[order])[1] // most_steps
+        for rows in np.split(order, np.flatnonzero(np.diff(part)) + 1):
+            yield from blocks(rows, 1)
+
+    def _steps(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        """The different limits of the trend's windows, and which each history has."""
+        if self._trend is None:
+            return np.zeros((1, NUM_TRENDS), np.int64), np.zeros_like(histories.limit)
+        limits = self._trend.limits(self.store, histories)
+        if (limits == limits[:1]).all():
+            return limits[:1], np.zeros_like(histories.limit)
+        # All three limits rise with the cutoff, so their sum tells the steps apart.
+        _, first, step = np.unique(limits.sum(axis=1), True, True)
+        return limits[first], step
+
+    def _trends(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
+        """The `trend` and the `step` of a pool of all items."""
+        (limits, step), last = self._steps(histories), self._last_trend
+        # In service, one request after another ranks all items at the same step.
+        if last is None or last[0] != limits.tolist():
+            item = np.arange(self.store.num_items)
+            last = limits.tolist(), pool_trend(self.store, item, limits).numpy()
+            self._last_trend = last if len(limits) == 1 else None
+        return last[1], step
+
+    def _head_terms(
+        self, histories: Histories, query: Tensor, step: np.ndarray
+    ) -> HeadTerms:
+        head, table = self.network.head, self.network.table
+        if head is None or self.candidates is None:
+            gate = to_array(query.new_zeros(len(query), NUM_TRENDS))
+            none = np.empty((len(query), 0), np.int64)
+            return HeadTerms(gate, step, none, none, none, none.astype(gate.dtype))
+        check_candidates(self.network.settings, len(histories))
+        candidates = self.propose(self.candidates, histories)
+        item, _, kind, anchor = (x.numpy() for x in candidates)
+        if not table.is_cpu:
+            candidates = Candidates._make(x.to(table.device) for x in candidates)
+        logit = to_array(head.candidate_logits(query, table, candidates))
+        return HeadTerms(to_array(head.gate(query)), step, item, kind, anchor, logit)
+
     def _batch(self, histories: Histories) -> HeteroData:
         store, settings = self.store, self.network.settings
         if settings.graph == 'timeline' or histories.segment is store:
@@ -173,19 +198,6 @@ class Scorer:
         if settings.gap_dropout and not histories.segment.has_real_times:
             batch = without_gaps(batch, torch.ones(len(histories), dtype=torch.bool))
         return with_event_features(batch, histories.segment, settings)
-
-
-class ScoreOverflowError(ValueError):
-    """Scores are NaN or infinite, which finite weights can cause by their size."""
-
-
-def _checked(score: Tensor) -> Tensor:
-    if score.numel() and not score.max() < torch.inf:
-        raise ScoreOverflowError(
-            "The model's scores are not finite, as after a training that diverged: "
-            "train it again, with a lower 'lr'"
-        )
-    return score
 
 
 def _with_and_without_last(histories: Histories) -> Histories:

@@ -11,7 +11,7 @@ from fastapi.security import HTTPBearer
 from starlette.types import ASGIApp
 
 from .. import __version__
-from ..recommender.scorer import ScoreOverflowError
+from ..recommender.scores import ScoreOverflowError
 from .access import Guarded
 from .log import Logged
 from .schemas import (

@@ -1,6 +1,7 @@
 """Answers a request from one snapshot."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ from torch import Tensor
 
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
-from ...evaluation.lists import top_items
+from ...evaluation.lists import best_items
+from ...evaluation.protocol import blocks
 from ..scorer import Scorer
 from .audience import Audience
 from .filters import ItemFilter
@@ -18,6 +20,10 @@ from .popularity import count_events, popularity
 from .reasons import POPULAR, explain
 from .snapshot import Snapshot
 from .support import SupportedScorer, put_supported_first
+
+#: The rules first see so many times the length of a list, and for each list that they
+#: leave short, so many times more.
+_FIRST_LOOK, _WIDER_LOOK = 4, 8
 
 
 class Request(NamedTuple):
@@ -32,10 +38,9 @@ class Request(NamedTuple):
 
 
 class _Entries(NamedTuple):
-    """The lines of some lists. `row` numbers the users asked for; `rank` is from 0."""
+    """The lines of some lists. `row` numbers the users asked for."""
 
     row: np.ndarray
-    rank: np.ndarray
     item: np.ndarray
     score: np.ndarray
     reason: np.ndarray
@@ -44,7 +49,11 @@ class _Entries(NamedTuple):
 def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFrame:
     """The result of :meth:`Recommender.recommend`."""
     parts, is_shortened = [], np.zeros(len(audience.histories), bool)
-    for rows, histories in audience.blocks():
+    num_items = snapshot.store.num_items
+    # Only these options hold something for each user and each item.
+    is_dense = request.min_support > 1 or request.items.is_personal
+    width = num_items if is_dense else min(_FIRST_LOOK * request.k, num_items)
+    for rows, histories in audience.blocks(width):
         limit = int(histories.limit[0])
         scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
         seen = audience.seen(snapshot.log, rows) if request.exclude_seen else None
@@ -59,9 +68,7 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
 
 def unruled_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
     """What :meth:`Recommender.served_score` applies the rules to."""
-    scored = scorer(histories)
-    discount_bestsellers(scorer, scored, histories, novelty)
-    score = scored.score.cpu()
+    score = discount_bestsellers(scorer, scorer(histories), novelty).dense()
     for row in np.flatnonzero(histories.start == histories.end):
         score[row] = popularity(scorer.store, histories[[row]])
     return score
@@ -76,29 +83,58 @@ def _entries(
     request: Request,
 ) -> _Entries:
     """The lists of one block, whose users `row` numbers from 0."""
-
-    def choose(score: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        score = request.rules.apply(request.items.apply(score, rows), histories, seen)
-        return top_items(score, request.k)
-
     if histories.start[0] == histories.end[0]:
-        row, rank, item = choose(score := popularity(scorer.store, histories))
-        reason = np.full(len(item), POPULAR, object)
-    else:
-        scored = scorer(histories, for_reasons=True)
-        score, is_supported = scored.score, None
-        discount_bestsellers(scorer, scored, histories, request.novelty)
-        if isinstance(scorer, SupportedScorer):
-            is_supported = scorer.is_supported(scored, histories)
-            count = count_events(scorer.store, histories.limit[0])
-            put_supported_first(score, is_supported, count)
-        row, rank, item = choose(score)
-        reason = explain(snapshot, scorer, scored, histories, row, item)
-        if is_supported is not None:
-            reason[~is_supported[row, item].numpy()] = POPULAR
-    return _Entries._make(
-        [*(x.numpy() for x in (row, rank, item, score[row, item])), reason]
-    )
+        dense = popularity(scorer.store, histories).numpy()
+        lines = _choose(lambda own: [dense[own]], rows, histories, seen, request)
+        return _Entries(*lines, np.full(len(lines[0]), POPULAR, object))
+    scores = discount_bestsellers(scorer, scorer(histories, True), request.novelty)
+    if not isinstance(scorer, SupportedScorer):
+        lines = _choose(lambda own: scores[own].tiles(), rows, histories, seen, request)
+        return _Entries(*lines, explain(snapshot, scorer, scores, *lines))
+    score, is_supported = scores.dense(), scorer.is_supported(scores)
+    count = count_events(scorer.store, histories.limit[0])
+    put_supported_first(score, is_supported, count)
+    lines = _choose(lambda own: [score.numpy()[own]], rows, histories, seen, request)
+    reason = explain(snapshot, scorer, scores, *lines)
+    reason[~is_supported.numpy()[lines[:2]]] = POPULAR
+    return _Entries(*lines, reason)
+
+
+def _choose(
+    tiles_of: Callable[[Any], Iterable[np.ndarray]],
+    rows: np.ndarray,
+    histories: Histories,
+    seen: np.ndarray | None,
+    request: Request,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, item and score of each line of a block's lists, best first in a row.
+
+    A rule decides on an item by the better ones alone, so a ranking's top will do.
+    """
+    num_items, k, lines = histories.segment.num_items, request.k, []
+    every = np.arange(len(rows))
+    pending: list[tuple[Any, int]] = [(slice(None), _FIRST_LOOK * k)]
+    while pending:
+        own, size = pending.pop()
+        item, score = best_items(tiles_of(own), request.items.mask(rows[own]), size)
+        is_kept = request.rules.keeps(
+            item, k, histories[own], _seen_by(seen, every[own])
+        )
+        is_short = (is_kept.sum(axis=1) < k) & (item[:, -1] >= 0)
+        if size < num_items and is_short.any():
+            is_kept[is_short], size = False, min(_WIDER_LOOK * size, num_items)
+            pending += [(x, size) for x in blocks(every[own][is_short], size)]
+        lines.append((every[own][is_kept.nonzero()[0]], item[is_kept], score[is_kept]))
+    row, item, score = map(np.concatenate, zip(*lines))
+    return row, item, score
+
+
+def _seen_by(seen: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    """The pairs of some rising rows, which are numbered anew."""
+    if seen is None or seen.size == 0:
+        return None
+    row, item = seen[:, np.isin(seen[0], rows)]
+    return np.stack([rows.searchsorted(row), item])
 
 
 def _is_shortened(
@@ -119,13 +155,13 @@ def _is_shortened(
 
 def _frame(snapshot: Snapshot, raw: pd.Index, parts: list[_Entries]) -> pd.DataFrame:
     none, log = np.empty(0, np.int64), snapshot.log
-    empty = _Entries(none, none, none, np.empty(0, np.float32), np.empty(0, object))
+    empty = _Entries(none, none, np.empty(0, np.float32), np.empty(0, object))
     joined = _Entries(*map(np.concatenate, zip(empty, *parts)))
     order = joined.row.argsort(kind='stable')
-    row, rank, item, score, reason = (column[order] for column in joined)
+    row, item, score, reason = (column[order] for column in joined)
     columns = {
         'user': raw.array.take(row),
-        'rank': rank + 1,
+        'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
         'item': log.item_ids.raw.array.take(item),
     }
     if 'title' in log.items:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ...data.event_log import EventLog
 from ...data.histories import Histories
@@ -118,8 +117,8 @@ class Audience(NamedTuple):
         ]
         return np.hstack(pairs)
 
-    def blocks(self) -> Iterator[tuple[np.ndarray, Histories]]:
-        """The numbers and histories of users who are scored at once.
+    def blocks(self, width: int) -> Iterator[tuple[np.ndarray, Histories]]:
+        """The numbers and histories of users who are scored at once, `width` apiece.
 
         Either all histories of a block are empty, or none is.
         """
@@ -128,9 +127,8 @@ class Audience(NamedTuple):
         is_plain[list(self.recent)] = False
         is_empty = histories.start == histories.end
         for mask in (is_plain & ~is_empty, is_plain & is_empty):
-            every = torch.from_numpy(np.flatnonzero(mask))
-            for rows in blocks(every, histories.segment.num_items):
-                yield rows.numpy(), histories[rows.numpy()]
+            for rows in blocks(np.flatnonzero(mask), width):
+                yield rows, histories[rows]
         for row, events in self.recent.items():
             yield np.array([row]), histories[[row]].followed_by(events, self.gap)
 

@@ -4,9 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.sparse import csr_array
-from torch import Tensor
 
 from .request import Items, OnUnknown, as_ids, is_table, look_up, rows_of_users
 from .snapshot import Snapshot
@@ -48,13 +46,15 @@ class ItemFilter(NamedTuple):
                 allowed &= is_listed.numpy() == (name == 'among')
         return cls(allowed, **own)
 
-    def apply(self, score: Tensor, rows: np.ndarray) -> Tensor:
-        """Sets to `-inf` what is not allowed to the users numbered `rows`."""
-        allowed = self.allowed
+    @property
+    def is_personal(self) -> bool:
+        return self.among is not None or self.exclude is not None
+
+    def mask(self, rows: np.ndarray) -> np.ndarray:
+        """What is allowed to the users numbered `rows`: a row each, or one for all."""
+        allowed = self.allowed[None]
         if self.among is not None:
             allowed = allowed & self.among[rows].toarray()
         if self.exclude is not None:
             allowed = allowed & ~self.exclude[rows].toarray()
-        if not allowed.all():
-            score.masked_fill_(torch.from_numpy(~allowed), -torch.inf)
-        return score
+        return allowed

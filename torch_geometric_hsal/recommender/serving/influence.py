@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ...candidates.windows import LONG
-from ...data.histories import Histories
 from ...ops import gather_dot
-from ..scorer import Scored, Scorer
+from ..scorer import Scorer
+from ..scores import Scores
 
 #: So many of a history's last events are weighed.
 LOOK_BACK = 50
@@ -37,29 +36,29 @@ class Influence(NamedTuple):
 
 @torch.no_grad()
 def weigh(
-    scorer: Scorer, scored: Scored, histories: Histories, row: Tensor, item: Tensor
+    scorer: Scorer, scores: Scores, row: np.ndarray, item: np.ndarray
 ) -> Influence:
     """Takes apart the scores of timelines, without running the encoder again.
 
     The last event moves a query far more than any other, and its effect is known
     exactly. The others are ordered by how their embeddings agree with the item's.
     """
-    assert scored.query is not None and scored.query_before is not None
-    network = scorer.network
-    table, query = network.table.detach(), scored.query[row]
+    assert scores.query_before is not None
+    network, histories = scorer.network, scores.histories
+    table, query = scores.table, scores.query[row]
     direction = table[item]  # The logit is linear in the query, along this.
     by_history = (query * (direction - scorer.mean_embedding)).sum(dim=1).clamp(min=0)
     by_trend = lately = torch.zeros(len(item))
-    if network.head is not None and scored.catalogue is not None:
+    if network.head is not None:
         step, trends = (
-            scored.catalogue.step[row],
-            scored.catalogue.trend.to(table.dtype),
+            scores.head.step[row],
+            torch.from_numpy(scores.trend).to(table.dtype),
         )
         trend, gate = trends[step, :, item], network.head.gate
         by_trend = (gate(query) * (trend - trends.mean(dim=2)[step])).sum(dim=1)
         direction = direction + trend @ gate.weight
         lately = trend[:, LONG].expm1().round()
-    by_last = ((query - scored.query_before[row]) * direction).sum(dim=1)
+    by_last = ((query - scores.query_before[row]) * direction).sum(dim=1)
 
     past = histories.last_items(LOOK_BACK)
     past[histories.is_disliked(np.arange(len(past))[:, None], past)] = -1

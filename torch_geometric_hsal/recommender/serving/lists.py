@@ -5,10 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ..._jit import bare_kernel, kernel
-from ...data import Catalogue
+from ..._jit import bare_kernel
 from ...data.histories import Histories
 from .works import Works
+
+#: The columns of a walk's notes. These hold the last row, from 1, in which a series was
+#: begun, an item or a work was taken, an item was only seen, or a work was used up.
+BEGUN, TAKEN_ITEM, TAKEN_WORK, SEEN, USED_WORK = range(5)
+#: These count the present row's items of a series and of a group.
+OF_SERIES, OF_GROUP, NUM_NOTES = range(5, 8)
 
 
 class ListRules(NamedTuple):
@@ -23,128 +28,123 @@ class ListRules(NamedTuple):
     max_per_group: int | None = None
     works: Works | None = None
 
+    def keeps(
+        self, ranked: np.ndarray, k: int, histories: Histories, seen: np.ndarray | None
+    ) -> np.ndarray:
+        """Marks the first `k` items of each row that the rules leave on its list.
+
+        Args:
+            ranked: `[T, M]`. Each history's best items, best first, and then -1.
+            k: The length of a list.
+            histories: Whose lists they are.
+            seen: `[2, N]`: pairs of a row and an item that its user has seen besides.
+        """
+        store = histories.segment
+        items, works = store.catalogue, self.works or Works.of(store.catalogue)
+        seen_ptr, seen_item = np.zeros(len(ranked) + 1, np.int64), np.empty(0, np.int64)
+        if seen is not None and seen.size:
+            seen_ptr[1:] = np.bincount(seen[0], minlength=len(ranked)).cumsum()
+            seen_item = seen[1, seen[0].argsort()].astype(np.int64)
+        is_kept = np.zeros(ranked.shape, bool)
+        _walk(
+            *(ranked, k, store.taken, histories.start, histories.end),
+            *(seen_ptr, seen_item, items.series, items.opens_series, items.group),
+            *(works.ptr, works.held, works.series),
+            *(self.skip_unbegun, self.skip_editions),
+            self.max_per_series or store.num_items,
+            self.max_per_group or store.num_items,
+            np.zeros((store.num_items + 1, NUM_NOTES), np.int32),
+            is_kept,
+        )
+        return is_kept
+
     def apply(
         self, score: Tensor, histories: Histories, seen: np.ndarray | None = None
     ) -> Tensor:
-        """Sets to `-inf` the float32 scores of all that the rules keep off a list.
-
-        `seen` is `[2, N]`: pairs of a row and an item that its user has seen besides.
-        """
-        store, scores = histories.segment, score.numpy()
-        items, past = store.catalogue, (store.taken, histories.start, histories.end)
-        works = Works.of(items) if self.works is None else self.works
-        row, item = np.empty((2, 0), np.int64) if seen is None else seen
-        scores[row, item] = -np.inf
-        if self.skip_unbegun:
-            _skip_unbegun(scores, *past, items, works)
-        if self.skip_editions:
-            _skip_editions(scores, *past, works)
-            row, item = row[order := row.argsort()], item[order]
-            ptr = row.searchsorted(np.arange(len(scores) + 1))
-            _skip_editions(scores, item.astype(np.int32), ptr[:-1], ptr[1:], works)
-            _list_once(scores, works)
-        if self.max_per_series is not None and self.max_per_series < store.num_items:
-            _cap(scores, items.series, items.by_series, self.max_per_series)
-        if self.max_per_group is not None and self.max_per_group < store.num_items:
-            _cap(scores, items.group, items.group.argsort(), self.max_per_group)
+        """Sets to `-inf` the float32 scores of all that the rules keep off a list."""
+        items, scores = histories.segment.catalogue, score.numpy()
+        works = self.works or Works.of(items)
+        is_ruled = items.series >= 0
+        is_ruled[works.shared] = is_ruled[works.boxes] = True
+        if self.max_per_group is not None:
+            is_ruled |= items.group >= 0
+        if seen is not None:
+            scores[seen[0], seen[1]] = -np.inf
+        ranked = _best_first(scores, np.flatnonzero(is_ruled))
+        is_kept = self.keeps(ranked, len(is_ruled), histories, seen)
+        scores[(~is_kept).nonzero()[0], ranked[~is_kept]] = -np.inf
         return score
 
 
-@kernel
-def _skip_unbegun(
-    score: np.ndarray,
-    history: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-    items: Catalogue,
-    works: Works,
-) -> None:
-    """Withholds the later volumes of the series that a user has not begun."""
-    later = np.flatnonzero((items.series >= 0) & ~items.opens_series)
-    begun_in = np.full(len(items.series) + 1, -1)  # By series: the last such row.
-    for row in range(len(score)):
-        for item in history[start[row] : end[row]]:
-            if item >= 0:
-                begun_in[items.series[item]] = row
-                for work in works.held[works.ptr[item] : works.ptr[item + 1]]:
-                    begun_in[works.series[work]] = row
-        for item in later:
-            if begun_in[items.series[item]] != row:
-                score[row, item] = -np.inf
-
-
-@kernel
-def _skip_editions(
-    score: np.ndarray,
-    history: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
-    works: Works,
-) -> None:
-    """Withholds the items that overlap one of a history, and are not in it."""
-    overlapping = np.append(works.shared, works.boxes)
-    # Each holds the last row whose user has taken that item or work.
-    item_row, work_row = np.full(len(works.work), -1), np.full(len(works.work), -1)
-    for row in range(len(score)):
-        if start[row] == end[row]:
-            continue
-        for item in history[start[row] : end[row]]:
-            if item >= 0:
-                item_row[item] = row
-                for work in works.held[works.ptr[item] : works.ptr[item + 1]]:
-                    work_row[work] = row
-        for item in overlapping:
-            for work in works.held[works.ptr[item] : works.ptr[item + 1]]:
-                if work_row[work] == row and item_row[item] != row:
-                    score[row, item] = -np.inf
-
-
-@kernel
-def _list_once(score: np.ndarray, works: Works) -> None:
-    """Going down each row's ranking, withholds what overlaps an item that stays."""
-    holder = np.full(len(works.work), -1)  # By work: the best item that holds it.
-    for scores in score:
-        for item in works.shared:
-            rival = holder[works.work[item]]
-            if rival < 0 or scores[item] > scores[rival]:
-                holder[works.work[item]] = item
-        for box in works.boxes[np.argsort(-scores[works.boxes], kind='mergesort')]:
-            stays = True
-            for work in works.held[works.ptr[box] : works.ptr[box + 1]]:
-                rival = holder[work]
-                stays &= rival < 0 or (scores[box], rival) > (scores[rival], box)
-            if stays:
-                holder[works.held[works.ptr[box] : works.ptr[box + 1]]] = box
-            else:
-                scores[box] = -np.inf
-        for item in works.shared:
-            if holder[works.work[item]] != item:
-                scores[item] = -np.inf
-        holder[:] = -1
-
-
-@kernel
-def _cap(score: np.ndarray, label: np.ndarray, by_label: np.ndarray, most: int) -> None:
-    """Withholds all but each row's `most` best items of one label. -1 is no label."""
-    members = by_label[(label < 0).sum() :]
-    best = np.empty(most + 1, np.int64)
-    for row in range(len(score)):
-        present, size = -1, 0
-        for item in members:
-            if label[item] != present:
-                present, size = label[item], 0
-            size = _keep_best(score[row], best, size, item)
+def _best_first(score: np.ndarray, item: np.ndarray) -> np.ndarray:
+    """Each row's ranking of some items. Of equal scores the first wins."""
+    # NumPy sorts whole numbers many times faster than it sorts stably. The bits of a
+    # float rise with it, once those of a negative one are flipped.
+    score = np.float32(0) - score.take(item, axis=1).astype(np.float32, copy=False)
+    bits = score.view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | item
+    return np.sort(keys) & 0xFFFFFFFF
 
 
 @bare_kernel
-def _keep_best(score: np.ndarray, best: np.ndarray, size: int, item: int) -> int:
-    """Sorts `item` into `best[:size]`, and withholds whichever takes its last place."""
-    at = size
-    while at > 0 and (score[item], best[at - 1]) > (score[best[at - 1]], item):
-        best[at] = best[at - 1]
-        at -= 1
-    best[at] = item
-    if size + 1 < len(best):
-        return size + 1
-    score[best[size]] = -np.inf
-    return size
+def _walk(
+    ranked: np.ndarray,
+    k: int,
+    taken: np.ndarray,
+    start: np.ndarray,
+    end: np.ndarray,
+    seen_ptr: np.ndarray,
+    seen: np.ndarray,
+    series: np.ndarray,
+    opens_series: np.ndarray,
+    group: np.ndarray,
+    held_ptr: np.ndarray,
+    held: np.ndarray,
+    work_series: np.ndarray,
+    skip_unbegun: bool,
+    skip_editions: bool,
+    max_per_series: int,
+    max_per_group: int,
+    notes: np.ndarray,
+    is_kept: np.ndarray,
+) -> None:
+    """Goes down each ranking. The last row of `notes` takes the -1 of "none"."""
+    for t in range(len(ranked)):
+        now, size = t + 1, 0
+        for slot in range(start[t], end[t]):
+            item = taken[slot]
+            if item >= 0:
+                notes[item, TAKEN_ITEM] = notes[series[item], BEGUN] = now
+                for at in range(held_ptr[item], held_ptr[item + 1]):
+                    work = held[at]
+                    notes[work, TAKEN_WORK] = notes[work_series[work], BEGUN] = now
+        for place in range(seen_ptr[t], seen_ptr[t + 1]):
+            notes[seen[place], SEEN] = now
+            for at in range(held_ptr[seen[place]], held_ptr[seen[place] + 1]):
+                notes[held[at], USED_WORK] = now
+
+        for place in range(ranked.shape[1]):
+            item = ranked[t, place]
+            if item < 0 or size == k:
+                break
+            is_open = series[item] < 0 or opens_series[item] or not skip_unbegun
+            stays = notes[item, SEEN] != now
+            stays &= is_open or notes[series[item], BEGUN] == now
+            works = range(held_ptr[item], held_ptr[item + skip_editions])
+            for at in works:
+                is_taken = notes[held[at], TAKEN_WORK] == now
+                stays &= notes[held[at], USED_WORK] != now
+                stays &= not is_taken or notes[item, TAKEN_ITEM] == now
+            if not stays:
+                continue
+            # An item that a later rule withholds still counts for the earlier ones.
+            for at in works:
+                notes[held[at], USED_WORK] = now
+            notes[series[item], OF_SERIES] += series[item] >= 0
+            if notes[series[item], OF_SERIES] <= max_per_series:
+                notes[group[item], OF_GROUP] += group[item] >= 0
+                is_kept[t, place] = notes[group[item], OF_GROUP] <= max_per_group
+                size += is_kept[t, place]
+
+        for item in ranked[t]:
+            notes[series[item], OF_SERIES] = notes[group[item], OF_GROUP] = 0

@@ -1,5 +1,6 @@
 """Trades what everyone is offered for a user's own taste."""
 
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,7 +11,8 @@ from torch.nn.functional import softplus
 
 from ...candidates.windows import round_down
 from ...data.histories import Histories
-from ..scorer import Scored, Scorer
+from ..scorer import Scorer
+from ..scores import Scores, to_array
 
 #: Bestsellers reach to about this place in the average user's ranking, or through the
 #: first tenth of a small catalogue.
@@ -24,24 +26,16 @@ STEP_BITS = 8
 _LAST: WeakKeyDictionary[Scorer, tuple[int, Tensor]] = WeakKeyDictionary()
 
 
-def discount_bestsellers(
-    scorer: Scorer, scored: Scored, histories: Histories, novelty: float
-) -> None:
-    """Lowers the base logits behind `scored.score`, most for the average user's best.
+def discount_bestsellers(scorer: Scorer, scores: Scores, novelty: float) -> Scores:
+    """Lowers the base logits, most for the average user's best.
 
     Candidates keep their own entries: the next volume is no filler, however popular.
     """
-    if not (novelty and len(histories)):
-        return
-    steps, step = np.unique(round_down(histories.limit, STEP_BITS), return_inverse=True)
-    discount = novelty * torch.stack([_excess(scorer, int(x)) for x in steps])[step]
-    score = scored.score.sub_(discount)
-    if scored.candidates is not None and scored.candidate_logits is not None:
-        row, place = (scored.candidates.item >= 0).nonzero(as_tuple=True)
-        at = (row, scored.candidates.item[row, place])
-        # What their own entries have lost by that is added again.
-        lost = scored.candidate_logits[row, place] + (-(-discount[at]).expm1()).log()
-        score[at] = score[at].logaddexp(lost).where(score[at].isfinite(), -torch.inf)
+    if not (novelty and len(limit := scores.histories.limit)):
+        return scores
+    steps, step = np.unique(round_down(limit, STEP_BITS), return_inverse=True)
+    discount = novelty * torch.stack([_excess(scorer, int(x)) for x in steps])
+    return replace(scores, discount=(to_array(discount), step))
 
 
 def _excess(scorer: Scorer, limit: int) -> Tensor:

@@ -1,15 +1,15 @@
 """Says in words why an item is recommended."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
-from torch import Tensor
 
 from ...candidates.groups import Groups
 from ...candidates.people import count_users, first_with_people
 from ...candidates.source import FITS, Listed
-from ...data.histories import Histories
-from ..scorer import Scored, Scorer
+from ..scorer import Scorer
+from ..scores import Scores
 from .influence import Influence, weigh
 from .snapshot import Snapshot
 
@@ -26,23 +26,26 @@ _BLOCK = 2**14
 def explain(
     snapshot: Snapshot,
     scorer: Scorer,
-    scored: Scored,
-    histories: Histories,
-    row: Tensor,
-    item: Tensor,
+    scores: Scores,
+    rows: np.ndarray,
+    item: np.ndarray,
+    score: np.ndarray,
 ) -> np.ndarray:
-    """The reason for each `item`, which is listed for the history of that `row`.
+    """The reason for each `item`, which is listed with that `score` in one of `rows`.
 
     The source that proposed an item words its reason, if that decided its score. Else
     the trend and the items of the history are weighed. No disliked item is named.
     """
-    at, kind, source = (x.numpy() for x in scored.deciding(row, item))
-    sampler, rows = scorer.candidates, row.numpy()
+    sampler, histories, head = scorer.candidates, scores.histories, scores.head
+    at, place = (head.item[rows] == item[:, None]).nonzero()
+    is_most = head.logit[rows[at], place] > score[at] - math.log(2)
+    at, place = at[is_most], place[is_most]
+    kind, source = head.kind[rows[at], place], head.anchor[rows[at], place]
     listed = Listed(
         snapshot.store,
         int(histories.limit[0]),
         histories.user[rows],
-        item.numpy(),
+        item,
         np.full(len(item), '', object),
         np.full(len(item), -1),
         snapshot.named_items,
@@ -56,11 +59,11 @@ def explain(
         for proposer in sampler.sources:
             if (own := np.isin(listed.kind, proposer.kinds) & ~is_withheld).any():
                 reasons[own] = proposer.explain(listed[own])
-    if scored.query is not None:
+    if scores.query_before is not None:
         left = np.flatnonzero(reasons == FITS)
         for start in range(0, len(left), _BLOCK):
             part = left[start : start + _BLOCK]
-            influence = weigh(scorer, scored, histories, row[part], item[part])
+            influence = weigh(scorer, scores, rows[part], item[part])
             is_taken = histories.has_taken(rows[part, None], influence.last)
             reasons[part] = _word(listed[part], influence, is_taken, is_withheld[part])
     return reasons

@@ -15,7 +15,8 @@ from ...data.histories import Histories
 from ...data.index import EventIndex
 from ...sampler import CandidateSampler
 from ..network import Network
-from ..scorer import Scored, Scorer
+from ..scorer import Scorer
+from ..scores import Scores
 from ..unlearning import without_words, words_only_of
 
 #: Where to look for the people behind what an embedding suggests. It bounds the cost,
@@ -51,7 +52,7 @@ class SupportedScorer(Scorer):
 
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
-    ) -> Scored:
+    ) -> Scores:
         histories = Histories.of(self.store, targets)
         if histories.segment.index is self.store.index:
             histories = replace(histories, segment=self.store)
@@ -71,17 +72,15 @@ class SupportedScorer(Scorer):
                 item[is_weak & (kind == sampler.kinds.index(source.kinds[0]))] = -1
         return candidates
 
-    def is_supported(self, scored: Scored, histories: Histories) -> Tensor:
+    def is_supported(self, scores: Scores) -> Tensor:
         """`[T, num_items]`: the candidates, and what enough people tie to a history.
 
         Embeddings also memorise a pair of common items that one person took.
         """
-        people = count_near(self.store, histories, WIDE_SEARCH)
-        is_supported = torch.from_numpy(people >= self.min_support)
-        if scored.candidates is not None:
-            row, place = (scored.candidates.item >= 0).nonzero(as_tuple=True)
-            is_supported[row, scored.candidates.item[row, place]] = True
-        return is_supported
+        people = count_near(self.store, scores.histories, WIDE_SEARCH)
+        is_supported, item = people >= self.min_support, scores.head.item
+        is_supported[(item >= 0).nonzero()[0], item[item >= 0]] = True
+        return torch.from_numpy(is_supported)
 
 
 def put_supported_first(score: Tensor, is_supported: Tensor, count: Tensor) -> None:

@@ -17,10 +17,10 @@ from torch_geometric.data import HeteroData
 
 from ...data import Stage, Targets
 from ...data.from_graph import store_of
-from ...evaluation import rank_targets
 from ...evaluation.metrics import gains
 from ..network import Network
-from ..scorer import ScoreOverflowError, Scorer
+from ..scorer import Scorer
+from ..scores import ScoreOverflowError
 from .devices import loader_args, mean_over_processes
 from .divergence import DivergedError
 from .optimization import clip_gradients, make_optimizer, rate_factor
@@ -193,9 +193,9 @@ class Task(LightningModule):
             elapsed = self.trainer.strategy.broadcast(self.elapsed())
         return rate_factor(settings, step, self.num_steps, elapsed)
 
-    def _score(self, _: Any, targets: Targets) -> Tensor:
+    def _rank(self, targets: Targets) -> Tensor:
         try:
-            return self.scorer(targets).score
+            return self.scorer.ranks(targets, 10)
         except ScoreOverflowError:
             symptom = 'its scores are not finite'
             raise DivergedError(self.network.settings, symptom) from None
@@ -204,12 +204,7 @@ class Task(LightningModule):
         before = self.elapsed()
         self.network.reset_untaken(store_of(self.stage.data))
         own = self.val.targets[self.global_rank :: self.trainer.world_size]
-        rank = rank_targets(
-            self._score,
-            Stage(self.val.data, own),
-            self.network.settings.exclude_seen,
-        )
-        total = gains(rank, 10)['ndcg'].double().sum().to(self.device)
+        total = gains(self._rank(own), 10)['ndcg'].double().sum().to(self.device)
         total = self.trainer.strategy.reduce(total, reduce_op='sum')
         ndcg = float(total) / len(self.val.targets)
         if all(ndcg >= earlier for _, earlier in self.curve):
