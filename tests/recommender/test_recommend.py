@@ -14,6 +14,7 @@ from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.structure import add_reverse_edges
 from torch_geometric_hsal.evaluation import protocol
 from torch_geometric_hsal.recommender import scores
+from torch_geometric_hsal.recommender.direct import DirectNetwork
 from torch_geometric_hsal.recommender.serving import snapshot
 
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
@@ -132,9 +133,10 @@ def test_blocks_and_tiles_bound_the_scores_and_change_no_list(monkeypatch):
 def test_a_request_runs_the_head_once_and_builds_no_graph(monkeypatch):
     model, calls = copy.deepcopy(trained()).append(EVENTS[:0]), []
     monkeypatch.delattr(snapshot, 'to_graph')
-    with model.network.head.lin_query.register_forward_hook(lambda *_: calls.append(1)):
-        model.recommend(['u1'])
-        model.recommend(history=['i1'], at=END - 1000)
+    head = DirectNetwork.head
+    monkeypatch.setattr(DirectNetwork, 'head', lambda *x: calls.append(1) or head(*x))
+    model.recommend(['u1'])
+    model.recommend(history=['i1'], at=END - 1000)
     assert len(calls) == 2
 
 

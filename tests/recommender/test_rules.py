@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from shop import head_inputs, tables, trained
 
 from torch_geometric_hsal import Targets
+from torch_geometric_hsal.recommender.direct import DirectNetwork
 from torch_geometric_hsal.recommender.serving.where import ItemColumns
 
 EVENTS, ITEMS = tables()
@@ -143,7 +144,7 @@ def test_bad_conditions(where, message):
         ItemColumns(COLUMNS).matching(where)
 
 
-def test_recent_events_count_as_if_they_had_been_appended():
+def test_recent_events_count_as_if_they_had_been_appended(monkeypatch):
     model, before = trained(), trained().recommend(['u1', 'u2'])
     new = pd.DataFrame(
         {'user': 'u1', 'item': ['i7', 'i40'], 'time': [END + 9, END + 5]}
@@ -154,11 +155,12 @@ def test_recent_events_count_as_if_they_had_been_appended():
     assert_frame_equal(model.recommend(['u1', 'u2'], recent=new, at=END), before)
 
     # Appended events also count in the trends, so only the queries are equal.
-    queries = []
+    queries, head = [], DirectNetwork.head
+    monkeypatch.setattr(
+        DirectNetwork, 'head', lambda *x: queries.append(x[1]) or head(*x)
+    )
     for one, recent in [(model, overlapping), (copy.deepcopy(model).append(new), None)]:
-        lin = one.network.head.lin_query
-        with lin.register_forward_pre_hook(lambda _, args: queries.append(args[0])):
-            listed = one.recommend(['u1'], 1000, recent=recent)['item']
+        listed = one.recommend(['u1'], 1000, recent=recent)['item']
         assert not {'i7', 'i40'} & set(listed)
     torch.testing.assert_close(*queries)
 

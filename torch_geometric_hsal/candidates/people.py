@@ -52,25 +52,36 @@ def first_with_people(
     It is -1 where there is none.
     """
     found = np.full(len(item), -1)
-    # Who took `item[k]` has at least the mark that was current when its turn began.
-    marks, mark = np.zeros(len(public.user_ptr), np.int64), 0
+    # The last line, and the last pair, for which each user was met.
+    took_item = np.zeros(len(public.user_ptr), np.int32)
+    took_partner, pair = np.zeros(len(public.user_ptr), np.int32), 0
     for k in range(len(item)):
-        first = mark = mark + 1
-        start, stop = _latest(public, item[k], limit, MAX_EVENTS)
-        for slot in public.item_slot[start:stop]:
-            marks[public.user[slot]] = mark
-        marks[user[k]] = 0
-        for place, partner in enumerate(partners[k]):
+        oldest, at = _latest(public, item[k], limit, MAX_EVENTS)
+        for place in range(partners.shape[1]):
+            partner = partners[k, place]
             if partner < 0 or partner == item[k]:
                 continue
-            count, mark = 0, mark + 1
-            start, stop = _latest(public, partner, limit, MAX_EVENTS)
-            for slot in public.item_slot[start:stop]:
-                if first <= marks[public.user[slot]] < mark:
-                    count, marks[public.user[slot]] = count + 1, mark
-                    if count == least:
-                        break
-            if count == least:
+            count, pair = 0, pair + 1
+            partner_oldest, partner_at = _latest(public, partner, limit, MAX_EVENTS)
+            # Both go back in step, so that two common items meet after a few events.
+            while count < least and (at > oldest or partner_at > partner_oldest):
+                if at > oldest:
+                    at -= 1
+                    other = public.user[public.item_slot[at]]
+                    if took_item[other] != k + 1 and other != user[k]:
+                        count, took_item[other] = (
+                            count + (took_partner[other] == pair),
+                            k + 1,
+                        )
+                if partner_at > partner_oldest:
+                    partner_at -= 1
+                    other = public.user[public.item_slot[partner_at]]
+                    if took_partner[other] != pair:
+                        count, took_partner[other] = (
+                            count + (took_item[other] == k + 1),
+                            pair,
+                        )
+            if count >= least:
                 found[k] = place
                 break
     return found

@@ -80,7 +80,7 @@ class Series(CandidateSource):
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
         ahead = (position[listed.item] - position[listed.anchor]).tolist()
-        number = listed.items['position'].to_numpy(float)
+        number = listed.column('position')
         gaps = map(_word_gap, number[listed.anchor], number[listed.item])
         names = (listed.of_anchors('series'), listed.of_anchors())
         return list(map(_word, ahead, *names, gaps))

@@ -1,6 +1,6 @@
 """What a source of candidates is."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, get_origin
 
 import numpy as np
@@ -41,14 +41,26 @@ class Listed:
     anchor: np.ndarray
     items: pd.DataFrame
     min_support: int = 1
+    #: The columns of `items` that have been read. pandas is slow for a few cells.
+    _cells: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, rows: np.ndarray) -> 'Listed':
-        names = ('user', 'item', 'kind', 'anchor')
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        lines = (self.user[rows], self.item[rows], self.kind[rows], self.anchor[rows])
+        shared = (self.items, self.min_support, self._cells)
+        return Listed(self.store, self.limit, *lines, *shared)
 
     def of_anchors(self, column: str = 'name') -> list[Any]:
         """What a column of `items` says of each anchor."""
-        return self.items[column].array.take(self.anchor).tolist()
+        return self.column(column)[self.anchor].tolist()
+
+    def column(self, name: str) -> np.ndarray:
+        """A column of `items`, as objects.
+
+        :meta private:
+        """
+        if name not in self._cells:
+            self._cells[name] = self.items[name].to_numpy(object)
+        return self._cells[name]
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,21 @@ class Histories:
         return cls(store, user, start, end, cutoff, limit, time, time.astype(float))
 
     @classmethod
+    def at(
+        cls, store: EventStore, user: np.ndarray, limit: int, asked_at: float
+    ) -> 'Histories':
+        """The histories within the first `limit` events. The user -1 is a new one."""
+        index, size, is_known = store.index, len(user), user >= 0
+        known, limits = user * is_known, np.array([limit]).repeat(size)
+        end = ends_below(index.user_ptr, index.row, known, limits * is_known)
+        cutoff, time = store.last_below(limit)
+        return cls(
+            *(store, np.where(is_known, user, store.num_users), index.user_ptr[known]),
+            *(end, cutoff.repeat(size), limits, time.repeat(size)),
+            np.array([asked_at], float).repeat(size),
+        )
+
+    @classmethod
     def bare(
         cls,
         store: EventStore,
@@ -78,15 +93,15 @@ class Histories:
         Nobody learns from it, and its cost does not depend on the store's length. Its
         events are `gap` apart.
         """
-        limits, ago = np.array([limit]), np.arange(len(items))[::-1]
-        now = store.time_of(limits) * (limit > 0) + len(items)
+        (cutoff, time), ago = store.last_below(limit), np.arange(len(items))[::-1]
+        now = time + len(items)
         return cls(
             store.segment(items, now - gap * ago),
             user=np.array([store.num_users]),
             start=np.array([0]),
             end=np.array([len(items)]),
-            cutoff=store.cutoff_of(limits) + len(items),
-            limit=limits,
+            cutoff=cutoff + len(items),
+            limit=np.array([limit]),
             time=now,
             asked_at=np.array([asked_at], float),
         )
@@ -148,12 +163,10 @@ class Histories:
 
     def is_disliked(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
         """Whether history `row[k]` has rated `item[k]` low on the scale."""
-        columns, slot = self.segment.columns, self._slots()
-        if LIKING not in columns:
+        if LIKING not in (columns := self.segment.columns):
             return np.zeros(item.shape, bool)
-        return self._has(
-            row, item, columns[LIKING][self.segment.index.row[slot]] < NEUTRAL
-        )
+        liking = columns[LIKING][self.segment.index.row[self._slots()]]
+        return self._has(row, item, liking < NEUTRAL)
 
     def has_taken(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
         """Whether `item[k]` of history `row[k]` has an event of a predicted kind."""
@@ -173,7 +186,9 @@ class Histories:
     def _has(self, row: np.ndarray, item: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Which pairs are among those of `pairs` that the mask `counts` marks."""
         own_row, own_item = (x.numpy()[counts] for x in self.pairs())
-        return np.isin(row.astype(np.int64) << 32 | item, own_row << 32 | own_item)
+        own = np.sort(np.append(own_row << 32 | own_item, 2**62))
+        asked = row.astype(np.int64) << 32 | item
+        return own[own.searchsorted(asked)] == asked
 
 
 def is_repeat(store: EventStore, targets: Targets) -> Tensor:

@@ -6,6 +6,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+#: What pandas makes of a list of texts.
+TEXT = pd.StringDtype(na_value=np.nan)
+#: So many ids are looked up faster one by one.
+_FEW = 128
+
 
 class IdMap:
     """Translates between raw ids and the indices `0 .. len - 1`.
@@ -29,7 +34,23 @@ class IdMap:
 
     def find(self, raw: Any) -> Tensor:
         """The index of each raw id, or -1 where it is unknown."""
-        return torch.tensor(self.raw.get_indexer(_as_index(raw)), dtype=torch.long)
+        return torch.from_numpy(self.places(_as_index(raw)))
+
+    def places(self, raw: pd.Index | list[Any]) -> np.ndarray:
+        """:meth:`find`, as an array.
+
+        :meta private:
+        """
+        known = self.raw
+        if len(raw) <= _FEW:
+            values = raw if isinstance(raw, list) else raw.tolist()
+            kind = _plain_type(values)
+            if (kind is str and isinstance(known.dtype, pd.StringDtype)) or (
+                kind is int and known.dtype == np.int64
+            ):
+                return np.array([_place(known, x) for x in values], np.int64)
+        raw = index_ids(raw) if isinstance(raw, list) else raw
+        return known.get_indexer(raw).astype(np.int64)
 
     def to_index(self, raw: Any) -> Tensor:
         """The index of each raw id. An unknown one raises `KeyError`."""
@@ -83,9 +104,33 @@ def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
 
 def index_ids(values: list[Any]) -> pd.Index:
     """The ids as an index that changes none of them."""
+    if (kind := _plain_type(values)) is not None:
+        column = pd.array(values, TEXT) if kind is str else np.array(values, np.int64)
+        return pd.Index(column, copy=False)
     ids = pd.Index(values, dtype=object, tupleize_cols=False)
     # Objects are slow to look up, but a mix of numbers must not become floats.
     return ids.infer_objects() if ids.inferred_type in ('string', 'integer') else ids
+
+
+def _plain_type(values: list[Any]) -> type | None:
+    """`str` if all are texts, `int` if all are 64-bit integers, and else `None`."""
+    types = set(map(type, values))
+    if types == {str}:
+        return str
+    if (
+        values
+        and types <= {int, np.int64}
+        and -(2**63) <= min(values) <= max(values) < 2**63
+    ):
+        return int
+    return None
+
+
+def _place(known: pd.Index, raw: Any) -> Any:
+    try:
+        return known.get_loc(raw)
+    except KeyError:
+        return -1
 
 
 def _as_index(raw: Any) -> pd.Index:

@@ -140,6 +140,18 @@ class EventStore:
         time[limit > 0] = self.columns['time'][limit[limit > 0] - 1]
         return time
 
+    def last_below(self, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """The ordinal and the time of the last event below one limit, or -1 and 0.
+
+        :meta private:
+        """
+        time, row = self.columns['time'], np.array([limit - 1])
+        return (
+            (self.ordinal_of(row), time[row])
+            if limit
+            else (row, np.zeros(1, time.dtype))
+        )
+
     def _column_or_row(self, name: str, row: np.ndarray) -> np.ndarray:
         values = self.columns[name][row] if name in self.columns else row
         return values.astype(np.int64, copy=False)

@@ -48,15 +48,23 @@ def with_event_features(
 
     An event with no rating and of the usual kind has zeros, as in a bare history.
     """
-    if width := count_event_features(settings):
+    if count_event_features(settings):
         for edge_type in store.schema.edge_types[:2]:
             row = store.limit_of(batch[edge_type].ordinal.numpy()) - 1
-            features = np.zeros((len(row), width), np.float32)
-            if settings.kinds and KIND in store.columns:
-                kind = np.minimum(store.columns[KIND][row], _KIND_CHANNELS)
-                features[kind > 0, kind[kind > 0] - 1] = 1
-            if settings.ratings and LIKING in store.columns:
-                difference = 4 * (store.columns[LIKING][row] - UNRATED)
-                features[:, -2:] = np.maximum(np.outer(difference, [1, -1]), 0)
+            features = event_features(store, row, settings)
             batch[edge_type].edge_attr = torch.from_numpy(features)
     return batch
+
+
+def event_features(
+    store: EventStore, row: np.ndarray, settings: Settings
+) -> np.ndarray:
+    """The features of some rows of the store."""
+    features = np.zeros((len(row), count_event_features(settings)), np.float32)
+    if settings.kinds and KIND in store.columns and len(store):
+        kind = np.minimum(store.columns[KIND][row], _KIND_CHANNELS)
+        features[kind > 0, kind[kind > 0] - 1] = 1
+    if settings.ratings and LIKING in store.columns and len(store):
+        difference = 4 * (store.columns[LIKING][row] - UNRATED)
+        features[:, -2:] = np.maximum(np.outer(difference, [1, -1]), 0)
+    return features

@@ -19,7 +19,7 @@ from .settings import Settings
 from .word_embedding import WordEmbedding
 
 #: An idle time's vector counts this many times, so that it learns as fast as the head.
-_IDLE_SCALE = 3
+IDLE_SCALE = 3
 
 
 class Network(Module):
@@ -136,7 +136,7 @@ class Network(Module):
         """The vectors that score the items for a batch's targets."""
         query = self.encoder.encode(batch)
         if self.idle_embedding is not None and 'idle' in batch:
-            query = query + _IDLE_SCALE * self.idle_embedding(batch.idle)
+            query = query + IDLE_SCALE * self.idle_embedding(batch.idle)
         return dropout(query, self.settings.query_dropout or 0.0, self.training)
 
     def forward(self, batch: HeteroData) -> Tensor:

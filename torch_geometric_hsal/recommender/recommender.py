@@ -33,10 +33,10 @@ from .serving.lists import ListRules
 from .serving.request import (
     Items,
     OnUnknown,
-    as_ids,
     check_cap,
     check_length,
     check_share,
+    distinct_ids,
     look_up,
 )
 from .serving.similar import SimilarRules, similar_items
@@ -251,7 +251,7 @@ class Recommender:
         scorer, snapshot = self._scorer_of(data), self._snapshot
         store, histories = scorer.store, Histories.of(scorer.store, targets)
         if items is None and snapshot and len(snapshot.log.items) == store.num_items:
-            works = snapshot.works
+            works = snapshot.items.works
         else:
             works = Works.of(store.catalogue, items)
         score = answer.unruled_score(scorer, histories, check_share('novelty', novelty))
@@ -335,7 +335,7 @@ class Recommender:
                 max_per_series=check_cap('max_per_series', max_per_series),
                 max_per_group=check_cap('max_per_group', max_per_group),
                 skip_editions=bool(skip_editions),
-                works=snapshot.works,
+                works=snapshot.items.works,
             ),
             bool(exclude_seen),
             check_share('novelty', novelty),
@@ -382,8 +382,8 @@ class Recommender:
         if not snapshot.is_finite:
             raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
         ids = snapshot.log.item_ids
-        raw = ids.raw if items is None else as_ids('items', items).unique()
-        sources = look_up(ids, raw, 'item', on_unknown).numpy()
+        raw = ids.raw if items is None else distinct_ids('items', items)
+        sources = look_up(ids, raw, 'item', on_unknown)
         rules = SimilarRules(
             check_length('k', k),
             ItemFilter.of(

@@ -24,11 +24,12 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
+from .direct import DirectNetwork
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
 from .pace import asked_later, idle_times, without_gaps
-from .scores import HeadTerms, Scores, to_array
+from .scores import HeadTerms, Scores, Trends, to_array
 from .settings import Settings
 
 
@@ -48,7 +49,8 @@ class Scorer:
         )
         self.sampler = _make_sampler(store, settings)
         self._trend = next((x for x in network.sources if isinstance(x, Trend)), None)
-        self._last_trend: tuple[list[list[int]], np.ndarray] | None = None
+        self._last_trends: Trends | None = None
+        self._direct: DirectNetwork | None = None
         self.candidates: CandidateSampler | None = None
         if network.head is not None:
             self.candidates = CandidateSampler(
@@ -80,7 +82,6 @@ class Scorer:
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
-    @torch.no_grad()
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
     ) -> Scores:
@@ -88,19 +89,26 @@ class Scorer:
         network, histories = self.network, Histories.of(self.store, targets)
         if network.training:  # Each of these two walks costs a tenth of one request.
             network.eval()
-        for_reasons &= network.settings.graph == 'timeline'
-        seeds = _with_and_without_last(histories) if for_reasons else histories
-        batch, table = self._batch(seeds), network.table.detach()
-        query, before = (
-            network.query(batch if table.is_cpu else batch.to(table.device)),
-            None,
-        )
-        if for_reasons:
-            before, query = query[::2], query[1::2].contiguous()
-        trend, step = self._trends(histories)
-        head = self._head_terms(histories, query, step)
-        query = query.to(table.dtype)
-        return Scores(histories, self.exclude_seen, query, table, trend, head, before)
+        if (direct := self._direct) is None or direct.is_stale:
+            direct = DirectNetwork(network) if DirectNetwork.fits(network) else None
+            self._direct = direct
+        if direct is None:
+            table = to_array(network.table)
+            query, before = self._plain_queries(histories, for_reasons)
+        else:
+            table, (query, before) = direct.table, direct.queries(histories)
+        trends, step = self._trends(histories)
+        if self.candidates is None:
+            head = HeadTerms.none(query, step)
+        else:
+            check_candidates(network.settings, len(histories))
+            found = self.propose(self.candidates, histories)
+            gate, logit = (direct.head if direct else self._plain_head)(query, found)
+            item, kind, anchor = (
+                x.numpy() for x in (found.item, found.kind, found.source)
+            )
+            head = HeadTerms(gate, step, item, kind, anchor, logit)
+        return Scores(histories, self.exclude_seen, query, table, trends, head, before)
 
     def ranks(self, targets: Targets, k: int) -> Tensor:
         """The ranks of `rank_targets` where they are up to `k`, and else infinity."""
@@ -130,13 +138,46 @@ class Scorer:
         return network.head.base_logits(query, table, batch.catalogue)[0]
 
     @cached_property
-    def mean_embedding(self) -> Tensor:
+    def mean_embedding(self) -> np.ndarray:
         """That of the items, for a network that no longer changes."""
-        return self.network.table.detach().mean(dim=0)
+        return to_array(self.network.table.mean(dim=0))
+
+    @cached_property
+    def gate_weight(self) -> np.ndarray:
+        """How the weights of the trends depend on a query."""
+        if (head := self.network.head) is None:
+            return np.tile(0 * self.mean_embedding, (NUM_TRENDS, 1))
+        return to_array(head.gate.weight)
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         """The candidates that the head gets."""
         return sampler.propose(histories)
+
+    @torch.no_grad()
+    def _plain_queries(
+        self, histories: Histories, for_reasons: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The queries, and for reasons also a timeline's without its last event."""
+        network, device = self.network, self.network.table.device
+        for_reasons &= network.settings.graph == 'timeline'
+        batch = self._batch(
+            _with_and_without_last(histories) if for_reasons else histories
+        )
+        query = to_array(
+            network.query(batch if device.type == 'cpu' else batch.to(device))
+        )
+        return (query[1::2].copy(), query[::2].copy()) if for_reasons else (query, None)
+
+    @torch.no_grad()
+    def _plain_head(
+        self, queries: np.ndarray, candidates: Candidates
+    ) -> tuple[np.ndarray, np.ndarray]:
+        head, table = self.network.head, self.network.table
+        assert head is not None
+        query = torch.from_numpy(queries).to(table)
+        candidates = Candidates._make(x.to(table.device) for x in candidates)
+        logit = head.candidate_logits(query, table, candidates)
+        return to_array(head.gate(query)), to_array(logit)
 
     def _blocks(self, histories: Histories) -> Iterator[np.ndarray]:
         """The numbers of histories to score at once: few enough for their trends."""
@@ -151,37 +192,21 @@ class Scorer:
         if self._trend is None:
             return np.zeros((1, NUM_TRENDS), np.int64), np.zeros_like(histories.limit)
         limits = self._trend.limits(self.store, histories)
-        if (limits == limits[:1]).all():
-            return limits[:1], np.zeros_like(histories.limit)
+        if len(limits) < 2:
+            return limits, np.zeros(len(limits), np.int64)
         # All three limits rise with the cutoff, so their sum tells the steps apart.
         _, first, step = np.unique(limits.sum(axis=1), True, True)
         return limits[first], step
 
-    def _trends(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
-        """The `trend` and the `step` of a pool of all items."""
-        (limits, step), last = self._steps(histories), self._last_trend
+    def _trends(self, histories: Histories) -> tuple[Trends, np.ndarray]:
+        """The trends of all items, and each history's step among them."""
+        (limits, step), trends = self._steps(histories), self._last_trends
         # In service, one request after another ranks all items at the same step.
-        if last is None or last[0] != limits.tolist():
-            item = np.arange(self.store.num_items)
-            last = limits.tolist(), pool_trend(self.store, item, limits).numpy()
-            self._last_trend = last if len(limits) == 1 else None
-        return last[1], step
-
-    def _head_terms(
-        self, histories: Histories, query: Tensor, step: np.ndarray
-    ) -> HeadTerms:
-        head, table = self.network.head, self.network.table
-        if head is None or self.candidates is None:
-            gate = to_array(query.new_zeros(len(query), NUM_TRENDS))
-            none = np.empty((len(query), 0), np.int64)
-            return HeadTerms(gate, step, none, none, none, none.astype(gate.dtype))
-        check_candidates(self.network.settings, len(histories))
-        candidates = self.propose(self.candidates, histories)
-        item, _, kind, anchor = (x.numpy() for x in candidates)
-        if not table.is_cpu:
-            candidates = Candidates._make(x.to(table.device) for x in candidates)
-        logit = to_array(head.candidate_logits(query, table, candidates))
-        return HeadTerms(to_array(head.gate(query)), step, item, kind, anchor, logit)
+        if trends is None or trends.limits != limits.tolist():
+            value = pool_trend(self.store, np.arange(self.store.num_items), limits)
+            trends = Trends(limits.tolist(), value.numpy(), value.mean(dim=2).numpy())
+            self._last_trends = trends if len(limits) == 1 else None
+        return trends, step
 
     def _batch(self, histories: Histories) -> HeteroData:
         store, settings = self.store, self.network.settings

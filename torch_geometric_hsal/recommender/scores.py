@@ -11,6 +11,8 @@ from torch import Tensor
 from .._jit import bare_kernel
 from ..data.eligibility import WALKED, block_seen_before, is_eligible
 from ..data.histories import Histories
+from ..data.schema import NUM_TRENDS
+from .direct.layers import times_transposed
 
 #: A tile has about so many scores.
 TILE_SCORES = 2**18
@@ -18,6 +20,14 @@ TILE_SCORES = 2**18
 
 class ScoreOverflowError(ValueError):
     """Scores are NaN or infinite, which finite weights can cause by their size."""
+
+
+class Trends(NamedTuple):
+    """All items' trends at `S` steps: `[S, 3, num_items]`, and their means."""
+
+    limits: list[list[int]]
+    value: np.ndarray
+    mean: np.ndarray
 
 
 class HeadTerms(NamedTuple):
@@ -37,6 +47,13 @@ class HeadTerms(NamedTuple):
     anchor: np.ndarray
     logit: np.ndarray
 
+    @classmethod
+    def none(cls, query: np.ndarray, step: np.ndarray) -> 'HeadTerms':
+        """Those of a network without a head."""
+        gate = np.zeros((len(query), NUM_TRENDS), query.dtype)
+        item = np.empty((len(query), 0), np.int64)
+        return cls(gate, step, item, item, item, item.astype(query.dtype))
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -45,23 +62,20 @@ class Scores:
     Attributes:
         query: `[T, channels]`.
         table: `[num_items, channels]`.
-        trend: `[S, 3, num_items]`, as in `ItemPool`.
         query_before: For reasons, a timeline's queries without its last event.
         discount: Rows of `[num_items]` that lower the base logits, and each target's.
     """
 
     histories: Histories
     exclude_seen: bool
-    query: Tensor
-    table: Tensor
-    trend: np.ndarray
+    query: np.ndarray
+    table: np.ndarray
+    trends: Trends
     head: HeadTerms
-    query_before: Tensor | None = None
+    query_before: np.ndarray | None = None
     discount: tuple[np.ndarray, np.ndarray] | None = None
 
-    def __getitem__(self, rows: np.ndarray | slice) -> 'Scores':
-        if isinstance(rows, slice) and rows == slice(None):
-            return self
+    def __getitem__(self, rows: np.ndarray) -> 'Scores':
         return replace(
             self,
             histories=self.histories[rows],
@@ -85,11 +99,11 @@ class Scores:
 
     def _tile(self, first: int, stop: int, walked_from: np.ndarray) -> np.ndarray:
         past, head = self.histories, self.head
-        tile = to_array(torch.nn.functional.linear(self.query, self.table[first:stop]))
+        tile = times_transposed(self.query, self.table[first:stop])
         if self.discount is not None:
             tile -= self.discount[0][self.discount[1], first:stop]
         release = past.segment.catalogue.release
-        trends = (self.trend, head.step, head.gate)
+        trends = (self.trends.value, head.step, head.gate)
         is_finite = _add_trends(tile, first, *trends, release, past.asked_at)
         end = past.end if self.exclude_seen else walked_from
         own = (head.item, head.logit, past.segment.taken, walked_from, end)

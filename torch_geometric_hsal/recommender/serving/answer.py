@@ -1,7 +1,6 @@
 """Answers a request from one snapshot."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,14 @@ from torch import Tensor
 
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
+from ...data.ids import TEXT
 from ...evaluation.lists import best_items
 from ...evaluation.protocol import blocks
 from ..scorer import Scorer
+from ..scores import Scores
 from .audience import Audience
 from .filters import ItemFilter
+from .frames import frame_of
 from .lists import ListRules
 from .novelty import discount_bestsellers
 from .popularity import count_events, popularity
@@ -24,6 +26,8 @@ from .support import SupportedScorer, put_supported_first
 #: The rules first see so many times the length of a list, and for each list that they
 #: leave short, so many times more.
 _FIRST_LOOK, _WIDER_LOOK = 4, 8
+#: The users of a bare history.
+_NOBODY = pd.Index([None], dtype=object)
 
 
 class Request(NamedTuple):
@@ -48,7 +52,7 @@ class _Entries(NamedTuple):
 
 def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFrame:
     """The result of :meth:`Recommender.recommend`."""
-    parts, is_shortened = [], np.zeros(len(audience.histories), bool)
+    parts, shortened = [], []
     num_items = snapshot.store.num_items
     # Only these options hold something for each user and each item.
     is_dense = request.min_support > 1 or request.items.is_personal
@@ -58,11 +62,13 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
         scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
         seen = audience.seen(snapshot.log, rows) if request.exclude_seen else None
         entries = _entries(snapshot, scorer, rows, histories, seen, request)
-        is_shortened[rows] = _is_shortened(snapshot, histories, entries.row, request)
+        if len(entries.row) < request.k * len(rows):
+            is_short = _is_shortened(snapshot, histories, entries.row, request)
+            shortened += rows[is_short].tolist()
         parts.append(entries._replace(row=rows[entries.row]))
-    users = pd.Index([None], dtype=object) if audience.users is None else audience.users
+    users = _NOBODY if audience.users is None else audience.users
     frame = _frame(snapshot, users, parts)
-    frame.attrs['shortened'] = users[is_shortened].tolist()
+    frame.attrs['shortened'] = users[sorted(shortened)].tolist() if shortened else []
     return frame
 
 
@@ -83,48 +89,50 @@ def _entries(
     request: Request,
 ) -> _Entries:
     """The lists of one block, whose users `row` numbers from 0."""
+    whose = (rows, histories, seen, request, _FIRST_LOOK * request.k)
     if histories.start[0] == histories.end[0]:
-        dense = popularity(scorer.store, histories).numpy()
-        lines = _choose(lambda own: [dense[own]], rows, histories, seen, request)
+        lines = _choose(popularity(scorer.store, histories).numpy(), *whose)
         return _Entries(*lines, np.full(len(lines[0]), POPULAR, object))
     scores = discount_bestsellers(scorer, scorer(histories, True), request.novelty)
     if not isinstance(scorer, SupportedScorer):
-        lines = _choose(lambda own: scores[own].tiles(), rows, histories, seen, request)
+        lines = _choose(scores, *whose)
         return _Entries(*lines, explain(snapshot, scorer, scores, *lines))
     score, is_supported = scores.dense(), scorer.is_supported(scores)
     count = count_events(scorer.store, histories.limit[0])
     put_supported_first(score, is_supported, count)
-    lines = _choose(lambda own: [score.numpy()[own]], rows, histories, seen, request)
+    lines = _choose(score.numpy(), *whose)
     reason = explain(snapshot, scorer, scores, *lines)
     reason[~is_supported.numpy()[lines[:2]]] = POPULAR
     return _Entries(*lines, reason)
 
 
 def _choose(
-    tiles_of: Callable[[Any], Iterable[np.ndarray]],
+    scores: Scores | np.ndarray,
     rows: np.ndarray,
     histories: Histories,
     seen: np.ndarray | None,
     request: Request,
+    size: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, item and score of each line of a block's lists, best first in a row.
 
-    A rule decides on an item by the better ones alone, so a ranking's top will do.
+    A rule decides on an item by the better ones alone, so the best `size` mostly do.
     """
-    num_items, k, lines = histories.segment.num_items, request.k, []
-    every = np.arange(len(rows))
-    pending: list[tuple[Any, int]] = [(slice(None), _FIRST_LOOK * k)]
-    while pending:
-        own, size = pending.pop()
-        item, score = best_items(tiles_of(own), request.items.mask(rows[own]), size)
-        is_kept = request.rules.keeps(
-            item, k, histories[own], _seen_by(seen, every[own])
-        )
-        is_short = (is_kept.sum(axis=1) < k) & (item[:, -1] >= 0)
-        if size < num_items and is_short.any():
-            is_kept[is_short], size = False, min(_WIDER_LOOK * size, num_items)
-            pending += [(x, size) for x in blocks(every[own][is_short], size)]
-        lines.append((every[own][is_kept.nonzero()[0]], item[is_kept], score[is_kept]))
+    allowed, num_items = request.items.mask(rows), histories.segment.num_items
+    item, score = best_items(
+        [scores] if isinstance(scores, np.ndarray) else scores.tiles(), allowed, size
+    )
+    is_kept = request.rules.keeps(item, request.k, histories, seen)
+    row = is_kept.nonzero()[0]
+    if len(row) == request.k * len(rows) or size >= num_items:
+        return row, item[is_kept], score[is_kept]
+    is_short = (is_kept.sum(axis=1) < request.k) & (item[:, -1] >= 0)
+    is_kept[is_short], size = False, min(_WIDER_LOOK * size, num_items)
+    lines = [(is_kept.nonzero()[0], item[is_kept], score[is_kept])]
+    for own in blocks(is_short.nonzero()[0], size):
+        some = (rows[own], histories[own], _seen_by(seen, own))
+        row, *others = _choose(scores[own], *some, request, size)
+        lines.append((own[row], *others))
     row, item, score = map(np.concatenate, zip(*lines))
     return row, item, score
 
@@ -154,16 +162,19 @@ def _is_shortened(
 
 
 def _frame(snapshot: Snapshot, raw: pd.Index, parts: list[_Entries]) -> pd.DataFrame:
-    none, log = np.empty(0, np.int64), snapshot.log
-    empty = _Entries(none, none, np.empty(0, np.float32), np.empty(0, object))
-    joined = _Entries(*map(np.concatenate, zip(empty, *parts)))
-    order = joined.row.argsort(kind='stable')
-    row, item, score, reason = (column[order] for column in joined)
+    none = np.empty(0, np.int64)
+    parts = parts or [
+        _Entries(none, none, np.empty(0, np.float32), np.empty(0, object))
+    ]
+    joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
+    row, item, score, reason = joined
+    if len(raw) > 1:
+        order = row.argsort(kind='stable')
+        row, item, score, reason = (x[order] for x in (row, item, score, reason))
     columns = {
         'user': raw.array.take(row),
         'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
-        'item': log.item_ids.raw.array.take(item),
     }
-    if 'title' in log.items:
-        columns['title'] = log.items['title'].array.take(item)
-    return pd.DataFrame(columns | {'score': score, 'reason': reason}, copy=False)
+    columns |= {name: x.take(item) for name, x in snapshot.items.shown.items()}
+    text = pd.array(reason, TEXT) if len(reason) else reason
+    return frame_of(columns | {'score': score, 'reason': text})

@@ -1,7 +1,6 @@
 """Whom a request is for, and what each of them has taken by its moment."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +10,16 @@ from ...data.event_log import EventLog
 from ...data.histories import Histories
 from ...data.overlap import known_by_time
 from ...data.seen_only import SeenOnly, split_seen_only
+from ...data.store import count_until
 from ...data.tables import as_frame, check_events
 from ...evaluation.protocol import blocks
 from .request import (
     Items,
     OnUnknown,
-    as_ids,
     check_time,
+    distinct_ids,
     is_table,
+    listed,
     look_up,
     rows_of_users,
 )
@@ -64,12 +65,12 @@ class Audience(NamedTuple):
         limit, asked_at = len(store), float(store.columns['time'][-1])
         if at is not None:
             at = check_time(at, log)
-            limit = int(log.columns['time'].searchsorted(at, side='right'))
+            limit = int(count_until(log.columns['time'], np.array(at), inclusive=True))
             asked_at = float(at)
 
         def find(name: str, ids: Any) -> np.ndarray:
-            item = look_up(log.item_ids, as_ids(name, ids), 'item', on_unknown, depth=3)
-            return item[item >= 0].numpy()
+            item = look_up(log.item_ids, listed(name, ids), 'item', on_unknown, depth=3)
+            return item[item >= 0]
 
         if history is not None:
             item = find('history', history)
@@ -77,17 +78,9 @@ class Audience(NamedTuple):
                 item = np.append(item, find('recent', recent))
             return cls(None, Histories.bare(store, item, limit, asked_at, gap), {}, gap)
 
-        raw = log.user_ids.raw if users is None else as_ids('users', users).unique()
-        user = look_up(log.user_ids, raw, 'user', on_unknown, depth=2).numpy()
-        cutoff = np.where(user >= 0, store.cutoff_of(np.array([limit])), -1)
-        histories = replace(
-            Histories.find(store, np.maximum(user, 0), cutoff),
-            user=np.where(user >= 0, user, store.num_users),
-            cutoff=np.full(len(user), store.cutoff_of(np.array([limit]))),
-            limit=np.full(len(user), limit),
-            time=np.full(len(user), store.time_of(np.array([limit])) * (limit > 0)),
-            asked_at=np.full(len(user), asked_at),
-        )
+        raw = log.user_ids.raw if users is None else distinct_ids('users', users)
+        user = look_up(log.user_ids, raw, 'user', on_unknown, depth=2)
+        histories = Histories.at(store, user, limit, asked_at)
         events: dict[int, _Events] = {}
         seen = None
         if is_table(recent):
@@ -113,9 +106,9 @@ class Audience(NamedTuple):
                 self.users[rows], log.item_ids, self.at if 'time' in x.columns else None
             )
             for x in (log.seen_only, self.recently_seen)
-            if x is not None
+            if x
         ]
-        return np.hstack(pairs)
+        return np.hstack(pairs) if pairs else None
 
     def blocks(self, width: int) -> Iterator[tuple[np.ndarray, Histories]]:
         """The numbers and histories of users who are scored at once, `width` apiece.
@@ -123,6 +116,9 @@ class Audience(NamedTuple):
         Either all histories of a block are empty, or none is.
         """
         histories = self.histories
+        if len(histories) == 1 and not self.recent:
+            yield np.zeros(1, np.int64), histories
+            return
         is_plain = np.ones(len(histories), bool)
         is_plain[list(self.recent)] = False
         is_empty = histories.start == histories.end

@@ -33,7 +33,7 @@ class ItemFilter(NamedTuple):
         log, own = snapshot.log, {}
         allowed = np.ones(len(log.item_ids), bool)
         if where is not None:
-            allowed &= snapshot.item_columns.matching(where)
+            allowed &= snapshot.items.columns.matching(where)
         for name, given in (('among', among), ('exclude', exclude)):
             if users is not None and is_table(given):
                 row, item, _ = rows_of_users(name, given, users, log, on_unknown)
@@ -42,8 +42,8 @@ class ItemFilter(NamedTuple):
             elif given is not None:
                 raw = as_ids(name, given)
                 found = look_up(log.item_ids, raw, 'item', on_unknown, depth=2)
-                is_listed = found[found >= 0].bincount(minlength=len(allowed)) > 0
-                allowed &= is_listed.numpy() == (name == 'among')
+                is_listed = np.bincount(found[found >= 0], minlength=len(allowed)) > 0
+                allowed &= is_listed == (name == 'among')
         return cls(allowed, **own)
 
     @property

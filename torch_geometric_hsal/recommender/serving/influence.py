@@ -1,17 +1,20 @@
 """What an item's base logit owes to the trend, and to each item of a history."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
+from ..._jit import bare_kernel
 from ...candidates.windows import LONG
-from ...ops import gather_dot
+from ...data.feedback import LIKING
 from ..scorer import Scorer
 from ..scores import Scores
 
 #: So many of a history's last events are weighed.
 LOOK_BACK = 50
+#: The weight of a last event that helps: above all others.
+_FIRST = 1e300
 
 
 class Influence(NamedTuple):
@@ -34,7 +37,6 @@ class Influence(NamedTuple):
     lately: np.ndarray
 
 
-@torch.no_grad()
 def weigh(
     scorer: Scorer, scores: Scores, row: np.ndarray, item: np.ndarray
 ) -> Influence:
@@ -44,26 +46,60 @@ def weigh(
     exactly. The others are ordered by how their embeddings agree with the item's.
     """
     assert scores.query_before is not None
-    network, histories = scorer.network, scores.histories
-    table, query = scores.table, scores.query[row]
-    direction = table[item]  # The logit is linear in the query, along this.
-    by_history = (query * (direction - scorer.mean_embedding)).sum(dim=1).clamp(min=0)
-    by_trend = lately = torch.zeros(len(item))
-    if network.head is not None:
-        step, trends = (
-            scores.head.step[row],
-            torch.from_numpy(scores.trend).to(table.dtype),
-        )
-        trend, gate = trends[step, :, item], network.head.gate
-        by_trend = (gate(query) * (trend - trends.mean(dim=2)[step])).sum(dim=1)
-        direction = direction + trend @ gate.weight
-        lately = trend[:, LONG].expm1().round()
-    by_last = ((query - scores.query_before[row]) * direction).sum(dim=1)
-
+    histories, head, trends = scores.histories, scores.head, scores.trends
     past = histories.last_items(LOOK_BACK)
-    past[histories.is_disliked(np.arange(len(past))[:, None], past)] = -1
-    last = torch.from_numpy(past)[row]
-    weight = gather_dot(direction, table, last)
-    weight[:, 0] = (by_last > 0) * torch.finfo(weight.dtype).max
-    columns = (last, weight, by_last, by_history, by_trend, lately)
-    return Influence._make(x.numpy() for x in columns)
+    if LIKING in histories.segment.columns:
+        past[histories.is_disliked(np.arange(len(past))[:, None], past)] = -1
+    last = past[row]
+    out = Influence(last, np.zeros(last.shape), *np.zeros((4, len(item))))
+    _weigh(
+        *(row, item, scores.query, scores.query_before, scores.table),
+        *(scorer.mean_embedding, trends.value, trends.mean, head.step, head.gate),
+        *(scorer.gate_weight, *out),
+    )
+    return out
+
+
+@bare_kernel
+def _weigh(
+    row: np.ndarray,
+    item: np.ndarray,
+    query: np.ndarray,
+    query_before: np.ndarray,
+    table: np.ndarray,
+    mean_embedding: np.ndarray,
+    trend: np.ndarray,
+    mean_trend: np.ndarray,
+    step: np.ndarray,
+    gate: np.ndarray,
+    gate_weight: np.ndarray,
+    last: np.ndarray,
+    weight: np.ndarray,
+    by_last: np.ndarray,
+    by_history: np.ndarray,
+    by_trend: np.ndarray,
+    lately: np.ndarray,
+) -> None:
+    """Adds to the fields of an `Influence` that holds zeros."""
+    for k in range(len(item)):
+        t, own = row[k], table[item[k]]
+        trends, count = trend[step[t], :, item[k]], 1
+        for window in range(len(trends)):
+            by_trend[k] += gate[t, window] * (
+                trends[window] - mean_trend[step[t], window]
+            )
+        lately[k] = round(math.expm1(trends[LONG]))
+        for rank in range(LOOK_BACK):
+            count = rank + 1 if last[k, rank] >= 0 else count
+        for c in range(len(own)):
+            direction = own[c]  # The logit is linear in the query, along this.
+            for window in range(len(trends)):
+                direction += trends[window] * gate_weight[window, c]
+            by_history[k] += query[t, c] * (own[c] - mean_embedding[c])
+            by_last[k] += (query[t, c] - query_before[t, c]) * direction
+            for rank in range(1, count):
+                weight[k, rank] += (
+                    direction * table[last[k, rank], c] * (last[k, rank] >= 0)
+                )
+        by_history[k] = max(by_history[k], 0.0)
+        weight[k, 0] = _FIRST if by_last[k] > 0 else 0.0

@@ -37,10 +37,6 @@ def explain(
     the trend and the items of the history are weighed. No disliked item is named.
     """
     sampler, histories, head = scorer.candidates, scores.histories, scores.head
-    at, place = (head.item[rows] == item[:, None]).nonzero()
-    is_most = head.logit[rows[at], place] > score[at] - math.log(2)
-    at, place = at[is_most], place[is_most]
-    kind, source = head.kind[rows[at], place], head.anchor[rows[at], place]
     listed = Listed(
         snapshot.store,
         int(histories.limit[0]),
@@ -48,73 +44,94 @@ def explain(
         item,
         np.full(len(item), '', object),
         np.full(len(item), -1),
-        snapshot.named_items,
+        snapshot.items.named,
         scorer.min_support,
+        snapshot.items.cells,
     )
     reasons = np.full(len(item), FITS, dtype=object)
     is_withheld = np.zeros(len(item), bool)
-    if sampler is not None:
-        listed.kind[at], listed.anchor[at] = np.array(sampler.kinds)[kind], source
-        is_withheld[at] = histories.is_disliked(rows[at], source)
-        for proposer in sampler.sources:
-            if (own := np.isin(listed.kind, proposer.kinds) & ~is_withheld).any():
-                reasons[own] = proposer.explain(listed[own])
+    at, place = (head.item[rows] == item[:, None]).nonzero()
+    is_most = head.logit[rows[at], place] > score[at] - math.log(2)
+    at, entry = at[is_most], (rows[at[is_most]], place[is_most])
+    if sampler is not None and len(at):
+        kinds = [sampler.kinds[x] for x in head.kind[entry].tolist()]
+        listed.kind[at], listed.anchor[at] = kinds, head.anchor[entry]
+        is_withheld[at] = is_disliked = histories.is_disliked(
+            entry[0], listed.anchor[at]
+        )
+        present = set(kinds)
+        for source in sampler.sources:
+            if present.intersection(source.kinds):
+                own = at[np.array([x in source.kinds for x in kinds]) & ~is_disliked]
+                if len(own):
+                    reasons[own] = source.explain(listed[own])
     if scores.query_before is not None:
-        left = np.flatnonzero(reasons == FITS)
+        left = (reasons == FITS).nonzero()[0]
         for start in range(0, len(left), _BLOCK):
             part = left[start : start + _BLOCK]
             influence = weigh(scorer, scores, rows[part], item[part])
             is_taken = histories.has_taken(rows[part, None], influence.last)
-            reasons[part] = _word(listed[part], influence, is_taken, is_withheld[part])
+            lines = (listed[part], influence, is_taken, is_withheld[part])
+            reasons[part] = _word(*lines, snapshot.items.small_group)
     return reasons
 
 
 def _word(
-    listed: Listed, influence: Influence, is_taken: np.ndarray, is_withheld: np.ndarray
-) -> np.ndarray:
-    """The reasons of lines that no source has worded, from the weakest claim up.
+    listed: Listed,
+    influence: Influence,
+    is_taken: np.ndarray,
+    is_withheld: np.ndarray,
+    group: np.ndarray,
+) -> list[str]:
+    """The reasons of lines that no source has worded.
 
     `is_taken` tells events of a predicted kind among `influence.last`, and
     `is_withheld` the lines that a disliked item led to.
     """
-    last, weight, by_trend = influence.last, influence.weight, influence.by_trend
+    last, by_trend, line = influence.last, influence.by_trend, np.arange(len(is_taken))
     is_anchor = last == listed.anchor[:, None]
-    weight = np.where(is_anchor, np.inf, weight)
+    weight = np.where(is_anchor, np.inf, influence.weight)
     order = (-weight).argsort(axis=1, kind='stable')
-    ranked = np.take_along_axis(np.where(weight > 0, last, -1), order, axis=1)
+    ranked = np.where(weight > 0, last, -1)[line[:, None], order]
     ranked[is_withheld] = -1
     pairs = (listed.store.public, listed.user, listed.item)
     least = max(MIN_PEOPLE, listed.min_support)
     found = first_with_people(*pairs, ranked, listed.limit, least)
-    line, is_named = np.arange(len(last)), found >= 0
-    place = order[line, found]
-    is_cause = is_named & (is_anchor[line, place] | (place == 0))
+    named = (line, order[line, found])
+    is_cause = (found >= 0) & (is_anchor[named] | (named[1] == 0))
 
     least = max(MIN_POPULAR, listed.min_support)
     people = count_users(
         listed.store.public, listed.item, listed.user, listed.limit, least
     )
     is_popular = (people == least) & (influence.lately >= least) & (listed.kind == '')
-    is_trend = is_popular & (by_trend > influence.by_history)
+    is_trend = is_popular & (by_trend > influence.by_history) & ~is_cause
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
 
-    name = replace(listed, anchor=last[line, place]).of_anchors()
-    verb = np.where(is_taken[line, place], 'took', 'showed interest in')
-    reasons = np.full(len(last), FITS, dtype=object)
-    for k in np.flatnonzero(is_named):
-        if is_popular[k]:
-            reasons[k] = f'{POPULAR_NOW}, also with those who took {name[k]}'
-        elif is_cause[k]:
-            reasons[k] = f'because you {verb[k]} {name[k]}'
-        else:
-            reasons[k] = f'taken by others who took {name[k]}'
-
-    group = np.append(listed.store.catalogue.group, -1)
-    group[np.bincount(group + 1)[group + 1] > Groups.max_size] = -1
-    is_kin = (group[last] == group[listed.item, None]) & (group[last] >= 0)
-    is_kin &= last != listed.item[:, None]
-    if (own := is_kin.any(axis=1) & ~is_cause).any():
-        kin = replace(listed, anchor=last[line, is_kin.argmax(axis=1)])
-        reasons[own] = Groups().explain(kin[own])
-    reasons[(is_trend & ~is_cause) | (is_popular & (reasons == FITS))] = POPULAR_NOW
+    claims = (is_trend, found >= 0, is_popular, is_cause, is_taken[named])
+    names = listed.column('name')[last[named]]
+    reasons = [*map(_claim, names, *(x.tolist() for x in claims))]
+    own = group[listed.item, None]
+    is_kin = (group[last] == own) & (own >= 0) & (last != listed.item[:, None])
+    if len(at := (is_kin.any(axis=1) & ~is_cause & ~is_trend).nonzero()[0]):
+        kin = replace(listed[at], anchor=last[at, is_kin[at].argmax(axis=1)])
+        for k, reason in zip(at.tolist(), Groups().explain(kin)):
+            reasons[k] = reason
     return reasons
+
+
+def _claim(
+    name: object,
+    is_trend: bool,
+    is_named: bool,
+    is_popular: bool,
+    is_cause: bool,
+    is_taken: bool,
+) -> str:
+    if is_trend or not is_named:
+        return POPULAR_NOW if is_trend or is_popular else FITS
+    if is_popular:
+        return f'{POPULAR_NOW}, also with those who took {name}'
+    if is_cause:
+        return f'because you {"took" if is_taken else "showed interest in"} {name}'
+    return f'taken by others who took {name}'

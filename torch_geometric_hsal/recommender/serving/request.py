@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeGuard, get_args
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from ...data import IdMap
 from ...data.event_log import EventLog
@@ -56,6 +55,17 @@ def check_time(at: Any, log: EventLog, name: str = 'at') -> float:
 
 def as_ids(name: str, values: Any) -> pd.Index:
     """The ids that the argument `name` lists."""
+    return index_ids(listed(name, values))
+
+
+def distinct_ids(name: str, values: Any) -> pd.Index:
+    """:func:`as_ids`, each once."""
+    ids = as_ids(name, values)
+    return ids.unique() if len(ids) > 1 else ids
+
+
+def listed(name: str, values: Any) -> list[Any]:
+    """:func:`as_ids`, as a plain list."""
     if is_table(values):
         raise TypeError(
             f'{name!r} must be a list of ids here, got a table of users and items'
@@ -67,7 +77,7 @@ def as_ids(name: str, values: Any) -> pd.Index:
         )
     if not pd.api.types.is_list_like(values):
         raise TypeError(f'{name!r} must be a list of ids, got {values!r}')
-    return index_ids(values.tolist() if hasattr(values, 'tolist') else list(values))
+    return values.tolist() if hasattr(values, 'tolist') else list(values)
 
 
 def is_table(values: Any) -> TypeGuard[Table]:
@@ -88,13 +98,17 @@ def rows_of_users(
         look_up(log.user_ids, user, 'user', on_unknown, depth=3)
     place = np.flatnonzero(row >= 0)
     raw = as_ids(name, frame['item'].iloc[place])
-    item = look_up(log.item_ids, raw, 'item', on_unknown, depth=3).numpy()
+    item = look_up(log.item_ids, raw, 'item', on_unknown, depth=3)
     return row[place[item >= 0]], item[item >= 0], place[item >= 0]
 
 
 def look_up(
-    ids: IdMap, raw: pd.Index, noun: str, on_unknown: OnUnknown, depth: int = 1
-) -> Tensor:
+    ids: IdMap,
+    raw: pd.Index | list[Any],
+    noun: str,
+    on_unknown: OnUnknown,
+    depth: int = 1,
+) -> np.ndarray:
     """The index of each raw id, or -1 for an unknown one that may pass.
 
     A warning names the user's line, from which this call is `depth` functions away.
@@ -103,9 +117,10 @@ def look_up(
         raise ValueError(
             f"'on_unknown' must be one of {get_args(OnUnknown)}, got {on_unknown!r}"
         )
-    index = ids.find(raw)
-    unknown = raw[index.numpy() < 0].unique().tolist()
-    if unknown and on_unknown != 'ignore':
+    index = ids.places(raw)
+    if on_unknown != 'ignore' and len(at := (index < 0).nonzero()[0]):
+        raw = index_ids(raw) if isinstance(raw, list) else raw
+        unknown = raw[at].unique().tolist()
         message = f'Unknown {noun} {unknown[0]!r}'
         if len(unknown) > 1:
             message += f' and {len(unknown) - 1:,} more'

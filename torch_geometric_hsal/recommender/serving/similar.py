@@ -47,7 +47,7 @@ def similar_items(
             pairs.item,
             score,
             store.catalogue,
-            snapshot.works,
+            snapshot.items.works,
             rules,
         )
         reason = _explain(snapshot, pairs, at)
@@ -118,7 +118,7 @@ def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> np.ndarray:
 
     No wording tells the histories of one or two people from what the weights say.
     """
-    items, catalogue = snapshot.named_items, snapshot.store.catalogue
+    items, catalogue = snapshot.items.named, snapshot.store.catalogue
     terms, source = {k: x[at] for k, x in pairs.terms.items()}, pairs.source[at]
     histories = terms['together'] + terms['embedding']
     is_content = pairs.score[at] - histories > histories

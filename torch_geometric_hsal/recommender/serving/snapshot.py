@@ -2,7 +2,6 @@ import copy
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 from torch_geometric.data import HeteroData
 
 from ...data import EventStore, IdMaps
@@ -14,9 +13,8 @@ from ...data.from_graph import link_store
 from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
+from .items import ItemViews
 from .support import SupportedScorer
-from .where import ItemColumns
-from .works import Works
 
 #: A scorer for a `min_support` may hold copies of the index and of the weights.
 MAX_SCORERS = 4
@@ -70,22 +68,8 @@ class Snapshot:
         return ids_of(self.log)
 
     @cached_property
-    def named_items(self) -> pd.DataFrame:
-        """The items, with the `name` that reasons call them by: title, or else id."""
-        items, name = self.log.items, self.log.item_ids.raw.to_numpy(object)
-        if 'title' in items:
-            title = items['title'].astype(object)
-            name = title.mask(title.isna() | title.isin(['']), name)
-        return items.assign(name=name)
-
-    @cached_property
-    def item_columns(self) -> ItemColumns:
-        """What `where` reads."""
-        return ItemColumns(self.log.items.assign(item=self.log.item_ids.raw))
-
-    @cached_property
-    def works(self) -> Works:
-        return Works.of(self.store.catalogue, self.log.items)
+    def items(self) -> ItemViews:
+        return ItemViews(self.log.items, self.log.item_ids, self.store.catalogue)
 
     @cached_property
     def usual_gap(self) -> int:

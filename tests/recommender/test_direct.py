@@ -1,0 +1,88 @@
+"""The network on arrays, against its own modules."""
+
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+from shop import tables, trained, untrained
+
+from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.recommender.direct import DirectNetwork
+from torch_geometric_hsal.recommender.direct.layers import times_transposed
+from torch_geometric_hsal.recommender.serving.frames import frame_of
+
+EVENTS, ITEMS = tables()
+RANDOM = np.random.default_rng(0)
+RATED = EVENTS.assign(
+    rating=RANDOM.integers(1, 6, len(EVENTS)),
+    kind=RANDOM.choice(['loan', 'view'], len(EVENTS)),
+)
+REQUESTS = [
+    {},
+    {'at': EVENTS['time'][70]},
+    {'history': ['i1']},
+    {'history': EVENTS['item'][:120]},
+    {'users': ['u1', 'u2'], 'recent': ['i5', 'i9']},
+]
+
+
+@pytest.mark.parametrize(
+    ('events', 'settings'),
+    [
+        (EVENTS, {'num_layers': 3, 'max_items_per_user': 4, 'gap_dropout': 0}),
+        (RATED, {'predict': 'loan', 'fusion': 'concat'}),
+        (EVENTS, {'num_layers': 1, 'head': False, 'time_gaps': False, 'idle_share': 0}),
+    ],
+)
+def test_lists_and_reasons_are_those_of_the_modules(monkeypatch, events, settings):
+    model = untrained(**settings).fit(events, ITEMS, max_steps=1)
+    generator = torch.Generator().manual_seed(0)
+    for weight in model.network.parameters():  # So that those which start at 0 count.
+        weight.data += 0.05 * torch.randn(weight.shape, generator=generator)
+    assert DirectNetwork.fits(model.network)
+    direct = [model.recommend(**request) for request in REQUESTS]
+    monkeypatch.setattr(DirectNetwork, 'fits', lambda _: False)
+    model = copy.deepcopy(model)
+    for request, found in zip(REQUESTS, direct):
+        assert_frame_equal(found, model.recommend(**request), atol=1e-4)
+
+
+def test_it_follows_the_weights_of_its_own_model(tmp_path):
+    before = trained().recommend()
+    model = copy.deepcopy(trained())
+    for moves in (False, False, True):
+        if moves:
+            model.network.double().float()
+        model.network.encoder.readout.bias.data += 0.1
+        model.save(tmp_path / 'model')
+        expected = Recommender.load(tmp_path / 'model').recommend()['score']
+        np.testing.assert_array_equal(model.recommend()['score'], expected)
+    assert_frame_equal(trained().recommend(), before)
+
+
+@given(st.integers(0, 7), st.integers(1, 9), st.sampled_from([3, 8, 24]))
+def test_products_of_any_shape(rows, columns, width):
+    x, weight = (RANDOM.random((n, width), np.float32) for n in (rows, columns))
+    np.testing.assert_allclose(times_transposed(x, weight), x @ weight.T, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    'ids',
+    [
+        pd.Index([3, 2**40]),
+        pd.Index(['a', 'b']),
+        pd.Index(['a', 'b'], dtype=object),
+        pd.Index([None, None], dtype=object),
+        pd.Index([1, 'a']),
+        pd.Index([1, 2], dtype='Int32'),
+        pd.to_datetime([0, 1]),
+    ],
+)
+def test_a_frame_is_what_pandas_would_make(ids):
+    columns = {'item': ids.array.take([1, 0, 1]), 'score': np.ones(3, np.float32)}
+    assert_frame_equal(frame_of(columns), pd.DataFrame(columns))
