@@ -142,7 +142,7 @@ class Scorer:
         """That of the items, for a network that no longer changes."""
         return to_array(self.network.table.mean(dim=0))
 
-    @cached_property
+    @property
     def gate_weight(self) -> np.ndarray:
         """How the weights of the trends depend on a query."""
         if (head := self.network.head) is None:
