@@ -39,7 +39,7 @@ class LayerNorm(NamedTuple):
     eps: float
 
     @classmethod
-    def of(cls, module: torch.nn.LayerNorm) -> 'LayerNorm':
+    def of(cls, module: Any) -> 'LayerNorm':
         return cls(*Linear.of(module), module.eps)
 
     def __call__(self, x: np.ndarray) -> np.ndarray:

@@ -86,8 +86,10 @@ class Encoder:
     def __init__(self, network: Network) -> None:
         encoder, schema = network.encoder, network.encoder.schema
         self._settings, self._table = network.settings, _weight(encoder.item_embedding)
-        self._gaps = encoder.gap_embedding and _weight(encoder.gap_embedding)
-        self._idle = network.idle_embedding and _weight(network.idle_embedding)
+        self._gaps, self._idle = (
+            None if x is None else _weight(x)
+            for x in (encoder.gap_embedding, network.idle_embedding)
+        )
         self._readout = LayerNorm.of(encoder.readout)
         convs: Any = encoder.convs
         self._layers = [

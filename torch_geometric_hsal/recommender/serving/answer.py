@@ -131,8 +131,8 @@ def _choose(
     lines = [(is_kept.nonzero()[0], item[is_kept], score[is_kept])]
     for own in blocks(is_short.nonzero()[0], size):
         some = (rows[own], histories[own], _seen_by(seen, own))
-        row, *others = _choose(scores[own], *some, request, size)
-        lines.append((own[row], *others))
+        row, item, score = _choose(scores[own], *some, request, size)
+        lines.append((own[row], item, score))
     row, item, score = map(np.concatenate, zip(*lines))
     return row, item, score
 
