@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
 from .fallback import fused_or_plain
@@ -21,6 +22,10 @@ from .simd import (
     where_positive,
     zero_row,
 )
+
+#: The kernels take so many hidden channels at a time, for four candidates or features.
+#: That makes eight sums, which stay in registers and keep the multipliers busy.
+_STRIP = 32 if torch.backends.cpu.get_cpu_capability() == 'AVX512' else 16
 
 
 def candidate_mlp(
@@ -58,13 +63,14 @@ def _plain_mlp(
 class _CandidateMLP(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, extra: Tensor, *weights: Tensor) -> Tensor:
-        out = extra.new_empty(extra.shape)
+        ctx.width = weights[0].size(1)
+        weights = tuple(pad(x, (0, -ctx.width % _STRIP)) for x in weights)
+        out = extra.new_zeros(extra.shape)
         hidden = extra.new_empty(extra.numel(), weights[0].size(1))
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(features, extra, hidden, *weights[1:])
-        bias, weight, out_weight = map(matrix, weights)
-        inputs = (array(features), array(extra), bias, weight, out_weight)
-        outputs = (matrix(hidden), array(out))
+        inputs = (array(features), array(extra), *map(_strips, weights))
+        outputs = (_strips(hidden), array(out))
         parts = count_parts(out.numel(), GRAIN)
         run_parts(lambda part: _forward(*inputs, *outputs, part, parts), parts)
         return out
@@ -74,34 +80,23 @@ class _CandidateMLP(torch.autograd.Function):
         if grad is None:
             return (None,) * 5
         features, extra, hidden, *weights = ctx.saved_tensors
-        grad_extra = extra.new_empty(extra.shape)
+        grad_extra = extra.new_zeros(extra.shape)
         grad_bias = extra.new_empty(len(extra), hidden.size(1))
-        weight, out_weight = map(matrix, weights)
-        inputs = (array(features), array(extra), matrix(hidden), weight, out_weight)
-        grads = (array(grad), array(grad_extra), matrix(grad_bias))
+        inputs = (array(features), array(extra), *map(_strips, (hidden, *weights)))
+        grads = (array(grad), array(grad_extra), _strips(grad_bias))
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
-            spare = extra.new_empty(extra.size(1), hidden.size(1))
-            own = (matrix(totals[0]), matrix(totals[1]), matrix(spare))
-            _backward(*inputs, *grads, *own, part, parts)
+            spare = extra.new_empty(extra.size(1), _STRIP)
+            _backward(*inputs, *grads, *map(_strips, (*totals, spare)), part, parts)
 
-        return None, grad_extra, grad_bias, *sum_parts(task, weights, parts)
+        padded = (grad_bias, *sum_parts(task, weights, parts))
+        return None, grad_extra, *(x[:, : ctx.width] for x in padded)
 
 
-@inner_kernel
-def _project(features: np.ndarray, t: int, k: int, weight: Matrix) -> Any:
-    # Four sums, so that no multiplication waits for the one before.
-    a = b = c = d = zero_row(weight)
-    whole = features.shape[2] // 4 * 4
-    for f in range(0, whole, 4):
-        a += features[t, k, f] * load(weight, f)
-        b += features[t, k, f + 1] * load(weight, f + 1)
-        c += features[t, k, f + 2] * load(weight, f + 2)
-        d += features[t, k, f + 3] * load(weight, f + 3)
-    for f in range(whole, features.shape[2]):
-        a += features[t, k, f] * load(weight, f)
-    return (a + b) + (c + d)
+def _strips(x: Tensor) -> Matrix:
+    """With `n` strips a row, strip `s` of row `r` becomes the row `r * n + s`."""
+    return matrix(x.reshape(-1, _STRIP))
 
 
 @bare_kernel
@@ -117,14 +112,17 @@ def _forward(
     parts: int,
 ) -> None:
     size, count, last = features.shape
-    of_extra, to_out = load(weight, last), load(out_weight, 0)
+    n = len(out_weight[0])
     for t in range(size * part // parts, size * (part + 1) // parts):
-        for k in range(count):
-            row = _project(features, t, k, weight) + load(bias, t)
-            row += extra[t, k] * of_extra
-            row = where_positive(row, row)
-            store(hidden, t * count + k, row)
-            out[t, k] = dot(row, to_out)
+        for s in range(n):
+            first = t * count * n + s
+            _multiply(features[t], weight, s, n, hidden, first, load(bias, t * n + s))
+            of_extra, to_out = load(weight, last * n + s), load(out_weight, s)
+            for k in range(count):
+                row = load(hidden, first + k * n) + extra[t, k] * of_extra
+                row = where_positive(row, row)
+                store(hidden, first + k * n, row)
+                out[t, k] += dot(row, to_out)
 
 
 @bare_kernel
@@ -144,40 +142,64 @@ def _backward(
     parts: int,
 ) -> None:
     size, count, last = features.shape
-    of_extra, to_out = load(weight, last), load(out_weight, 0)
+    n = len(out_weight[0])
     for t in range(size * part // parts, size * (part + 1) // parts):
-        for_bias = for_extra = for_out = zero_row(hidden)
-        for k in range(count):
-            row = load(hidden, t * count + k)
-            for_out += grad[t, k] * row
-            row = grad[t, k] * where_positive(row, to_out)
-            store(grad_hidden, k, row)
-            grad_extra[t, k] = dot(row, of_extra)
-            for_bias += row
-            for_extra += extra[t, k] * row
-        store(grad_bias, t, for_bias)
-        add_to(grad_weight, last, for_extra)
-        add_to(grad_out_weight, 0, for_out)
-        _add_outer_products(features[t], grad_hidden, grad_weight)
+        for s in range(n):
+            of_extra, to_out = load(weight, last * n + s), load(out_weight, s)
+            for_bias = for_extra = for_out = zero_row(hidden)
+            for k in range(count):
+                row = load(hidden, (t * count + k) * n + s)
+                for_out += grad[t, k] * row
+                row = grad[t, k] * where_positive(row, to_out)
+                store(grad_hidden, k, row)
+                grad_extra[t, k] += dot(row, of_extra)
+                for_bias += row
+                for_extra += extra[t, k] * row
+            store(grad_bias, t * n + s, for_bias)
+            add_to(grad_weight, last * n + s, for_extra)
+            add_to(grad_out_weight, s, for_out)
+            _add_outer_products(features[t], grad_hidden, grad_weight, s, n)
 
 
 @inner_kernel
-def _add_outer_products(features: np.ndarray, rows: Matrix, total: Matrix) -> None:
-    """`total += features.T @ rows`, four rows of `total` at a time."""
-    count, num_features = features.shape
-    whole = num_features // 4 * 4
-    for f in range(0, whole, 4):
-        a = b = c = d = zero_row(rows)
-        for k in range(count):
+def _multiply(
+    x: np.ndarray, weight: Matrix, s: int, n: int, out: Matrix, first: int, start: Any
+) -> None:
+    """`start + x @ weight` for strip `s`, as every `n`th row of `out` from `first`."""
+    last = len(x) - 1
+    for i in range(0, len(x), 4):
+        # Past the end, the last row is computed again.
+        j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+        a = b = c = d = start
+        for f in range(x.shape[1]):
+            row = load(weight, f * n + s)
+            a += x[np.uint64(i), f] * row
+            b += x[np.uint64(j), f] * row
+            c += x[np.uint64(k), f] * row
+            d += x[np.uint64(m), f] * row
+        store(out, first + i * n, a)
+        store(out, first + j * n, b)
+        store(out, first + k * n, c)
+        store(out, first + m * n, d)
+
+
+@inner_kernel
+def _add_outer_products(
+    x: np.ndarray, rows: Matrix, total: Matrix, s: int, n: int
+) -> None:
+    """Adds `x.T @ rows` to strip `s` of `total`."""
+    last = x.shape[1] - 1
+    for e in range(0, x.shape[1], 4):
+        f, g, h = min(e + 1, last), min(e + 2, last), min(e + 3, last)
+        a, b = load(total, e * n + s), load(total, f * n + s)
+        c, d = load(total, g * n + s), load(total, h * n + s)
+        for k in range(len(x)):
             row = load(rows, k)
-            a += features[k, f] * row
-            b += features[k, f + 1] * row
-            c += features[k, f + 2] * row
-            d += features[k, f + 3] * row
-        add_to(total, f, a)
-        add_to(total, f + 1, b)
-        add_to(total, f + 2, c)
-        add_to(total, f + 3, d)
-    for f in range(whole, num_features):
-        for k in range(count):
-            add_to(total, f, features[k, f] * load(rows, k))
+            a += x[k, np.uint64(e)] * row
+            b += x[k, np.uint64(f)] * row
+            c += x[k, np.uint64(g)] * row
+            d += x[k, np.uint64(h)] * row
+        store(total, e * n + s, a)
+        store(total, f * n + s, b)
+        store(total, g * n + s, c)
+        store(total, h * n + s, d)
