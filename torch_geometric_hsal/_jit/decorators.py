@@ -4,9 +4,10 @@ import uuid
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numba
+from numba.core.registry import CPUDispatcher
 
 from .cache import KernelCache
+from .compiler import InnerDispatcher, KernelCompiler
 
 Function = TypeVar('Function', bound=Callable[..., Any])
 
@@ -17,7 +18,7 @@ def kernel(function: Function) -> Function:
     Kernels are serial and release the GIL. numba's own `parallel=True` would
     change torch's thread count and kill forked loader workers.
     """
-    return _cached(_compile(function, nogil=True, _nrt=True))
+    return _cached(_compile(CPUDispatcher, function, nogil=True, _nrt=True))
 
 
 def bare_kernel(function: Function) -> Function:
@@ -25,19 +26,20 @@ def bare_kernel(function: Function) -> Function:
 
     Each call would otherwise count every array in its arguments, atomically.
     """
-    return _cached(_compile(function, nogil=True, _nrt=False))
+    return _cached(_compile(CPUDispatcher, function, nogil=True, _nrt=False))
 
 
 def inner_kernel(function: Function) -> Function:
     """A `bare_kernel` that only kernels can call. It is quicker to compile."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _compile(InnerDispatcher, function, _nrt=False, no_cpython_wrapper=True)
 
 
-def _compile(function: Any, **options: bool) -> Any:
+def _compile(dispatcher: Any, function: Any, **options: Any) -> Any:
     if function.__closure__:
         # Machine code is linked by name, and the closures of one function share theirs.
         function.__qualname__ += f'_{uuid.uuid4().hex}'
-    return numba.njit(function, error_model='numpy', no_cfunc_wrapper=True, **options)
+    options |= {'nopython': True, 'error_model': 'numpy', 'no_cfunc_wrapper': True}
+    return dispatcher(function, targetoptions=options, pipeline_class=KernelCompiler)
 
 
 def _cached(compiled: Any) -> Any:
