@@ -18,16 +18,16 @@ class Basics(CandidateSource):
     features = ('warm', 'history_length')
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
-        public, column = batch.store.public, batch.columns(self.features)
-        _describe(batch.rows, public.item_ptr, public.item_row, batch.limit, column)
+        column = batch.columns(self.features)
+        _describe(batch.rows, batch.first_rows(), batch.limit, column)
 
 
 @bare_kernel
 def _describe(
-    rows: Rows, ptr: np.ndarray, row: np.ndarray, limit: np.ndarray, column: np.ndarray
+    rows: Rows, first_row: np.ndarray, limit: np.ndarray, column: np.ndarray
 ) -> None:
     for t in range(len(rows.item)):
         for at in range(rows.size[t]):
             item, out = rows.item[t, at], rows.features[t, at]
-            out[column[0]] = ptr[item] < ptr[item + 1] and row[ptr[item]] < limit[t]
+            out[column[0]] = first_row[item] < limit[t]
             out[column[1]] = (rows.end[t] - rows.start[t]) / 16

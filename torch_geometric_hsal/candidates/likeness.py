@@ -40,7 +40,7 @@ class Alike(NamedTuple):
     def empty(cls, num_items: int, size: int) -> 'Alike':
         return cls(
             np.zeros(num_items, bool),
-            np.zeros((num_items, size), np.int32),
+            np.zeros((num_items, size), np.uint32),
             np.zeros((num_items, size), np.float32),
             np.zeros(num_items, np.float32),
         )
@@ -51,9 +51,10 @@ class _Choice(NamedTuple):
     most: int
     most_new: int
     kind: int
-    item_ptr: np.ndarray  # With `item_row`, of the public events.
-    item_row: np.ndarray
+    first_row: np.ndarray
     limit: np.ndarray
+    listed: np.ndarray  # Spare room for all lists, as is the next.
+    weight: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,10 @@ class Likeness(CandidateSource):
             math.ceil(self.share * room),
             math.ceil(self.new_share * room),
             batch.layout.kinds[self.kinds[0]],
-            *(store.public.item_ptr, store.public.item_row, batch.limit),
+            batch.first_rows(),
+            batch.limit,
+            np.empty(RECENT * self.list_size, np.uint32),
+            np.empty(RECENT * self.list_size, np.float32),
         )
         _propose(batch.rows, last, alike, choice)
 
@@ -126,44 +130,44 @@ class Likeness(CandidateSource):
 
 @bare_kernel
 def _propose(rows: Rows, last: np.ndarray, alike: Alike, choice: _Choice) -> None:
-    listed, total = rows.listed, alike.total
+    total, size = alike.total, alike.item.shape[1]
     for t in range(len(rows.item)):
         open_row(rows, t)
-        count, factor = 0, np.float32(1)
-        for anchor in last[t]:
-            for k in range(alike.item.shape[1] * (anchor >= 0)):
-                item, weight = alike.item[anchor, k], factor * alike.cosine[anchor, k]
-                listed[count] = item
-                count += (total[item] == 0) & (weight > 0)
-                total[item] += weight
+        num_lists, factor = min(RECENT, rows.end[t] - rows.start[t]), np.float32(1)
+        for rank in range(num_lists):
+            anchor = last[t, rank]
+            for k in range(size):
+                total[alike.item[anchor, k]] += factor * alike.cosine[anchor, k]
             factor *= choice.decay
-        # Choosing overwrites the list, so a copy of it follows.
-        for k in range(count):
-            listed[count + k] = listed[k]
-        for only_new in (False, True):
-            _add_most_alike(rows, t, count, total, choice, only_new)
-        for k in range(count):
-            total[listed[count + k]] = 0
+        # An item that several lists have gets its total where it comes first.
+        listed, weight = choice.listed, choice.weight
+        for rank in range(num_lists):
+            anchor = last[t, rank]
+            for k in range(size):
+                item, at = alike.item[anchor, k], np.uint64(rank * size + k)
+                listed[at], weight[at], total[item] = item, total[item], 0
+        _add_most_alike(rows, t, num_lists * size, choice, False)
+        _add_most_alike(rows, t, num_lists * size, choice, True)
         close_row(rows, t)
     finish(rows)
 
 
 @inner_kernel
 def _add_most_alike(
-    rows: Rows, t: int, count: int, total: np.ndarray, choice: _Choice, only_new: bool
+    rows: Rows, t: int, count: int, choice: _Choice, only_new: bool
 ) -> None:
-    listed, ptr, size = rows.listed, choice.item_ptr, 0
+    since, size = choice.limit[t] * only_new, np.uint64(0)
     for k in range(count):
-        item = listed[count + k]
-        is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
-        if only_new and ptr[item] < ptr[item + 1]:
-            is_wanted &= choice.item_row[ptr[item]] >= choice.limit[t]
-        listed[size], rows.weight[size] = item, total[item]
-        size += is_wanted
+        item = choice.listed[k]
+        if choice.first_row[item] >= since:
+            is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
+            rows.listed[size] = item
+            rows.weight[size] = choice.weight[k] * np.float32(is_wanted)
+            size += np.uint64(choice.weight[k] > 0)
     most = choice.most_new if only_new else choice.most
     most = min(most, rows.item.shape[1] - rows.size[t])
-    for k in range(keep_top(listed, rows.weight, size, most)):
-        put(rows, t, listed[k], choice.kind, -1)
+    for k in range(keep_top(rows.listed, rows.weight, np.int64(size), most)):
+        put(rows, t, rows.listed[k], choice.kind, -1)
 
 
 @bare_kernel

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._jit import inner_kernel
 from ..data.index import EventIndex, item_end
-from ..ops.simd import add_to, dot, load, store, width_tag, zero_row
+from ..ops.simd import add_to, dot, load, prefetch, store, width_tag, zero_row
 from .rows import Rows
 from .selection import keep_top
 from .tally import COUNT, FIRST
@@ -29,6 +29,8 @@ AS_SUMS = width_tag(len(SUMS))
 IN_WEIGHT = np.array([1, 1, 1, 1, 0, 0, 0.5, 0.5], np.float32)
 #: The sums that are shared out among the users, and those that are not.
 _SHARED = np.array([[1, 1, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 1, 1, 0, 0]], np.float32)
+#: Each user's events lie elsewhere in memory, and are asked for so many users early.
+_AHEAD = 4
 
 
 class Counting(NamedTuple):
@@ -77,7 +79,7 @@ class Neighbours(NamedTuple):
             np.full((num_lists, 2), -1),
             np.zeros(num_lists, np.int64),
             np.zeros(num_lists, np.int64),
-            np.zeros(shape, np.int32),
+            np.zeros(shape, np.uint32),
             np.zeros(shape, np.float32),
             np.zeros((*shape, len(SUMS)), np.float32),
             np.zeros((num_items, len(SUMS)), np.float32),
@@ -145,7 +147,11 @@ def _sum_up(
     at = item_end(public, anchor, limit)
     while at > public.item_ptr[anchor] and num_users < counting.max_users:
         at -= 1
-        event = public.item_slot[at]
+        event, soon = public.item_slot[at], public.item_slot[max(at - _AHEAD, 0)]
+        prefetch(public.user, soon)
+        prefetch(public.row, soon + counting.similarity_reach)
+        prefetch(taken, soon - counting.similarity_reach)
+        prefetch(taken, soon + counting.similarity_reach)
         other = public.user[event]
         if other == user:
             num_own += 1

@@ -28,8 +28,8 @@ class Scratch(NamedTuple):
         return cls(
             np.zeros(num_items, np.int32),
             Tally.of(np.append(np.arange(num_items), -1)),
-            np.zeros(2 * num_items + 1, np.int32),
-            np.zeros(num_items, np.float32),
+            np.zeros(2 * num_items + 1, np.uint32),
+            np.zeros(num_items + 1, np.float32),
         )
 
 

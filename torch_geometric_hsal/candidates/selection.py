@@ -24,10 +24,11 @@ def keep_top(items: np.ndarray, weight: np.ndarray, size: int, k: int) -> int:
         else:
             high, above = int(bar), int(count)
     kept, ties = 0, (k - above) * (low > 0)
+    least = low if ties else high
     for at in range(size):
-        is_tie = (bits[at] == low) & (ties > 0)
-        is_kept = is_tie | (bits[at] >= high)
-        items[kept], bits[kept] = items[at], bits[at]
-        kept += is_kept
-        ties -= is_tie
+        if bits[at] >= least:
+            ties -= bits[at] < high
+            least = low if ties > 0 else high
+            items[np.uint64(kept)], bits[np.uint64(kept)] = items[at], bits[at]
+            kept += 1
     return kept

@@ -12,6 +12,7 @@ from ..data import EventStore
 from ..data.histories import Histories
 from ..data.index import end_below, ends_below
 from ..data.schema import NUM_TRENDS
+from ..ops.logarithm import log1p_in_place
 from .batch import CandidateBatch
 from .rows import Rows
 from .source import CandidateSource
@@ -55,7 +56,8 @@ def pool_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tenso
     args = (store.public.item_ptr, store.public.item_row, item, limits, trend.numpy())
     count = count_parts(trend.numel(), grain=2**14)
     run_parts(lambda part: _count_grid(*args, part, count), count)
-    return trend.log1p_()
+    log1p_in_place(trend.numpy())
+    return trend
 
 
 def pair_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tensor:

@@ -165,6 +165,24 @@ def where_positive(_: Any, test: Any, row: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, values: Any, index: Any) -> Any:
+    """Starts to bring `values[index]` into the cache. It need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(values)(context, builder, args[0]).data
+        at = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
+        # To be read, to be kept in all caches, and data as opposed to code.
+        hints = [cgutils.int32_t(x) for x in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [x.type for x in (at, *hints)])
+        function = cgutils.get_or_insert_function(
+            builder.module, kind, 'llvm.prefetch.p0'
+        )
+        builder.call(function, [at, *hints])
+
+    return types.void(values, types.intp), emit
+
+
+@intrinsic
 def _plus(_: Any, one: Any, other: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pairs = _pieces(builder, *args)

@@ -15,6 +15,7 @@ from ..data.eligibility import block_seen_before, blocked_items
 from ..data.from_graph import Events, store_of, with_vectors
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
+from ..ops.logarithm import log1p_in_place
 from .arguments import check_count
 from .negatives import NegativeSampler
 from .pool import Pool
@@ -147,7 +148,6 @@ class CandidateSampler:
                 self._fill(histories[own], [x[own] for x in arrays], workspace)
 
         run_parts(task, count)
-        features.log1p_()
         dropped = np.zeros(shape, bool) if untaken else ~self._is_taken[arrays[0]]
         if self.exclude_seen:
             start = histories.recent_start(self.history_memory)
@@ -204,6 +204,7 @@ class CandidateSampler:
             source.propose(batch, prepared)
         for source, prepared in zip(self.sources, self._prepared):
             source.describe(batch, prepared)
+        log1p_in_place(features)
 
     def _trends(self, item: Tensor, limits: np.ndarray) -> tuple[Tensor, Tensor]:
         """A pool's `trend` and `step`."""
