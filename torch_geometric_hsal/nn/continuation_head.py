@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import cross_entropy, embedding, embedding_bag, softplus
 
 from ..data.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
@@ -125,20 +125,23 @@ class ContinuationHead(Module):
         """
         if negatives.target_trend is None:
             raise ValueError('The pool must be drawn for targets that have their items')
-        own = (query * table.index_select(0, y)).sum(dim=1, keepdim=True)
+        # The candidates give the table a dense gradient, to which these rows are added.
+        sparse = self._can_fuse(query, table) and table.is_leaf
+        rows = embedding(torch.cat([y, negatives.item]), table, sparse=sparse)
+        own, rows = rows.split([len(y), len(negatives.item)])
+        own = (query * own).sum(dim=1, keepdim=True)
         own = own + (self.gate(query) * negatives.target_trend).sum(dim=1, keepdim=True)
         extra = self.candidate_logits(query, table, candidates)
-        rivals = self.base_logits(
-            query, table.index_select(0, negatives.item), negatives
-        )
-        rivals = rivals.sub_(negatives.log_q).masked_fill_(
-            negatives.blocked, -torch.inf
-        )
+        rivals = self.base_logits(query, rows, negatives).sub_(negatives.log_q)
+        # Unlike filling in, adding costs the backward pass nothing.
+        blocked = negatives.blocked.view(torch.uint8).to(rivals.dtype)
+        rivals = rivals.add_(blocked, alpha=torch.finfo(rivals.dtype).min)
 
-        log_p = torch.cat([own, extra, rivals], dim=1).log_softmax(dim=1)
-        is_answer = torch.cat([y.view(-1, 1), candidates.item], dim=1) == y.view(-1, 1)
-        entries = log_p[:, : is_answer.size(1)].masked_fill(~is_answer, -torch.inf)
-        return -entries.logsumexp(dim=1).mean()
+        logits = torch.cat([own, extra, rivals], dim=1)
+        # An answer that is a candidate too has the sum of two entries.
+        again = extra.masked_fill(candidates.item != y.view(-1, 1), -torch.inf)
+        gain = softplus(again.amax(dim=1, keepdim=True) - own)
+        return cross_entropy(logits, torch.zeros_like(y)) - gain.mean()
 
     def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
         """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""
@@ -158,9 +161,8 @@ class ContinuationHead(Module):
             )
         bias = self.lin_query(query)
         weights = (self.lin_features.weight.t(), self.lin_out.weight)
-        fuse = self.fused and not needs_plain_path()
-        fuse = fuse and can_fuse(query, table, bias, *weights)
-        fuse = fuse and not (torch.compiler.is_compiling() or features.requires_grad)
+        fuse = self._can_fuse(query, table, bias, *weights)
+        fuse = fuse and not features.requires_grad
         match = (gather_dot if fuse else plain_gather_dot)(query, table, item)
         # An embedding says nothing about an item that nobody has taken.
         match = match * (features[:, :, WARM] > 0)
@@ -170,6 +172,10 @@ class ContinuationHead(Module):
             hidden = self.lin_features(torch.cat([features, match.unsqueeze(2)], dim=2))
             out = self.lin_out((hidden + bias.unsqueeze(1)).relu()).squeeze(2)
         return (self.alpha * match + out).masked_fill(item < 0, -torch.inf)
+
+    def _can_fuse(self, *matrices: Tensor) -> bool:
+        is_watched = needs_plain_path() or torch.compiler.is_compiling()
+        return self.fused and not is_watched and can_fuse(*matrices)
 
 
 def _mix_plainly(gate: Tensor, trends: Tensor, step: Tensor) -> Tensor:

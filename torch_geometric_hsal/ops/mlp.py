@@ -16,6 +16,7 @@ from .simd import (
     array,
     check_matrices,
     dot,
+    large_empty,
     load,
     matrix,
     store,
@@ -66,7 +67,7 @@ class _CandidateMLP(torch.autograd.Function):
         ctx.width = weights[0].size(1)
         weights = tuple(pad(x, (0, -ctx.width % _STRIP)) for x in weights)
         out = extra.new_zeros(extra.shape)
-        hidden = extra.new_empty(extra.numel(), weights[0].size(1))
+        hidden = large_empty(extra.numel(), weights[0].size(1), dtype=extra.dtype)
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(features, extra, hidden, *weights[1:])
         inputs = (array(features), array(extra), *map(_strips, weights))

@@ -50,7 +50,9 @@ def with_event_features(
     """
     if count_event_features(settings):
         for edge_type in store.schema.edge_types[:2]:
-            row = store.limit_of(batch[edge_type].ordinal.numpy()) - 1
+            row = batch[edge_type].e_id.numpy()
+            if 'edge' in store.columns:  # The graph's order is not the store's.
+                row = store.limit_of(batch[edge_type].ordinal.numpy()) - 1
             features = event_features(store, row, settings)
             batch[edge_type].edge_attr = torch.from_numpy(features)
     return batch
@@ -66,5 +68,6 @@ def event_features(
         features[kind > 0, kind[kind > 0] - 1] = 1
     if settings.ratings and LIKING in store.columns and len(store):
         difference = 4 * (store.columns[LIKING][row] - UNRATED)
-        features[:, -2:] = np.maximum(np.outer(difference, [1, -1]), 0)
+        features[:, -2] = np.maximum(difference, 0)
+        features[:, -1] = np.maximum(-difference, 0)
     return features

@@ -16,6 +16,7 @@ from ..data.from_graph import Events, store_of, with_vectors
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
 from ..ops.logarithm import log1p_in_place
+from ..ops.simd import large_empty
 from .arguments import check_count
 from .negatives import NegativeSampler
 from .pool import Pool
@@ -138,7 +139,7 @@ class CandidateSampler:
         histories = Histories.of(self.store, targets)
         size, shape = len(histories), (len(histories), self.num_candidates)
         item, kind, anchor = torch.empty(3, *shape, dtype=torch.long)
-        features = torch.empty(*shape, len(self.feature_names), dtype=torch.float32)
+        features = large_empty(*shape, len(self.feature_names), dtype=torch.float32)
         out = Candidates(item, features, kind, anchor)
         arrays, count = [x.numpy() for x in out], count_parts(size, grain=16)
 
