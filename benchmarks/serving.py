@@ -1,83 +1,168 @@
-"""Times recommending, appending, saving and loading on ML-1M.
+"""Times requests, appends and the lists of all users, in CPU time on one thread.
 
-Speed does not depend on the weights, so the model trains for a few seconds only.
+    python benchmarks/serving.py --data FOLDER [--jobs machine requests appends lists]
 
-Usage: python benchmarks/serving.py [--data FOLDER] [--preset NAME] [--clock cpu]
+`lists` needs the package `implicit`. Speed depends little on the weights, so each model
+trains for a few steps only.
 """
 
 import argparse
-import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
+from real_data import add_data_option, hardware, read_tables
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
-from torch_geometric_hsal import Recommender, read_events, read_items
+from torch_geometric_hsal import Recommender, SyntheticSeries
 
-CLOCKS = {'wall': time.perf_counter, 'cpu': time.process_time}
 HISTORY_LENGTH, APPEND_SIZE = 50, 100
-
-parser = argparse.ArgumentParser(description=__doc__)
-add = parser.add_argument
-add('--data', default=os.getenv('HSAL_DATA'), help='holds ml-1m/ ($HSAL_DATA)')
-add('--preset', default='timeline')
-add('--max-time', type=float, default=2, help='seconds of training')
-add('--repeats', type=int, default=20)
-add('--clock', choices=CLOCKS, default='wall', help="'cpu' suits a busy machine")
-args = parser.parse_args()
-if args.data is None:
-    parser.error('name the folder that holds ml-1m/ with --data or HSAL_DATA')
+#: So many appends add over a 128th to ten million events, and so include a new index.
+NUM_APPENDS = 800
 
 
-def timed(function: Callable[..., Any], *values: Any, **options: Any) -> float:
-    start = CLOCKS[args.clock]()
-    function(*values, **options)
-    return CLOCKS[args.clock]() - start
+def timed(call: Callable[..., Any], *values: Any, **options: Any) -> float:
+    """The milliseconds of one call."""
+    start = time.process_time()
+    call(*values, **options)
+    return 1e3 * (time.process_time() - start)
 
 
-def report(name: str, durations: list[float]) -> None:
-    median, worst = statistics.median(durations), max(durations)
-    print(f'{name:<38}{1000 * median:9.1f}{1000 * worst:9.1f}{median / one_user:11.1f}')
+def report(name: str, durations: Iterable[float]) -> None:
+    figures = (f(list(durations)) for f in (statistics.median, statistics.mean, max))
+    print(f'{name:<48}' + ''.join(f'{x:10.2f}' for x in figures), flush=True)
 
 
-folder = Path(args.data, 'ml-1m')
-events = read_events(next(folder.glob('ratings.*')))
-later = len(events) - APPEND_SIZE * args.repeats
-model = Recommender(args.preset, progress=False, max_time=args.max_time)
-model.fit(events[:later], read_items(folder / 'movies.dat'))
+def fitted(events: pd.DataFrame, items: pd.DataFrame, steps: int = 20) -> Recommender:
+    """A model whose kernels and index are ready."""
+    model = Recommender(progress=False)
+    model.fit(events, items, max_steps=steps, limit_val_batches=0)
+    model.recommend(model.ids.user.raw[:100])
+    model.recommend(history=model.ids.item.raw[:HISTORY_LENGTH])
+    return model
 
-users = np.random.default_rng(0).choice(model.ids.user.raw, args.repeats)
-histories = [events['item'][:later][events['user'] == user] for user in users]
-histories = [history.tolist()[-HISTORY_LENGTH:] for history in histories]
-model.recommend(users[:1])  # Builds the index, and compiles or loads the kernels.
-model.recommend(history=histories[0])
 
-print(f'{len(events):,} events, {len(model.ids.user):,} users, {args.preset} preset')
-print(f'{torch.get_num_threads()} threads, {args.clock} time in ms, lists of 10')
-print(f'{"":<38}{"median":>9}{"worst":>9}{"x one user":>11}')
-durations = [timed(model.recommend, [user]) for user in users]
-one_user = statistics.median(durations)
-report('one user', durations)
-report(
-    f'one history of up to {HISTORY_LENGTH} items',
-    [timed(model.recommend, history=history) for history in histories],
-)
-report('all users', [timed(model.recommend) for _ in range(3)])
+def machine(_: Path) -> None:
+    """The limits: a product of large matrices, and a pass over 512 MB."""
+    square, long = torch.rand(2048, 2048), torch.ones(2**27)
+    product = min(timed(torch.mm, square, square) for _ in range(3))
+    reading = min(timed(long.sum) for _ in range(3))
+    flops, size = 2 * len(square) ** 3, long.nbytes
+    print(f'{flops / product / 1e6:.0f} GFLOPS, {size / reading / 1e6:.0f} GB/s read')
 
-appending, catching_up = [], []
-for start in range(later, len(events), APPEND_SIZE):
-    appending.append(timed(model.append, events[start : start + APPEND_SIZE]))
-    catching_up.append(timed(model.recommend, users[:1]))
-report(f'append {APPEND_SIZE} events', appending)
-report('the next recommend, which re-indexes', catching_up)
 
-with tempfile.TemporaryDirectory() as scratch:
-    path = Path(scratch, 'model.hsal')
-    report('save', [timed(model.save, path) for _ in range(3)])
-    report('load', [timed(Recommender.load, path) for _ in range(3)])
-    print(f'The file has {path.stat().st_size / 1e6:.1f} MB')
+def requests(folder: Path) -> None:
+    """Single calls on ML-1M."""
+    events, items = read_tables(folder, 'ml-1m')
+    model = fitted(events, items)
+    users = np.random.default_rng(0).choice(model.ids.user.raw, 200)
+    histories = events.groupby('user')['item'].agg(list)[users]
+    report('one user', [timed(model.recommend, [user]) for user in users])
+    report(
+        f'one history of up to {HISTORY_LENGTH} items',
+        [timed(model.recommend, history=x[-HISTORY_LENGTH:]) for x in histories],
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, 'model.hsal')
+        report('save', [timed(model.save, path) for _ in range(3)])
+        report('load', [timed(Recommender.load, path) for _ in range(3)])
+
+
+def appends(_: Path) -> None:
+    """Ten million events of 38,000 items, and the events of a hundredth of the users.
+
+    Both get the same later events, of which a tenth are those of new users.
+    """
+    made = SyntheticSeries(200_000, 38_000, 10_000_000)
+    few = made.events[made.events['user'] % 100 == 0]
+    rng, size = np.random.default_rng(0), APPEND_SIZE * NUM_APPENDS
+    for events in (few, made.events):
+        model = fitted(events, made.items, steps=1)
+        users, end = model.ids.user.raw, events['time'].max()
+        is_new = rng.random(size) < 0.1
+        later = pd.DataFrame(
+            {
+                'user': np.where(is_new, -2 - np.arange(size), rng.choice(users, size)),
+                'item': rng.choice(made.events['item'][-size:], size),
+                'time': end + 1 + np.arange(size),
+            }
+        )
+        print(f'{len(events):,} events')
+        _appends(model, later)
+
+
+def _appends(model: Recommender, later: pd.DataFrame) -> None:
+    users, times = model.ids.user.raw[:50], model.events['time']
+    unknown = partial(model.recommend, [-1], on_unknown='ignore')
+    moments = times.quantile(np.linspace(0.5, 0.99, len(users)))
+    report('  one user', [timed(model.recommend, [user]) for user in users])
+    report('  an unknown user', [timed(unknown) for _ in users])
+    report(
+        '  one user, each at another earlier time',
+        [timed(model.recommend, [user], at=at) for user, at in zip(users, moments)],
+    )
+    appending, asking = [], []
+    for start in range(0, len(later), APPEND_SIZE):
+        events = later[start : start + APPEND_SIZE]
+        appending.append(timed(model.append, events))
+        asking.append(timed(model.recommend, events['user'][-1:].tolist()))
+    report(f'  append {APPEND_SIZE} later events', appending)
+    report('  the next request', asking)
+    report('  both', np.add(appending, asking))
+
+
+def lists(folder: Path) -> None:
+    """All users' lists, in turns with `implicit`'s ALS at the same width."""
+    made = SyntheticSeries(4_000, 500_000, 200_000)
+    for tables in (read_tables(folder, 'amazon-books'), (made.events, made.items)):
+        model = fitted(*tables)
+        print(f'{len(model.ids.user):,} users, {len(model.ids.item):,} items')
+        calls = {'Recommender': model.recommend, 'ALS': _als(model)}
+        turns = [[timed(call) for call in calls.values()] for _ in range(3)]
+        for name, durations in zip(calls, zip(*turns)):
+            report(
+                f'  {name}, 1,000 users',
+                1e3 * np.array(durations) / len(model.ids.user),
+            )
+
+
+def _als(model: Recommender) -> Callable[[], Any]:
+    """Makes the lists of all users of a model's log, without what they have taken."""
+    from implicit.cpu.als import AlternatingLeastSquares
+
+    ids, events = model.ids, model.events
+    pairs = (ids.user.to_index(events['user']), ids.item.to_index(events['item']))
+    shape = (len(ids.user), len(ids.item))
+    taken = csr_matrix((np.ones(len(events), np.float32), pairs), shape)
+    width = model.network.settings.hidden_channels
+    als = AlternatingLeastSquares(width, iterations=1, num_threads=1, random_state=0)
+    als.fit(taken, show_progress=False)
+    return partial(als.recommend, np.arange(len(ids.user)), taken, N=10)
+
+
+JOBS = {job.__name__: job for job in (machine, requests, appends, lists)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    add_data_option(parser)
+    parser.add_argument('--jobs', nargs='+', choices=JOBS, default=list(JOBS))
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    threadpool_limits(1)
+    print(f'{hardware()}; lists of 10')
+    print(f'{"ms":<48}{"median":>10}{"mean":>10}{"worst":>10}')
+    for job in args.jobs:
+        JOBS[job](args.data)
+
+
+if __name__ == '__main__':
+    main()
