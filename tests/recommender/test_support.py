@@ -121,7 +121,7 @@ def test_the_counts_are_those_of_plain_sets():
 
     item = np.arange(store.num_items)
     people = events[events['user'] != user[0]].groupby('item')['user'].nunique()
-    found = count_users(store.public, item, np.full_like(item, user[0]), limit, 6)
+    found = count_users(store, item, np.full_like(item, user[0]), limit, 6)
     assert found.tolist() == people.reindex(item, fill_value=0).clip(upper=6).tolist()
 
 

@@ -19,7 +19,7 @@ class Basics(CandidateSource):
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
         column = batch.columns(self.features)
-        _describe(batch.rows, batch.first_rows(), batch.limit, column)
+        _describe(batch.rows, batch.store.first_row, batch.limit, column)
 
 
 @bare_kernel

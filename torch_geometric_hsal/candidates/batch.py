@@ -83,21 +83,6 @@ class CandidateBatch:
         """
         return np.array([self.layout.features[name] for name in names])
 
-    def first_rows(self) -> np.ndarray:
-        """The row of each item's first public event, or one past all limits.
-
-        :meta private:
-        """
-
-        def find() -> np.ndarray:
-            ptr, row = self.store.public.item_ptr, self.store.public.item_row
-            first = np.full(len(ptr) - 1, np.iinfo(row.dtype).max, row.dtype)
-            is_taken = ptr[:-1] < ptr[1:]
-            first[is_taken] = row[ptr[:-1][is_taken]]
-            return first
-
-        return self.workspace('first rows', find)
-
     def workspace(self, key: Hashable, make: Callable[[], T]) -> T:
         """Memory that outlives the batch, and that no other thread is using.
 

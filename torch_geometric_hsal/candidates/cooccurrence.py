@@ -8,6 +8,8 @@ from pydantic import Field
 
 from .._bounds import Bits, Share, Size
 from .._jit import bare_kernel, inner_kernel, kernel
+from ..data import EventStore
+from ..data.histories import Histories
 from ..data.index import EventIndex, item_end
 from ..ops.simd import add_to, load
 from .batch import CandidateBatch
@@ -98,7 +100,7 @@ class CoOccurrence(CandidateSource):
             *(past.user, past.start, past.limit),
             store.limit_of(round_down(past.cutoff, self.step_bits)),
             past.segment.index.row,
-            0 if past.segment is store else len(store),
+            len(store) * past.segment.follows,
         )
         counting = Counting(
             *(self.max_users, self.max_own_events, self.reach, self.similarity_reach),
@@ -109,14 +111,31 @@ class CoOccurrence(CandidateSource):
         lists = batch.workspace(self, lambda: Neighbours.empty(*sizes))
         kind, column = batch.layout.kinds[self.kinds[0]], batch.columns(TOTAL_FEATURES)
         decay = np.float32(self.list_decay)
-        _propose(
-            batch.rows, store.public, targets, counting, lists, decay, kind, column
+        public = self._excerpt(store, past, targets) if store.has_tail else store.public
+        _propose(batch.rows, public, targets, counting, lists, decay, kind, column)
+
+    def _excerpt(
+        self, store: EventStore, past: Histories, targets: _Targets
+    ) -> EventIndex:
+        """The events that `_propose` reads."""
+        slot = past.end[:, None] - 1 - np.arange(self.num_lists)
+        t, ago = (slot >= past.start[:, None]).nonzero()
+        own_limit = targets.row_offset + 1 + targets.slot_row[slot[t, ago]].astype(int)
+        limit = np.minimum(
+            past.limit[t], np.maximum(own_limit, targets.lagged_limit[t])
         )
+        limit[ago == 0] = past.limit[t[ago == 0]]
+        # The search passes over the user's own events with an item.
+        count = self.max_users + min(past.most_repeats(), self.max_own_events)
+        item = past.segment.index.item[slot[t, ago]].astype(np.int64)
+        return store.public_near(item, limit, count, self.similarity_reach)
 
     def explain(self, listed: Listed) -> list[str]:
         least = max(OFTEN, listed.min_support)
         pairs = (listed.user, listed.anchor, listed.item)
-        people = _count_people(listed.store.public, *pairs, listed.limit, self.reach)
+        limit = np.full(len(listed.item), listed.limit)
+        public = listed.store.public_near(listed.anchor, limit, MAX_CASES, self.reach)
+        people = _count_people(public, *pairs, listed.limit, self.reach)
         return list(map(_word, listed.of_anchors(), *(people >= least).T.tolist()))
 
 

@@ -106,7 +106,7 @@ class Likeness(CandidateSource):
             math.ceil(self.share * room),
             math.ceil(self.new_share * room),
             batch.layout.kinds[self.kinds[0]],
-            batch.first_rows(),
+            store.first_row,
             batch.limit,
             np.empty(RECENT * self.list_size, np.uint32),
             np.empty(RECENT * self.list_size, np.float32),

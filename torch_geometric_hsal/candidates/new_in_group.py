@@ -22,8 +22,7 @@ class _Members(NamedTuple):
 
     ptr: np.ndarray
     item: np.ndarray
-    first_row: np.ndarray  # Of each of those, or the number of rows.
-    all_taken: np.ndarray  # The limit from which a group has no new item.
+    all_taken: np.ndarray  # A limit from which a group has no new item.
 
 
 @dataclass(frozen=True)
@@ -43,26 +42,24 @@ class NewInGroup(CandidateSource):
     turn = 35
 
     def prepare(self, store: EventStore) -> _Members | None:
-        group, public = store.catalogue.group, store.public
+        group = store.catalogue.group
         size = np.bincount(group + 1, minlength=1)
         item = np.flatnonzero((group >= 0) & (size[group + 1] <= self.max_size))
         if len(item) == 0:
             return None
-        is_taken = public.item_ptr[item] < public.item_ptr[item + 1]
-        first_row = np.full(len(item), len(store))
-        first_row[is_taken] = public.item_row[public.item_ptr[item[is_taken]]]
         all_taken = np.zeros(len(size), np.int64)
-        np.maximum.at(all_taken, group[item], first_row + 1)
+        np.maximum.at(all_taken, group[item], store.first_row[item] + np.int64(1))
         order = np.lexsort((-item, group[item]))
         ptr = group[item[order]].searchsorted(np.arange(len(size)))
-        return _Members(ptr, item[order], first_row[order], all_taken)
+        return _Members(ptr, item[order], all_taken)
 
     def propose(self, batch: CandidateBatch, members: _Members | None) -> None:
         if members is not None:
             tally = batch.workspace(self, lambda: Tally.of(batch.store.catalogue.group))
             most = math.ceil(self.share * batch.item.shape[1])
             kind = batch.layout.kinds[self.kinds[0]]
-            _propose(batch.rows, tally, members, batch.limit, most, kind)
+            first_row = batch.store.first_row
+            _propose(batch.rows, tally, members, first_row, batch.limit, most, kind)
 
     def explain(self, listed: Listed) -> list[str]:
         return Groups().explain(listed)
@@ -70,7 +67,13 @@ class NewInGroup(CandidateSource):
 
 @bare_kernel
 def _propose(
-    rows: Rows, tally: Tally, members: _Members, limit: np.ndarray, most: int, kind: int
+    rows: Rows,
+    tally: Tally,
+    members: _Members,
+    first_row: np.ndarray,
+    limit: np.ndarray,
+    most: int,
+    kind: int,
 ) -> None:
     listed, table = rows.listed, tally.table
     for t in range(len(rows.item)):
@@ -84,7 +87,8 @@ def _propose(
             if members.all_taken[group] <= limit[t]:
                 continue
             for at in range(members.ptr[group], members.ptr[group + 1]):
-                item, is_new = members.item[at], members.first_row[at] >= limit[t]
+                item = members.item[at]
+                is_new = first_row[item] >= limit[t]
                 if is_new and rows.place[item] == 0 and is_on_offer(rows, t, item):
                     listed[count], rows.weight[count] = item, table[group, COUNT]
                     count += 1

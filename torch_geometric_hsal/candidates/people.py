@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import inner_kernel, kernel
+from .._jit import bare_kernel, kernel
 from ..data import EventStore
 from ..data.histories import Histories
 from ..data.index import EventIndex, item_end
+from ..data.split_index import SplitIndex, events_end, user_at
 
 #: Two items' people are compared among so many of the latest events of each.
 MAX_EVENTS = 4096
@@ -21,26 +22,17 @@ class Search(NamedTuple):
     reach: int
 
 
-@kernel
 def count_users(
-    public: EventIndex, item: np.ndarray, user: np.ndarray, limit: int, most: int
+    store: EventStore, item: np.ndarray, user: np.ndarray, limit: int, most: int
 ) -> np.ndarray:
     """How many people but `user[k]` took `item[k]` below `limit`, up to `most`."""
-    count = np.zeros(len(item), np.int64)
-    counted_for = np.zeros(len(public.user_ptr), np.int32)
-    for k in range(len(item)):
-        for at in range(public.item_ptr[item[k]], item_end(public, item[k], limit)):
-            other = public.user[public.item_slot[at]]
-            count[k] += other != user[k] and counted_for[other] != k + 1
-            counted_for[other] = k + 1
-            if count[k] == most:
-                break
+    count, marks = np.zeros(len(item), np.int64), np.zeros(store.num_users, np.int32)
+    _count_users(store.split_index, item, user, limit, most, marks, count)
     return count
 
 
-@kernel
 def first_with_people(
-    public: EventIndex,
+    store: EventStore,
     user: np.ndarray,
     item: np.ndarray,
     partners: np.ndarray,
@@ -51,40 +43,71 @@ def first_with_people(
 
     It is -1 where there is none.
     """
-    found = np.full(len(item), -1)
-    # The last line, and the last pair, for which each user was met.
-    took_item = np.zeros(len(public.user_ptr), np.int32)
-    took_partner, pair = np.zeros(len(public.user_ptr), np.int32), 0
+    found, met = np.full(len(item), -1), np.zeros((store.num_users, 2), np.int32)
+    _find_partners(store.split_index, user, item, partners, limit, least, met, found)
+    return found
+
+
+@bare_kernel
+def _count_users(
+    index: SplitIndex,
+    item: np.ndarray,
+    user: np.ndarray,
+    limit: int,
+    most: int,
+    counted_for: np.ndarray,
+    count: np.ndarray,
+) -> None:
     for k in range(len(item)):
-        oldest, at = _latest(public, item[k], limit, MAX_EVENTS)
+        for at in range(
+            index.head.item_ptr[item[k]], events_end(index, item[k], limit)
+        ):
+            other = user_at(index, item[k], at)
+            count[k] += other != user[k] and counted_for[other] != k + 1
+            counted_for[other] = k + 1
+            if count[k] == most:
+                break
+
+
+@bare_kernel
+def _find_partners(
+    index: SplitIndex,
+    user: np.ndarray,
+    item: np.ndarray,
+    partners: np.ndarray,
+    limit: int,
+    least: int,
+    met: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    """`met` holds the last line, and the last pair, for which each user was met."""
+    ptr, pair = index.head.item_ptr, 0
+    for k in range(len(item)):
+        at, line = events_end(index, item[k], limit), k + 1
+        oldest = max(ptr[item[k]], at - MAX_EVENTS)
         for place in range(partners.shape[1]):
             partner = partners[k, place]
             if partner < 0 or partner == item[k]:
                 continue
-            count, pair = 0, pair + 1
-            partner_oldest, partner_at = _latest(public, partner, limit, MAX_EVENTS)
+            count, pair, partner_at = 0, pair + 1, events_end(index, partner, limit)
+            partner_oldest = max(ptr[partner], partner_at - MAX_EVENTS)
             # Both go back in step, so that two common items meet after a few events.
             while count < least and (at > oldest or partner_at > partner_oldest):
                 if at > oldest:
                     at -= 1
-                    other = public.user[public.item_slot[at]]
-                    if took_item[other] != k + 1 and other != user[k]:
-                        count, took_item[other] = (
-                            count + (took_partner[other] == pair),
-                            k + 1,
-                        )
+                    other = user_at(index, item[k], at)
+                    if met[other, 0] != line and other != user[k]:
+                        count += met[other, 1] == pair
+                        met[other, 0] = line
                 if partner_at > partner_oldest:
                     partner_at -= 1
-                    other = public.user[public.item_slot[partner_at]]
-                    if took_partner[other] != pair:
-                        count, took_partner[other] = (
-                            count + (took_item[other] == k + 1),
-                            pair,
-                        )
+                    other = user_at(index, partner, partner_at)
+                    if met[other, 1] != pair:
+                        count += met[other, 0] == line
+                        met[other, 1] = pair
             if count >= least:
                 found[k] = place
                 break
-    return found
 
 
 def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:
@@ -111,7 +134,8 @@ def _count_near(
     for t in range(len(user)):
         size = 0
         for anchor in history[max(start[t], end[t] - search.num_anchors) : end[t]]:
-            oldest, stop = _latest(public, anchor, limit[t], most)
+            stop = item_end(public, anchor, limit[t])
+            oldest = max(public.item_ptr[anchor], stop - most)
             for slot in public.item_slot[oldest:stop]:
                 events[size] = slot
                 size += public.user[slot] != user[t]
@@ -128,10 +152,3 @@ def _count_near(
                     count[t, item] += last_user[item] != other
                     last_user[item] = other
     return count
-
-
-@inner_kernel
-def _latest(public: EventIndex, item: int, limit: int, most: int) -> tuple[int, int]:
-    """The stretch of `item_slot` with the item's last `most` events below `limit`."""
-    stop = item_end(public, item, limit)
-    return max(public.item_ptr[item], stop - most), stop

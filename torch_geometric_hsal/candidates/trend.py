@@ -42,8 +42,8 @@ class Trend(CandidateSource):
             raise ValueError(f"'short' must be at most 'long', got {self.short}")
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
-        counts = batch.workspace(self, lambda: WindowCounts.of(batch.store))
         limits = self.limits(batch.store, batch.histories)
+        counts = WindowCounts.of(batch, self, limits)
         _describe(batch.rows, counts, limits, batch.columns(self.features))
 
     def limits(self, store: EventStore, histories: Histories) -> np.ndarray:
@@ -53,7 +53,8 @@ class Trend(CandidateSource):
 def pool_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tensor:
     """`[S, 3, N]` trends of a pool of items, for `S` rising rows of `limits`."""
     trend = torch.empty(len(limits), NUM_TRENDS, len(item), dtype=torch.float32)
-    args = (store.public.item_ptr, store.public.item_row, item, limits, trend.numpy())
+    public = store.public_below(limits.max(initial=0))
+    args = (public.item_ptr, public.item_row, item, limits, trend.numpy())
     count = count_parts(trend.numel(), grain=2**14)
     run_parts(lambda part: _count_grid(*args, part, count), count)
     log1p_in_place(trend.numpy())

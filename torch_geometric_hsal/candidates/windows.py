@@ -1,5 +1,6 @@
 """Counts an item's events in three windows that end at a target's cutoff."""
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._jit import inner_kernel
 from ..data import EventStore
 from ..data.histories import Histories
 from ..data.index import end_below
+from .batch import CandidateBatch
 
 #: The windows: two shares of the events so far, and all of them.
 SHORT, LONG, ALL = range(3)
@@ -40,9 +42,13 @@ class WindowCounts(NamedTuple):
     known: np.ndarray
 
     @classmethod
-    def of(cls, store: EventStore) -> 'WindowCounts':
-        known = np.zeros((store.num_items, 6), np.int32)
-        return cls(store.public.item_ptr, store.public.item_row, known)
+    def of(
+        cls, batch: CandidateBatch, owner: Hashable, limits: np.ndarray
+    ) -> 'WindowCounts':
+        shape = (batch.store.num_items, 6)
+        known = batch.workspace((owner, 'counts'), lambda: np.zeros(shape, np.int32))
+        public = batch.store.public_below(limits.max(initial=0))
+        return cls(public.item_ptr, public.item_row, known)
 
 
 @inner_kernel

@@ -12,7 +12,9 @@ from .catalogue import Catalogue
 from .content import content_arrays
 from .event_log import EventLog
 from .feedback import as_kinds
+from .grown_store import GrownStore
 from .ids import IdMap, IdMaps, number_ids
+from .room import extended
 from .schema import ALWAYS_OUT, INTERACTS, Schema
 from .seen_only import split_seen_only
 from .store import EventStore
@@ -127,6 +129,22 @@ def to_store(log: EventLog, max_sequels: int, schema: Schema) -> EventStore:
         content_arrays(log.items, log.words),
     )
     return EventStore(columns, len(log.user_ids), catalogue, schema, content)
+
+
+def grow_store(store: EventStore, log: EventLog) -> EventStore:
+    """:func:`to_store`, given that of a log which this one `only_continues`."""
+    if len(new := log[len(store) :]) == 0:
+        return store
+    added = log.feedback.store_columns(new.columns)
+    if new.time is None:
+        added['time'] = np.arange(len(store), len(log))
+    elif new.time.dtype.kind == 'f':
+        added['time'] = np.floor(new.time)
+    columns = {
+        name: extended(old, added[name]) if name in added else log.columns[name]
+        for name, old in store.columns.items()
+    }
+    return GrownStore(store, columns, len(log.user_ids))
 
 
 def floor_times(log: EventLog) -> EventLog:

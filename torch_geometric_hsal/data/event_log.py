@@ -11,6 +11,7 @@ from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import known_by_order, known_by_time
 from .properties import ROLES, joined
+from .room import extended
 from .seen_only import SeenOnly, split_seen_only
 from .tables import Table, as_frame, check_events, check_items
 from .words import Words
@@ -118,7 +119,8 @@ class EventLog:
             item_ids = _extend(item_ids, given['item'])
             listed = item_ids.find(given['item']).numpy()
             items = _update(items, _describe(given, listed, self.time is not None))
-        items = items.reindex(range(len(item_ids)))
+        if series is not None or len(items) < len(item_ids):
+            items = items.reindex(range(len(item_ids)))
         words = self.words and self.words.updated(items, listed)
         feedback = self.feedback.extended(rows)
         seen_only = self.seen_only.append(seen, feedback.predict, self.time is not None)
@@ -129,6 +131,17 @@ class EventLog:
         user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
         new = replace(log, columns=_columns(rows, user.numpy(), item.numpy(), feedback))
         return log._merge(new.oldest_first())
+
+    def only_continues(self, earlier: 'EventLog') -> bool:
+        """Whether the `append` that made it of `earlier` only added rows at the end."""
+        if self.items is not earlier.items:
+            return False
+        if self.time is None or earlier.time is None:
+            return True
+        end = earlier.time[-1]  # A new event follows the old ones of its time.
+        return self.time.dtype == earlier.time.dtype and bool(
+            self.time.searchsorted(end) == earlier.time.searchsorted(end)
+        )
 
     def following(self, earlier: 'EventLog') -> 'EventLog':
         """With the `seen_only` rows of an earlier log, but for users who are gone."""
@@ -149,8 +162,11 @@ class EventLog:
         columns = {}
         for name, old in self.columns.items():
             added = new.columns[name][fresh]
-            old = old.astype(np.result_type(old, added), copy=False)
-            columns[name] = np.insert(old, at, added)
+            if (at == len(self)).all():
+                columns[name] = extended(old, added)
+            else:
+                old = old.astype(np.result_type(old, added), copy=False)
+                columns[name] = np.insert(old, at, added)
         return replace(self, columns=columns)
 
 
@@ -211,7 +227,7 @@ def _extend(ids: IdMap, column: pd.Series) -> IdMap:
                 f'as numbers'
             )
     if new.dtype == ids.raw.dtype:
-        return IdMap(ids.raw.append(new))
+        return ids.extended(new)
     return IdMap(index_ids(ids.raw.tolist() + new.tolist()))
 
 

@@ -20,7 +20,8 @@ class Histories:
 
     Attributes:
         segment: The store whose slots `start` to `end - 1` are each history. That is
-            the one that was asked, or a small one that follows it.
+            the one that was asked, its part for these users, or a small one that
+            follows it.
         user: The users.
         start: Each history's first slot.
         end: The slot after its last.
@@ -69,12 +70,15 @@ class Histories:
         cls, store: EventStore, user: np.ndarray, limit: int, asked_at: float
     ) -> 'Histories':
         """The histories within the first `limit` events. The user -1 is a new one."""
-        index, size, is_known = store.index, len(user), user >= 0
+        size, is_known = len(user), user >= 0
         known, limits = user * is_known, np.array([limit]).repeat(size)
+        segment = store.of_users(user[is_known])
+        index = segment.index
         end = ends_below(index.user_ptr, index.row, known, limits * is_known)
         cutoff, time = store.last_below(limit)
         return cls(
-            *(store, np.where(is_known, user, store.num_users), index.user_ptr[known]),
+            segment,
+            *(np.where(is_known, user, store.num_users), index.user_ptr[known]),
             *(end, cutoff.repeat(size), limits, time.repeat(size)),
             np.array([asked_at], float).repeat(size),
         )
@@ -125,6 +129,7 @@ class Histories:
         columns['user'][:] = 0
         now = np.maximum(self.time, columns['time'][-1])
         segment = EventStore(columns, 1, store.catalogue, store.schema)
+        segment.follows = True
         segment.has_real_times = len(rows) > 0 or 'time' in events
         return replace(
             self,
@@ -179,6 +184,11 @@ class Histories:
         item = self.segment.index.item[self._slots()]
         row = np.arange(len(self)).repeat(self.end - self.start)
         return torch.from_numpy(row), torch.from_numpy(item).long()
+
+    def most_repeats(self) -> int:
+        """The most events that one history has with one item."""
+        row, item = (x.numpy() for x in self.pairs())
+        return int(np.unique(row << 32 | item, return_counts=True)[1].max(initial=0))
 
     def _slots(self) -> np.ndarray:
         return expand_ranges(self.start, self.end - self.start)

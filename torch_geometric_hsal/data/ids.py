@@ -1,3 +1,4 @@
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,20 @@ class IdMap:
         if not self.raw.is_unique:
             twice = self.raw[self.raw.duplicated()].tolist()[0]
             raise ValueError(f'The id {twice!r} is listed twice')
+        # Hashing all ids anew would be the cost of each new one, so those stay apart.
+        self._first, self._later = self.raw, self.raw[:0]
+
+    def extended(self, new: pd.Index) -> 'IdMap':
+        """With further ids, which are distinct, unknown and of the same dtype.
+
+        :meta private:
+        """
+        raw = self.raw.append(new)
+        if len(raw) > len(self._first) * 65 // 64:
+            return IdMap(raw)
+        ids = copy.copy(self)
+        ids.raw, ids._later = raw, raw[len(self._first) :]
+        return ids
 
     def find(self, raw: Any) -> Tensor:
         """The index of each raw id, or -1 where it is unknown."""
@@ -41,16 +56,11 @@ class IdMap:
 
         :meta private:
         """
-        known = self.raw
-        if len(raw) <= _FEW:
-            values = raw if isinstance(raw, list) else raw.tolist()
-            kind = _plain_type(values)
-            if (kind is str and isinstance(known.dtype, pd.StringDtype)) or (
-                kind is int and known.dtype == np.int64
-            ):
-                return np.array([_place(known, x) for x in values], np.int64)
-        raw = index_ids(raw) if isinstance(raw, list) else raw
-        return known.get_indexer(raw).astype(np.int64)
+        place = _places(self._first, raw)
+        if len(self._later) and (place < 0).any():
+            later = _places(self._later, raw)
+            place = np.where(later < 0, place, len(self._first) + later)
+        return place
 
     def to_index(self, raw: Any) -> Tensor:
         """The index of each raw id. An unknown one raises `KeyError`."""
@@ -124,6 +134,18 @@ def _plain_type(values: list[Any]) -> type | None:
     ):
         return int
     return None
+
+
+def _places(known: pd.Index, raw: pd.Index | list[Any]) -> np.ndarray:
+    if len(raw) <= _FEW:
+        values = raw if isinstance(raw, list) else raw.tolist()
+        kind = _plain_type(values)
+        if (kind is str and isinstance(known.dtype, pd.StringDtype)) or (
+            kind is int and known.dtype == np.int64
+        ):
+            return np.array([_place(known, x) for x in values], np.int64)
+    raw = index_ids(raw) if isinstance(raw, list) else raw
+    return known.get_indexer(raw).astype(np.int64)
 
 
 def _place(known: pd.Index, raw: Any) -> Any:

@@ -40,7 +40,9 @@ class EventIndex(NamedTuple):
         row = _scattered(rows, slot)
         return cls(
             user_ptr,
-            np.repeat(np.arange(num_users, dtype=np.int32), np.diff(user_ptr)),
+            user[row].astype(np.int32, copy=False)
+            if len(rows) < num_users
+            else np.repeat(np.arange(num_users, dtype=np.int32), np.diff(user_ptr)),
             item[row],
             row,
             item_ptr,
@@ -84,20 +86,30 @@ def ends_below(
     return end
 
 
-@kernel
 def _counting_sort(
     rows: np.ndarray, node: np.ndarray, num_nodes: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each node's stretch begins, and each row's place, in a stable sort."""
-    count = np.zeros(num_nodes + 1, np.int64)
-    for row in rows:
-        count[node[row] + 1] += 1
-    ptr = count.cumsum()
-    free, place = ptr.copy(), np.empty(len(rows), np.int32)
-    for k, row in enumerate(rows):
-        place[k] = free[node[row]]
-        free[node[row]] += 1
-    return ptr, place
+    ptr, place = np.zeros(num_nodes + 2, np.int64), np.empty(len(rows), np.int32)
+    _place_rows(rows, node, ptr, place)
+    return ptr[:-1], place
+
+
+@bare_kernel
+def _place_rows(
+    rows: np.ndarray, node: np.ndarray, ptr: np.ndarray, place: np.ndarray
+) -> None:
+    """`ptr[n + 1]` moves from the start of node `n` to its end."""
+    for k in range(len(rows)):
+        place[k] = node[rows[k]]
+        ptr[place[k] + 2] += 1
+    total = 0
+    for n in range(len(ptr)):
+        ptr[n] = total = total + ptr[n]
+    for k in range(len(rows)):
+        free = place[k] + 1
+        place[k] = ptr[free]
+        ptr[free] += 1
 
 
 def _scattered(values: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ def known_by_time(old: Columns, new: Columns) -> np.ndarray:
     Where both have a kind, it must be the same too.
     """
     start = old['time'].searchsorted(new['time'][0])
+    if start == len(old['time']):
+        return np.zeros(len(new['time']), bool)
     near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
     pairs = np.append(_pairs({k: x[near] for k, x in old.items()}), _pairs(new))
     times = np.append(old['time'][near], new['time'])

@@ -1,11 +1,15 @@
 """The one copy of the events that samplers, baselines and the recommender read."""
 
+import copy
+from functools import cached_property
+
 import numpy as np
 
 from .catalogue import Catalogue
 from .feedback import KIND, LIKING, PREDICTED, UNRATED
 from .index import EventIndex
 from .schema import Schema
+from .split_index import SplitIndex
 
 #: A cutoff that every event lies before.
 END = 2**62
@@ -36,6 +40,15 @@ class EventStore:
         num_items: The number of items.
     """
 
+    #: Whether it is a segment, whose events follow those of another store.
+    #:
+    #: :meta private:
+    follows = False
+    #: Whether its times are not made up.
+    #:
+    #: :meta private:
+    has_real_times = True
+
     def __init__(
         self,
         columns: dict[str, np.ndarray],
@@ -43,6 +56,7 @@ class EventStore:
         catalogue: Catalogue,
         schema: Schema,
         content: dict[str, np.ndarray] | None = None,
+        indexed_rows: np.ndarray | None = None,
     ) -> None:
         self.content = content or {}
         self.columns = columns
@@ -50,14 +64,15 @@ class EventStore:
         self.schema = schema
         self.num_users = num_users
         self.num_items = len(catalogue.series)
-        rows = np.arange(len(self), dtype=np.int32)
+        rows = indexed_rows
+        if rows is None:
+            rows = np.arange(len(self), dtype=np.int32)
         ends = (columns['user'], columns['item'], num_users, self.num_items)
         self.index = EventIndex.of(rows, *ends)
-        self.has_real_times = True
         # All that a user may learn from other users.
         self.public = self.index
         if 'private' in columns:
-            self.public = EventIndex.of(rows[~columns['private']], *ends)
+            self.public = EventIndex.of(rows[~columns['private'][rows]], *ends)
         # Each slot's item, or -1 where its event does not make the item a seen one.
         self.taken = self.index.item
         if PREDICTED in columns:
@@ -90,8 +105,74 @@ class EventStore:
             if name in self.columns:
                 columns[name] = np.full(len(item), usual, self.columns[name].dtype)
         segment = EventStore(columns, 1, self.catalogue, self.schema)
-        segment.has_real_times = False
+        segment.follows, segment.has_real_times = True, False
         return segment
+
+    def hiding(self, private: np.ndarray) -> 'EventStore':
+        """The store in which nobody learns from the marked events of others.
+
+        :meta private:
+        """
+        store, rows = copy.copy(self), np.flatnonzero(~private).astype(np.int32)
+        ends = (self.columns['user'], self.columns['item'])
+        store.columns = self.columns | {'private': private}
+        store.public = EventIndex.of(rows, *ends, self.num_users, self.num_items)
+        vars(store).pop('first_row', None)
+        return store
+
+    # A request reads the index through the next six. With them, a `GrownStore` answers
+    # without indexing all of its events.
+
+    @cached_property
+    def first_row(self) -> np.ndarray:
+        """The row of each item's first public event, or one past all limits.
+
+        :meta private:
+        """
+        ptr, row = self.public.item_ptr, self.public.item_row
+        first = np.full(self.num_items, np.iinfo(row.dtype).max, row.dtype)
+        is_taken = ptr[:-1] < ptr[1:]
+        first[is_taken] = row[ptr[:-1][is_taken]]
+        return first
+
+    @property
+    def split_index(self) -> SplitIndex:
+        """That of the public events.
+
+        :meta private:
+        """
+        return SplitIndex.without_tail(self.public, self.columns['user'])
+
+    @property
+    def has_tail(self) -> bool:
+        """Whether some events are in no index yet.
+
+        :meta private:
+        """
+        return False
+
+    def of_users(self, user: np.ndarray) -> 'EventStore':
+        """A store of the same columns, whose index has at least these users' events.
+
+        :meta private:
+        """
+        return self
+
+    def public_below(self, limit: int) -> EventIndex:
+        """An index with at least the public events below `limit`.
+
+        :meta private:
+        """
+        return self.public
+
+    def public_near(
+        self, item: np.ndarray, limit: np.ndarray, count: int, reach: int
+    ) -> EventIndex:
+        """An index with at least the public events of `SplitIndex.rows_near`.
+
+        :meta private:
+        """
+        return self.public
 
     @property
     def last_ordinal(self) -> int:

@@ -199,7 +199,7 @@ class Recommender:
             self.training = training
             if not warm_start:
                 self._first_version = model_file.VERSION
-            self._serve(network, log)
+            self._serve(Snapshot(network, log))
         if path is not None and self.is_main_process and not keep_checkpoint:
             path.unlink(missing_ok=True)
         return self
@@ -415,7 +415,7 @@ class Recommender:
         with self._writing:
             log = self._serving.log.append(events, series)
             warn_of_future_times(self._serving.log, log, events)
-            self._serve(self.network, log)
+            self._serve(self._serving.after_append(log))
         return self
 
     def forget(
@@ -439,7 +439,8 @@ class Recommender:
             on_unknown: Whether an unknown user raises `KeyError`, warns or passes.
         """
         with self._writing:
-            self._serve(*forgotten(self._serving, users, before, after, on_unknown))
+            left = forgotten(self._serving, users, before, after, on_unknown)
+            self._serve(Snapshot(*left))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -466,7 +467,7 @@ class Recommender:
             x for x in saved.network.sources if type(x) not in BUILT_IN
         )
         loaded._first_version = saved.first_version
-        loaded._serve(saved.network, saved.log)
+        loaded._serve(Snapshot(saved.network, saved.log))
         if not loaded._serving.is_finite:
             warnings.warn(
                 f'{path}: {NOT_FINITE}. Its log is whole, but it cannot recommend',
@@ -492,8 +493,7 @@ class Recommender:
             scorer = self._scorer = Scorer(network, store)
         return scorer
 
-    def _serve(self, network: Network, log: EventLog) -> None:
-        snapshot = Snapshot(network, log)
+    def _serve(self, snapshot: Snapshot) -> None:
         self._network, self._scorer, self._snapshot = snapshot.network, None, snapshot
 
     def _train(

@@ -1,3 +1,4 @@
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
@@ -38,6 +39,8 @@ class Scorer:
 
     #: How many other people must be behind what it proposes.
     min_support = 1
+    #: For `novelty`: the limit last asked about, and the items' excess at that.
+    last_excess: tuple[int, Tensor] | None = None
 
     def __init__(
         self, network: Network, data: Events, exclude_seen: bool | None = None
@@ -47,7 +50,6 @@ class Scorer:
         self.exclude_seen = (
             settings.exclude_seen if exclude_seen is None else exclude_seen
         )
-        self.sampler = _make_sampler(store, settings)
         self._trend = next((x for x in network.sources if isinstance(x, Trend)), None)
         self._last_trends: Trends | None = None
         self._direct: DirectNetwork | None = None
@@ -63,6 +65,19 @@ class Scorer:
                 sources=network.sources,
                 **settings.source_switches(),
             )
+
+    @cached_property
+    def sampler(self) -> EventSampler:
+        return _make_sampler(self.store, self.network.settings)
+
+    def on_grown(self, store: EventStore) -> 'Scorer':
+        """For a store with later events, keeping what those leave as it is."""
+        scorer = copy.copy(self)
+        vars(scorer).pop('sampler', None)
+        scorer.store = store
+        if self.candidates is not None:
+            scorer.candidates = self.candidates.on_grown(store)
+        return scorer
 
     def loader(self, targets: Targets, **options: Any) -> NextItemLoader:
         """Shuffled training batches."""

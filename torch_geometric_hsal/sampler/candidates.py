@@ -1,3 +1,4 @@
+import copy
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -7,10 +8,10 @@ from torch import Tensor
 
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
-from ..candidates.built_in import choose_sources, layout_of, offered_by
+from ..candidates.built_in import BUILT_IN, choose_sources, layout_of, offered_by
 from ..candidates.rows import Rows, Scratch
 from ..candidates.trend import Trend, pair_trend, pool_trend
-from ..data import Candidates, ItemPool, Targets
+from ..data import Candidates, EventStore, ItemPool, Targets
 from ..data.eligibility import block_seen_before, blocked_items
 from ..data.from_graph import Events, store_of, with_vectors
 from ..data.histories import Histories
@@ -114,7 +115,6 @@ class CandidateSampler:
             exclude_seen=exclude_seen,
             untaken=not switches['new_items'],
         )
-        self._is_taken = np.diff(store.public.item_ptr) > 0
         self._workspaces: Pool[dict[Hashable, Any]] = Pool()
         self._last_trend: tuple[list[list[int]], Tensor] | None = None
 
@@ -126,6 +126,22 @@ class CandidateSampler:
     @num_negatives.setter
     def num_negatives(self, value: int) -> None:
         self._negatives.num_negatives = value
+
+    def on_grown(self, store: EventStore) -> 'CandidateSampler':
+        """For a store with later events. Negatives keep their chances.
+
+        What the built-in sources have prepared or cached holds for that store too.
+
+        :meta private:
+        """
+        sampler = copy.copy(self)
+        sampler._negatives = copy.copy(self._negatives)
+        sampler.store = sampler._negatives.store = store
+        sampler._prepared = [
+            prepared if type(source) in BUILT_IN else source.prepare(store)
+            for source, prepared in zip(self.sources, self._prepared)
+        ]
+        return sampler
 
     def propose(self, targets: Targets | Histories, untaken: bool = True) -> Candidates:
         """The candidates of each target, with their features.
@@ -149,7 +165,9 @@ class CandidateSampler:
                 self._fill(histories[own], [x[own] for x in arrays], workspace)
 
         run_parts(task, count)
-        dropped = np.zeros(shape, bool) if untaken else ~self._is_taken[arrays[0]]
+        dropped = np.zeros(shape, bool)
+        if not untaken:
+            dropped = self.store.first_row[arrays[0]] >= len(self.store)
         if self.exclude_seen:
             start = histories.recent_start(self.history_memory)
             block_seen_before(histories, start, arrays[0], dropped)

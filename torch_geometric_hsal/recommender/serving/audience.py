@@ -61,7 +61,8 @@ class Audience(NamedTuple):
         """Checks and looks up the arguments of `recommend` that bear these names."""
         if users is not None and history is not None:
             raise ValueError("Give either 'users' or 'history', not both")
-        log, store, gap = snapshot.log, snapshot.store, snapshot.usual_gap
+        log, store = snapshot.log, snapshot.store
+        gap = 1 if history is None and recent is None else snapshot.usual_gap
         limit, asked_at = len(store), float(store.columns['time'][-1])
         if at is not None:
             at = check_time(at, log)

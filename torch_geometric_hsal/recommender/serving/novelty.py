@@ -1,7 +1,6 @@
 """Trades what everyone is offered for a user's own taste."""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,9 +21,6 @@ NUM_USERS, MAX_EVENTS = 256, 2**16
 #: Limits that agree in so many leading bits share their average user, as for trends.
 STEP_BITS = 8
 
-#: The limit that each scorer was last asked about, and the items' excess at that.
-_LAST: WeakKeyDictionary[Scorer, tuple[int, Tensor]] = WeakKeyDictionary()
-
 
 def discount_bestsellers(scorer: Scorer, scores: Scores, novelty: float) -> Scores:
     """Lowers the base logits, most for the average user's best.
@@ -40,7 +36,7 @@ def discount_bestsellers(scorer: Scorer, scores: Scores, novelty: float) -> Scor
 
 def _excess(scorer: Scorer, limit: int) -> Tensor:
     """`log(1 + p / p0)`: for the average user, where the last bestseller has `p0`."""
-    if (last := _LAST.get(scorer)) is not None and last[0] == limit:
+    if (last := scorer.last_excess) is not None and last[0] == limit:
         return last[1]
     store = scorer.store
     latest = store.columns['user'][:limit][::-1][:MAX_EVENTS]
@@ -51,5 +47,5 @@ def _excess(scorer: Scorer, limit: int) -> Tensor:
     logits = scorer.mean_base_logits(Histories.find(store, user, cutoff))
     place = min(NUM_BESTSELLERS, len(logits) // 10 + 1)
     excess = softplus(logits - logits.topk(place).values[-1])
-    _LAST[scorer] = limit, excess
+    scorer.last_excess = limit, excess
     return excess

@@ -1,20 +1,16 @@
 """How often items were taken: all there is to go by without a history."""
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ...data import EventStore
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
-from ...data.index import ends_below
 
 
 def count_events(store: EventStore, limit: int) -> Tensor:
     """Each item's number of events below `limit`, as floats."""
-    ptr, item = store.public.item_ptr, np.arange(store.num_items)
-    end = ends_below(ptr, store.public.item_row, item, np.full(len(item), limit))
-    return torch.from_numpy(end - ptr[:-1]).float()
+    return torch.from_numpy(store.split_index.count_items(limit)).float()
 
 
 def popularity(store: EventStore, histories: Histories) -> Tensor:

@@ -94,16 +94,14 @@ def _word(
     order = (-weight).argsort(axis=1, kind='stable')
     ranked = np.where(weight > 0, last, -1)[line[:, None], order]
     ranked[is_withheld] = -1
-    pairs = (listed.store.public, listed.user, listed.item)
+    pairs = (listed.store, listed.user, listed.item)
     least = max(MIN_PEOPLE, listed.min_support)
     found = first_with_people(*pairs, ranked, listed.limit, least)
     named = (line, order[line, found])
     is_cause = (found >= 0) & (is_anchor[named] | (named[1] == 0))
 
     least = max(MIN_POPULAR, listed.min_support)
-    people = count_users(
-        listed.store.public, listed.item, listed.user, listed.limit, least
-    )
+    people = count_users(listed.store, listed.item, listed.user, listed.limit, least)
     is_popular = (people == least) & (influence.lately >= least) & (listed.kind == '')
     is_trend = is_popular & (by_trend > influence.by_history) & ~is_cause
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)

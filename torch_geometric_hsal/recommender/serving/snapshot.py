@@ -4,12 +4,15 @@ from functools import cached_property
 import numpy as np
 from torch_geometric.data import HeteroData
 
+from ...candidates.windows import round_down
 from ...data import EventStore, IdMaps
-from ...data.build import floor_times, ids_of, to_graph, to_store
+from ...data.build import floor_times, grow_store, ids_of, to_graph, to_store
 from ...data.content import CONTENT_ATTRS, content_arrays
 from ...data.event_log import EventLog
 from ...data.feedback import KIND, LIKING, PREDICTED
 from ...data.from_graph import link_store
+from ...data.grown_store import GrownStore
+from ...data.index import ends_below
 from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
@@ -18,14 +21,18 @@ from .support import SupportedScorer
 
 #: A scorer for a `min_support` may hold copies of the index and of the weights.
 MAX_SCORERS = 4
+#: At most this share of the events is kept apart from the index.
+MAX_TAIL = 1 / 64
+#: Logs whose lengths agree in so many leading bits share their usual gap.
+STEP_BITS = 8
 
 
 class Snapshot:
     """A network and the log that it recommends from, which runs oldest first.
 
     Neither ever changes: a request reads one snapshot from start to end, and a writer
-    makes the next. All else is derived when first needed, so that a row of appends
-    pays for it once.
+    makes the next. All else is derived when first needed, or is handed on from the
+    snapshot before.
     """
 
     def __init__(self, network: Network, log: EventLog) -> None:
@@ -34,6 +41,27 @@ class Snapshot:
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
         self._scorers: dict[tuple[int, ...], Scorer] = {}
+
+    def after_append(self, log: EventLog) -> 'Snapshot':
+        """The next snapshot. A few later events leave it all that has been derived."""
+        new = Snapshot(self.network, log)
+        if (
+            'store' not in vars(self)
+            or self.network.settings.graph != 'timeline'
+            or not log.only_continues(self.log)
+            or len(log) - self.store.split_index.tail_start > MAX_TAIL * len(log)
+        ):
+            return new
+        new.store = grow_store(self.store, log)
+        new.is_finite, new.items = self.is_finite, self.items
+        if 'usual_gap' in vars(self) and _step(len(log)) == _step(len(self.log)):
+            new.usual_gap = self.usual_gap
+        new._scorers = {
+            key: scorer.on_grown(new.store)
+            for key, scorer in self._scorers.items()
+            if scorer.min_support == 1
+        }
+        return new
 
     @cached_property
     def is_finite(self) -> bool:
@@ -55,7 +83,7 @@ class Snapshot:
         for attrs in data.stores:
             for key in (*CONTENT_ATTRS, LIKING, KIND):
                 attrs.pop(key, None)
-        store = copy.copy(self.store)
+        store = copy.copy(self._plain_store)
         store.content = {}
         store.columns = {
             k: x for k, x in store.columns.items() if k not in (LIKING, KIND)
@@ -79,9 +107,12 @@ class Snapshot:
         """
         if not self.network.settings.time_gaps:
             return 1
-        index, time = self.store.index, self.store.columns['time']
-        slot = np.arange(1, len(self.store), max(len(self.store) // 10_000, 1))
-        slot = slot[index.user[slot] == index.user[slot - 1]]
+        limit, columns = _step(len(self.store)), self.store.columns
+        index, time = self.store.public_below(limit), columns['time']
+        row = np.arange(0, limit, max(limit // 10_000, 1))
+        user = columns['user'][row].astype(np.int64)
+        slot = ends_below(index.user_ptr, index.row, user, row)
+        slot = slot[slot > index.user_ptr[user]]
         gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
         return int(gaps[len(gaps) // 2]) if len(gaps) else 1
 
@@ -107,10 +138,18 @@ class Snapshot:
             (exclude_seen,) if min_support == 1 else (exclude_seen, min_support, limit)
         )
         if (scorer := self._scorers.get(key)) is None:
-            shared = (self.network, self.store, exclude_seen)
+            shared = (self.network, self._plain_store, exclude_seen)
             if min_support == 1:
                 scorer = Scorer(*shared)
             else:
                 scorer = SupportedScorer(*shared, min_support, limit)
             self._scorers = dict([*self._scorers.items(), (key, scorer)][-MAX_SCORERS:])
         return scorer
+
+    @property
+    def _plain_store(self) -> EventStore:
+        return self.store.whole if isinstance(self.store, GrownStore) else self.store
+
+
+def _step(size: int) -> int:
+    return int(round_down(np.array(size - 1), STEP_BITS)) + 1

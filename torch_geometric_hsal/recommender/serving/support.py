@@ -1,6 +1,5 @@
 """Keeps out of the lists what fewer than `min_support` other people account for."""
 
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,6 @@ from ...candidates.people import Search, count_near, count_users
 from ...data import Candidates, EventStore, Targets
 from ...data.content import WORD, WORD_WEIGHT
 from ...data.histories import Histories
-from ...data.index import EventIndex
 from ...sampler import CandidateSampler
 from ..network import Network
 from ..scorer import Scorer
@@ -40,13 +38,11 @@ class SupportedScorer(Scorer):
         limit: int,
     ) -> None:
         item = np.arange(store.num_items)
-        people = count_users(
-            store.public, item, np.full_like(item, -1), limit, min_support
-        )
+        people = count_users(store, item, np.full_like(item, -1), limit, min_support)
         if not (is_common := people >= min_support).all():
             network = _with_only_common(network, store, is_common)
         if (is_rare := (people > 0) & ~is_common).any():
-            store = _with_private_items(store, is_rare)
+            store = store.hiding(is_rare[store.columns['item']])
         super().__init__(network, store, exclude_seen)
         self.min_support = min_support
 
@@ -110,13 +106,3 @@ def _with_only_common(
         network.words.centre_on(*(x[is_common] for x in words))
     network.start_anew(~is_common, words)
     return network
-
-
-def _with_private_items(store: EventStore, is_private: np.ndarray) -> EventStore:
-    """The store in which nobody learns from others' events with the marked items."""
-    user, item = store.columns['user'], store.columns['item']
-    store, private = copy.copy(store), is_private[item]
-    store.columns = store.columns | {'private': private}
-    rows = np.flatnonzero(~private).astype(np.int32)
-    store.public = EventIndex.of(rows, user, item, store.num_users, store.num_items)
-    return store
