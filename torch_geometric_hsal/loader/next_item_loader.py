@@ -36,7 +36,8 @@ class NextItemLoader(DataLoader):
         world_size: Their number. Each gets its own users, and all get the same number
             of batches, so `batch_size` counts the targets of all together.
         **kwargs: Further arguments of `torch.utils.data.DataLoader`. A `collate_fn`
-            is given each finished batch.
+            is given each finished batch. Without workers, a `generator` draws the
+            negatives as well as the order.
 
     Example:
         >>> from torch_geometric_hsal import SequelSampler, build_graph, leave_one_out
@@ -79,8 +80,10 @@ class NextItemLoader(DataLoader):
             kwargs.get('generator'),
         )
         kwargs.setdefault('collate_fn', _unchanged)
+        # Workers' copies of a generator would all draw the same.
+        generator = None if kwargs.get('num_workers') else kwargs.get('generator')
         super().__init__(
-            _Batches(data, sampler, targets, candidates, negatives),
+            _Batches(data, sampler, targets, candidates, negatives, generator),
             batch_size=None,
             sampler=runs,
             **kwargs,
@@ -113,16 +116,19 @@ class _Batches(Dataset):
     targets: Targets
     candidates: CandidateSampler | None
     negatives: NegativeSampler | None
+    generator: torch.Generator | None
 
     def __getitem__(self, input_id: Tensor) -> HeteroData:
         targets = self.targets[input_id]
         batch = make_batch(self.data, self.sampler, targets)
         batch[self.sampler.store.schema.user].input_id = input_id
+        # Left out if there is none, as a subclass of a sampler may take none.
+        generator = [] if self.generator is None else [self.generator]
         if self.candidates is not None:
             batch.candidates = self.candidates.propose(targets, untaken=False)
-            batch.negatives = self.candidates.negatives(targets)
+            batch.negatives = self.candidates.negatives(targets, *generator)
         elif self.negatives is not None:
-            batch.negatives = self.negatives.sample(targets)
+            batch.negatives = self.negatives.sample(targets, *generator)
         return batch
 
 

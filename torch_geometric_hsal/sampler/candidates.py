@@ -185,9 +185,11 @@ class CandidateSampler:
             trend, step = self._trends(item, self._trend.limits(self.store, histories))
         return ItemPool(item, torch.zeros(len(item)), blocked, trend, step)
 
-    def negatives(self, targets: Targets) -> ItemPool:
+    def negatives(
+        self, targets: Targets, generator: torch.Generator | None = None
+    ) -> ItemPool:
         """What :class:`.NegativeSampler` draws, with the items' trends."""
-        pool = self._negatives.sample(targets)
+        pool = self._negatives.sample(targets, generator)
         if self._trend is None:
             return pool
         limits = self._trend.limits(self.store, Histories.of(self.store, targets))

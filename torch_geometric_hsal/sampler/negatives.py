@@ -45,11 +45,14 @@ class NegativeSampler:
         self._probability = weight / weight.sum()
         self._cumulative = self._probability.cumsum(0)
 
-    def sample(self, targets: Targets) -> ItemPool:
+    def sample(
+        self, targets: Targets, generator: torch.Generator | None = None
+    ) -> ItemPool:
         """Distinct items for all targets at once. Their trends are zero."""
         if targets.item is None:
             raise ValueError('Negatives are drawn for targets that have their items')
-        histories, (item, log_q) = Histories.of(self.store, targets), self._draw()
+        histories = Histories.of(self.store, targets)
+        item, log_q = self._draw(generator)
         blocked = torch.from_numpy(
             blocked_items(histories, self.exclude_seen, item.numpy())
         )
@@ -63,12 +66,12 @@ class NegativeSampler:
             target_trend=torch.zeros(len(targets), NUM_TRENDS, dtype=torch.float32),
         )
 
-    def _draw(self) -> tuple[Tensor, Tensor]:
+    def _draw(self, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
         """Rising items, and the log of each one's chance to be among them."""
         size, num_items = self.num_negatives, self.store.num_items
         if num_items <= size:
             return torch.arange(num_items), torch.zeros(num_items)
-        lots = torch.rand(size, dtype=torch.float64)
+        lots = torch.rand(size, dtype=torch.float64, generator=generator)
         item = torch.searchsorted(self._cumulative, lots)
         item = item.clamp(max=num_items - 1).unique()
         item = item[self._is_drawn[item]]

@@ -24,6 +24,7 @@ from ..scores import ScoreOverflowError
 from .devices import loader_args, mean_over_processes
 from .divergence import DivergedError
 from .optimization import clip_gradients, make_optimizer, rate_factor
+from .prefetch import Prefetcher
 from .rows import with_own_rows
 
 METRIC = 'val_ndcg@10'
@@ -48,6 +49,7 @@ class Task(LightningModule):
         self.network = network.train()
         self.stage, self.val, self.num_workers = stage, val, num_workers
         self.scorer = Scorer(network, val.data)
+        self.prefetcher: Prefetcher | None = None
         self.num_batches = 0
         self.resumed_after = 0.0
         self.validating = 0.0
@@ -74,6 +76,9 @@ class Task(LightningModule):
             options['collate_fn'] = partial(
                 with_own_rows, schema=network.encoder.schema
             )
+        prefetches = device.type == 'cpu' and network.head and not self.num_workers
+        if prefetches:
+            options['generator'] = torch.Generator()
         scorer = self.scorer
         if self.stage.data is not self.val.data:
             scorer = Scorer(network, self.stage.data)
@@ -83,6 +88,7 @@ class Task(LightningModule):
             world_size=trainer.world_size,
             **options,
         )
+        self.prefetcher = Prefetcher(self.loader) if prefetches else None
         batches = limited(len(self.loader), trainer.limit_train_batches)
         steps = math.ceil(batches / trainer.accumulate_grad_batches)
         self.num_steps = steps * (network.settings.max_epochs or 1)
@@ -95,8 +101,13 @@ class Task(LightningModule):
                 network(batch).backward()
                 network.zero_grad()
 
-    def train_dataloader(self) -> DataLoader:
-        return self.loader
+    def close(self) -> None:
+        """Stops loading, however the training has ended."""
+        if self.prefetcher is not None:
+            self.prefetcher.close()
+
+    def train_dataloader(self) -> DataLoader | Prefetcher:
+        return self.prefetcher or self.loader
 
     def val_dataloader(self) -> DataLoader:
         return DataLoader(range(1))  # type: ignore[arg-type]

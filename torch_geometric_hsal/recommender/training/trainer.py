@@ -2,7 +2,7 @@ import logging
 import signal
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,7 +79,7 @@ def train(
         args['callbacks'].append(saver)
         args['plugins'] = [*as_list(args.get('plugins')), saver.io]
         resume_from = checkpoint if saver.can_resume() else None
-    with _quiet_lightning(), _honest_exits(), under_slurm(args) as args:
+    with _quiet_lightning(), _honest_exits(), closing(task), under_slurm(args) as args:
         trainer = Trainer(**args)
         check_strategy(trainer.strategy)
         check_precision(trainer)
