@@ -16,11 +16,11 @@ from .simd import (
     array,
     check_matrices,
     dot,
-    large_empty,
     load,
     matrix,
+    only_lanes,
+    positive_lanes,
     store,
-    where_positive,
     zero_row,
 )
 
@@ -62,37 +62,52 @@ def _plain_mlp(
 
 
 class _CandidateMLP(torch.autograd.Function):
+    """Of the hidden layer, it keeps only which channels are on: a bit for each.
+
+    With those fixed, the result is linear in `out_weight` and in the other weights. So
+    the kernel finds their gradients as if `out_weight` were 1, and all follow from that.
+    """
+
     @staticmethod
     def forward(ctx: Any, features: Tensor, extra: Tensor, *weights: Tensor) -> Tensor:
-        ctx.width = weights[0].size(1)
-        weights = tuple(pad(x, (0, -ctx.width % _STRIP)) for x in weights)
-        out = extra.new_zeros(extra.shape)
-        hidden = large_empty(extra.numel(), weights[0].size(1), dtype=extra.dtype)
+        padded = [pad(x, (0, -x.size(1) % _STRIP)) for x in weights]
+        out, slope = extra.new_zeros(extra.shape), extra.new_zeros(extra.shape)
+        shape = (len(extra), padded[0].size(1) // _STRIP, extra.size(1))
+        is_on = torch.empty(shape, dtype=torch.uint32)
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(features, extra, hidden, *weights[1:])
-        inputs = (array(features), array(extra), *map(_strips, weights))
-        outputs = (_strips(hidden), array(out))
+        ctx.save_for_backward(features, extra, is_on, slope, *weights)
+        inputs = (array(features), array(extra), *map(_strips, padded))
+        outputs = (array(is_on), array(slope), array(out))
         parts = count_parts(out.numel(), GRAIN)
-        run_parts(lambda part: _forward(*inputs, *outputs, part, parts), parts)
+
+        def task(part: int) -> None:
+            spare = _strips(extra.new_empty(extra.size(1), _STRIP))
+            _forward(*inputs, *outputs, spare, part, parts)
+
+        run_parts(task, parts)
         return out
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
         if grad is None:
             return (None,) * 5
-        features, extra, hidden, *weights = ctx.saved_tensors
-        grad_extra = extra.new_zeros(extra.shape)
-        grad_bias = extra.new_empty(len(extra), hidden.size(1))
-        inputs = (array(features), array(extra), *map(_strips, (hidden, *weights)))
-        grads = (array(grad), array(grad_extra), _strips(grad_bias))
+        features, extra, is_on, slope, bias, weight, out_weight = ctx.saved_tensors
+        of_bias = bias.new_empty(len(bias), is_on.size(1) * _STRIP)
+        ones = _strips(bias.new_ones(_STRIP))
+        inputs = (*map(array, (features, extra, is_on, grad)), ones, _strips(of_bias))
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
-            spare = extra.new_empty(extra.size(1), _STRIP)
-            _backward(*inputs, *grads, *map(_strips, (*totals, spare)), part, parts)
+            spare = _strips(extra.new_empty(extra.size(1), _STRIP))
+            _backward(*inputs, _strips(totals[0]), spare, part, parts)
 
-        padded = (grad_bias, *sum_parts(task, weights, parts))
-        return None, grad_extra, *(x[:, : ctx.width] for x in padded)
+        like = weight.new_empty(len(weight), of_bias.size(1))
+        of_bias, of_weight = (
+            x[:, : bias.size(1)] for x in (of_bias, *sum_parts(task, [like], parts))
+        )
+        of_out = (of_bias * bias).sum(dim=0) + (of_weight * weight).sum(dim=0)
+        scaled = (of_bias * out_weight, of_weight * out_weight)
+        return None, grad * slope, *scaled, of_out.view(1, -1)
 
 
 def _strips(x: Tensor) -> Matrix:
@@ -107,66 +122,60 @@ def _forward(
     bias: Matrix,
     weight: Matrix,
     out_weight: Matrix,
-    hidden: Matrix,
+    is_on: np.ndarray,
+    slope: np.ndarray,
     out: np.ndarray,
+    hidden: Matrix,
     part: int,
     parts: int,
 ) -> None:
+    """Adds to `out`, and to `slope`, its derivative by `extra`."""
     size, count, last = features.shape
     n = len(out_weight[0])
     for t in range(size * part // parts, size * (part + 1) // parts):
         for s in range(n):
-            first = t * count * n + s
-            _multiply(features[t], weight, s, n, hidden, first, load(bias, t * n + s))
+            _multiply(features[t], weight, s, n, hidden, load(bias, t * n + s))
             of_extra, to_out = load(weight, last * n + s), load(out_weight, s)
             for k in range(count):
-                row = load(hidden, first + k * n) + extra[t, k] * of_extra
-                row = where_positive(row, row)
-                store(hidden, first + k * n, row)
-                out[t, k] += dot(row, to_out)
+                row = load(hidden, k) + extra[t, k] * of_extra
+                is_on[t, s, k] = lanes = positive_lanes(row)
+                out[t, k] += dot(only_lanes(lanes, row), to_out)
+                slope[t, k] += dot(only_lanes(lanes, of_extra), to_out)
 
 
 @bare_kernel
 def _backward(
     features: np.ndarray,
     extra: np.ndarray,
-    hidden: Matrix,
-    weight: Matrix,
-    out_weight: Matrix,
+    is_on: np.ndarray,
     grad: np.ndarray,
-    grad_extra: np.ndarray,
+    ones: Matrix,
     grad_bias: Matrix,
     grad_weight: Matrix,
-    grad_out_weight: Matrix,
     grad_hidden: Matrix,
     part: int,
     parts: int,
 ) -> None:
     size, count, last = features.shape
-    n = len(out_weight[0])
+    n = is_on.shape[1]
     for t in range(size * part // parts, size * (part + 1) // parts):
         for s in range(n):
-            of_extra, to_out = load(weight, last * n + s), load(out_weight, s)
-            for_bias = for_extra = for_out = zero_row(hidden)
+            for_bias = for_extra = zero_row(ones)
             for k in range(count):
-                row = load(hidden, (t * count + k) * n + s)
-                for_out += grad[t, k] * row
-                row = grad[t, k] * where_positive(row, to_out)
+                row = only_lanes(is_on[t, s, k], grad[t, k] * load(ones, 0))
                 store(grad_hidden, k, row)
-                grad_extra[t, k] += dot(row, of_extra)
                 for_bias += row
                 for_extra += extra[t, k] * row
             store(grad_bias, t * n + s, for_bias)
             add_to(grad_weight, last * n + s, for_extra)
-            add_to(grad_out_weight, s, for_out)
             _add_outer_products(features[t], grad_hidden, grad_weight, s, n)
 
 
 @inner_kernel
 def _multiply(
-    x: np.ndarray, weight: Matrix, s: int, n: int, out: Matrix, first: int, start: Any
+    x: np.ndarray, weight: Matrix, s: int, n: int, out: Matrix, start: Any
 ) -> None:
-    """`start + x @ weight` for strip `s`, as every `n`th row of `out` from `first`."""
+    """Writes `start + x @ weight` for strip `s`."""
     last = len(x) - 1
     for i in range(0, len(x), 4):
         # Past the end, the last row is computed again.
@@ -178,10 +187,10 @@ def _multiply(
             b += x[np.uint64(j), f] * row
             c += x[np.uint64(k), f] * row
             d += x[np.uint64(m), f] * row
-        store(out, first + i * n, a)
-        store(out, first + j * n, b)
-        store(out, first + k * n, c)
-        store(out, first + m * n, d)
+        store(out, i, a)
+        store(out, j, b)
+        store(out, k, c)
+        store(out, m, d)
 
 
 @inner_kernel

@@ -173,6 +173,33 @@ def where_positive(_: Any, test: Any, row: Any) -> Any:
 
 
 @intrinsic
+def positive_lanes(_: Any, row: Any) -> Any:
+    """A bit for each lane of a row of 16 or 32, set where it is above zero or NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ((piece,),) = _pieces(builder, *args)
+        test = builder.fcmp_unordered('>', piece, ir.Constant(piece.type, None))
+        bits = builder.bitcast(test, ir.IntType(row.width))
+        return builder.zext(bits, ir.IntType(32))
+
+    return types.uint32(row), emit
+
+
+@intrinsic
+def only_lanes(_: Any, bits: Any, row: Any) -> Any:
+    """`row` in the lanes that `positive_lanes` has marked, and zero elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ((piece,),) = _pieces(builder, args[1])
+        bits = builder.trunc(args[0], ir.IntType(row.width))
+        test = builder.bitcast(bits, ir.VectorType(ir.IntType(1), row.width))
+        zero = ir.Constant(piece.type, None)
+        return _join(builder, [builder.select(test, piece, zero)])
+
+    return row(types.uint32, row), emit
+
+
+@intrinsic
 def prefetch(_: Any, values: Any, index: Any) -> Any:
     """Starts to bring `values[index]` into the cache. It need not exist."""
 
