@@ -162,3 +162,11 @@ def test_every_kernel_of_the_package_can_be_stored():
     assert stored
     assert [x for x in stored if fingerprint(x) is None] == []
     assert fingerprint(object()) is None
+
+
+def test_only_a_run_that_compiles_says_so_and_only_once(folder, caplog):
+    for expected in (1, 0):
+        cache._announce_compiling.cache_clear()
+        caplog.clear()
+        new_run().double(1), new_run().double(0.5)
+        assert caplog.text.count('Compiling kernels') == expected

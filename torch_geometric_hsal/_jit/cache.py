@@ -6,8 +6,10 @@ has an index that two processes can overwrite for each other.
 """
 
 import contextlib
+import functools
 import hashlib
 import inspect
+import logging
 import os
 import pickle
 import uuid
@@ -32,12 +34,14 @@ class KernelCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
         """The stored compilation, or `None` if no folder has an intact one."""
         context.refresh()
-        for path in self._paths(signature, context.codegen()):
+        for path in (paths := self._paths(signature, context.codegen())):
             with contextlib.suppress(OSError):
                 stored = path.read_bytes()
                 checksum, payload = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
                 if hashlib.sha256(payload).digest() == checksum:
                     return CompileResult._rebuild(context, *pickle.loads(payload))
+        if paths:
+            _announce_compiling()
         return None
 
     def save_overload(self, signature: Any, result: CompileResult) -> None:
@@ -67,6 +71,14 @@ class KernelCache(caching.NullCache):
         if config.CACHE_DIR:
             locators.insert(0, caching.UserProvidedCacheLocator)
         return [Path(x(function, source).get_cache_path(), name) for x in locators]
+
+
+@functools.cache
+def _announce_compiling() -> None:
+    # Only from this level up is a message shown where logging is not set up.
+    logging.getLogger('torch_geometric_hsal').warning(
+        'Compiling kernels for this machine; later runs will find them ready'
+    )
 
 
 def _write_whole(path: Path, content: bytes) -> None:

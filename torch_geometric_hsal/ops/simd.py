@@ -6,6 +6,7 @@ vector registers, and has `+`, `*` and `dot`. The price is one compilation a wid
 """
 
 import operator
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -14,7 +15,13 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_model,
+    type_callable,
+)
 from torch import Tensor
 
 #: An array, and the `width_tag` of its rows.
@@ -143,17 +150,12 @@ def dot(_: Any, one: Any, other: Any) -> Any:
     """The inner product of two rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        element = context.get_value_type(one.dtype)
-        total = element(0)
-        for pair in _pieces(builder, *args):
-            product = builder.fmul(*pair, flags=_FAST)
-            add_lanes = cgutils.get_or_insert_function(
-                builder.module,
-                ir.FunctionType(element, [element, product.type]),
-                f'llvm.vector.reduce.fadd.v{product.type.count}f{one.dtype.bitwidth}',
-            )
-            total = builder.call(add_lanes, [total, product], fastmath=_FAST)
-        return total
+        # Adding across lanes is slow, so all pieces share one descent.
+        total, *rest = (builder.fmul(*x, flags=_FAST) for x in _pieces(builder, *args))
+        for product in rest:
+            total = _fold(builder, total, product.type.count)
+            total = builder.fadd(total, product, flags=_FAST)
+        return builder.extract_element(_fold(builder, total, 1), cgutils.int32_t(0))
 
     return one.dtype(one, one), emit
 
@@ -217,47 +219,53 @@ def prefetch(_: Any, values: Any, index: Any) -> Any:
     return types.void(values, types.intp), emit
 
 
-@intrinsic
-def _plus(_: Any, one: Any, other: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pairs = _pieces(builder, *args)
-        return _join(builder, [builder.fadd(*pair, flags=_FAST) for pair in pairs])
-
-    return one(one, one), emit
+# Operators that are written in Python would each be compiled as a kernel of their own.
+@type_callable(operator.add)
+@type_callable(operator.iadd)
+def _type_sum(_: Any) -> Any:
+    return lambda one, other: one if isinstance(one, Row) and one == other else None
 
 
-@intrinsic
-def _times(_: Any, factor: Any, row: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def spread(piece: Any) -> Any:
-            first = builder.insert_element(piece, args[0], ir.IntType(32)(0))
-            lanes = ir.Constant(ir.VectorType(ir.IntType(32), piece.type.count), None)
-            return builder.shuffle_vector(first, first, lanes)
-
-        if isinstance(factor, Row):
-            pairs = _pieces(builder, *args)
-        else:
-            pairs = [(spread(piece), piece) for (piece,) in _pieces(builder, args[1])]
-        return _join(builder, [builder.fmul(*pair, flags=_FAST) for pair in pairs])
-
-    return row(row if isinstance(factor, Row) else row.dtype, row), emit
+@type_callable(operator.mul)
+def _type_product(_: Any) -> Any:
+    return lambda factor, row: row if isinstance(row, Row) else None
 
 
-@overload(operator.add)
-@overload(operator.iadd)
-def _overload_add(one: Any, other: Any) -> Any:
-    def add(one: Any, other: Any) -> Any:
-        return _plus(one, other)
-
-    return add if isinstance(other, Row) else None
+@lower_builtin(operator.add, Row, Row)
+@lower_builtin(operator.iadd, Row, Row)
+def _add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pairs = _pieces(builder, *args)
+    return _join(builder, [builder.fadd(*pair, flags=_FAST) for pair in pairs])
 
 
-@overload(operator.mul)
-def _overload_mul(one: Any, other: Any) -> Any:
-    def multiply(one: Any, other: Any) -> Any:
-        return _times(one, other)
+@lower_builtin(operator.mul, Row, Row)
+def _multiply(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pairs = _pieces(builder, *args)
+    return _join(builder, [builder.fmul(*pair, flags=_FAST) for pair in pairs])
 
-    return multiply if isinstance(other, Row) else None
+
+@lower_builtin(operator.mul, types.Number, Row)
+def _scale(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    factor = context.cast(builder, args[0], signature.args[0], signature.args[1].dtype)
+    products = []
+    for (piece,) in _pieces(builder, args[1]):
+        first = builder.insert_element(piece, factor, cgutils.int32_t(0))
+        spread = _select(builder, first, [0] * piece.type.count)
+        products.append(builder.fmul(spread, piece, flags=_FAST))
+    return _join(builder, products)
+
+
+def _select(builder: Any, piece: Any, lanes: Sequence[int]) -> Any:
+    kind = ir.VectorType(cgutils.int32_t, len(lanes))
+    return builder.shuffle_vector(piece, piece, ir.Constant(kind, list(lanes)))
+
+
+def _fold(builder: Any, piece: Any, length: int) -> Any:
+    """Adds the halves of a vector until it has `length` lanes."""
+    while (count := piece.type.count) > length:
+        halves = (range(count // 2), range(count // 2, count))
+        piece = builder.fadd(*(_select(builder, piece, x) for x in halves), flags=_FAST)
+    return piece
 
 
 def _row_of(rows: Any) -> Row:
