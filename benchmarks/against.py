@@ -1,12 +1,14 @@
 """Measures an earlier commit beside the working tree, in turns, on the same cores.
 
-    python benchmarks/against.py COMMIT --data FOLDER [--jobs training serving memory]
+    python benchmarks/against.py COMMIT --data FOLDER [--jobs JOB ...]
 
 In place of a commit, name a folder that holds the package. Only public names are used.
+The jobs that run whole commands take minutes a turn, and run only if they are named.
 """
 
 import argparse
 import gc
+import inspect
 import multiprocessing
 import os
 import statistics
@@ -16,21 +18,26 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).parents[1]
-Figures = dict[str, float]
+import whole_commands
+from whole_commands import Figures
+
+ROOT = Path(__file__).resolve().parents[1]
 
 
 @cache
 def _split(folder: Path) -> Any:
-    from real_data import load
+    from torch_geometric_hsal import build_graph, leave_one_out, read_events, read_items
 
-    from torch_geometric_hsal import leave_one_out
-
-    return leave_one_out(load(folder, 'goodbooks'))
+    events, items = (folder / 'goodbooks' / x for x in ('ratings.csv', 'books.csv'))
+    # Where a commit can use ratings and words, it pays for them.
+    is_rich = 'content' in inspect.signature(build_graph).parameters
+    events = read_events(events, **({'include': ['rating']} if is_rich else {}))
+    options = {'content': True, 'feedback': True} if is_rich else {}
+    return leave_one_out(build_graph(events, read_items(items), **options)[0])
 
 
 def training(folder: Path, _: Path) -> Figures:
@@ -39,7 +46,7 @@ def training(folder: Path, _: Path) -> Figures:
 
     split, figures = _split(folder), {}
     split = split._replace(val=split.val._replace(targets=split.val.targets[:0]))
-    for preset, steps in [('timeline', 20), ('paper', 12)]:
+    for preset, steps in [('timeline', 60), ('paper', 60)]:
         model = Recommender(preset, progress=False).fit_split(split, max_steps=steps)
         figures[f'a target of {preset}, µs'] = 1e6 / model.training.targets_per_second
     return figures
@@ -104,6 +111,11 @@ def memory(_: Path, scratch: Path) -> Figures:
 
 
 JOBS = {job.__name__: job for job in (training, serving, memory)}
+COMMANDS = {
+    **{x: partial(whole_commands.fit, name=x) for x in whole_commands.FILES},
+    'compiling': whole_commands.compiling,
+    'tests': whole_commands.tests,
+}
 
 
 def _worker(tree: Path) -> ProcessPoolExecutor:
@@ -119,7 +131,7 @@ def _import_from(tree: Path) -> None:
 def _checkout(commit: str) -> Path:
     """The commit's package, in a folder that is kept for its compiled kernels."""
     if Path(commit).is_dir():
-        return Path(commit)
+        return Path(commit).resolve()
     git = ['git', '-C', str(ROOT)]
     name = subprocess.check_output([*git, 'rev-parse', commit], text=True).strip()
     tree = ROOT / 'build' / 'commits' / name
@@ -130,33 +142,43 @@ def _checkout(commit: str) -> Path:
     return tree
 
 
+def _report(turns: list[list[Figures]]) -> None:
+    for figure in turns[0][0]:
+        pairs = [(one[figure], other[figure]) for one, other in turns]
+        old, new = map(statistics.median, zip(*pairs))
+        ratio = statistics.median(b / a for a, b in pairs)
+        print(f'{figure:<28}{old:10.1f}{new:10.1f}{ratio:14.2f}', flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument('commit')
     parser.add_argument('--data', type=Path, default=os.getenv('HSAL_DATA'))
-    parser.add_argument('--jobs', nargs='+', choices=JOBS, default=list(JOBS))
+    parser.add_argument('--jobs', nargs='+', choices=JOBS | COMMANDS, default=list(JOBS))
     parser.add_argument('--turns', type=int, default=5)
     args = parser.parse_args()
     trees = [_checkout(args.commit), ROOT]
 
     print(f'{"median":<28}{"before":>10}{"now":>10}{"now / before":>14}')
-    with tempfile.TemporaryDirectory() as name:
-        inputs = (args.data, Path(name))
-        if args.jobs != ['training']:  # Every later release opens the earlier's files.
+    with tempfile.TemporaryDirectory() as scratch:
+        inputs = (args.data, Path(scratch))
+        if {'serving', 'memory'} & {*args.jobs}:
+            # Every later release opens the earlier's files.
             with _worker(trees[0]) as worker:
                 worker.submit(_write_models, *inputs).result()
-        for job in map(JOBS.get, args.jobs):
+        for name in args.jobs:
+            if name in COMMANDS:
+                job = partial(COMMANDS[name], folder=args.data)
+                _report([list(map(job, trees)) for _ in range(args.turns)])
+                continue
+            job = JOBS[name]
             with _worker(trees[0]) as before, _worker(trees[1]) as now:
                 # The first turn warms up, except for memory, which needs a new process.
                 turns = [
                     [worker.submit(job, *inputs).result() for worker in (before, now)]
                     for _ in range(1 if job is memory else 1 + args.turns)
-                ][-args.turns :]
-            for figure in turns[0][0]:
-                pairs = [(one[figure], other[figure]) for one, other in turns]
-                old, new = map(statistics.median, zip(*pairs))
-                ratio = statistics.median(b / a for a, b in pairs)
-                print(f'{figure:<28}{old:10.1f}{new:10.1f}{ratio:14.2f}', flush=True)
+                ]
+            _report(turns[-args.turns :])
 
 
 if __name__ == '__main__':

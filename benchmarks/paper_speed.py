@@ -35,7 +35,7 @@ def encode(model: HSALGNN, batch: HeteroData, path: str) -> torch.Tensor:
 
 
 def measure(
-    folder: Path, path: str, seconds: float
+    folder: Path, path: str, least_steps: int, seconds: float
 ) -> tuple[float, list[float], float]:
     """Targets a second, the shares of a step's four parts, and the peak memory."""
     paper = PRESETS['paper']
@@ -65,7 +65,7 @@ def measure(
         return torch.tensor(clock, dtype=torch.float64).diff()
 
     step(), step()  # Compiles the kernels, and touches the memory.
-    steps = [step()]
+    steps = [step() for _ in range(least_steps)]
     while sum(steps).sum() < seconds:
         steps.append(step())
     total = sum(steps)
@@ -77,6 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_data_option(parser)
     parser.add_argument('--seconds', type=float, default=10, help='to time each path')
+    parser.add_argument('--steps', type=int, default=20, help='to time at least')
     args = parser.parse_args()
     print(f'{hardware()}, {torch.get_num_threads()} threads, torch {torch.__version__}')
     print(
@@ -85,7 +86,8 @@ def main() -> None:
     print('| --- ' * 5 + '|')
     speeds = []
     for path in PATHS:
-        speed, shares, peak = in_own_process(measure, args.data, path, args.seconds)
+        job = (args.data, path, args.steps, args.seconds)
+        speed, shares, peak = in_own_process(measure, *job)
         speeds.append(speed)
         parts = ', '.join(f'{share:.0%}' for share in shares)
         ratio = speed / speeds[0]
