@@ -154,7 +154,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument('commit')
     parser.add_argument('--data', type=Path, default=os.getenv('HSAL_DATA'))
-    parser.add_argument('--jobs', nargs='+', choices=JOBS | COMMANDS, default=list(JOBS))
+    parser.add_argument(
+        '--jobs', nargs='+', choices=JOBS | COMMANDS, default=list(JOBS)
+    )
     parser.add_argument('--turns', type=int, default=5)
     args = parser.parse_args()
     trees = [_checkout(args.commit), ROOT]

@@ -57,7 +57,7 @@ class KernelCompiler(compiler.Compiler):
 
 
 class InnerDispatcher(registry.CPUDispatcher):
-    """Takes constants and signed integers as `int64`, so that one compilation serves."""
+    """Takes constants and signed integers as `int64`, to be compiled only once."""
 
     def get_call_template(self, args: Any, keywords: Any) -> Any:
         args = map(types.unliteral, args)

@@ -166,7 +166,7 @@ def _add_most_alike(
             size += np.uint64(choice.weight[k] > 0)
     most = choice.most_new if only_new else choice.most
     most = min(most, rows.item.shape[1] - rows.size[t])
-    for k in range(keep_top(rows.listed, rows.weight, np.int64(size), most)):
+    for k in range(keep_top(rows.listed, rows.weight, int(size), most)):
         put(rows, t, rows.listed[k], choice.kind, -1)
 
 

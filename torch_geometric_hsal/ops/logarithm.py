@@ -25,4 +25,6 @@ def _log1p(x: np.ndarray) -> None:
         m = np.int32(bits - (exponent << 23)).view(np.float32)
         s = (m - _ONE) / (m + _ONE)
         z, (a, b, c, d) = s * s, _SERIES
-        x[k] = np.float32(np.int32(exponent)) * _LOG_2 + s * (a + z * (b + z * (c + z * d)))
+        x[k] = np.float32(np.int32(exponent)) * _LOG_2 + s * (
+            a + z * (b + z * (c + z * d))
+        )

@@ -65,7 +65,7 @@ class _CandidateMLP(torch.autograd.Function):
     """Of the hidden layer, it keeps only which channels are on: a bit for each.
 
     With those fixed, the result is linear in `out_weight` and in the other weights. So
-    the kernel finds their gradients as if `out_weight` were 1, and all follow from that.
+    the kernel finds their gradients as if `out_weight` were 1, and all follow from it.
     """
 
     @staticmethod
@@ -76,13 +76,13 @@ class _CandidateMLP(torch.autograd.Function):
         is_on = torch.empty(shape, dtype=torch.uint32)
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(features, extra, is_on, slope, *weights)
-        inputs = (array(features), array(extra), *map(_strips, padded))
-        outputs = (array(is_on), array(slope), array(out))
+        inputs: list[Any] = [array(features), array(extra), *map(_strips, padded)]
+        outputs: list[Any] = [array(is_on), array(slope), array(out)]
         parts = count_parts(out.numel(), GRAIN)
 
         def task(part: int) -> None:
-            spare = _strips(extra.new_empty(extra.size(1), _STRIP))
-            _forward(*inputs, *outputs, spare, part, parts)
+            own: list[Any] = [_spare(extra), part, parts]
+            _forward(*inputs, *outputs, *own)
 
         run_parts(task, parts)
         return out
@@ -93,13 +93,13 @@ class _CandidateMLP(torch.autograd.Function):
             return (None,) * 5
         features, extra, is_on, slope, bias, weight, out_weight = ctx.saved_tensors
         of_bias = bias.new_empty(len(bias), is_on.size(1) * _STRIP)
-        ones = _strips(bias.new_ones(_STRIP))
-        inputs = (*map(array, (features, extra, is_on, grad)), ones, _strips(of_bias))
+        inputs: list[Any] = [*map(array, (features, extra, is_on, grad))]
+        inputs += [_strips(bias.new_ones(_STRIP)), _strips(of_bias)]
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
-            spare = _strips(extra.new_empty(extra.size(1), _STRIP))
-            _backward(*inputs, _strips(totals[0]), spare, part, parts)
+            own: list[Any] = [_strips(totals[0]), _spare(extra), part, parts]
+            _backward(*inputs, *own)
 
         like = weight.new_empty(len(weight), of_bias.size(1))
         of_bias, of_weight = (
@@ -108,6 +108,11 @@ class _CandidateMLP(torch.autograd.Function):
         of_out = (of_bias * bias).sum(dim=0) + (of_weight * weight).sum(dim=0)
         scaled = (of_bias * out_weight, of_weight * out_weight)
         return None, grad * slope, *scaled, of_out.view(1, -1)
+
+
+def _spare(extra: Tensor) -> Matrix:
+    """Room for one strip of one target's candidates."""
+    return _strips(extra.new_empty(extra.size(1), _STRIP))
 
 
 def _strips(x: Tensor) -> Matrix:

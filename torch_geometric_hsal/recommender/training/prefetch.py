@@ -8,6 +8,8 @@ import torch
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
+from ..._jit.threads import helper
+
 #: With more than one batch in hand, a slow one does not hold up the network.
 _AHEAD = 3
 
@@ -16,7 +18,8 @@ class Prefetcher:
     """Shares torch's threads out between a loader and the network.
 
     A step's operators are too small to gain much from a second thread. But finding
-    the candidates is half of its work, in kernels that release the GIL.
+    the candidates is up to half of its work, in kernels that release the GIL. When the
+    loader is ahead, its thread helps with the network's kernels.
 
     Args:
         loader: It draws from a `generator` of its own, as two threads would take
@@ -51,6 +54,7 @@ class Prefetcher:
         thread = ThreadPoolExecutor(1, 'loader', _use_threads, (threads // 2,))
         try:
             torch.set_num_threads(threads - threads // 2)
+            helper.set(thread)
             for _ in range(len(self)):
                 coming.append(thread.submit(next, batches))
                 if len(coming) > _AHEAD:
@@ -59,6 +63,7 @@ class Prefetcher:
                 yield coming.popleft().result()
             last = coming.pop().result()
         finally:
+            helper.set(None)
             thread.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
         yield last  # The validation after it has all threads.
