@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geometric_hsal.candidates.people import count_users, first_with_people
+from torch_geometric_hsal.candidates.people import best_with_people, count_users
 from torch_geometric_hsal.data import IdMap, Schema
 from torch_geometric_hsal.data.build import to_store
 from torch_geometric_hsal.data.event_log import EventLog
@@ -65,7 +65,7 @@ def test_counts_take_in_the_tail(events, data):
     for read in (
         lambda x: x.first_row,
         lambda x: count_users(x, ITEMS, user, limit, 3),
-        lambda x: first_with_people(x, user, ITEMS, partners, limit, 2),
+        lambda x: best_with_people(x, user, ITEMS, partners, 1.0 + partners, limit, 2),
     ):
         assert read(grown).tolist() == read(whole).tolist()
     count = np.bincount(whole.columns['item'][:limit], minlength=4)

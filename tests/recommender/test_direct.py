@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from checks import threads
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.recommender.direct import DirectNetwork
-from torch_geometric_hsal.recommender.direct.layers import times_transposed
+from torch_geometric_hsal.recommender.direct import DirectNetwork, layers
 from torch_geometric_hsal.recommender.serving.frames import frame_of
 
 EVENTS, ITEMS = tables()
@@ -65,10 +65,21 @@ def test_it_follows_the_weights_of_its_own_model(tmp_path):
     assert_frame_equal(trained().recommend(), before)
 
 
-@given(st.integers(0, 7), st.integers(1, 9), st.sampled_from([3, 8, 24]))
+@given(st.integers(0, 13), st.integers(1, 200), st.sampled_from([3, 8, 24]))
 def test_products_of_any_shape(rows, columns, width):
     x, weight = (RANDOM.random((n, width), np.float32) for n in (rows, columns))
-    np.testing.assert_allclose(times_transposed(x, weight), x @ weight.T, rtol=1e-5)
+    with pytest.MonkeyPatch.context() as patch:
+        for has_them in (False, True):
+            patch.setattr(layers, 'HAS_WIDE_REGISTERS', has_them)
+            found = layers.times_transposed(x, weight)
+            np.testing.assert_allclose(found, x @ weight.T, rtol=1e-5)
+
+
+def test_threads_share_a_large_product():
+    x, weight = (RANDOM.random((n, 8), np.float32) for n in (130, 1500))
+    with threads(2):
+        found = layers.times_transposed(x, weight)
+    np.testing.assert_allclose(found, x @ weight.T, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

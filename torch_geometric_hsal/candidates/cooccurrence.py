@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from .._bounds import Bits, Share, Size
-from .._jit import bare_kernel, inner_kernel, kernel
+from .._jit import bare_kernel, inner_kernel
 from ..data import EventStore
 from ..data.histories import Histories
 from ..data.index import EventIndex, item_end
@@ -135,7 +135,8 @@ class CoOccurrence(CandidateSource):
         pairs = (listed.user, listed.anchor, listed.item)
         limit = np.full(len(listed.item), listed.limit)
         public = listed.store.public_near(listed.anchor, limit, MAX_CASES, self.reach)
-        people = _count_people(public, *pairs, listed.limit, self.reach)
+        counted, people = np.empty((2, MAX_CASES), int), np.zeros((len(limit), 2), int)
+        _count_people(public, *pairs, listed.limit, self.reach, counted, people)
         return list(map(_word, listed.of_anchors(), *(people >= least).T.tolist()))
 
 
@@ -240,7 +241,7 @@ def _describe(
         features[at, column[USERS]] = num_users / 8
 
 
-@kernel
+@bare_kernel
 def _count_people(
     public: EventIndex,
     user: np.ndarray,
@@ -248,23 +249,30 @@ def _count_people(
     item: np.ndarray,
     limit: int,
     reach: int,
-) -> np.ndarray:
+    counted: np.ndarray,
+    people: np.ndarray,
+) -> None:
     """Counts the others who took each `item` just before, and after, its `anchor`."""
-    people = np.zeros((len(item), 2), np.int64)
-    counted = np.empty((2, MAX_CASES), np.int32)
     for k in range(len(item)):
-        end = item_end(public, anchor[k], limit)
+        end, wanted = item_end(public, anchor[k], limit), item[k]
         for at in range(max(public.item_ptr[anchor[k]], end - MAX_CASES), end):
-            event = public.item_slot[at]
-            other = public.user[event]
-            first = max(public.user_ptr[other], event - reach)
-            stop = min(public.user_ptr[other + 1], event + reach + 1)
+            event, is_near = public.item_slot[at], False
+            first, stop = (
+                max(event - reach, 0),
+                min(event + reach + 1, len(public.item)),
+            )
             for near in range(first, stop):
-                if public.item[near] != item[k] or public.row[near] >= limit:
+                is_near |= public.item[np.uint64(near)] == wanted
+            if not is_near or public.user[event] == user[k]:
+                continue
+            other = public.user[event]
+            stop = min(public.user_ptr[other + 1], stop)
+            for near in range(max(public.user_ptr[other], first), stop):
+                if public.item[near] != wanted or public.row[near] >= limit:
                     continue
-                side = int(near > event)
-                is_new = not (counted[side, : people[k, side]] == other).any()
-                if is_new and other != user[k] and near != event:
+                side, is_new = int(near > event), near != event
+                for earlier in range(people[k, side]):
+                    is_new &= counted[side, earlier] != other
+                if is_new:
                     counted[side, people[k, side]] = other
                     people[k, side] += 1
-    return people

@@ -29,8 +29,8 @@ AS_SUMS = width_tag(len(SUMS))
 IN_WEIGHT = np.array([1, 1, 1, 1, 0, 0, 0.5, 0.5], np.float32)
 #: The sums that are shared out among the users, and those that are not.
 _SHARED = np.array([[1, 1, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 1, 1, 0, 0]], np.float32)
-#: Each user's events lie elsewhere in memory, and are asked for so many users early.
-_AHEAD = 4
+#: The sums that a user adds to are fetched from memory so many users early.
+_AHEAD = 2
 
 
 class Counting(NamedTuple):
@@ -144,14 +144,19 @@ def _sum_up(
     sums, parts, reach = (running, AS_SUMS), (counting.parts, AS_SUMS), counting.reach
     size = num_users = num_own = 0
     freshness = np.float32(1)
-    at = item_end(public, anchor, limit)
-    while at > public.item_ptr[anchor] and num_users < counting.max_users:
-        at -= 1
-        event, soon = public.item_slot[at], public.item_slot[max(at - _AHEAD, 0)]
+    oldest, at = public.item_ptr[anchor], item_end(public, anchor, limit)
+    for place in range(at - 1, max(oldest, at - counting.max_users) - 1, -1):
+        soon = public.item_slot[place]  # Each user's events lie elsewhere in memory.
         prefetch(public.user, soon)
         prefetch(public.row, soon + counting.similarity_reach)
         prefetch(taken, soon - counting.similarity_reach)
         prefetch(taken, soon + counting.similarity_reach)
+    while at > oldest and num_users < counting.max_users:
+        at -= 1
+        event, soon = public.item_slot[at], public.item_slot[max(at - _AHEAD, 0)]
+        prefetch(public.user_ptr, public.user[soon])
+        for near in range(max(soon - reach, 0), min(soon + reach + 1, len(taken))):
+            prefetch(running, running.shape[1] * taken[np.uint64(near)])
         other = public.user[event]
         if other == user:
             num_own += 1

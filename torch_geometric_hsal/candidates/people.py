@@ -12,6 +12,8 @@ from ..data.split_index import SplitIndex, events_end, user_at
 
 #: Two items' people are compared among so many of the latest events of each.
 MAX_EVENTS = 4096
+#: So many are read at a time, which lets the processor wait for them all at once.
+_STRIDE = 32
 
 
 class Search(NamedTuple):
@@ -31,20 +33,23 @@ def count_users(
     return count
 
 
-def first_with_people(
+def best_with_people(
     store: EventStore,
     user: np.ndarray,
     item: np.ndarray,
     partners: np.ndarray,
+    weight: np.ndarray,
     limit: int,
     least: int,
 ) -> np.ndarray:
-    """The place of the first of `partners[k]` that `least` others took with `item[k]`.
+    """Finds the heaviest of `partners[k]` that `least` others took with `item[k]`.
 
-    It is -1 where there is none.
+    Its place is -1 where none has a positive `weight`, which this overwrites.
     """
     found, met = np.full(len(item), -1), np.zeros((store.num_users, 2), np.int32)
-    _find_partners(store.split_index, user, item, partners, limit, least, met, found)
+    _find_partners(
+        store.split_index, user, item, partners, weight, limit, least, met, found
+    )
     return found
 
 
@@ -75,6 +80,7 @@ def _find_partners(
     user: np.ndarray,
     item: np.ndarray,
     partners: np.ndarray,
+    weight: np.ndarray,
     limit: int,
     least: int,
     met: np.ndarray,
@@ -85,29 +91,33 @@ def _find_partners(
     for k in range(len(item)):
         at, line = events_end(index, item[k], limit), k + 1
         oldest = max(ptr[item[k]], at - MAX_EVENTS)
-        for place in range(partners.shape[1]):
-            partner = partners[k, place]
+        while found[k] < 0:
+            place, most = -1, 0.0
+            for other_place in range(partners.shape[1]):
+                if weight[k, other_place] > most:
+                    place, most = other_place, weight[k, other_place]
+            if place < 0:
+                break
+            partner, weight[k, place] = partners[k, place], 0
             if partner < 0 or partner == item[k]:
                 continue
             count, pair, partner_at = 0, pair + 1, events_end(index, partner, limit)
             partner_oldest = max(ptr[partner], partner_at - MAX_EVENTS)
             # Both go back in step, so that two common items meet after a few events.
             while count < least and (at > oldest or partner_at > partner_oldest):
-                if at > oldest:
+                for _ in range(min(at - oldest, _STRIDE)):
                     at -= 1
                     other = user_at(index, item[k], at)
-                    if met[other, 0] != line and other != user[k]:
-                        count += met[other, 1] == pair
-                        met[other, 0] = line
-                if partner_at > partner_oldest:
+                    is_new = (met[other, 0] != line) & (other != user[k])
+                    count += is_new & (met[other, 1] == pair)
+                    met[other, 0] = line * (other != user[k])
+                for _ in range(min(partner_at - partner_oldest, _STRIDE)):
                     partner_at -= 1
                     other = user_at(index, partner, partner_at)
-                    if met[other, 1] != pair:
-                        count += met[other, 0] == line
-                        met[other, 1] = pair
+                    count += (met[other, 1] != pair) & (met[other, 0] == line)
+                    met[other, 1] = pair
             if count >= least:
                 found[k] = place
-                break
 
 
 def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:

@@ -72,6 +72,8 @@ def history_end(index: EventIndex, user: int, limit: int) -> int:
 def item_end(index: EventIndex, item: int, limit: int) -> int:
     """The place in `index.item_slot` after the item's last event below `limit`."""
     start, stop = index.item_ptr[item], index.item_ptr[item + 1]
+    if start == stop or index.item_row[stop - 1] < limit:  # As for most requests.
+        return stop
     return end_below(index.item_row, start, stop, limit)
 
 

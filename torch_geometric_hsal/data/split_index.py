@@ -102,12 +102,15 @@ def events_end(index: SplitIndex, item: int, limit: int) -> int:
 
 
 @inner_kernel
-def user_at(index: SplitIndex, item: int, at: int) -> int:
+def user_at(index: SplitIndex, item: int, at: int) -> np.uint32:
     """The user of an item's event, whose place is counted as in `events_end`."""
     past_head = at - index.head.item_ptr[item + 1]
     if past_head < 0:
-        return index.head.user[index.head.item_slot[at]]
-    return index.user[index.by_item[_first_in_tail(index, item) + past_head] & _ROW]
+        return np.uint32(
+            index.head.user[np.uint32(index.head.item_slot[np.uint64(at)])]
+        )
+    key = index.by_item[_first_in_tail(index, item) + past_head]
+    return np.uint32(index.user[key & _ROW])
 
 
 @inner_kernel

@@ -7,7 +7,7 @@ import numpy as np
 from ..._jit import bare_kernel
 from ...data.schema import WARM, Candidates
 from ...nn import ContinuationHead
-from ...ops.simd import Matrix, dot, load, where_positive, width_tag
+from ...ops.simd import Matrix, dot, load, where_positive, width_tag, zero_row
 from .layers import Linear
 
 
@@ -61,7 +61,12 @@ def _logits(
             match = dot(load(query, t), load(table, item[t, k]))
             match *= np.float32(features[t, k, WARM] > 0)
             hidden = load(bias, t) + match * load(by_feature, num_features)
-            for f in range(num_features):
-                hidden += features[t, k, f] * load(by_feature, f)
+            values, other = features[t, k], zero_row(bias)
+            for f in range(1, num_features, 2):  # Two sums do not wait for each other.
+                hidden += values[np.uint64(f - 1)] * load(by_feature, f - 1)
+                other += values[np.uint64(f)] * load(by_feature, f)
+            if num_features % 2:
+                other += values[-1] * load(by_feature, num_features - 1)
+            hidden += other
             own = dot(where_positive(hidden, hidden), load(out_weight, 0))
             out[t, k] = alpha * match + own + out_bias

@@ -6,14 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from ..._jit import bare_kernel
-from ...ops.simd import dot, load, store, width_tag, zero_row
+from ..._jit import bare_kernel, count_parts, run_parts
+from ...ops.simd import MAX_WIDTH, dot, load, store, width_tag, zero_row
 
 #: Rows are read so many numbers at a time.
 LANES = 8
 _AS_LANES, _ONES = width_tag(LANES), np.ones(LANES, np.float32)
-#: From so many multiplications on, BLAS makes up for the cost of calling it.
-_BLAS_FROM = 2**21
+#: Products are made for so many rows of a weight at a time.
+_STRIP = 64
+_AS_STRIP = width_tag(_STRIP)
+#: Only then do four strips fit the registers. torch's BLAS leaves them idle on AMD.
+HAS_WIDE_REGISTERS = torch.backends.cpu.get_cpu_capability() == 'AVX512'
 
 
 class Linear(NamedTuple):
@@ -50,12 +53,14 @@ class LayerNorm(NamedTuple):
 
 def times_transposed(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """`x @ weight.T` of contiguous matrices. NumPy's would ignore torch's threads."""
-    is_small = len(x) * weight.size < _BLAS_FROM
-    if is_small and x.shape[1] % LANES == 0 and x.dtype == np.float32:
-        out = np.empty((len(x), len(weight)), np.float32)
-        _multiply(x, weight, out)
-        return out
     out = np.empty((len(x), len(weight)), x.dtype)
+    # For a few rows, turning all strips of a long table would outweigh the product.
+    pays = len(weight) >= _STRIP and (len(x) >= 8 or len(weight) <= MAX_WIDTH)
+    if pays and HAS_WIDE_REGISTERS and x.dtype == np.float32:
+        parts = count_parts(out.size, grain=2**16, per_thread=1)
+        spare = np.empty((parts, x.shape[1], _STRIP), np.float32)
+        run_parts(lambda k: _multiply(x, weight, out, spare[k], k, parts), parts)
+        return out
     # With `out`, autocast leaves the precision alone.
     torch.mm(
         torch.from_numpy(x), torch.from_numpy(weight).t(), out=torch.from_numpy(out)
@@ -64,35 +69,35 @@ def times_transposed(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 @bare_kernel
-def _multiply(x: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
-    """Two rows by four at a time, in registers. The last one repeats to fill those."""
-    rows, weights, count = (x, _AS_LANES), (weight, _AS_LANES), x.shape[1] // LANES
-    ones, last = load((_ONES, _AS_LANES), 0), len(weight) - 1
-    for j0 in range(0, len(weight), 4):
-        j1, j2, j3 = min(j0 + 1, last), min(j0 + 2, last), min(j0 + 3, last)
-        for a in range(0, len(x), 2):
-            b = min(a + 1, len(x) - 1)
-            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = zero_row(rows)
-            for k in range(count):
-                x_a, x_b = load(rows, a * count + k), load(rows, b * count + k)
-                w0, w1 = load(weights, j0 * count + k), load(weights, j1 * count + k)
-                w2, w3 = load(weights, j2 * count + k), load(weights, j3 * count + k)
-                a0, a1, b0, b1 = (
-                    a0 + x_a * w0,
-                    a1 + x_a * w1,
-                    b0 + x_b * w0,
-                    b1 + x_b * w1,
-                )
-                a2, a3, b2, b3 = (
-                    a2 + x_a * w2,
-                    a3 + x_a * w3,
-                    b2 + x_b * w2,
-                    b3 + x_b * w3,
-                )
-            out[a, j0], out[a, j1] = dot(a0, ones), dot(a1, ones)
-            out[a, j2], out[a, j3] = dot(a2, ones), dot(a3, ones)
-            out[b, j0], out[b, j1] = dot(b0, ones), dot(b1, ones)
-            out[b, j2], out[b, j3] = dot(b2, ones), dot(b3, ones)
+def _multiply(
+    x: np.ndarray,
+    weight: np.ndarray,
+    out: np.ndarray,
+    turned: np.ndarray,
+    part: int,
+    parts: int,
+) -> None:
+    """A strip by four rows at a time. At the ends, some are computed twice."""
+    columns, last = (turned, _AS_STRIP), len(x) - 1
+    count = (len(weight) + _STRIP - 1) // _STRIP
+    for strip in range(count * part // parts, count * (part + 1) // parts):
+        first = min(strip * _STRIP, len(weight) - _STRIP)
+        for lane in range(_STRIP):
+            for channel in range(x.shape[1]):
+                turned[channel, lane] = weight[np.uint64(first + lane), channel]
+        for i in range(0, len(x), 4):
+            j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
+            a = b = c = d = zero_row(columns)
+            for channel in range(x.shape[1]):
+                column = load(columns, channel)
+                a += x[np.uint64(i), channel] * column
+                b += x[np.uint64(j), channel] * column
+                c += x[np.uint64(k), channel] * column
+                d += x[np.uint64(m), channel] * column
+            store((out[i, first:], _AS_STRIP), 0, a)
+            store((out[j, first:], _AS_STRIP), 0, b)
+            store((out[k, first:], _AS_STRIP), 0, c)
+            store((out[m, first:], _AS_STRIP), 0, d)
 
 
 @bare_kernel

@@ -8,6 +8,7 @@ import numpy as np
 from ..._jit import bare_kernel
 from ...candidates.windows import LONG
 from ...data.feedback import LIKING
+from ...data.schema import NUM_TRENDS
 from ..scorer import Scorer
 from ..scores import Scores
 
@@ -55,7 +56,7 @@ def weigh(
     _weigh(
         *(row, item, scores.query, scores.query_before, scores.table),
         *(scorer.mean_embedding, trends.value, trends.mean, head.step, head.gate),
-        *(scorer.gate_weight, *out),
+        *(scorer.gate_weight, np.empty_like(scores.table[0]), *out),
     )
     return out
 
@@ -73,6 +74,7 @@ def _weigh(
     step: np.ndarray,
     gate: np.ndarray,
     gate_weight: np.ndarray,
+    direction: np.ndarray,
     last: np.ndarray,
     weight: np.ndarray,
     by_last: np.ndarray,
@@ -83,23 +85,23 @@ def _weigh(
     """Adds to the fields of an `Influence` that holds zeros."""
     for k in range(len(item)):
         t, own = row[k], table[item[k]]
-        trends, count = trend[step[t], :, item[k]], 1
+        trends, lift, change = trend[step[t], :, item[k]], 0.0, 0.0
         for window in range(len(trends)):
-            by_trend[k] += gate[t, window] * (
-                trends[window] - mean_trend[step[t], window]
-            )
+            above_mean = trends[window] - mean_trend[step[t], window]
+            by_trend[k] += gate[t, window] * above_mean
         lately[k] = round(math.expm1(trends[LONG]))
-        for rank in range(LOOK_BACK):
-            count = rank + 1 if last[k, rank] >= 0 else count
         for c in range(len(own)):
-            direction = own[c]  # The logit is linear in the query, along this.
-            for window in range(len(trends)):
-                direction += trends[window] * gate_weight[window, c]
-            by_history[k] += query[t, c] * (own[c] - mean_embedding[c])
-            by_last[k] += (query[t, c] - query_before[t, c]) * direction
-            for rank in range(1, count):
-                weight[k, rank] += (
-                    direction * table[last[k, rank], c] * (last[k, rank] >= 0)
-                )
-        by_history[k] = max(by_history[k], 0.0)
-        weight[k, 0] = _FIRST if by_last[k] > 0 else 0.0
+            along = own[c]
+            for window in range(NUM_TRENDS):
+                along += trends[window] * gate_weight[window, c]
+            direction[c] = along  # The logit is linear in the query, along this.
+            lift += query[t, c] * (own[c] - mean_embedding[c])
+            change += (query[t, c] - query_before[t, c]) * along
+        by_history[k], by_last[k] = max(lift, 0.0), change
+        weight[k, 0] = _FIRST if change > 0 else 0.0
+        for rank in range(1, LOOK_BACK):
+            if last[k, rank] >= 0:
+                other, agreement = table[last[k, rank]], 0.0
+                for c in range(len(own)):
+                    agreement += direction[c] * other[c]
+                weight[k, rank] = agreement

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...candidates.groups import Groups
-from ...candidates.people import count_users, first_with_people
+from ...candidates.people import best_with_people, count_users
 from ...candidates.source import FITS, Listed
 from ..scorer import Scorer
 from ..scores import Scores
@@ -89,21 +89,24 @@ def _word(
     `is_withheld` the lines that a disliked item led to.
     """
     last, by_trend, line = influence.last, influence.by_trend, np.arange(len(is_taken))
-    is_anchor = last == listed.anchor[:, None]
-    weight = np.where(is_anchor, np.inf, influence.weight)
-    order = (-weight).argsort(axis=1, kind='stable')
-    ranked = np.where(weight > 0, last, -1)[line[:, None], order]
-    ranked[is_withheld] = -1
-    pairs = (listed.store, listed.user, listed.item)
-    least = max(MIN_PEOPLE, listed.min_support)
-    found = first_with_people(*pairs, ranked, listed.limit, least)
-    named = (line, order[line, found])
-    is_cause = (found >= 0) & (is_anchor[named] | (named[1] == 0))
-
-    least = max(MIN_POPULAR, listed.min_support)
-    people = count_users(listed.store, listed.item, listed.user, listed.limit, least)
+    store, least = listed.store, max(MIN_POPULAR, listed.min_support)
+    people = count_users(store, listed.item, listed.user, listed.limit, least)
     is_popular = (people == least) & (influence.lately >= least) & (listed.kind == '')
-    is_trend = is_popular & (by_trend > influence.by_history) & ~is_cause
+    is_trend = is_popular & (by_trend > influence.by_history)
+
+    is_anchor = (last == listed.anchor[:, None]) & (last >= 0)
+    weight = np.where(is_anchor, np.inf, influence.weight)
+    weight[is_trend, 1:] = (
+        0  # Only the last event could be named in place of the trend.
+    )
+    weight[is_withheld] = 0
+    least = max(MIN_PEOPLE, listed.min_support)
+    found = best_with_people(
+        store, listed.user, listed.item, last, weight, listed.limit, least
+    )
+    named = (line, found)
+    is_cause = (found >= 0) & (is_anchor[named] | (found == 0))
+    is_trend &= ~is_cause
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
 
     claims = (is_trend, found >= 0, is_popular, is_cause, is_taken[named])
