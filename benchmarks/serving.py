@@ -52,8 +52,8 @@ def fitted(events: pd.DataFrame, items: pd.DataFrame, steps: int = 20) -> Recomm
 
 def machine(_: Path) -> None:
     """The limits: a product of large matrices, and a pass over 512 MB."""
-    square, long = torch.rand(2048, 2048), torch.ones(2**27)
-    product = min(timed(torch.mm, square, square) for _ in range(3))
+    square, long = np.ones((2048, 2048), np.float32), torch.ones(2**27)
+    product = min(timed(np.matmul, square, square) for _ in range(3))
     reading = min(timed(long.sum) for _ in range(3))
     flops, size = 2 * len(square) ** 3, long.nbytes
     print(f'{flops / product / 1e6:.0f} GFLOPS, {size / reading / 1e6:.0f} GB/s read')
@@ -79,7 +79,7 @@ def requests(folder: Path) -> None:
 def appends(_: Path) -> None:
     """Ten million events of 38,000 items, and the events of a hundredth of the users.
 
-    Both get the same later events, of which a tenth are those of new users.
+    Both then get later events, of which a tenth are those of new users.
     """
     made = SyntheticSeries(200_000, 38_000, 10_000_000)
     few = made.events[made.events['user'] % 100 == 0]

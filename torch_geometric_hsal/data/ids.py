@@ -40,7 +40,7 @@ class IdMap:
 
         :meta private:
         """
-        raw = self.raw.append(new)
+        raw = _as_index(self.raw.append(new))
         if len(raw) > len(self._first) * 65 // 64:
             return IdMap(raw)
         ids = copy.copy(self)
