@@ -14,7 +14,7 @@ from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.recommender.direct import DirectNetwork, layers
-from torch_geometric_hsal.recommender.serving.frames import frame_of
+from torch_geometric_hsal.recommender.serving.frames import for_taking, frame_of
 
 EVENTS, ITEMS = tables()
 RANDOM = np.random.default_rng(0)
@@ -97,3 +97,8 @@ def test_threads_share_a_large_product():
 def test_a_frame_is_what_pandas_would_make(ids):
     columns = {'item': ids.array.take([1, 0, 1]), 'score': np.ones(3, np.float32)}
     assert_frame_equal(frame_of(columns), pd.DataFrame(columns))
+    texts = {'title': pd.Series(['x', None]), 'reason': pd.Series(['y', 'z'])}
+    columns = {'item': ids} | texts
+    found = frame_of({name: for_taking(x).take([1, 0]) for name, x in columns.items()})
+    expected = pd.DataFrame({name: x.array.take([1, 0]) for name, x in columns.items()})
+    assert_frame_equal(found, expected)

@@ -51,7 +51,7 @@ def block_seen_before(
     `item` is `[K]` for all targets, or `[T, K]`. The cost is that of a binary search,
     however long a history is.
     """
-    for before in np.unique(slot[slot > histories.start]):
+    for before in set(slot[slot > histories.start].tolist()):
         rows = np.flatnonzero(slot == before)
         asked = item if item.ndim == 1 else item[rows]
         taken, first = _first_slots(histories.segment, before)

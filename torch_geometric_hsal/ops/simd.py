@@ -60,14 +60,6 @@ def array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-def large_empty(*shape: int, dtype: torch.dtype) -> Tensor:
-    """An empty tensor from NumPy, which asks for huge pages where torch does not.
-
-    Filling small fresh pages can take longer than computing what goes into them.
-    """
-    return torch.from_numpy(np.empty(shape, array(torch.empty(0, dtype=dtype)).dtype))
-
-
 def matrix(tensor: Tensor) -> Matrix:
     """A tensor as `load` and `store` take it: the rows of its last dimension."""
     width = tensor.size(-1)

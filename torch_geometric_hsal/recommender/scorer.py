@@ -160,6 +160,8 @@ class Scorer:
     @property
     def gate_weight(self) -> np.ndarray:
         """How the weights of the trends depend on a query."""
+        if self._direct is not None and self._direct.gate_weight is not None:
+            return self._direct.gate_weight
         if (head := self.network.head) is None:
             return np.tile(0 * self.mean_embedding, (NUM_TRENDS, 1))
         return to_array(head.gate.weight)

@@ -17,7 +17,6 @@ from ..data.from_graph import Events, store_of, with_vectors
 from ..data.histories import Histories
 from ..data.schema import NUM_TRENDS
 from ..ops.logarithm import log1p_in_place
-from ..ops.simd import large_empty
 from .arguments import check_count
 from .negatives import NegativeSampler
 from .pool import Pool
@@ -154,10 +153,11 @@ class CandidateSampler:
         """
         histories = Histories.of(self.store, targets)
         size, shape = len(histories), (len(histories), self.num_candidates)
-        item, kind, anchor = torch.empty(3, *shape, dtype=torch.long)
-        features = large_empty(*shape, len(self.feature_names), dtype=torch.float32)
-        out = Candidates(item, features, kind, anchor)
-        arrays, count = [x.numpy() for x in out], count_parts(size, grain=16)
+        item, kind, anchor = (np.empty(shape, np.int64) for _ in range(3))
+        # NumPy asks for huge pages where torch does not, and fresh small ones are slow.
+        features = np.empty((*shape, len(self.feature_names)), np.float32)
+        arrays: list[np.ndarray] = [item, features, kind, anchor]
+        count = count_parts(size, grain=16)
 
         def task(part: int) -> None:
             own = slice(size * part // count, size * (part + 1) // count)
@@ -167,12 +167,12 @@ class CandidateSampler:
         run_parts(task, count)
         dropped = np.zeros(shape, bool)
         if not untaken:
-            dropped = self.store.first_row[arrays[0]] >= len(self.store)
+            dropped = self.store.first_row[item] >= len(self.store)
         if self.exclude_seen:
             start = histories.recent_start(self.history_memory)
-            block_seen_before(histories, start, arrays[0], dropped)
-        arrays[0][dropped] = -1
-        return out
+            block_seen_before(histories, start, item, dropped)
+        item[dropped] = -1
+        return Candidates._make(map(torch.from_numpy, arrays))
 
     def catalogue(self, targets: Targets | Histories) -> ItemPool:
         """All items, to rank them. Its size is `len(targets)` times their number."""

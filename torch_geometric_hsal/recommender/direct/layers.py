@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..._jit import bare_kernel, count_parts, run_parts
-from ...ops.simd import MAX_WIDTH, dot, load, store, width_tag, zero_row
+from ...ops.simd import dot, load, store, width_tag, zero_row
 
 #: Rows are read so many numbers at a time.
 LANES = 8
@@ -54,9 +54,11 @@ class LayerNorm(NamedTuple):
 def times_transposed(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """`x @ weight.T` of contiguous matrices. NumPy's would ignore torch's threads."""
     out = np.empty((len(x), len(weight)), x.dtype)
-    # For a few rows, turning all strips of a long table would outweigh the product.
-    pays = len(weight) >= _STRIP and (len(x) >= 8 or len(weight) <= MAX_WIDTH)
-    if pays and HAS_WIDE_REGISTERS and x.dtype == np.float32:
+    is_single = x.dtype == np.float32
+    if is_single and len(x) < 4 and x.shape[1] % LANES == 0:
+        _multiply_few(x, weight, out)
+        return out
+    if is_single and len(x) >= 4 and len(weight) >= _STRIP and HAS_WIDE_REGISTERS:
         parts = count_parts(out.size, grain=2**16, per_thread=1)
         spare = np.empty((parts, x.shape[1], _STRIP), np.float32)
         run_parts(lambda k: _multiply(x, weight, out, spare[k], k, parts), parts)
@@ -66,6 +68,18 @@ def times_transposed(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
         torch.from_numpy(x), torch.from_numpy(weight).t(), out=torch.from_numpy(out)
     )
     return out
+
+
+@bare_kernel
+def _multiply_few(x: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    rows, weights, count = (x, _AS_LANES), (weight, _AS_LANES), x.shape[1] // LANES
+    ones = load((_ONES, _AS_LANES), 0)
+    for i in range(len(x)):
+        for j in range(len(weight)):
+            total = zero_row(rows)
+            for k in range(count):
+                total += load(rows, i * count + k) * load(weights, j * count + k)
+            out[i, j] = dot(total, ones)
 
 
 @bare_kernel

@@ -18,8 +18,10 @@ class DirectNetwork:
     def __init__(self, network: Network) -> None:
         self._weight = network.table
         self.table = self._weight.numpy(force=True)
+        self._address = self.table.ctypes.data
         self._encoder = Encoder(network)
         self._head = None if network.head is None else Head.of(network.head)
+        self.gate_weight = None if self._head is None else self._head.gate.weight
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(None), ()  # A copy's views would be of no network's weights.
@@ -43,7 +45,7 @@ class DirectNetwork:
     @property
     def is_stale(self) -> bool:
         """Whether the weights have moved, as to another device or precision."""
-        return self._weight.data_ptr() != self.table.ctypes.data
+        return self._weight.data_ptr() != self._address
 
     def queries(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """Each history's query, and that without its last event."""

@@ -8,14 +8,13 @@ from torch import Tensor
 
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
-from ...data.ids import TEXT
 from ...evaluation.lists import best_items
 from ...evaluation.protocol import blocks
 from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
 from .filters import ItemFilter
-from .frames import frame_of
+from .frames import for_taking, frame_of
 from .lists import ListRules
 from .novelty import discount_bestsellers
 from .popularity import count_events, popularity
@@ -172,9 +171,9 @@ def _frame(snapshot: Snapshot, raw: pd.Index, parts: list[_Entries]) -> pd.DataF
         order = row.argsort(kind='stable')
         row, item, score, reason = (x[order] for x in (row, item, score, reason))
     columns = {
-        'user': raw.array.take(row),
+        'user': for_taking(raw).take(row),
         'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
     }
     columns |= {name: x.take(item) for name, x in snapshot.items.shown.items()}
-    text = pd.array(reason, TEXT) if len(reason) else reason
+    text = reason if len(reason) else pd.array(reason, object)
     return frame_of(columns | {'score': score, 'reason': text})

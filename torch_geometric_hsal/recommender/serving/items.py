@@ -8,6 +8,7 @@ from pandas.api.extensions import ExtensionArray
 
 from ...candidates.groups import Groups
 from ...data import Catalogue, IdMap
+from .frames import for_taking
 from .where import ItemColumns
 from .works import Works
 
@@ -33,11 +34,11 @@ class ItemViews:
         return items.assign(name=name)
 
     @cached_property
-    def shown(self) -> dict[str, ExtensionArray]:
+    def shown(self) -> dict[str, np.ndarray | ExtensionArray]:
         """The columns that a list has about its items."""
-        columns = {'item': self._ids.raw.array}
+        columns = {'item': for_taking(self._ids.raw)}
         if 'title' in self._table:
-            columns['title'] = self._table['title'].array
+            columns['title'] = for_taking(self._table['title'])
         return columns
 
     @cached_property

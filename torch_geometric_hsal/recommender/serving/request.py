@@ -60,8 +60,10 @@ def as_ids(name: str, values: Any) -> pd.Index:
 
 def distinct_ids(name: str, values: Any) -> pd.Index:
     """:func:`as_ids`, each once."""
-    ids = as_ids(name, values)
-    return ids.unique() if len(ids) > 1 else ids
+    ids = listed(name, values)
+    if len(ids) == 1 and isinstance(ids[0], str):  # As pandas' text, it costs far more.
+        return pd.Index(np.array(ids, object), dtype=object, copy=False)
+    return index_ids(ids).unique() if len(ids) > 1 else index_ids(ids)
 
 
 def listed(name: str, values: Any) -> list[Any]:
