@@ -50,6 +50,20 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
     assert asdict(Settings(**given).for_log(*sizes, sizes[1])).items() >= given.items()
 
 
+@pytest.mark.parametrize(
+    ('given', 'num_targets', 'expected'),
+    [
+        (None, 190_000, ('adamw', 8)),
+        (None, 200_000, ('muon', 5)),
+        ('adamw', 200_000, ('adamw', 8)),
+        ('muon', 190_000, ('muon', 5)),
+    ],
+)
+def test_a_large_log_gets_muon_and_fewer_epochs(given, num_targets, expected):
+    settings = Settings(optimizer=given).for_log(num_targets, 100, 100)
+    assert (settings.optimizer, settings.max_epochs) == expected
+
+
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
 @pytest.mark.parametrize('value', ['1', -2, float('nan'), float('inf'), [1]], ids=repr)
 def test_every_setting_is_checked(name, value):

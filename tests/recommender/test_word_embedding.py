@@ -36,7 +36,7 @@ def test_the_optimizer_trains_the_sum_as_autograd_would(sparse):
     matrix = words.matrix(WORDS.word, WORDS.weight)
     table = torch.nn.Parameter(torch.randn(5, 3))
     own, shared = (x.detach().clone().requires_grad_() for x in (table, words.weight))
-    groups = [{'params': [table, words.weight]}]
+    groups = [{'params': [table]}]
     ours = WordAdam(groups, table, words.weight, matrix, lr=0.1, fused=True)
     plain, dense = torch.optim.Adam([own, shared], 0.1), torch.tensor(matrix.toarray())
     for _ in range(5):
@@ -54,12 +54,15 @@ def test_a_large_catalogue_moves_its_words_less_often(monkeypatch):
     monkeypatch.setattr(optimization, 'ITEMS_PER_STEP', 2)
     words, table = embedding(), torch.nn.Parameter(torch.ones(5, 3))
     matrix = words.matrix(WORDS.word, WORDS.weight)
-    groups = [{'params': [table, words.weight]}]
+    groups = [{'params': [table]}]
     optimizer = WordAdam(groups, table, words.weight, matrix, fused=True)
-    for _ in range(7):
-        table.grad = torch.ones(5, 3)
+    for step in range(7):
+        table.grad = torch.full((5, 3), float(step))
         optimizer.step()
     assert optimizer.state[words.weight]['step'] == 3
+    # No gradient is lost: those steps took 0, then 1 + 2 + 3, then 4 + 5 + 6.
+    mean = (1 - 0.9**3) * (0.9**3 * 6 + 15) * torch.tensor(matrix.sum(axis=0))
+    assert_close(optimizer.state[words.weight]['exp_avg'][:, 0], mean)
 
 
 def with_copies_of_titles(count):

@@ -48,8 +48,11 @@ def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
         except BaseException as error:  # It cannot cross the C frames above.
             errors.append(error)
 
-    help_asked = executor.submit(work, 0) if (executor := helper.get()) else None
-    start_team(_TeamTask(work), None, torch.get_num_threads(), 0)
+    def work_as_team() -> None:
+        start_team(_TeamTask(work), None, torch.get_num_threads(), 0)
+
+    help_asked = executor.submit(work_as_team) if (executor := helper.get()) else None
+    work_as_team()
     if help_asked is not None and not help_asked.cancel():
         help_asked.result()
     if errors:

@@ -156,17 +156,17 @@ def _propose(rows: Rows, last: np.ndarray, alike: Alike, choice: _Choice) -> Non
 def _add_most_alike(
     rows: Rows, t: int, count: int, choice: _Choice, only_new: bool
 ) -> None:
-    since, size = choice.limit[t] * only_new, np.uint64(0)
+    since, size = choice.limit[t] * only_new, 0
     for k in range(count):
         item = choice.listed[k]
         if choice.first_row[item] >= since:
             is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
-            rows.listed[size] = item
-            rows.weight[size] = choice.weight[k] * np.float32(is_wanted)
-            size += np.uint64(choice.weight[k] > 0)
+            rows.listed[np.uint64(size)] = item
+            rows.weight[np.uint64(size)] = choice.weight[k] * np.float32(is_wanted)
+            size += choice.weight[k] > 0
     most = choice.most_new if only_new else choice.most
     most = min(most, rows.item.shape[1] - rows.size[t])
-    for k in range(keep_top(rows.listed, rows.weight, int(size), most)):
+    for k in range(keep_top(rows.listed, rows.weight, size, most)):
         put(rows, t, rows.listed[k], choice.kind, -1)
 
 

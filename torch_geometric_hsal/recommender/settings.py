@@ -18,6 +18,8 @@ MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 MAX_DENSE_ROWS = 50_000
 #: It takes so many targets to train one more layer.
 DEEP_TARGETS = 500_000
+#: From so many targets on, Muon is as accurate as AdamW.
+MUON_TARGETS = 200_000
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -66,6 +68,8 @@ class Settings:
             where people come back to the same items.
         loss: The head needs `'sampled_softmax'`.
         optimizer: `'adamw'` decays the weights directly, `'adam'` through the loss.
+            `'muon'` is `'adamw'` with Muon for the layers' matrices and higher rates.
+            It needs fewer epochs, but overfits a small log.
         row_wise: Whether a step updates and decays only the embeddings that its batch
             touches, so that its cost does not grow with their number.
         lr: The highest learning rate.
@@ -128,7 +132,7 @@ class Settings:
     exclude_seen: bool = True
 
     loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
-    optimizer: Literal['adam', 'adamw'] = 'adamw'
+    optimizer: Literal['adam', 'adamw', 'muon'] | None = None
     row_wise: bool | None = None
     lr: Amount = 3e-3
     schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
@@ -212,7 +216,11 @@ class Settings:
         batch_size = self.batch_size or _clip(
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
-        epochs = min(_clip(4 + 2.6 * density, 3, 8), MAX_TARGETS / size)
+        epochs = _clip(4 + 2.6 * density, 3, 8)
+        optimizer = self.optimizer or ('muon' if size >= MUON_TARGETS else 'adamw')
+        if optimizer == 'muon':
+            epochs *= 0.6
+        epochs = min(epochs, MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
         dropout = _clip(0.4 - 0.13 * density, 0.1, 0.5)
         by_size: dict[str, Any] = {
@@ -220,6 +228,7 @@ class Settings:
             # training, so it comes after unless it is asked for.
             'dropout': round(dropout, 2) if self.query_dropout == 0 else 0.0,
             'query_dropout': round(0.6 * dropout, 2) if self.dropout is None else 0.0,
+            'optimizer': optimizer,
             'batch_size': batch_size,
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',

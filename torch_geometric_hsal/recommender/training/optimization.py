@@ -14,30 +14,51 @@ from ...data.content import WORD, WORD_WEIGHT
 from ..network import Network
 from ..settings import Settings
 from ..word_embedding import Bags
+from .muon import muon
 
 WARM_UP_STEPS = 20
 #: The head has few weights, which every target trains, so it can go faster.
 HEAD_RATE = 3
+#: Beside Muon, the items must learn this much faster to keep up with the layers.
+ITEM_RATE = 3
+#: With Muon's few epochs, the rate stays high, and falls only in this last share.
+FALLING_SHARE = 0.7
 #: A step of the words moves all items, so larger catalogues take one less often.
-ITEMS_PER_STEP = 50_000
+ITEMS_PER_STEP = 16_000
 
 
 class RowAdam(Adam):
     """Adam that, given a sparse gradient, updates and decays only the rows in it.
 
-    torch's `SparseAdam` has no decay, and takes no dense gradients.
+    torch's `SparseAdam` has no decay, and takes no dense gradients. A group that is
+    marked `muon` is left to that.
     """
 
     def step(self, closure: Any = None) -> Any:
         with torch.enable_grad():
             loss = None if closure is None else closure()
         for group in self.param_groups:
+            if group.get('muon'):
+                self._step_matrices(group)
             for table in group['params']:
                 if table.grad is not None and table.grad.is_sparse:
                     self._step_rows(table, table.grad.coalesce(), group)
                     table.grad = None
         super().step()
         return loss
+
+    def _step_matrices(self, group: dict[str, Any]) -> None:
+        weights = [x for x in group['params'] if x.grad is not None]
+        # From a scaler, with float16.
+        scale, overflow = (getattr(self, x, None) for x in ('grad_scale', 'found_inf'))
+        grads = [x.grad if scale is None else x.grad / scale for x in weights]
+        for weight in weights:
+            weight.grad = None
+            if not self.state[weight]:  # Adam cannot load a state that has no `step`.
+                zeros = {'step': torch.zeros(()), 'exp_avg': torch.zeros_like(weight)}
+                self.state[weight] = zeros
+        if weights and not overflow:
+            muon(weights, grads, [self.state[x]['exp_avg'] for x in weights], group)
 
     @torch.no_grad()
     def _step_rows(self, table: Tensor, grad: Tensor, group: dict[str, Any]) -> None:
@@ -64,10 +85,11 @@ class WordAdam(RowAdam):
     """Also trains the words' vectors, which the item table holds in its sums.
 
     Their gradient follows from the table's, and their step is added to it. So no pass
-    through the network reads a word.
+    through the network reads a word. They take one step, from the summed gradient, for
+    every `period` steps of the table.
 
     Args:
-        groups: The groups of parameters, with `table` and `words` among them.
+        groups: The groups of the other parameters, with `table` among them.
         table: The items' embeddings.
         words: The words' vectors.
         matrix: How much of each word each item has.
@@ -83,35 +105,54 @@ class WordAdam(RowAdam):
     ) -> None:
         super().__init__(groups, **options)
         self.table, self.words = table, words
+        self.period = math.ceil(len(table) / ITEMS_PER_STEP)
+        lr, (beta1, beta2) = self.defaults['lr'], self.defaults['betas']
+        # Fewer steps, from less noisy gradients, may be larger.
+        lr, betas = lr * min(self.period**0.5, 3), (beta1**self.period, beta2)
+        self.add_param_group({'params': [words], 'lr': lr, 'betas': betas})
         self.by_item = Bags.of(matrix, table)
         self.by_word = Bags.of(matrix.T.tocsr(), table)
-        self.period = math.ceil(len(table) / ITEMS_PER_STEP)
 
     def step(self, closure: Any = None) -> Any:
         with torch.enable_grad():
             loss = None if closure is None else closure()
         table, words = self.table, self.words
-        is_due = self.period == 1 or self.state[table].get('step', 0) % self.period == 0
-        if table.grad is None or not is_due:
+        if table.grad is None or not self._gather_gradient():
             super().step()
             return loss
         with torch.no_grad():
-            words.grad, before = (
-                self.by_word.times(table.grad.to_dense()),
-                words.clone(),
-            )
+            words.grad = self.by_word.times(self.state['words'].pop('grad'))
+            before = words.clone()
             super().step()
-            table += self.by_item.times(words - before)
+            table += self.by_item.times(before.neg_().add_(words))
         words.grad = None
         return loss
+
+    def _gather_gradient(self) -> bool:
+        """Adds the table's gradient to the words' sum, and tells if a step is due."""
+        state = self.state['words']
+        if getattr(self, 'found_inf', None):  # From a scaler, with float16.
+            return False
+        if 'grad' not in state:
+            state['grad'] = torch.zeros_like(self.table)
+        state['grad'] = state['grad'].to(self.table).add_(self.table.grad)
+        step = self.state[self.table].get('step', 0)
+        return self.period == 1 or bool(step % self.period == 0)
 
 
 def make_optimizer(network: Network, store: EventStore) -> Optimizer:
     """The optimizer that the network's settings describe, for the store's items."""
-    settings = network.settings
-    parts = filter(None, (network.encoder, network.idle_embedding, network.words))
-    weights = [weight for part in parts for weight in part.parameters()]
-    groups: list[dict[str, Any]] = [{'params': weights}]
+    settings, table = network.settings, network.encoder.item_embedding.weight
+    groups: list[dict[str, Any]] = []
+    if settings.optimizer == 'muon':
+        named = network.encoder.convs.named_parameters()
+        matrices = [x for name, x in named if _is_for_muon(name, x)]
+        groups.append({'params': matrices, 'muon': True})
+        groups.append({'params': [table], 'lr': ITEM_RATE * settings.lr})
+    taken = {weight for group in groups for weight in group['params']}
+    parts = filter(None, (network.encoder, network.idle_embedding))
+    weights = [x for part in parts for x in part.parameters() if x not in taken]
+    groups.insert(0, {'params': weights})
     if network.head is not None:
         lr = HEAD_RATE * settings.lr
         groups.append(
@@ -120,14 +161,18 @@ def make_optimizer(network: Network, store: EventStore) -> Optimizer:
     options: dict[str, Any] = {
         'lr': settings.lr,
         'weight_decay': settings.weight_decay,
-        'decoupled_weight_decay': settings.optimizer == 'adamw',
+        'decoupled_weight_decay': settings.optimizer != 'adam',
         'fused': True,
     }
     if (words := network.words) is None or len(words.weight) == 0:
         return RowAdam(groups, **options)
     matrix = words.matrix(store.content[WORD], store.content[WORD_WEIGHT])
-    table = network.encoder.item_embedding.weight
     return WordAdam(groups, table, words.weight, matrix, **options)
+
+
+def _is_for_muon(name: str, weight: Tensor) -> bool:
+    """Whether it maps hidden channels to others, as tables and edge features do not."""
+    return weight.dim() == 2 and name.endswith('weight') and 'lin_edge' not in name
 
 
 def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> None:
@@ -156,4 +201,6 @@ def rate_factor(settings: Settings, step: int, num_steps: int, elapsed: float) -
         # The clock starts late, so that a limit with room to spare changes nothing.
         done = max(done, (elapsed / settings.max_time - 0.2) / 0.8)
     warmth = min(1.0, (step + 1) / WARM_UP_STEPS)
+    if settings.optimizer == 'muon':
+        return warmth * min(max(1 - done, 0.0) / FALLING_SHARE, 1.0)
     return warmth * (1 + math.cos(math.pi * min(done, 1.0))) / 2
