@@ -3,17 +3,18 @@ TORCH := torch==2.13.0
 BIN := .venv/bin
 SPARSE := .venv-sparse
 SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
+PYTEST := -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile
 FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
 .PHONY: test test-sparse lint docs dist check-wheel demo gpu-check
 
 test: .venv/installed
-	$(BIN)/python -m pytest $(TESTS)
+	$(BIN)/python $(PYTEST) $(TESTS)
 
 # The import is there because, without these three, their tests would be skipped.
 test-sparse: $(SPARSE)/installed
 	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
-	$(SPARSE_PYTHON) -m pytest $(TESTS)
+	$(SPARSE_PYTHON) $(PYTEST) $(TESTS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,6 +9,10 @@ from hypothesis import HealthCheck, settings
 if not os.getenv('HSAL_TEST_GPU'):
     os.environ['CUDA_VISIBLE_DEVICES'] = ''
 
+# Each core has a worker of its own.
+if os.getenv('PYTEST_XDIST_WORKER'):
+    os.environ.setdefault('OMP_NUM_THREADS', '1')
+
 # Tests press Ctrl-C, which a shell has its background jobs ignore.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
