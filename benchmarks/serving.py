@@ -10,7 +10,7 @@ import argparse
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -83,40 +83,43 @@ def appends(_: Path) -> None:
     """
     made = SyntheticSeries(200_000, 38_000, 10_000_000)
     few = made.events[made.events['user'] % 100 == 0]
-    rng, size = np.random.default_rng(0), APPEND_SIZE * NUM_APPENDS
-    for events in (few, made.events):
-        model = fitted(events, made.items, steps=1)
-        users, end = model.ids.user.raw, events['time'].max()
-        is_new = rng.random(size) < 0.1
-        later = pd.DataFrame(
-            {
-                'user': np.where(is_new, -2 - np.arange(size), rng.choice(users, size)),
-                'item': rng.choice(made.events['item'][-size:], size),
-                'time': end + 1 + np.arange(size),
-            }
-        )
+    logs = [few, made.events]
+    runs = [_appending(fitted(x, made.items, steps=1), x) for x in logs]
+    turns = [*zip(*runs)]  # In turns, as a shared machine's speed drifts.
+    for events, own in zip(logs, zip(*turns)):
         print(f'{len(events):,} events')
-        _appends(model, later)
+        for name, durations in pd.DataFrame(own).items():
+            report(f'  {name}', durations.dropna())
 
 
-def _appends(model: Recommender, later: pd.DataFrame) -> None:
-    users, times = model.ids.user.raw[:50], model.events['time']
-    unknown = partial(model.recommend, [-1], on_unknown='ignore')
-    moments = times.quantile(np.linspace(0.5, 0.99, len(users)))
-    report('  one user', [timed(model.recommend, [user]) for user in users])
-    report('  an unknown user', [timed(unknown) for _ in users])
-    report(
-        '  one user, each at another earlier time',
-        [timed(model.recommend, [user], at=at) for user, at in zip(users, moments)],
+def _appending(model: Recommender, events: pd.DataFrame) -> Iterator[dict[str, float]]:
+    """Times some requests, and then each append with the request that follows it."""
+    rng, users, times = np.random.default_rng(0), model.ids.user.raw, events['time']
+    for user, at in zip(users, times.quantile(np.linspace(0.5, 0.99, 50))):
+        yield {'a user at an earlier time': timed(model.recommend, [user], at=at)}
+    for user in users[:50]:
+        yield {
+            'a user': timed(model.recommend, [user]),
+            'an unknown user': timed(model.recommend, [-1], on_unknown='ignore'),
+        }
+    size, taken = APPEND_SIZE * NUM_APPENDS, events['item'].to_numpy()
+    is_new = rng.random(size) < 0.1
+    later = pd.DataFrame(
+        {
+            'user': np.where(is_new, -2 - np.arange(size), rng.choice(users, size)),
+            'item': rng.choice(taken[-size:], size),
+            'time': times.max() + 1 + np.arange(size),
+        }
     )
-    appending, asking = [], []
-    for start in range(0, len(later), APPEND_SIZE):
-        events = later[start : start + APPEND_SIZE]
-        appending.append(timed(model.append, events))
-        asking.append(timed(model.recommend, events['user'][-1:].tolist()))
-    report(f'  append {APPEND_SIZE} later events', appending)
-    report('  the next request', asking)
-    report('  both', np.add(appending, asking))
+    for start in range(0, size, APPEND_SIZE):
+        new = later[start : start + APPEND_SIZE]
+        appending = timed(model.append, new)
+        asking = timed(model.recommend, new['user'][-1:].tolist())
+        yield {
+            f'append {APPEND_SIZE} later events': appending,
+            'the next request': asking,
+            'both': appending + asking,
+        }
 
 
 def lists(folder: Path) -> None:
