@@ -13,7 +13,8 @@ from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.recommender.direct import DirectNetwork, layers
+from torch_geometric_hsal.recommender.direct import layers
+from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.serving.frames import for_taking, frame_of
 
 EVENTS, ITEMS = tables()

@@ -25,7 +25,7 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
-from .direct import DirectNetwork
+from .direct.network import DirectNetwork
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network

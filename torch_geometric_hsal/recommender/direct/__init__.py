@@ -3,7 +3,3 @@
 For one request, PyG's batches and torch's operators cost far more than the arithmetic.
 The network's own modules are the definition, and score whatever does not fit here.
 """
-
-from .network import DirectNetwork
-
-__all__ = ['DirectNetwork']
