@@ -16,7 +16,7 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
-from torch_geometric_hsal.recommender.direct import DirectNetwork
+from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training import closing
 

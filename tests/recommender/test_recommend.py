@@ -14,7 +14,7 @@ from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.structure import add_reverse_edges
 from torch_geometric_hsal.evaluation import protocol
 from torch_geometric_hsal.recommender import scores
-from torch_geometric_hsal.recommender.direct import DirectNetwork
+from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.serving import snapshot
 
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from shop import head_inputs, tables, trained
 
 from torch_geometric_hsal import Targets
-from torch_geometric_hsal.recommender.direct import DirectNetwork
+from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.serving.where import ItemColumns
 
 EVENTS, ITEMS = tables()
