@@ -1,17 +1,18 @@
-"""Races RecTools' SASRec and HSTU against ``Recommender`` on goodbooks.
+"""Races RecTools' SASRec and HSTU against ``Recommender``.
 
-    python benchmarks/peers.py peers --data FOLDER   # about 25 minutes
+    python benchmarks/peers.py peers --data FOLDER   # about 25 minutes a log
     python benchmarks/peers.py hsal --data FOLDER    # three seeds
     python benchmarks/peers.py report                # the table and the plot
 
 All models get the same leave-one-out split, threads and metric code, and no clock
 runs during validation. Each peer tries each of its losses briefly, and then trains
-afresh with the one that validated best. Ours is stopped after its first 80 steps.
+afresh with the one that validated best. Ours is stopped once it has passed both.
 Runs that the results file holds already are skipped: delete a row to repeat it.
 """
 
 import argparse
 import json
+import time
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from itertools import islice
@@ -21,16 +22,23 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback
 from real_data import add_data_option, hardware, load
 from rivals import HERE, TRANSFORMERS, Row, rectools_checkpoints, train_to_best
 
 import torch_geometric_hsal as hsal
 from torch_geometric_hsal.data import Split, leave_one_out
 from torch_geometric_hsal.evaluation import evaluate
+from torch_geometric_hsal.recommender.training.task import METRIC
+from torch_geometric_hsal.recommender.training.trainer import MAX_VALIDATION_TARGETS
 
 THREADS = 2
 SEEDS = (0, 1, 2)
 NEGATIVES = {'softmax': 1, 'sampled_softmax': 32, 'gBCE': 32, 'BCE': 1}
+#: What the peers' settings become on each log. Beauty's users have nine events each.
+SETS = {'goodbooks': {}, 'amazon-beauty': {'session_max_len': 32, 'batch_size': 128}}
+#: Ours plans for so many steps, and is validated after every other one.
+STEPS, INTERVAL = 80, 2
 
 
 def metrics(score: Callable, split: Split, stage: str) -> Row:
@@ -43,53 +51,83 @@ def peak(row: Row) -> list[float]:
 
 
 def train_peer(
-    split: Split, model: str, loss: str, budget: float, interval: float, patience: float
+    split: Split, key: Row, budget: float, interval: float, patience: float
 ) -> Row:
-    settings = TRANSFORMERS[model] | {'loss': loss, 'n_negatives': NEGATIVES[loss]}
+    model, loss = key['model'], key['loss']
+    settings = TRANSFORMERS[model] | SETS[key['data']]
+    settings |= {'loss': loss, 'n_negatives': NEGATIVES[loss]}
     job = {'model': model, 'settings': settings, 'seed': 0, 'threads': THREADS}
     checkpoints = rectools_checkpoints(job | {'interval': interval}, split)
     score, training = train_to_best(checkpoints, split, budget, patience)
     speed = round(training.pop('targets') / training.pop('seconds'))
     more = {'budget': budget, 'targets_per_second': speed}
-    return job | training | more | {'test': metrics(score, split, 'test')}
+    return key | job | training | more | {'test': metrics(score, split, 'test')}
 
 
 def select(rows: list[Row], **fields: Any) -> list[Row]:
     return [row for row in rows if fields.items() <= row.items()]
 
 
-def peer_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
+def peer_runs(
+    split: Split, name: str, rows: list[Row], args: argparse.Namespace
+) -> Iterator[Row]:
     for model in TRANSFORMERS:
         for loss in NEGATIVES:
-            key = {'model': model, 'run': 'trial', 'loss': loss}
+            key = {'data': name, 'model': model, 'run': 'trial', 'loss': loss}
             if not select(rows, **key):
                 budget = args.trial_seconds
-                yield key | train_peer(split, model, loss, budget, budget / 2, np.inf)
+                yield train_peer(split, key, budget, budget / 2, np.inf)
     for model in TRANSFORMERS:
-        if not select(rows, model=model, run='final'):
-            trials = select(rows, model=model, run='trial')
-            loss = max(trials, key=lambda row: peak(row)[1])['loss']
-            yield {'model': model, 'run': 'final', 'loss': loss} | train_peer(
-                split, model, loss, args.seconds, args.interval, args.patience
-            )
-
-
-def hsal_runs(split: Split, rows: list[Row], args: argparse.Namespace) -> Iterator[Row]:
-    # By then it is past the peers; the study has where it ends.
-    trainer = {'max_steps': 80, 'val_check_interval': 10}
-    for seed in SEEDS:
-        key = {'model': 'hsal', 'run': 'final', 'seed': seed}
+        key = {'data': name, 'model': model, 'run': 'final'}
         if not select(rows, **key):
-            rec = hsal.Recommender(seed=seed).fit_split(split, **trainer)
+            trials = select(rows, **key | {'run': 'trial'})
+            key['loss'] = max(trials, key=lambda row: peak(row)[1])['loss']
+            yield train_peer(split, key, args.seconds, args.interval, args.patience)
+
+
+def train_ours(split: Split, seed: int, goal: float) -> list[list[float]]:
+    """The curve up to `goal`, from two trainings that take the same steps.
+
+    One is validated, and the other timed: in a pause, the loader would work ahead.
+    """
+    model = hsal.Recommender(seed=seed, progress=False)
+    stop = EarlyStopping(METRIC, patience=STEPS, mode='max', stopping_threshold=goal)
+    model.fit_split(split, max_steps=STEPS, val_check_interval=INTERVAL, callbacks=stop)
+    ndcgs, times = [ndcg for _, ndcg in model.training.curve], []
+
+    def clock(*_: Any) -> None:
+        times.append(time.perf_counter())
+
+    timer = LambdaCallback(on_fit_start=clock, on_train_batch_end=clock)
+    model.fit_split(split, max_steps=STEPS, limit_val_batches=0, callbacks=timer)
+    pairs = zip(times[INTERVAL::INTERVAL], ndcgs)
+    return [[round(end - times[0], 2), round(ndcg, 5)] for end, ndcg in pairs]
+
+
+def hsal_runs(
+    split: Split, name: str, rows: list[Row], args: argparse.Namespace
+) -> Iterator[Row]:
+    peers = [select(rows, data=name, model=x, run='final') for x in TRANSFORMERS]
+    if not all(peers):
+        raise SystemExit(f'Run the peers on {name} first')
+    goal = max(peak(row)[1] for (row,) in peers)
+    for seed in SEEDS:
+        key = {'data': name, 'model': 'hsal', 'run': 'final', 'seed': seed}
+        if not select(rows, **key):
             yield key | {
-                'trainer': trainer,
                 'threads': THREADS,
-                'stopped_by': 'budget',
-                'targets_per_second': round(rec.training.targets_per_second),
-                'curve': [[round(s, 2), round(n, 5)] for s, n in rec.training.curve],
+                'curve': train_ours(split, seed, goal),
                 'version': f'{version(hsal.__name__)}, torch {torch.__version__}',
-                'test': metrics(rec.score, split, 'test'),
             }
+
+
+def load_split(folder: Path, name: str) -> Split:
+    """With no more validation targets than `Recommender` takes, so all get the same."""
+    split = leave_one_out(load(folder, name, content=True))
+    targets, generator = split.val.targets, torch.Generator().manual_seed(0)
+    order = torch.randperm(len(targets), generator=generator)
+    val = split.val._replace(targets=targets[order[:MAX_VALIDATION_TARGETS]])
+    return split._replace(val=val)
 
 
 def label(row: Row) -> str:
@@ -97,52 +135,48 @@ def label(row: Row) -> str:
 
 
 def print_table(rows: list[Row]) -> None:
-    print('| Model | Run | Best at | Validation | Test | Targets/s | Stopped by |')
+    print('| Log | Model | Run | Best at | Validation | Test | Stopped by |')
     print('| --- ' * 7 + '|')
-    for row in rows:
-        seconds, ndcg = peak(row)
+    for row in (row for row in rows if row['model'] in TRANSFORMERS):
+        (seconds, ndcg), test = peak(row), row['test']['all']['ndcg@10']
         print(
-            f'| {label(row)} | {row["run"]} | {seconds:.0f} s | {ndcg:.4f} '
-            f'| {row["test"]["all"]["ndcg@10"]:.4f} '
-            f'| {row.get("targets_per_second", "")} | {row.get("stopped_by", "")} |'
+            f'| {row["data"]} | {label(row)} | {row["run"]} | {seconds:.0f} s '
+            f'| {ndcg:.4f} | {test:.4f} | {row["stopped_by"]} |'
         )
 
 
 def print_race(finals: list[Row]) -> None:
-    peers = [row for row in finals if row['model'] in TRANSFORMERS]
-    if not peers:
-        return
-    rival = max(peers, key=lambda row: peak(row)[1])
-    rival_seconds, goal = peak(rival)
-    print(f'\n{label(rival)} reaches {goal:.4f} in {rival_seconds:.0f} s')
-    for row in select(finals, model='hsal'):
-        seconds = next((s for s, ndcg in row['curve'] if ndcg >= goal), None)
-        if seconds is None:
-            print(f'{label(row)} never does')
-        else:
-            ratio = rival_seconds / seconds
-            print(f'{label(row)} does in {seconds:.1f} s: a ratio of {ratio:.1f}')
+    for rival in (row for row in finals if row['model'] in TRANSFORMERS):
+        rival_seconds, goal = peak(rival)
+        print(f'\n{rival["data"]}: {label(rival)}, {goal:.4f} in {rival_seconds:.0f} s')
+        for row in select(finals, data=rival['data'], model='hsal'):
+            seconds = next((s for s, ndcg in row['curve'] if ndcg >= goal), None)
+            if seconds is None:
+                print(f'{label(row)} never gets there')
+            else:
+                ratio = rival_seconds / seconds
+                print(f'{label(row)} in {seconds:.1f} s: a ratio of {ratio:.0f}')
 
 
 def plot(finals: list[Row], path: Path) -> None:
-    figure, axes = plt.subplots(figsize=(7, 4), layout='constrained')
-    for color, model in enumerate(['hsal', *TRANSFORMERS]):
-        for index, row in enumerate(select(finals, model=model)):
-            name = label(row) if model in TRANSFORMERS else 'hsal, one line a seed'
-            if row.get('stopped_by') == 'budget':
-                name += ' (stopped by its budget)'
-            axes.plot(*zip(*row['curve']), f'C{color}.-', label='' if index else name)
-    caveat = ' (of different machines)' * (len({x['hardware'] for x in finals}) > 1)
-    axes.set(
-        title=f'goodbooks, leave-one-out, {THREADS} cores{caveat}',
-        xlabel='Seconds of training',
-        ylabel='Validation NDCG@10',
-        xscale='log',
-        ylim=(0, None),
-    )
-    axes.xaxis.set_major_formatter('{x:g}')
-    axes.grid(alpha=0.3, which='both')
-    axes.legend()
+    figure, panels = plt.subplots(1, len(SETS), figsize=(9, 3.6), layout='constrained')
+    caveat = ', different machines' * (len({x['hardware'] for x in finals}) > 1)
+    for axes, data in zip(panels, SETS):
+        for color, model in enumerate(['hsal', *TRANSFORMERS]):
+            for k, row in enumerate(select(finals, data=data, model=model)):
+                name = label(row) if model in TRANSFORMERS else 'hsal, one line a seed'
+                name += ' (stopped by its budget)' * (row.get('stopped_by') == 'budget')
+                axes.plot(*zip(*row['curve']), f'C{color}.-', label='' if k else name)
+        axes.set(
+            title=f'{data}, {THREADS} cores{caveat}',
+            xlabel='Seconds of training',
+            ylabel='Validation NDCG@10',
+            xscale='log',
+            ylim=(0, None),
+        )
+        axes.xaxis.set_major_formatter('{x:g}')
+        axes.grid(alpha=0.3, which='both')
+        axes.legend(fontsize='small')
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=150)
 
@@ -154,6 +188,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add('task', choices=['peers', 'hsal', 'report'])
     add_data_option(parser, required=False)
+    add('--sets', nargs='+', choices=SETS, default=list(SETS))
     add('--max-runs', type=int, help='stop after this many new runs')
     add('--trial-seconds', type=float, default=30, help='budget for trying a loss')
     add('--seconds', type=float, default=420, help="budget for a peer's final run")
@@ -163,7 +198,7 @@ def parse_arguments() -> argparse.Namespace:
     add('--plot', type=Path, default=HERE.parent / 'docs' / '_static' / 'peers.png')
     args = parser.parse_args()
     if args.task != 'report' and args.data is None:
-        parser.error('name the folder that holds goodbooks/ with --data or HSAL_DATA')
+        parser.error('name the folder of the data sets with --data or HSAL_DATA')
     return args
 
 
@@ -177,10 +212,12 @@ def main() -> None:
         return
 
     torch.set_num_threads(THREADS)
-    data = load(args.data, 'goodbooks')
     runs = peer_runs if args.task == 'peers' else hsal_runs
     args.results.parent.mkdir(parents=True, exist_ok=True)
-    for row in islice(runs(leave_one_out(data), rows, args), args.max_runs):
+    all_runs = (
+        row for x in args.sets for row in runs(load_split(args.data, x), x, rows, args)
+    )
+    for row in islice(all_runs, args.max_runs):
         rows.append(row | {'hardware': hardware()})
         lines = ',\n'.join(map(json.dumps, rows))
         args.results.write_text(f'[\n{lines}\n]\n')
