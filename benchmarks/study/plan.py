@@ -60,7 +60,7 @@ class Arm:
     @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
-        if self.data in ('goodbooks', 'amazon-beauty', 'steam'):
+        if self.data in ('goodbooks', *SPARSE_SETS):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
             is_short = 'max_epochs' in self.changes

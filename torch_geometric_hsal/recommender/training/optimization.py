@@ -121,16 +121,22 @@ class WordAdam(RowAdam):
             super().step()
             return loss
         with torch.no_grad():
-            words.grad = self.by_word.times(self.state['words'].pop('grad'))
+            words.grad = self.by_word.times(self._pending.pop('grad'))
             before = words.clone()
             super().step()
             table += self.by_item.times(before.neg_().add_(words))
         words.grad = None
         return loss
 
+    @property
+    def _pending(self) -> dict[str, Tensor]:
+        """Kept under a name, so that checkpoints hold it and Adam does not read it."""
+        name: Any = 'words'
+        return self.state[name]
+
     def _gather_gradient(self) -> bool:
         """Adds the table's gradient to the words' sum, and tells if a step is due."""
-        state = self.state['words']
+        state = self._pending
         if getattr(self, 'found_inf', None):  # From a scaler, with float16.
             return False
         if 'grad' not in state:
