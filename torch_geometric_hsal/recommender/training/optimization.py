@@ -117,7 +117,7 @@ class WordAdam(RowAdam):
         with torch.enable_grad():
             loss = None if closure is None else closure()
         table, words = self.table, self.words
-        if table.grad is None or not self._gather_gradient():
+        if table.grad is None or not self._gather(table.grad):
             super().step()
             return loss
         with torch.no_grad():
@@ -134,14 +134,14 @@ class WordAdam(RowAdam):
         name: Any = 'words'
         return self.state[name]
 
-    def _gather_gradient(self) -> bool:
+    def _gather(self, grad: Tensor) -> bool:
         """Adds the table's gradient to the words' sum, and tells if a step is due."""
         state = self._pending
         if getattr(self, 'found_inf', None):  # From a scaler, with float16.
             return False
         if 'grad' not in state:
             state['grad'] = torch.zeros_like(self.table)
-        state['grad'] = state['grad'].to(self.table).add_(self.table.grad)
+        state['grad'] = state['grad'].to(self.table).add_(grad)
         step = self.state[self.table].get('step', 0)
         return self.period == 1 or bool(step % self.period == 0)
 
