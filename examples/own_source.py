@@ -45,5 +45,5 @@ items = library.items.assign(release=library.items['item'].map(first_loan))
 
 model = Recommender(sources=[JustOut()], max_epochs=3, progress=False)
 model.fit(library.events, items)
-lists = model.recommend(k=50)
+lists = model.recommend(k=50, at=first_loan.max())  # On the day of the last release.
 print(lists[lists['reason'] == 'just out'].head())

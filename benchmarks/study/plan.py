@@ -25,7 +25,7 @@ PLAIN = {
     'gap_dropout': 0.0,
     'idle_share': 0.0,
     'deepen': False,
-    'optimizer': 'adamw',
+    'muon': False,
 }
 SPARSE_SETS = ['amazon-beauty', 'amazon-books', 'steam']
 #: Follows a set's name, for its events of equal time in a random order.

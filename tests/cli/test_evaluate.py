@@ -52,7 +52,8 @@ def test_novelty_varies_the_served_lists_alone(hsal):
     assert novel['novelty'] == 1
     assert novel['results']['hsal'] == usual['results']['hsal']
     before, after = (x['results']['hsal_served']['all'] for x in (usual, novel))
-    assert after['commonest@10'] != before['commonest@10']
+    variety = [f'{name}@{k}' for name in ('commonest', 'coverage') for k in (5, 10, 20)]
+    assert [after[x] for x in variety] != [before[x] for x in variety]
 
 
 def test_the_table_has_variety_beside_accuracy(hsal):

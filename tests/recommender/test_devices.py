@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
         [*torchrun, '--local-addr=127.0.0.1', '--nproc-per-node=2', SCRIPT],
         cwd=folder,
         env=os.environ
-        | {'PYTHONPATH': str(Path(shop.__file__).parent), 'CUDA_VISIBLE_DEVICES': ''},
+        | {'PYTHONPATH': os.pathsep.join(sys.path), 'CUDA_VISIBLE_DEVICES': ''},
         check=True,
         timeout=600,
     )

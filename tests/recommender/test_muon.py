@@ -59,7 +59,7 @@ def test_a_step_that_overflowed_is_skipped():
 
 
 def test_each_weight_is_trained_once_and_only_matrices_by_muon():
-    network = (model := untrained(optimizer='muon').fit(*tables())).network
+    network = (model := untrained(muon=True).fit(*tables())).network
     groups = make_optimizer(network, model._serving.store).param_groups
     names = {weight: name for name, weight in network.named_parameters()}
     assert sorted(names[x] for y in groups for x in y['params']) == sorted(

@@ -78,7 +78,9 @@ def test_a_step_changes_only_the_rows_of_its_batch():
     split = leave_one_out(build_graph(events, spare)[0])
     split = split._replace(val=split.val._replace(targets=split.val.targets[:0]))
     first, second = (
-        shop.untrained(row_wise=True, num_negatives=8, batch_size=8)
+        shop.untrained(
+            row_wise=True, num_negatives=8, batch_size=8, schedule='constant'
+        )
         .fit_split(split, max_steps=steps)
         .network.table
         for steps in (1, 2)

@@ -53,15 +53,16 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
 @pytest.mark.parametrize(
     ('given', 'num_targets', 'expected'),
     [
-        (None, 190_000, ('adamw', 8)),
-        (None, 200_000, ('muon', 5)),
-        ('adamw', 200_000, ('adamw', 8)),
-        ('muon', 190_000, ('muon', 5)),
+        ({}, 190_000, (False, 8)),
+        ({}, 200_000, (True, 5)),
+        ({'muon': False}, 200_000, (False, 8)),
+        ({'optimizer': 'adam'}, 200_000, (False, 8)),
+        ({'muon': True}, 190_000, (True, 5)),
     ],
 )
 def test_a_large_log_gets_muon_and_fewer_epochs(given, num_targets, expected):
-    settings = Settings(optimizer=given).for_log(num_targets, 100, 100)
-    assert (settings.optimizer, settings.max_epochs) == expected
+    settings = Settings(**given).for_log(num_targets, 100, 100)
+    assert (settings.muon, settings.max_epochs) == expected
 
 
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])

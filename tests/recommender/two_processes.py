@@ -16,6 +16,7 @@ EXACT = {'batch_size': 1000, 'dropout': 0.0, 'gap_dropout': 0.0, 'schedule': 'co
 RUNS = {
     'dense': EXACT,
     'row_wise': EXACT | {'row_wise': True},
+    'muon': EXACT | {'muon': True},
     'paper': EXACT | {'preset': 'paper'},
     'timed': {'row_wise': True, 'num_negatives': 9, 'max_epochs': 999, 'max_time': 1},
 }

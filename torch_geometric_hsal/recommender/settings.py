@@ -68,8 +68,6 @@ class Settings:
             where people come back to the same items.
         loss: The head needs `'sampled_softmax'`.
         optimizer: `'adamw'` decays the weights directly, `'adam'` through the loss.
-            `'muon'` is `'adamw'` with Muon for the layers' matrices and higher rates.
-            It needs fewer epochs, but overfits a small log.
         row_wise: Whether a step updates and decays only the embeddings that its batch
             touches, so that its cost does not grow with their number.
         lr: The highest learning rate.
@@ -100,6 +98,8 @@ class Settings:
             long a user has been idle.
         deepen: Whether a large, dense log gets one more layer and twice the negatives.
             Giving `num_layers` or `num_negatives` turns it off.
+        muon: Whether the layers' matrices take Muon's steps, and the items a higher
+            rate. It needs fewer epochs, but overfits a small log.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
@@ -132,7 +132,7 @@ class Settings:
     exclude_seen: bool = True
 
     loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
-    optimizer: Literal['adam', 'adamw', 'muon'] | None = None
+    optimizer: Literal['adam', 'adamw'] = 'adamw'
     row_wise: bool | None = None
     lr: Amount = 3e-3
     schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
@@ -155,6 +155,7 @@ class Settings:
     gap_dropout: Probability = 0.1
     idle_share: Probability = 0.3
     deepen: bool = True
+    muon: bool | None = None
 
     def __post_init__(self) -> None:
         if isinstance(self.predict, str | int | list | tuple):
@@ -217,8 +218,8 @@ class Settings:
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
         epochs = _clip(4 + 2.6 * density, 3, 8)
-        optimizer = self.optimizer or ('muon' if size >= MUON_TARGETS else 'adamw')
-        if optimizer == 'muon':
+        suits_muon = self.optimizer == 'adamw' and size >= MUON_TARGETS
+        if suits_muon if self.muon is None else self.muon:
             epochs *= 0.6
         epochs = min(epochs, MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
@@ -228,7 +229,7 @@ class Settings:
             # training, so it comes after unless it is asked for.
             'dropout': round(dropout, 2) if self.query_dropout == 0 else 0.0,
             'query_dropout': round(0.6 * dropout, 2) if self.dropout is None else 0.0,
-            'optimizer': optimizer,
+            'muon': suits_muon,
             'batch_size': batch_size,
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
@@ -270,5 +271,6 @@ PRESETS = {
         gap_dropout=0.0,
         idle_share=0.0,
         deepen=False,
+        muon=False,
     ),
 }

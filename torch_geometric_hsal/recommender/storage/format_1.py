@@ -19,6 +19,7 @@ _LATER_SETTINGS = {
     'gap_dropout': 0.0,
     'idle_share': 0.0,
     'deepen': False,
+    'muon': False,
 }
 #: The sources that came later. They are off, until a `fit` that starts afresh.
 _LATER_SWITCHES = ('words', 'vectors', 'new_items', 'ratings', 'kinds')

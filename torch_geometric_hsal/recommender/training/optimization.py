@@ -150,7 +150,7 @@ def make_optimizer(network: Network, store: EventStore) -> Optimizer:
     """The optimizer that the network's settings describe, for the store's items."""
     settings, table = network.settings, network.encoder.item_embedding.weight
     groups: list[dict[str, Any]] = []
-    if settings.optimizer == 'muon':
+    if settings.muon:
         named = network.encoder.convs.named_parameters()
         matrices = [x for name, x in named if _is_for_muon(name, x)]
         groups.append({'params': matrices, 'muon': True})
@@ -207,6 +207,6 @@ def rate_factor(settings: Settings, step: int, num_steps: int, elapsed: float) -
         # The clock starts late, so that a limit with room to spare changes nothing.
         done = max(done, (elapsed / settings.max_time - 0.2) / 0.8)
     warmth = min(1.0, (step + 1) / WARM_UP_STEPS)
-    if settings.optimizer == 'muon':
+    if settings.muon:
         return warmth * min(max(1 - done, 0.0) / FALLING_SHARE, 1.0)
     return warmth * (1 + math.cos(math.pi * min(done, 1.0))) / 2

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
+from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from ...data import Stage
@@ -85,7 +86,7 @@ def train(
         check_precision(trainer)
         device = trainer.strategy.root_device
         cards = [device] if device.type == 'cuda' else []  # `Task` seeds it.
-        with _tables_apart(network, device), torch.random.fork_rng(devices=cards):
+        with _tables_apart(network, trainer), torch.random.fork_rng(devices=cards):
             trainer.fit(task, ckpt_path=resume_from)
     if task.best_weights is not None:
         network.load_state_dict(task.best_weights)
@@ -106,7 +107,7 @@ def _sample_for_validation(val: Stage, network: Network) -> Stage:
 
 
 @contextmanager
-def _tables_apart(network: Network, device: torch.device) -> Iterator[None]:
+def _tables_apart(network: Network, trainer: Trainer) -> Iterator[None]:
     """Keeps words, and tables updated row by row, from autograd and so from DDP."""
     encoder = network.encoder
     for table in (encoder.user_embedding, encoder.item_embedding):
@@ -114,8 +115,12 @@ def _tables_apart(network: Network, device: torch.device) -> Iterator[None]:
             table.requires_grad_(not network.settings.row_wise)
     if network.words is not None:
         network.words.requires_grad_(False)
-    # The head makes the table's gradient dense. The encoder's rows are added to that.
-    encoder.item_embedding.sparse = network.head is not None and device.type == 'cpu'
+    # The head makes the table's gradient dense. The encoder's rows are added to that,
+    # except under DDP, which would then expect a sparse sum.
+    strategy = trainer.strategy
+    is_alone = isinstance(strategy, SingleDeviceStrategy)
+    is_on_cpu = strategy.root_device.type == 'cpu'
+    encoder.item_embedding.sparse = network.head is not None and is_alone and is_on_cpu
     try:
         yield
     finally:
