@@ -65,6 +65,11 @@ def test_a_large_log_gets_muon_and_fewer_epochs(given, num_targets, expected):
     assert (settings.muon, settings.max_epochs) == expected
 
 
+def test_a_sparse_log_keeps_its_epochs():
+    settings = Settings().for_log(440_000, 38_000, 38_000)
+    assert (settings.muon, settings.max_epochs) == (False, 3)
+
+
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
 @pytest.mark.parametrize('value', ['1', -2, float('nan'), float('inf'), [1]], ids=repr)
 def test_every_setting_is_checked(name, value):

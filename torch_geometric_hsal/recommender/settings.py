@@ -18,8 +18,8 @@ MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 MAX_DENSE_ROWS = 50_000
 #: It takes so many targets to train one more layer.
 DEEP_TARGETS = 500_000
-#: From so many targets on, Muon is as accurate as AdamW.
-MUON_TARGETS = 200_000
+#: From so many targets on, in all and for each item, Muon is as accurate as AdamW.
+MUON_TARGETS, MUON_TARGETS_AN_ITEM = 200_000, 20
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -99,7 +99,7 @@ class Settings:
         deepen: Whether a large, dense log gets one more layer and twice the negatives.
             Giving `num_layers` or `num_negatives` turns it off.
         muon: Whether the layers' matrices take Muon's steps, and the items a higher
-            rate. It needs fewer epochs, but overfits a small log.
+            rate. It needs fewer epochs, but loses on a small or sparse log.
     """
 
     graph: Literal['timeline', 'subgraph'] = 'timeline'
@@ -218,7 +218,8 @@ class Settings:
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
         epochs = _clip(4 + 2.6 * density, 3, 8)
-        suits_muon = self.optimizer == 'adamw' and size >= MUON_TARGETS
+        enough = max(MUON_TARGETS, MUON_TARGETS_AN_ITEM * num_items)
+        suits_muon = self.optimizer == 'adamw' and size >= enough
         if suits_muon if self.muon is None else self.muon:
             epochs *= 0.6
         epochs = min(epochs, MAX_TARGETS / size)
