@@ -14,6 +14,7 @@ from torch_geometric_hsal.io import (
     read_items,
     read_recommendations,
 )
+from torch_geometric_hsal.io.parquet import read_parquet
 
 openpyxl = pytest.importorskip('openpyxl')
 pa = pytest.importorskip('pyarrow')
@@ -132,3 +133,56 @@ def test_styled_gaps_keep_the_other_cells_in_place(write):
     path = write(workbook('B2', 'A3', 'C3', 'B4', 'C4', 'A5', rows=rows))
     with pytest.warns(UserWarning, match="empty 'item', first row 4"):
         assert read_events(path).to_numpy().tolist() == [['a', '1']]
+
+
+@pytest.mark.parametrize('index', [None, 'user', ['item', 'time'], 'counted'])
+def test_parquet_in_pieces_is_read_as_at_once(tmp_path, monkeypatch, index):
+    frame = pd.DataFrame(
+        {
+            'user': pd.array([2**62 + 1, None, 3], 'Int64'),
+            'item': ['b', 'a', 'b'],
+            'time': pd.to_datetime(['2021-03-14', '2020-01-02', None], utc=True),
+            'tags': [['x'], [], ['y', 'z']],
+        },
+        index=[5, 3, 4],
+    )
+    if index == 'counted':  # pandas stores such an index as three numbers.
+        frame.index = pd.RangeIndex(3, name='row')
+    elif index:
+        frame = frame.set_index(index)
+    frame.to_parquet(path := tmp_path / 'log.parquet', row_group_size=2)
+    whole = read_parquet(path)
+    monkeypatch.setattr('torch_geometric_hsal.io.parquet.PIECE_CELLS', 1)
+    pd.testing.assert_frame_equal(read_parquet(path), whole)
+    assert {'user', 'item', 'time', 'tags'} <= {*whole}
+
+
+@pytest.mark.parametrize(
+    ('heading', 'times', 'options'),
+    [
+        ('time', [1615680000, 1577923200123, 1577923201000000000], {}),
+        ('time', [1615680000.5, 1615680000.25, None], {'undated': '2019-01-01'}),
+        ('time', [3, 1, 2], {'time_format': 'ms'}),
+        ('date', [20210314, 20200102, 20200103], {}),
+        ('date', [14032021, 12012020, 13012020], {'time_format': '%d%m%Y'}),
+        ('date', [44269.5, 43832, 43833], {}),
+        ('date', [2021, 1999, 2020], {}),
+    ],
+)
+def test_times_stored_as_numbers_are_read_as_if_typed(write, heading, times, options):
+    ids = {'user': ['a'] * 3, 'item': ['x', 'y', 'z']}
+    texts = [time and str(time) for time in times]
+    stored, typed = (
+        read_events(write(table(ids | {heading: x})), **options) for x in (times, texts)
+    )
+    pd.testing.assert_frame_equal(stored, typed)
+    assert stored.attrs['report']['time_format'] == typed.attrs['report']['time_format']
+
+
+def test_categorical_ids_are_the_same_ids(write):
+    path = write(table({'user': [10, 9, 9], 'item': [*'bab'], 'rating': [5, 1, 4]}))
+    options = {'min_rating': 3, 'include': 'seen_only'}
+    coded = read_events(path, categorical=True, **options)
+    assert coded['user'].dtype == 'category' and coded['item'].dtype == 'category'
+    texts = coded.astype({'user': str, 'item': str})
+    pd.testing.assert_frame_equal(texts, read_events(path, **options))

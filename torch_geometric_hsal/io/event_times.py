@@ -69,8 +69,7 @@ def _values(table: Table, column: str, clock: str | None = None) -> pd.Series:
     if table.source['format'] == 'csv':  # quicker where few values repeat
         texts = [*map(str.strip, values.tolist())]
         return pd.Series(texts, values.index, object, column)
-    is_dates = pd.api.types.is_datetime64_any_dtype(values)
-    return values if is_dates else table.text(column)
+    return values if values.dtype.kind in 'Miuf' else table.text(column)
 
 
 def _stand_in(

@@ -52,6 +52,7 @@ def read_events(
     earlier_columns: Mapping[str, str] | None = None,
     earlier_items: pd.DataFrame | None = None,
     legacy: bool = False,
+    categorical: bool = False,
 ) -> pd.DataFrame:
     """Reads who took what, and when, from a file.
 
@@ -97,6 +98,8 @@ def read_events(
             They keep their ids, whichever namesakes this file has.
         legacy: Chooses as version 0.1 did, for a log that it began: columns by
             their headings alone, and binary ids in hexadecimal.
+        categorical: Whether `user` and `item` come as pandas' categories, which
+            take far less memory than texts. Some categories may have no event.
 
     Returns:
         The events, oldest first: `user` and `item` as typed and, if the file
@@ -145,10 +148,8 @@ def read_events(
     warn_of_wishes(rows)
     if namesakes := choose_namesakes(table, namesakes, titles, (user, when.time)):
         items = tell_apart(rows, titles, namesakes, earlier_items)
-    user_codes, item_codes = (
-        users.cat.codes.to_numpy(int),
-        items.cat.codes.to_numpy(int),
-    )
+    ids = {'user': users, 'item': items}
+    user_codes, item_codes = (x.cat.codes.to_numpy() for x in ids.values())
 
     seconds = np.zeros(len(users))
     if when.time:
@@ -168,12 +169,7 @@ def read_events(
         _drop_rare(rows, user_codes, item_codes, min_count)
     events = events[rows.kept[events]]
 
-    frame = pd.DataFrame(
-        {
-            'user': users.cat.categories[user_codes[events]],
-            'item': items.cat.categories[item_codes[events]],
-        }
-    )
+    frame = pd.DataFrame({role: x.array[events] for role, x in ids.items()})
     if when.time:
         frame['time'] = np.floor(seconds[events]).astype(np.int64)
         if order not in ORDERS and not (seconds[events] % 86400).any():
@@ -190,9 +186,11 @@ def read_events(
         **{role: values.name for role, values in extras.items()},
     }
     if rows.aside.any():
-        ids = {'user': users, 'item': items}
         kind = columns.get('kind') or table.as_before('kind')
         frame = with_seen_only(frame, events, rows, ids, seconds, kind, step)
+    if not categorical:
+        for role in ids:
+            frame[role] = frame[role].cat.categories[frame[role].cat.codes]
     title_headings = [*NAMES['title'], *['name'] * (is_one_user and not legacy)]
     frame.attrs['report'] = {
         **table.source,

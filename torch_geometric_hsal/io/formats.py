@@ -6,7 +6,8 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -50,9 +51,13 @@ def read_table(
     known.update(*NAMES.values(), ['id', 'name'])
     source: dict[str, Any] = {'file': path.name}
     try:
-        data = _read_bytes(path)
-        if data.startswith(_PARQUET):
-            cells, source['format'] = read_parquet(data), 'parquet'
+        with _opened(path) as file:
+            if is_parquet := _starts_with(file, _PARQUET):
+                cells = read_parquet(file)
+            else:
+                data = file.read()
+        if is_parquet:
+            source['format'] = 'parquet'
             if not legacy:
                 decode_binary(path.name, cells, encoding)
         elif data.startswith(_ZIP):
@@ -82,7 +87,9 @@ def read_table(
     return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier, legacy)
 
 
-def _read_bytes(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """The file, unpacked, once it is known to be within the limits."""
     check_size(size=path.stat().st_size)
     with path.open('rb') as opened:
         # A pipe can be read only once.
@@ -94,8 +101,10 @@ def _read_bytes(path: Path) -> bytes:
         check_stream(
             file, is_text, (lambda: stored.tell() / size) if is_packed else None
         )
-        file.seek(0)
-        return file.read()
+        # Parquet is read out of order, and gzip goes back by starting again.
+        if is_packed and _starts_with(file, _PARQUET):
+            file = io.BytesIO(file.read())
+        yield file
 
 
 def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:

@@ -11,17 +11,25 @@ ORDERS = ('oldest-first', 'newest-first')
 
 def find_order(seconds: np.ndarray, users: np.ndarray) -> str:
     """Tells which way the rows run, in the whole file or user by user."""
-    rows = np.flatnonzero(~np.isnan(seconds))
-    by_user = rows[np.argsort(users[rows], kind='stable')]
-    own_steps = np.diff(seconds[by_user])[np.diff(users[by_user]) == 0]
-    all_steps = np.diff(seconds[rows])
-    grouped = (np.diff(users[rows]) == 0).sum() == len(own_steps)
+    if (is_unknown := np.isnan(seconds)).any():
+        seconds, users = seconds[~is_unknown], users[~is_unknown]
+    all_steps = _signs(seconds)
+    if all_steps.any() and all_steps.min() >= 0:  # Most logs need no sorting by user.
+        return 'oldest-first'
+    by_user = np.argsort(users, kind='stable')
+    own_steps = _signs(seconds[by_user])[_signs(users[by_user]) == 0]
+    grouped = (_signs(users) == 0).sum() == len(own_steps)
     for steps in (own_steps, all_steps) if grouped else (all_steps, own_steps):
         # A few steps go the other way where exports were joined.
         up, down = (steps > 0).sum(), (steps < 0).sum()
         if max(up, down) > 3 * min(up, down):
             return 'newest-first' if down > up else 'oldest-first'
     return 'unsorted' if up else 'row order'
+
+
+def _signs(values: np.ndarray) -> np.ndarray:
+    """The sign of each step to the next value, in a byte."""
+    return (values[1:] > values[:-1]).astype(np.int8) - (values[1:] < values[:-1])
 
 
 def warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:

@@ -1,6 +1,5 @@
 """Reading Parquet, where a small file can stand for a huge table."""
 
-import io
 import re
 from typing import Any
 
@@ -11,12 +10,14 @@ from torch_geometric_hsal.io.limits import check_size
 from torch_geometric_hsal.io.messages import Option, warn
 from torch_geometric_hsal.io.table import map_distinct
 
+#: So many cells are read at once, or else one column.
+PIECE_CELLS = 2**24
 # The bytes that one value takes in memory. For text, that is its offset.
 _WIDTHS = {'BOOLEAN': 1, 'INT32': 4, 'FLOAT': 4, 'BYTE_ARRAY': 4}
 _CONTROL = re.compile(rb'[\x00-\x08\x0e-\x1f]')
 
 
-def read_parquet(data: bytes) -> pd.DataFrame:
+def read_parquet(source: Any) -> pd.DataFrame:
     """Returns the cells. Text comes as categories, which hold each value once."""
     try:
         import pyarrow
@@ -24,21 +25,30 @@ def read_parquet(data: bytes) -> pd.DataFrame:
     except ImportError:
         raise ValueError('Parquet needs pyarrow: pip install pyarrow') from None
     try:
-        meta = parquet.read_metadata(io.BytesIO(data))
+        meta = parquet.read_metadata(source)
         columns = [meta.schema.column(n) for n in range(meta.num_columns)]
         check_size(rows=meta.num_rows, columns=len(columns))
         size, texts, deltas = _survey(meta, columns)
         coded = [path for path in texts if path not in deltas]
-        file = parquet.ParquetFile(io.BytesIO(data), read_dictionary=coded)
+        file = parquet.ParquetFile(source, read_dictionary=coded)
         for paths, rows in ((coded, 2**16), (deltas, 2**7)):
             for batch in file.iter_batches(rows, columns=paths) if paths else ():
                 size += sum(map(_text_size, batch.columns))
                 check_size(size)
-        # Nullable types keep long integer ids exact beside missing values.
-        cells = pd.read_parquet(
-            io.BytesIO(data), dtype_backend='numpy_nullable', read_dictionary=coded
-        )
-        cells = cells.reset_index(drop=not any(cells.index.names))
+        pieces: list[pd.DataFrame] = []
+        for names in _pieces(file.schema_arrow.names, meta.num_rows):
+            # Nullable types keep long integer ids exact beside missing values.
+            piece = pd.read_parquet(
+                source,
+                columns=names,
+                dtype_backend='numpy_nullable',
+                read_dictionary=coded,
+            )
+            # Each piece comes with the index that pandas may have stored.
+            drop = bool(pieces) or not any(piece.index.names)
+            pieces.append(piece.reset_index(drop=drop))
+            pyarrow.default_memory_pool().release_unused()
+        cells = pd.concat(pieces, axis=1)
     except (pyarrow.ArrowException, OSError, LookupError, TypeError) as error:
         raise ValueError(f'is damaged or cut off ({error})') from None
     return cells.rename(columns=str).set_axis(cells.index + 1)
@@ -68,6 +78,14 @@ def decode_binary(file: str, cells: pd.DataFrame, encoding: str | None) -> None:
             continue
         values = map_distinct(values, texts.get)
         cells[name] = values.groupby(level=0).agg(list) if is_nested else values
+
+
+def _pieces(names: list[str], num_rows: int) -> list[list[str] | None]:
+    """The columns to read at once. Arrow's copy of them is held beside pandas'."""
+    step = max(PIECE_CELLS // max(num_rows, 1), 1)
+    if len(names) <= step:
+        return [None]
+    return [names[start : start + step] for start in range(0, len(names), step)]
 
 
 def _survey(meta: Any, columns: list[Any]) -> tuple[int, list[str], list[str]]:

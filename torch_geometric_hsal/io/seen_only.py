@@ -25,7 +25,7 @@ def with_seen_only(
     seen = np.flatnonzero(is_seen & (ids['user'] != '') & (ids['item'] != ''))
     if len(seen) == 0:
         return events
-    added = pd.DataFrame({name: ids[name].iloc[seen].astype(str) for name in ids})
+    added = pd.DataFrame({name: ids[name].iloc[seen] for name in ids})
     # A row whose time cannot be read counts from the start.
     seconds = np.nan_to_num(seconds, nan=np.nan_to_num(pd.Series(seconds).min()))
     if 'time' in events:

@@ -14,7 +14,7 @@ from torch_geometric_hsal._dates import (
     parse_dates,
 )
 from torch_geometric_hsal.io.messages import Option, Part, ReadError
-from torch_geometric_hsal.io.table import Table, map_distinct
+from torch_geometric_hsal.io.table import Table, as_text, map_distinct
 
 _UNITS = {'s': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
 _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}
@@ -46,15 +46,14 @@ def parse_times(
     if pd.api.types.is_datetime64_any_dtype(values):
         return Times(as_seconds(values), 'dates')
     if time_format and '%' in time_format:
-        return Times(as_seconds(values, time_format), time_format)
+        return Times(as_seconds(_texts(values), time_format), time_format)
 
-    lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
-    filled = np.flatnonzero(lengths)
-    sample = values.iloc[filled[:: len(filled) // 200 + 1]].tolist()
+    sample = _sample(values)
     numbers = [value for value in sample if _NUMBER.fullmatch(value)]
     if time_format or 2 * len(numbers) > len(sample):
         return Times(*_parse_numbers(table, values, numbers, time_format))
 
+    values = _texts(values)
     try:
         seconds, order = parse_dates(values, date_order)
     except DateOrderError as error:
@@ -63,6 +62,7 @@ def parse_times(
             fix = [Option('date_order'), " settles it: 'dmy', 'mdy' or 'ymd'"]
         raise table.error_at(values, error.rows, f'{error}; ', *fix) from None
     # To pandas, `now` and a stray `1234` are dates.
+    lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
     seconds[lengths < len('1/2/21')] = np.nan
     return Times(seconds, f'dates ({order})' if order else 'dates', order)
 
@@ -75,11 +75,22 @@ def looks_like_time(value: str) -> bool:
     )
 
 
+def _texts(values: pd.Series) -> pd.Series:
+    """A column of numbers is spelt only at need: a text a row takes far more memory."""
+    return map_distinct(values, as_text) if values.dtype.kind in 'iuf' else values
+
+
+def _sample(values: pd.Series) -> list[str]:
+    is_filled = values.notna() if values.dtype.kind in 'iuf' else values != ''
+    filled = np.flatnonzero(is_filled)
+    return _texts(values.iloc[filled[:: len(filled) // 200 + 1]]).tolist()
+
+
 def _parse_numbers(
     table: Table, values: pd.Series, sample: list[str], unit: str | None
 ) -> tuple[np.ndarray, str]:
     try:
-        numbers = values.to_numpy().astype(float)
+        numbers = values.to_numpy(float, copy=True, na_value=np.nan)
     except ValueError:
         numbers = map_distinct(values, _to_float, float).to_numpy(copy=True)
     numbers[~(np.abs(numbers) < 1e19)] = np.nan
@@ -91,7 +102,7 @@ def _parse_numbers(
             and re.match(r'(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\d*$', value)
             for value in sample
         ):
-            return as_seconds(values, pattern), pattern
+            return as_seconds(_texts(values), pattern), pattern
         if any(re.fullmatch(r'\d[.,]\d{1,5}E\+\d+', value) for value in sample):
             table.refuse(
                 values,
@@ -102,7 +113,7 @@ def _parse_numbers(
         if re.search('date|year', str(values.name), re.IGNORECASE):
             typical = _to_float(sample[0])
             if 1000 <= typical <= 2200:
-                return as_seconds(values.str.removesuffix('.0'), '%Y'), '%Y'
+                return as_seconds(_texts(values).str.removesuffix('.0'), '%Y'), '%Y'
             if 10_000 <= typical <= 80_000:
                 unit = 'excel'
     if unit == 'excel':
@@ -110,8 +121,11 @@ def _parse_numbers(
     if unit is not None:
         return numbers / _UNITS[unit], unit
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds.
-    scale = np.digitize(np.nan_to_num(np.abs(numbers)), [1e11, 1e14, 1e17])
-    return numbers / 1000.0**scale, list(_UNITS)[np.bincount(scale).argmax()]
+    scale = np.zeros(len(numbers), np.int8)
+    for bound in (1e11, 1e14, 1e17):
+        scale += np.abs(numbers) >= bound
+    numbers /= np.array([*_UNITS.values()])[scale]
+    return numbers, list(_UNITS)[np.bincount(scale).argmax()]
 
 
 def _to_float(value: str) -> float:
