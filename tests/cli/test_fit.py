@@ -1,3 +1,4 @@
+import gc
 import signal
 import subprocess
 import sys
@@ -80,3 +81,14 @@ def test_ctrl_c_keeps_the_old_model_and_fit_resumes(hsal):
     assert 'from an interrupted run' in err and 'wrote library.hsal: 8.0 epochs' in err
     assert 'Epoch 0' not in err and 'afresh' not in err
     assert not checkpoint.exists()
+
+
+@pytest.mark.usefixtures('in_library')
+def test_a_mapped_log_gives_the_same_model(hsal, refuse, tmp_path):
+    command = 'fit loans.csv --items books.csv --set max_epochs=1 --out mapped.hsal'
+    assert 'there is no folder' in refuse(f'{command} --memory-map missing', 2)
+    hsal(f'{command} --memory-map .')
+    lists = [hsal(f'recommend {x}.hsal --all').out for x in ('mapped', 'library')]
+    assert lists[0] == lists[1]
+    gc.collect()
+    assert [[*x.iterdir()] for x in tmp_path.glob('hsal-*')] == [[]]

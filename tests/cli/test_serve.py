@@ -40,6 +40,7 @@ def test_workers_serve_with_the_token_and_end_on_an_interrupt(monkeypatch):
     monkeypatch.setenv('HSAL_TOKEN', token := 'a-token-for-this-test')
     command = [sys.executable, '-m', 'torch_geometric_hsal.cli', 'serve']
     command += [Path('library.hsal'), '--port', '0', '--workers', '2']
+    command += ['--memory-map', '.']
     pipes = {'stdout': subprocess.PIPE, 'stderr': subprocess.STDOUT}
     with subprocess.Popen(command, text=True, **pipes) as server:
         try:
@@ -47,6 +48,7 @@ def test_workers_serve_with_the_token_and_end_on_an_interrupt(monkeypatch):
             while log.count('startup complete') < 2:
                 log += (line := server.stdout.readline())
                 assert line and 'Traceback' not in line, log
+            assert len([*Path().glob('*/*.map')]) == 1
             url = re.search(r'http://127\.0\.0\.1:\d+', log)[0] + '/recommend?user=007'
             statuses = [
                 httpx.get(url, headers=headers, trust_env=False, timeout=60).status_code
@@ -56,5 +58,5 @@ def test_workers_serve_with_the_token_and_end_on_an_interrupt(monkeypatch):
             server.send_signal(signal.SIGINT)
         log += server.stdout.read()
     assert (statuses, server.returncode) == ([401, 200], 0)
-    assert 'GET /recommend 200' in log
+    assert 'GET /recommend 200' in log and not [*Path().glob('*/*.map')]
     assert 'user=' not in log and token not in log and 'Traceback' not in log

@@ -61,8 +61,7 @@ def test_more_processes_than_users_are_refused():
 
 
 def test_a_large_share_is_cut_right_where_integers_have_32_bits(monkeypatch):
-    user = torch.zeros(70_000, dtype=torch.long)
-    own = np.arange(69_999)
-    batches = RunBatches(Targets(user, user, user), own, 2, False, 1, None)
+    user = torch.arange(70_000) // 69_999
+    batches = RunBatches(Targets(user, user, user), 2, False, 1, world_size=2)
     monkeypatch.setattr(np, 'arange', partial(np.arange, dtype=np.int32))
-    assert torch.cat(list(batches)).tolist() == own.tolist()
+    assert torch.cat(list(batches)).tolist() == list(range(69_999))

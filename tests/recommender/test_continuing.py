@@ -12,7 +12,7 @@ from lightning.pytorch.callbacks import LambdaCallback
 from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
-from torch_geometric_hsal import Recommender
+from torch_geometric_hsal import Recommender, build_graph, leave_one_out
 
 EVENTS, ITEMS = tables()
 
@@ -58,6 +58,37 @@ def test_a_resumed_run_ends_as_an_unbroken_one(kind, settings, tmp_path):
     seconds, curve = zip(*resumed.training.curve)
     assert curve == pytest.approx([ndcg for _, ndcg in unbroken.training.curve])
     assert list(seconds) == sorted(seconds)
+
+
+def test_a_split_resumes_too_but_not_from_other_targets(tmp_path):
+    split, path = leave_one_out(build_graph(EVENTS, ITEMS)[0]), tmp_path / 'run'
+
+    def run(split, stop_at=None):
+        epochs = []
+
+        def note(trainer, _):
+            if trainer.current_epoch == stop_at:
+                raise KeyboardInterrupt
+            epochs.append(trainer.current_epoch)
+
+        callback = LambdaCallback(on_train_epoch_start=note)
+        model = untrained().fit_split(split, checkpoint=path, callbacks=callback)
+        return epochs, model.network.state_dict()
+
+    unbroken = run(split)[1]
+    with pytest.raises(KeyboardInterrupt):
+        run(split, stop_at=1)
+    saved = path.read_bytes()
+    epochs, weights = run(split)
+    assert (epochs, os.listdir(tmp_path)) == ([1], [])
+    torch.testing.assert_close(weights, unbroken)
+
+    for name in ('train', 'val'):
+        path.write_bytes(saved)
+        stage = getattr(split, name)
+        other = split._replace(**{name: stage._replace(targets=stage.targets[1:])})
+        with pytest.warns(UserWarning, match='starts afresh'):
+            assert run(other)[0] == [0, 1]
 
 
 def test_a_run_resumed_with_its_time_spent_keeps_what_it_learned(tmp_path):

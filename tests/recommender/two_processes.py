@@ -55,7 +55,7 @@ def main():
     note = LambdaCallback(
         on_train_epoch_start=lambda t, _: epochs.append(t.current_epoch)
     )
-    model.fit(events, checkpoint='checkpoint', callbacks=[note])
+    model.fit(events, checkpoint='checkpoint', memory_map='.', callbacks=[note])
     model.metadata['epochs after resuming'] = epochs
     model.save(f'model-{rank}.hsal')
 

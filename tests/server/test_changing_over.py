@@ -8,6 +8,7 @@ import pytest
 import torch
 from shop import trained
 
+from torch_geometric_hsal.server.schemas import RecommendRequest, SimilarRequest
 from torch_geometric_hsal.server.watching import WatchedModel
 
 
@@ -75,3 +76,27 @@ def test_it_writes_nothing(path):
     WatchedModel(path, 3).refresh()
     assert [*path.parent.iterdir()] == [path]
     assert path.stat().st_ctime_ns == before
+
+
+def test_workers_share_a_mapped_model_and_its_file_goes_with_it(path, tmp_path):
+    def answers(watched):
+        served = watched.served
+        asked = [RecommendRequest(user='u1'), RecommendRequest(history=['i1'])]
+        return [
+            *map(served.recommend, asked),
+            served.similar(SimilarRequest(item='i1')),
+        ]
+
+    workers = [WatchedModel(path, 3, tmp_path) for _ in range(2)]
+    (old,) = tmp_path.glob('*/*.map')
+    assert answers(workers[1]) == answers(WatchedModel(path, 3))
+
+    cut_off(path)  # In place, as by `cp`.
+    assert workers[0].refresh() and answers(workers[0]) == answers(workers[1])
+    with_user('new').save(path)
+    for worker in workers:
+        assert old.exists() and worker.refresh()
+        assert worker.served.recommend(RecommendRequest(user='new')).items
+        gc.collect()
+    (new,) = tmp_path.glob('*/*.map')
+    assert new != old

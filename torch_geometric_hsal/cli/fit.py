@@ -3,10 +3,12 @@
 import os
 from argparse import Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import torch.distributed as dist
 
+from .._mapped import files_state, mapped
 from ..recommender import Recommender
 from .destination import check_destination, checkpoint_of, taking_turns
 from .file_options import input_options
@@ -58,7 +60,9 @@ def _train(args: Namespace, checkpoint: Path) -> tuple[Recommender, str | None]:
         events, items = model.events, model.items
     else:
         model = new_model(args)
-        inputs = read_inputs(args.events, args.items, input_options(args))
+        files = (args.events, args.items)
+        read = partial(read_inputs, *files, input_options(args), categorical=True)
+        inputs = mapped(args.memory_map, read, key=files_state(*files))
         events, items = inputs.rows, inputs.items
         Recipe.of_files(args, inputs).keep_in(model)
 
@@ -70,6 +74,7 @@ def _train(args: Namespace, checkpoint: Path) -> tuple[Recommender, str | None]:
         warm_start=bool(args.warm_start),
         checkpoint=checkpoint,
         keep_checkpoint=True,
+        memory_map=args.memory_map,
     )
     return model, added
 

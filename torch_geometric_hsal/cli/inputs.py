@@ -57,15 +57,17 @@ class Earlier(NamedTuple):
         return more
 
 
-def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
+def read_inputs(
+    log: Path, catalogue: Path | None, options: Options, categorical: bool = False
+) -> Inputs:
     earlier = Earlier()
-    rows = read_log(log, options, earlier)
+    rows = read_log(log, options, earlier, categorical)
     if (events := only_events(rows)).empty:
         raise ValueError(f'{log.name}: no rows are left; --min-rating drops the last')
     if catalogue is None:
         return Inputs(events, items_in_log(log, events, options, earlier), rows)
     items = read_catalogue(catalogue, events, options, earlier)
-    taken = events['item'].drop_duplicates()
+    taken = events['item'].drop_duplicates().astype(str)
     unlisted = taken[~taken.isin(items['item'])]
     if len(unlisted) == len(taken):
         raise ValueError(
@@ -83,11 +85,13 @@ def read_inputs(log: Path, catalogue: Path | None, options: Options) -> Inputs:
     return Inputs(events, items, rows)
 
 
-def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
+def read_log(
+    path: Path, options: Options, earlier: Earlier, categorical: bool = False
+) -> pd.DataFrame:
     """The events, and the rows that are only seen."""
     more = earlier.keywords(earlier.columns, options, 'rating', 'kind')
     more['include'].append('seen_only')
-    rows = read_file(read_events, path, LOG, options, **more)
+    rows = read_file(read_events, path, LOG, options, categorical=categorical, **more)
     num_seen = int(_is_seen_only(rows).sum())
     num_rows = rows.attrs['report']['rows']
     say(f'{path.name}: {len(rows) - num_seen:,} events in {num_rows:,} rows')
@@ -97,8 +101,9 @@ def read_log(path: Path, options: Options, earlier: Earlier) -> pd.DataFrame:
 
 
 def only_events(rows: pd.DataFrame) -> pd.DataFrame:
-    events = rows[~_is_seen_only(rows)].drop(columns='seen_only', errors='ignore')
-    return events.reset_index(drop=True)
+    if 'seen_only' not in rows:
+        return rows
+    return rows[~rows['seen_only']].drop(columns='seen_only').reset_index(drop=True)
 
 
 def _is_seen_only(rows: pd.DataFrame) -> pd.Series:
@@ -114,7 +119,8 @@ def read_catalogue(
     more = ITEM_COLUMNS.pick(options) | earlier.item_keywords(headings, options)
     more['include'].append('others')
     if 'namesakes' in headings:  # They are to have the ids that the log gave them.
-        known = [x[['item']] for x in (events, earlier.items) if x is not None]
+        tables = (x for x in (events, earlier.items) if x is not None)
+        known = [x[['item']].drop_duplicates().astype(object) for x in tables]
         more['earlier_items'] = pd.concat(known).drop_duplicates()
     else:
         more['namesakes'] = ''
@@ -154,7 +160,7 @@ def items_in_log(
     for role, heading in items.attrs['report']['columns'].items():
         if role in ('text', 'tags') and role not in columns and not earlier.columns:
             say(f"{path.name}: took {heading!r} as the items' {role} (see --{role})")
-    return items[items['item'].isin(events['item'])].reset_index(drop=True)
+    return items[items['item'].isin(events['item'].unique())].reset_index(drop=True)
 
 
 def read_file(

@@ -9,4 +9,11 @@ def run(args: Namespace) -> None:
         raise ValueError('serve needs the extra [serve]: pip install fastapi uvicorn')
     from ..server.running import serve
 
-    serve(args.model, args.host, args.port, args.workers, args.min_support)
+    serve(
+        args.model,
+        args.host,
+        args.port,
+        args.workers,
+        args.min_support,
+        args.memory_map,
+    )

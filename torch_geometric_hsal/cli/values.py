@@ -19,6 +19,12 @@ def existing_file(text: str) -> Path:
     return path
 
 
+def existing_folder(text: str) -> Path:
+    if not (path := Path(text).expanduser()).is_dir():
+        raise ArgumentTypeError(f'there is no folder {text!r}')
+    return path
+
+
 def html_file(text: str) -> Path:
     """The ending is what has a browser open it, and keeps a slip from hitting data."""
     path = Path(text).expanduser()

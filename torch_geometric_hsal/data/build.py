@@ -116,14 +116,21 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     return data
 
 
-def to_store(log: EventLog, max_sequels: int, schema: Schema) -> EventStore:
-    """The store of a log that runs oldest first. It shares the log's columns."""
+def to_store(
+    log: EventLog, max_sequels: int, schema: Schema, without: np.ndarray | None = None
+) -> EventStore:
+    """The store of a log that runs oldest first.
+
+    It shares the log's columns, unless it is to be `without` some rows.
+    """
     log, items = floor_times(log), HeteroData()
     items[schema.item].num_nodes = len(log.item_ids)
     _set_catalogue(items, schema, log.items, max_sequels)
     time = np.arange(len(log)) if log.time is None else log.time
     columns = {name: log.columns[name] for name in ('user', 'item')} | {'time': time}
     columns |= log.feedback.store_columns(log.columns)
+    if without is not None:
+        columns = {name: np.delete(x, without) for name, x in columns.items()}
     catalogue, content = (
         Catalogue.of(items, schema),
         content_arrays(log.items, log.words),

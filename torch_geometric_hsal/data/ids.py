@@ -101,7 +101,10 @@ class IdMaps:
 def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
     """The index of each id in the joined columns, -1 if missing, and their map."""
     parts = [column for column in columns if len(column)] or [columns[0]]
-    if len({part.dtype for part in parts}) > 1 or parts[0].dtype == 'category':
+    # A category's codes are quick to number, and leave few values to compare.
+    coded = [pd.factorize(x) if x.dtype == 'category' else (None, x) for x in parts]
+    parts = [x if own is None else pd.Series(x, dtype=object) for own, x in coded]
+    if len({part.dtype for part in parts}) > 1:
         # pandas would join int64 and uint64 as floats, which merges long ids.
         parts = [part.astype(object) for part in parts]
     ids = pd.concat(parts)
@@ -109,7 +112,11 @@ def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
         codes, raw = pd.factorize(ids, sort=True)
     except TypeError:
         codes, raw = pd.factorize(ids)
-    return codes.astype(np.int64), IdMap(raw.infer_objects())
+    pieces = np.split(codes, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+    for k, (own, _) in enumerate(coded):
+        if own is not None:
+            pieces[k] = np.append(pieces[k], -1)[own]
+    return np.concatenate(pieces, dtype=np.int64), IdMap(raw.infer_objects())
 
 
 def index_ids(values: list[Any]) -> pd.Index:

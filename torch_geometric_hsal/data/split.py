@@ -70,21 +70,6 @@ def leave_one_out(
     )
 
 
-def hold_out_last(store: EventStore, users: np.ndarray) -> tuple[Stage, Stage]:
-    """Training and validation stages, with a store as `data`.
-
-    They are those of `leave_one_out(test=False)`, but only for the marked `users`.
-    """
-    is_val = (_count_later(store) == 0) & users[store.index.user]
-    kept = np.ones(len(store), bool)
-    kept[store.index.row[is_val]] = False
-    train = store.select(kept)
-    return (
-        Stage(train, _targets(store, _later_slots(store, ~is_val))),
-        Stage(train, _targets(store, np.flatnonzero(is_val))),
-    )
-
-
 def time_split(
     data: HeteroData,
     val_ratio: float = 0.02,
@@ -168,7 +153,9 @@ def _first_after(store: EventStore, limit: int, stop: int) -> np.ndarray:
     return slots[is_first & (index.row[index.user_ptr[user]] < limit)]
 
 
-def _targets(store: EventStore, slots: np.ndarray, limit: int | None = None) -> Targets:
+def targets_at(
+    store: EventStore, slots: np.ndarray, limit: int | None = None
+) -> Targets:
     """The slots' events, asked after `limit` events or else after the slot before."""
     index = store.index
     last = index.row[slots - 1] if limit is None else np.full(len(slots), limit - 1)
@@ -193,7 +180,7 @@ def _make_split(
 
     def targets(slots: np.ndarray, limit: int | None = None) -> Targets:
         time = events.time[edges(slots)].cpu()  # In the graph's own type.
-        return replace(_targets(store, slots, limit), time=time)
+        return replace(targets_at(store, slots, limit), time=time)
 
     private = torch.zeros(len(store), dtype=torch.bool)
     if 'private' in events:

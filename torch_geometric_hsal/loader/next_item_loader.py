@@ -11,7 +11,7 @@ from ..data import EventStore, Targets
 from ..data.from_graph import Events, store_of
 from ..data.histories import Histories
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler
-from .run_batches import RunBatches, share_of
+from .run_batches import RunBatches
 
 
 class NextItemLoader(DataLoader):
@@ -68,17 +68,17 @@ class NextItemLoader(DataLoader):
             if not _is_same_graph(store, other.store):
                 raise ValueError(f'The {type(other).__name__} is of another graph')
         targets.check(store)
-        own = share_of(targets, rank, world_size)
-        #: This process's share of the targets, to weigh its loss with.
-        self.share = len(own) / max(len(targets), 1)
         runs = RunBatches(
             targets,
-            own,
             batch_size,
             shuffle,
             sampler.run_length,
             kwargs.get('generator'),
+            rank,
+            world_size,
         )
+        #: This process's share of the targets, to weigh its loss with.
+        self.share = runs.num_own / max(len(targets), 1)
         kwargs.setdefault('collate_fn', _unchanged)
         # Workers' copies of a generator would all draw the same.
         generator = None if kwargs.get('num_workers') else kwargs.get('generator')

@@ -1,6 +1,5 @@
 import math
 from collections.abc import Iterator
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -12,22 +11,6 @@ from ..data.structure import expand_ranges
 from ..sampler.arguments import check_count
 
 
-def share_of(targets: Targets, rank: int, world_size: int) -> np.ndarray:
-    """The numbers of one process's targets. Users are dealt out, the busiest first."""
-    check_count('world_size', world_size, least=1)
-    if check_count('rank', rank, least=0) >= world_size:
-        raise ValueError(f"'rank' must be below {world_size}, got {rank}")
-    if world_size == 1:
-        return np.arange(len(targets))
-    count = np.bincount(targets.user.numpy())
-    if (num_users := np.count_nonzero(count)) < world_size:
-        raise ValueError(
-            f'{world_size} processes cannot share the targets of {num_users} user(s)'
-        )
-    place = np.argsort(np.argsort(-count, kind='stable'))
-    return np.flatnonzero(place[targets.user.numpy()] % world_size == rank)
-
-
 def count_batches(num_targets: int, batch_size: int) -> int:
     """The steps of an epoch, in each of any number of processes."""
     return math.ceil(num_targets / batch_size)
@@ -36,48 +19,82 @@ def count_batches(num_targets: int, batch_size: int) -> int:
 class RunBatches(Sampler[Tensor]):
     """Yields batches of target numbers. Shuffling keeps each *run* together.
 
-    A run is up to `run_length` consecutive targets of one user. Only the targets in
-    `own` are given out, in as many batches as all of them would fill.
+    A run is up to `run_length` consecutive targets of one user. Only one process's
+    targets are given out, in as many batches as all of them would fill. Where the
+    targets come by user and cutoff, it holds numbers for each run, and none for each
+    target.
     """
 
     def __init__(
         self,
         targets: Targets,
-        own: np.ndarray,
         batch_size: int,
         shuffle: bool,
         run_length: int,
-        generator: torch.Generator | None,
+        generator: torch.Generator | None = None,
+        rank: int = 0,
+        world_size: int = 1,
     ) -> None:
         self.batch_size = check_count('batch_size', batch_size, least=1)
         self.shuffle = shuffle
         self.generator = generator
         self.num_targets = len(targets)
-        self.order = own
-        if shuffle:
-            user, cutoff = targets.user.numpy(), targets.cutoff.numpy()
-            self.order = own[np.lexsort((cutoff[own], user[own]))]
+        user, cutoff = targets.user.numpy(), targets.cutoff.numpy()
+        self.order = _order(user, cutoff) if shuffle else None
+        if self.order is not None:
             user = user[self.order]
-            # Counted from the end, so that a user's short run needs no context.
-            to_go = np.searchsorted(user, user, side='right') - np.arange(len(user))
-            starts = (to_go % run_length == 0) | (np.diff(user, prepend=-1) != 0)
-            self.run_start = np.flatnonzero(starts)
-            self.run_size = np.diff(self.run_start, append=len(user))
+        stop = 1 + np.flatnonzero(np.append(user[1:] != user[:-1], len(user) > 0))
+        size = np.diff(stop, prepend=0)
+        is_own = _deal(user[stop - 1], size, rank, world_size)
+        stop, size = stop[is_own], size[is_own]
+        self.num_own = int(size.sum())
+        # Counted from the end, so that a user's short run needs no context.
+        count = -(-size // run_length)
+        to_go = run_length * -expand_ranges(1 - count, count)
+        self.run_stop = stop.repeat(count) - to_go
+        self.run_size = np.minimum(size.repeat(count) - to_go, run_length)
 
     def __iter__(self) -> Iterator[Tensor]:
-        order = self.order
+        runs = np.arange(len(self.run_stop))
         if self.shuffle:
-            runs = torch.randperm(len(self.run_start), generator=self.generator).numpy()
-            order = order[expand_ranges(self.run_start[runs], self.run_size[runs])]
-        # The products below outgrow 32 bits.
-        steps = np.arange(len(self) + 1, dtype=np.int64)
-        cuts = steps * self.batch_size
-        if len(order) < self.num_targets:
-            # A share too small for one target a batch is gone through again.
-            order = np.resize(order, max(len(order), len(self)))
-            cuts = steps * len(order) // len(self)
-        for start, stop in pairwise(cuts):
-            yield torch.from_numpy(order[start:stop])
+            runs = torch.randperm(len(runs), generator=self.generator).numpy()
+        ends = self.run_size[runs].cumsum()
+        for step in range(len(self)):
+            place = np.arange(self._cut(step), self._cut(step + 1)) % self.num_own
+            at = ends.searchsorted(place, side='right')
+            number = self.run_stop[runs[at]] - (ends[at] - place)
+            yield torch.from_numpy(number if self.order is None else self.order[number])
 
     def __len__(self) -> int:
         return count_batches(self.num_targets, self.batch_size)
+
+    def _cut(self, step: int) -> int:
+        """How many targets this process has had before a step."""
+        if self.num_own == self.num_targets:
+            return min(step * self.batch_size, self.num_own)
+        # A share too small for one target a batch is gone through again.
+        return step * max(self.num_own, len(self)) // len(self)
+
+
+def _order(user: np.ndarray, cutoff: np.ndarray) -> np.ndarray | None:
+    """The order by user and cutoff, or `None` if they are in it."""
+    is_back = (user[1:] == user[:-1]) & (cutoff[1:] < cutoff[:-1])
+    if is_back.any() or (user[1:] < user[:-1]).any():
+        return np.lexsort((cutoff, user))
+    return None
+
+
+def _deal(user: np.ndarray, size: np.ndarray, rank: int, world_size: int) -> np.ndarray:
+    """Marks one process's stretches of targets. The busiest users are dealt first."""
+    check_count('world_size', world_size, least=1)
+    if check_count('rank', rank, least=0) >= world_size:
+        raise ValueError(f"'rank' must be below {world_size}, got {rank}")
+    if world_size == 1:
+        return np.ones(len(user), bool)
+    count = np.bincount(user, size)
+    if (num_users := np.count_nonzero(count)) < world_size:
+        raise ValueError(
+            f'{world_size} processes cannot share the targets of {num_users} user(s)'
+        )
+    place = np.argsort(np.argsort(-count, kind='stable'))
+    return place[user] % world_size == rank

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +11,17 @@ from ..candidates.built_in import offered_by
 from ..data import Stage
 from ..data.content import WORD
 from ..data.event_log import EventLog
+from ..data.feedback import Feedback
 from ..data.from_graph import store_of
+from ..data.hold_out import all_targets, hold_out_last
 from ..data.tables import Table
 from ..loader.run_batches import count_batches
 from .memory import check_training
 from .network import Network
+from .pace import to_learn
 from .serving.snapshot import Snapshot
 from .settings import Settings
+from .training.closing import validating_users
 from .word_embedding import shared_words
 
 #: A training of fewer steps could not learn that readers go on with a series.
@@ -33,8 +38,19 @@ def continued(settings: Settings, start: Snapshot) -> Settings:
     return replace(settings, deepen=False, **kept)
 
 
-def read_log(
-    events: Table, series: Table | None, settings: Settings, start: Snapshot | None
+def prepare(
+    events: Table, series: Table | None, settings: Settings, earlier: Feedback | None
+) -> tuple[EventLog, Stage, Stage]:
+    """The log with its training and validation stages: all that grows with events."""
+    log = _read_log(events, series, settings, earlier)
+    choose = partial(validating_users, seed=settings.seed)
+    val = hold_out_last(log, choose, settings.max_sequels)
+    targets = all_targets(store_of(val.data), partial(to_learn, settings=settings))
+    return log, Stage(val.data, targets), val
+
+
+def _read_log(
+    events: Table, series: Table | None, settings: Settings, earlier: Feedback | None
 ) -> EventLog:
     """The log, oldest first, with what the settings may use of it."""
     wanted = {
@@ -48,7 +64,7 @@ def read_log(
         words=settings.head and settings.words is not False,
         feedback=[name for name in wanted if wanted[name]],
         predict=settings.predict,
-        earlier=None if start is None else start.log.feedback,
+        earlier=earlier,
     )
     return log.oldest_first()
 

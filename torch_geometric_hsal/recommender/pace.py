@@ -12,9 +12,20 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import EventStore, Targets
+from ..data import EventStore, Stage, Targets
+from ..data.from_graph import store_of
 from ..data.histories import Histories
 from ..data.schema import NUM_GAPS
+from ..evaluation.protocol import without_repeats
+from .settings import Settings
+
+
+def to_learn(stage: Stage, settings: Settings) -> Targets:
+    """A stage's targets as training takes them: those on offer, some asked later."""
+    data, targets = without_repeats(stage) if settings.exclude_seen else stage
+    if not settings.idle_share:
+        return targets
+    return asked_later(store_of(data), targets, settings.idle_share, settings.seed)
 
 
 def asked_later(

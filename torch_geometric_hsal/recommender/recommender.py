@@ -10,21 +10,21 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
+from .._mapped import mapped
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
-from ..data import IdMaps, Schema, Split, Stage, Targets
-from ..data.build import to_store
+from ..data import IdMaps, Split, Stage, Targets
 from ..data.event_log import EventLog
 from ..data.feedback import PREDICTED
 from ..data.from_graph import store_of
 from ..data.histories import Histories
-from ..data.split import hold_out_last
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
-from .fitting import continued, new_network, read_log
+from .fitting import continued, new_network, prepare
 from .forgetting import forgotten
 from .future_times import warn_of_future_times
 from .network import Network
+from .pace import to_learn
 from .scorer import Scorer
 from .serving import answer
 from .serving.audience import Audience
@@ -46,7 +46,7 @@ from .serving.works import Works
 from .settings import Settings
 from .storage import model_file
 from .storage.contents import Contents
-from .training.closing import closing_pass, validating_users
+from .training.closing import closing_pass
 from .training.divergence import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
@@ -157,6 +157,7 @@ class Recommender:
         warm_start: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
         keep_checkpoint: bool = False,
+        memory_map: str | os.PathLike[str] | None = None,
         **trainer_args: Any,
     ) -> 'Recommender':
         """Trains on a whole log. Some users' last events validate, and are learnt last.
@@ -175,6 +176,8 @@ class Recommender:
                 end. An interrupted run of the same log and settings resumes from it.
             keep_checkpoint: Whether to leave that file, for you to remove once the
                 model is saved. Until then, the same call need not train again.
+            memory_map: A folder on a local disk. The log and its index are then mapped
+                from a file there, which one process builds for all on its machine.
             **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`, an
                 `accelerator` or `devices`. One GPU is used if there is one, and under
                 `torchrun` all its processes. `num_workers` goes to the loader.
@@ -184,15 +187,14 @@ class Recommender:
             warnings.warn(f'{NOT_FINITE}, so training starts afresh', stacklevel=2)
             start = None
         settings = self.settings if start is None else continued(self.settings, start)
-        log = read_log(events, series, settings, start)
+        earlier = None if start is None else start.log.feedback
+        log, stage, val = mapped(memory_map, prepare, events, series, settings, earlier)
         if warm_start:
             log = log.following(self._serving.log)
-        store = to_store(log, settings.max_sequels, Schema())
-        stage, val = hold_out_last(store, validating_users(store, settings.seed))
-        del store  # Training has a copy, without the held-out events.
-        path = None if checkpoint is None else Path(checkpoint)
         pair = None if start is None else (log, start)
-        network, training = self._train(settings, stage, val, trainer_args, path, pair)
+        network, training = self._train(
+            settings, stage, val, trainer_args, checkpoint, pair
+        )
         if training.epochs >= 1:  # Or it was cut short, and has left out far more.
             closing_pass(network, val)
         with self._writing:
@@ -200,12 +202,22 @@ class Recommender:
             if not warm_start:
                 self._first_version = model_file.VERSION
             self._serve(Snapshot(network, log))
-        if path is not None and self.is_main_process and not keep_checkpoint:
-            path.unlink(missing_ok=True)
+        if not keep_checkpoint:
+            self._remove(checkpoint)
         return self
 
-    def fit_split(self, split: Split, **trainer_args: Any) -> 'Recommender':
-        """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`."""
+    def fit_split(
+        self,
+        split: Split,
+        *,
+        checkpoint: str | os.PathLike[str] | None = None,
+        keep_checkpoint: bool = False,
+        **trainer_args: Any,
+    ) -> 'Recommender':
+        """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`.
+
+        The other arguments are as for :meth:`fit`.
+        """
         if (
             self.settings.predict
             and PREDICTED not in store_of(split.train.data).columns
@@ -213,12 +225,15 @@ class Recommender:
             raise ValueError(
                 "A split's targets are fixed: give 'predict' to build_graph"
             )
+        stage = Stage(split.train.data, to_learn(split.train, self.settings))
         network, training = self._train(
-            self.settings, split.train, split.val, trainer_args
+            self.settings, stage, split.val, trainer_args, checkpoint
         )
         with self._writing:
             self._network, self.training = network, training
             self._scorer = self._snapshot = None
+        if not keep_checkpoint:
+            self._remove(checkpoint)
         return self
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
@@ -496,18 +511,22 @@ class Recommender:
     def _serve(self, snapshot: Snapshot) -> None:
         self._network, self._scorer, self._snapshot = snapshot.network, None, snapshot
 
+    def _remove(self, checkpoint: str | os.PathLike[str] | None) -> None:
+        if checkpoint is not None and self.is_main_process:
+            Path(checkpoint).unlink(missing_ok=True)
+
     def _train(
         self,
         settings: Settings,
         stage: Stage,
         val: Stage,
         trainer_args: dict[str, Any],
-        checkpoint: Path | None = None,
+        checkpoint: str | os.PathLike[str] | None,
         warm_start: tuple[EventLog, Snapshot] | None = None,
     ) -> tuple[Network, Training]:
         """`warm_start` is the stages' log, and the snapshot to take weights from."""
         if settings.exclude_seen:
-            stage, val = without_repeats(stage), without_repeats(val)
+            val = without_repeats(val)
         # The weights go on with the constants that they were trained with.
         sources = (
             *(warm_start[1].network.sources if warm_start else ()),
@@ -519,6 +538,7 @@ class Recommender:
             if warm_start is not None:
                 log, old = warm_start
                 inherit(network, log, old.network, old.log)
-            args = (network, stage, val, self.progress, checkpoint)
+            path = None if checkpoint is None else Path(checkpoint)
+            args = (network, stage, val, self.progress, path)
             training, self.is_main_process = train(*args, **trainer_args)
         return network, training

@@ -29,7 +29,7 @@ from .direct.network import DirectNetwork
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
-from .pace import asked_later, idle_times, without_gaps
+from .pace import idle_times, without_gaps
 from .scores import HeadTerms, Scores, Trends, to_array
 from .settings import Settings
 
@@ -80,7 +80,7 @@ class Scorer:
         return scorer
 
     def loader(self, targets: Targets, **options: Any) -> NextItemLoader:
-        """Shuffled training batches."""
+        """Shuffled training batches, of targets from `to_learn`."""
         settings = self.network.settings
         if self.candidates is not None:
             options['candidates'] = self.candidates
@@ -89,10 +89,6 @@ class Scorer:
                 self.store, settings.num_negatives, exclude_seen=self.exclude_seen
             )
         finish = options.pop('collate_fn', None)
-        if settings.idle_share:
-            targets = asked_later(
-                self.store, targets, settings.idle_share, settings.seed
-            )
         options['collate_fn'] = partial(_collate, self.store, targets, settings, finish)
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from .access import token_for
 from .app import make_app
 from .served import Served
-from .watching import WatchedModel
+from .watching import WatchedModel, release_memory
 
 #: uvicorn starts a worker from a function's name, so its arguments go through this.
 _ARGUMENTS = 'HSAL_WORKER_ARGUMENTS'
@@ -27,18 +27,27 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def serve(path: Path, host: str, port: int, workers: int, min_support: int) -> None:
+def serve(
+    path: Path,
+    host: str,
+    port: int,
+    workers: int,
+    min_support: int,
+    memory_map: Path | None = None,
+) -> None:
     """Answers until it is interrupted. What keeps it from starting is raised here."""
     token_for(host)
     if workers > 1:  # Or each worker would fail with a traceback of its own.
-        Served(path, min_support)
-    os.environ[_ARGUMENTS] = json.dumps([str(path), host, min_support])
+        Served(path, min_support, memory_map)
+        release_memory()
+    folder = memory_map and str(memory_map)
+    os.environ[_ARGUMENTS] = json.dumps([str(path), host, min_support, folder])
     name = f'{__name__}:{worker_app.__name__}'
     uvicorn.run(name, factory=True, host=host, port=port, workers=workers, **OPTIONS)
 
 
 def worker_app() -> ASGIApp:
-    """The application of one process, with a model of its own."""
-    path, host, min_support = json.loads(os.environ[_ARGUMENTS])
+    """The application of one process."""
+    path, host, min_support, folder = json.loads(os.environ[_ARGUMENTS])
     torch.set_num_threads(1)  # One list is too little work to share.
-    return make_app(WatchedModel(Path(path), min_support), token_for(host))
+    return make_app(WatchedModel(Path(path), min_support, folder), token_for(host))

@@ -1,10 +1,12 @@
 """Answers checked requests from one loaded model."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from .._mapped import files_state, mapped
 from ..io.table import as_text
 from ..recommender import Recommender
 from ..recommender.spelling import Spelling, spelt
@@ -18,12 +20,21 @@ class UnknownIdError(LookupError):
 class Served:
     """A model that has answered once, so that no request waits for its indexes.
 
+    With a folder as `memory_map`, one process loads and indexes it for all.
+
     Raises:
         ValueError: If the file holds no model that can answer.
     """
 
-    def __init__(self, path: Path, min_support: int) -> None:
-        self._model, self._min_support = Recommender.load(path), min_support
+    def __init__(
+        self, path: Path, min_support: int, memory_map: Path | str | None = None
+    ) -> None:
+        self._min_support = min_support
+        if memory_map is None:
+            self._model = Recommender.load(path)
+        else:
+            load = partial(_indexed_model, path.resolve(), min_support)
+            self._model = mapped(memory_map, load, key=files_state(path))
         ids = self._model.ids
         self._spellings = {'user': Spelling(ids.user), 'item': Spelling(ids.item)}
         user, item = spelt(ids.user.raw[0]), spelt(ids.item.raw[0])
@@ -69,6 +80,10 @@ class Served:
             'min_support': self._min_support,
         }
         return {name: value for name, value in rules.items() if value is not None}
+
+
+def _indexed_model(path: Path, min_support: int) -> Recommender:
+    return Served(path, min_support)._model
 
 
 def _answer(table: pd.DataFrame) -> Answer:

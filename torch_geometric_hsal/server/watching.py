@@ -46,8 +46,10 @@ class WatchedModel:
     served: Served
     health: Health
 
-    def __init__(self, path: Path, min_support: int) -> None:
-        self._path, self._min_support = path, min_support
+    def __init__(
+        self, path: Path, min_support: int, memory_map: Path | str | None = None
+    ) -> None:
+        self._path, self._options = path, (min_support, memory_map)
         self._load(_Version.of(path))
 
     def refresh(self) -> bool:
@@ -76,7 +78,7 @@ class WatchedModel:
             while not ends.wait(POLL_SECONDS):
                 if self.refresh():
                     ends.wait(POLL_SECONDS)  # A request may still read the old model.
-                    _release_memory()
+                    release_memory()
 
         (thread := threading.Thread(target=watch)).start()
         try:
@@ -87,12 +89,12 @@ class WatchedModel:
 
     def _load(self, version: _Version) -> None:
         self._tried = version
-        self.served = Served(self._path, self._min_support)
+        self.served = Served(self._path, *self._options)
         written = datetime.fromtimestamp(version.written, UTC)
         self.health = Health(status='ok', written=written.isoformat())
 
 
-def _release_memory() -> None:
+def release_memory() -> None:
     """Gives back an old model's, which its cycles and then glibc's heaps would keep."""
     gc.collect()
     if platform.libc_ver()[0] == 'glibc':

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Any
 
 from ..values import existing_file
-from .shared import add_allow_future, add_inputs, add_job, add_training
+from .shared import add_allow_future, add_inputs, add_job, add_memory_map, add_training
 
 
 def add_to(jobs: Any) -> None:
@@ -27,4 +27,5 @@ def add_to(jobs: Any) -> None:
         help="add EVENTS to this model's log, and train on from its weights",
     )
     add_allow_future(parser)
+    add_memory_map(parser, 'the log')
     add_training(parser, start)

@@ -2,7 +2,7 @@ from argparse import ArgumentTypeError
 from typing import Any
 
 from ..values import count, existing_file
-from .shared import add_job
+from .shared import add_job, add_memory_map
 
 
 def add_to(jobs: Any) -> None:
@@ -27,8 +27,9 @@ def add_to(jobs: Any) -> None:
         type=count,
         default=1,
         metavar='N',
-        help='processes, each with a core and a copy of the model (default: 1)',
+        help='processes, each with a core (default: 1)',
     )
+    add_memory_map(parser, 'the model')
     add(
         '--min-support',
         type=count,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..file_options import INPUTS
-from ..values import existing_file, seconds, setting
+from ..values import existing_file, existing_folder, seconds, setting
 
 
 def add_job(jobs: Any, usage: str, summary: str, *examples: str) -> ArgumentParser:
@@ -41,6 +41,15 @@ def add_allow_future(parser: ArgumentParser) -> None:
         '--allow-future',
         action='store_true',
         help="add events that are over a year past both the model's log and the clock",
+    )
+
+
+def add_memory_map(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        '--memory-map',
+        type=existing_folder,
+        metavar='FOLDER',
+        help=f'keep {what} in a file there, as one copy for all processes',
     )
 
 

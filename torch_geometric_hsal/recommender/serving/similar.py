@@ -1,21 +1,18 @@
 """Answers :meth:`Recommender.similar` from one snapshot."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from ..._jit import kernel
 from ...data import Catalogue
-from .similarity import Pairs, Similarity
+from .similarity import Pairs
 from .snapshot import Snapshot
 from .works import Works
 
 #: It takes so many people to say "often", whatever `min_support` is.
 OFTEN = 3
-
-_SIMILARITIES: WeakKeyDictionary[Snapshot, Similarity] = WeakKeyDictionary()
 
 
 class SimilarRules(NamedTuple):
@@ -33,9 +30,7 @@ def similar_items(
 ) -> pd.DataFrame:
     """The lists of some different items, in their order."""
     log, store, ids = snapshot.log, snapshot.store, snapshot.log.item_ids.raw
-    if snapshot not in _SIMILARITIES:
-        _SIMILARITIES[snapshot] = Similarity(store, snapshot.network.table)
-    similarity = _SIMILARITIES[snapshot]
+    similarity = snapshot.similarity
     is_out = store.catalogue.release <= store.columns['time'][-1]
     parts, shortened = [], []
     for block in similarity.blocks(sources):

@@ -17,6 +17,7 @@ from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
 from .items import ItemViews
+from .similarity import Similarity
 from .support import SupportedScorer
 
 #: A scorer for a `min_support` may hold copies of the index and of the weights.
@@ -98,6 +99,10 @@ class Snapshot:
     @cached_property
     def items(self) -> ItemViews:
         return ItemViews(self.log.items, self.log.item_ids, self.store.catalogue)
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        return Similarity(self.store, self.network.table)
 
     @cached_property
     def usual_gap(self) -> int:

@@ -1,8 +1,10 @@
 import hashlib
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Callback
@@ -21,26 +23,29 @@ _OF_STEPS = {'accumulate_grad_batches', 'limit_train_batches', 'max_steps'}
 class Checkpoint(Callback):
     """Keeps one run's state in one file, from the end of an epoch to the next.
 
-    A run is told by its settings and sources, its first weights, its graph and the
-    arguments of the `Trainer` that decide its steps.
+    A run is told by its settings and sources, its first weights, its graphs, its
+    targets and the arguments of the `Trainer` that decide its steps.
     """
 
     def __init__(
-        self, path: Path, network: Network, stage: Stage, trainer_args: dict[str, Any]
+        self,
+        path: Path,
+        network: Network,
+        stages: Iterable[Stage],
+        trainer_args: dict[str, Any],
     ) -> None:
         check_writable(path)
-        store = store_of(stage.data)
-        weights = [x.numpy() for x in network.state_dict().values()]
+        arrays = [x.numpy() for x in network.state_dict().values()]
+        for data, targets in stages:
+            store = store_of(data)
+            arrays += [*store.columns.values(), *store.catalogue]
+            arrays += store.content.values()
+            arrays += [x.numpy() for x in vars(targets).values() if x is not None]
         digest = hashlib.sha256(repr((network.settings, network.sources)).encode())
         for name in sorted(trainer_args.keys() & _OF_STEPS):
             digest.update(repr((name, trainer_args[name])).encode())
-        for array in (
-            *weights,
-            *store.columns.values(),
-            *store.catalogue,
-            *store.content.values(),
-        ):
-            digest.update(array.tobytes())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
         self.path, self.run, self.io = path, digest.hexdigest(), _SafeIO()
         self.is_own = False
 

@@ -76,7 +76,7 @@ def train(
     args = loop_args(args, settings, epoch_steps, len(val.targets) > 0, progress)
     resume_from = None
     if checkpoint is not None:
-        saver = Checkpoint(checkpoint, network, stage, trainer_args)
+        saver = Checkpoint(checkpoint, network, (stage, val), trainer_args)
         args['callbacks'].append(saver)
         args['plugins'] = [*as_list(args.get('plugins')), saver.io]
         resume_from = checkpoint if saver.can_resume() else None
