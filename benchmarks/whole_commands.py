@@ -25,9 +25,11 @@ def _seconds(command: list[str | Path], tree: Path, **variables: str) -> float:
     done = subprocess.run(
         command, cwd=tree, env=environment, capture_output=True, text=True
     )
+    seconds = time.perf_counter() - start
+    if done.returncode:
+        raise SystemExit(f'{done.stdout}{done.stderr}{tree} failed in {seconds:.0f} s')
     print(tree.name, (done.stderr or done.stdout).splitlines()[-1], file=sys.stderr)
-    done.check_returncode()
-    return time.perf_counter() - start
+    return seconds
 
 
 def _fit(tree: Path, folder: Path, name: str, *options: str) -> float:
