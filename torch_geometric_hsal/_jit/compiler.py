@@ -12,12 +12,15 @@ from numba.core import codegen, compiler, registry, types
 class _Library(codegen.JITCodeLibrary):
     """Is optimised as a whole, except for the code that unpacks the arguments."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
+    def add_ir_module(self, module: Any) -> None:
         for function in module.functions:
             if function.name.startswith('_ZN7cpython') and not function.is_declaration:
-                function.add_function_attribute('noinline')
-                function.add_function_attribute('optnone')
+                function.attributes.add('noinline')
+                function.attributes.add('optnone')
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         passes, builder = self._codegen._module_pass_manager()
