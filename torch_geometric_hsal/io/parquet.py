@@ -31,10 +31,13 @@ def read_parquet(source: Any) -> pd.DataFrame:
         size, texts, deltas = _survey(meta, columns)
         coded = [path for path in texts if path not in deltas]
         file = parquet.ParquetFile(source, read_dictionary=coded)
-        for paths, rows in ((coded, 2**16), (deltas, 2**7)):
-            for batch in file.iter_batches(rows, columns=paths) if paths else ():
-                size += sum(map(_text_size, batch.columns))
-                check_size(size)
+        # pyarrow cannot always join the dictionaries of a list's row groups.
+        flat = [path for path in coded if path in file.schema_arrow.names]
+        for group in range(meta.num_row_groups):
+            for paths, rows in ((coded, 2**16), (deltas, 2**7)):
+                for batch in file.iter_batches(rows, [group], paths) if paths else ():
+                    size += sum(map(_text_size, batch.columns))
+                    check_size(size)
         pieces: list[pd.DataFrame] = []
         for names in _pieces(file.schema_arrow.names, meta.num_rows):
             # Nullable types keep long integer ids exact beside missing values.
@@ -42,7 +45,7 @@ def read_parquet(source: Any) -> pd.DataFrame:
                 source,
                 columns=names,
                 dtype_backend='numpy_nullable',
-                read_dictionary=coded,
+                read_dictionary=flat,
             )
             # Each piece comes with the index that pandas may have stored.
             drop = bool(pieces) or not any(piece.index.names)
