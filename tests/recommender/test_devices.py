@@ -61,7 +61,8 @@ def test_two_processes_learn_what_one_does(name, folder):
 @pytest.mark.slow
 def test_both_processes_resume_and_only_the_first_saves(folder):
     files = {path.name for path in folder.iterdir() if path.suffix != '.pt'}
-    assert files == {'model-0.hsal', 'untrained-0.hsal'}
+    assert files == {'model-0.hsal', 'untrained-0.hsal', f'hsal-{os.getuid()}'}
+    assert not [*folder.glob('*/*.map')]
     model = Recommender.load(folder / 'model-0.hsal')
     assert (model.training.epochs, model.metadata['epochs after resuming']) == (2, [1])
 

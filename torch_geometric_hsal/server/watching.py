@@ -71,7 +71,11 @@ class WatchedModel:
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Refreshes on a thread of its own, so that requests go on during a load."""
+        """Refreshes on a thread of its own, so that requests go on during a load.
+
+        The model is let go at the end. uvicorn then ends the process by a signal, which
+        would leave a mapped file behind.
+        """
         ends = threading.Event()
 
         def watch() -> None:
@@ -86,6 +90,8 @@ class WatchedModel:
         finally:
             ends.set()
             thread.join()
+            del self.served
+            release_memory()
 
     def _load(self, version: _Version) -> None:
         self._tried = version
