@@ -85,10 +85,11 @@ def peer_runs(
             yield train_peer(split, key, args.seconds, args.interval, args.patience)
 
 
-def train_ours(split: Split, seed: int, goal: float) -> list[list[float]]:
+def train_ours(split: Split, fresh: Split, seed: int, goal: float) -> list[list[float]]:
     """The curve up to `goal`, from two trainings that take the same steps.
 
     One is validated, and the other timed: in a pause, the loader would work ahead.
+    That one gets a `fresh` split, as a graph keeps what was prepared for a training.
     """
     model = hsal.Recommender(seed=seed, progress=False)
     stop = EarlyStopping(METRIC, patience=STEPS, mode='max', stopping_threshold=goal)
@@ -98,8 +99,9 @@ def train_ours(split: Split, seed: int, goal: float) -> list[list[float]]:
     def clock(*_: Any) -> None:
         times.append(time.perf_counter())
 
-    timer = LambdaCallback(on_fit_start=clock, on_train_batch_end=clock)
-    model.fit_split(split, max_steps=STEPS, limit_val_batches=0, callbacks=timer)
+    timer = LambdaCallback(on_train_batch_end=clock)
+    clock()
+    model.fit_split(fresh, max_steps=STEPS, limit_val_batches=0, callbacks=timer)
     pairs = zip(times[INTERVAL::INTERVAL], ndcgs)
     return [[round(end - times[0], 2), round(ndcg, 5)] for end, ndcg in pairs]
 
@@ -116,7 +118,7 @@ def hsal_runs(
         if not select(rows, **key):
             yield key | {
                 'threads': THREADS,
-                'curve': train_ours(split, seed, goal),
+                'curve': train_ours(split, load_split(args.data, name), seed, goal),
                 'version': f'{version(hsal.__name__)}, torch {torch.__version__}',
             }
 

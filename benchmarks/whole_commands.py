@@ -57,7 +57,7 @@ def compiling(tree: Path, folder: Path) -> Figures:
 
 
 def tests(tree: Path, folder: Path) -> Figures:
-    """`make test`, in this environment."""
-    command = ['make', '--assume-old=.venv/installed', 'test']
-    command.append(f'BIN={Path(sys.executable).parent}')
+    """`make test`, in the tree's own environment, which is installed first."""
+    subprocess.run(['make', '.venv/installed'], cwd=tree, check=True)
+    command: list[str | Path] = ['make', 'test']
     return {'make test, s': _seconds(command, tree, HSAL_DATA=str(folder.resolve()))}
