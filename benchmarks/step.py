@@ -41,9 +41,9 @@ for preset in PRESETS:
     batches = iter(Scorer(network, data).loader(targets))
     batch = next(batches)
     # The counter cannot see into a kernel.
-    with patch.object(continuation_head, 'candidate_mlp', plain_mlp):
-        with FlopCounterMode(display=False) as counter:
-            network(batch).backward()
+    plain = patch.object(continuation_head, 'candidate_mlp', plain_mlp)
+    with plain, FlopCounterMode(display=False) as counter:
+        network(batch).backward()
     mflop = counter.get_total_flops() / len(batch['user'].y) / 1e6
 
     clock, count = [time.perf_counter()], 0
