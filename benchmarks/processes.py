@@ -8,6 +8,8 @@ Started with `python` in place of `torchrun`, it gives the figures to compare wi
 import argparse
 import os
 
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import LambdaCallback
 from real_data import FILES, add_data_option, load
 
 from torch_geometric_hsal import Recommender, evaluate, leave_one_out
@@ -16,11 +18,22 @@ parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 add_data_option(parser)
 parser.add_argument('--set', choices=FILES, default='ml-100k')
 parser.add_argument('--seeds', nargs='+', type=int, default=[0, 1, 2])
+parser.add_argument('--checkpoint', help='a file to resume from')
 args = parser.parse_args()
+
+
+def tell_if_resumed(trainer: Trainer, _: object) -> None:
+    if trainer.global_step:
+        print(f'Process {trainer.global_rank} resumes at step {trainer.global_step}')
+
 
 split = leave_one_out(load(args.data, args.set))
 for seed in args.seeds:
-    model = Recommender(seed=seed, progress=False).fit_split(split)
+    model = Recommender(seed=seed, progress=False).fit_split(
+        split,
+        checkpoint=args.checkpoint,
+        callbacks=LambdaCallback(on_train_start=tell_if_resumed),
+    )
     if model.is_main_process:
         test = evaluate(model.score, split, baselines=False)['hsal']['all']
         print(
