@@ -22,7 +22,7 @@ from zipfile import ZipFile
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
-from real_data import hardware, in_own_process
+from real_data import hardware, in_own_process, running
 
 from torch_geometric_hsal import SyntheticSeries
 
@@ -52,17 +52,13 @@ def write_log(folder: Path, size: int) -> None:
 
 
 @contextmanager
-def running(arguments: list[Any], folder: Path) -> Iterator[psutil.Popen]:
+def python_job(arguments: list[Any], folder: Path) -> Iterator[psutil.Popen]:
     variables = os.environ | {'OMP_NUM_THREADS': '1', 'CUDA_VISIBLE_DEVICES': ''}
     with (folder / 'output').open('w') as output:
         streams = {'stdout': output, 'stderr': subprocess.STDOUT}
-        command = [sys.executable, *map(str, arguments)]
-        with psutil.Popen(command, cwd=folder, env=variables, **streams) as job:
-            try:
-                yield job
-            finally:
-                if job.poll() is None:
-                    job.terminate()
+        command = [sys.executable, *arguments]
+        with running(command, cwd=folder, env=variables, **streams) as job:
+            yield job
 
 
 def gigabytes(processes: list[psutil.Process]) -> list[float]:
@@ -79,7 +75,7 @@ def fit(folder: Path, seconds: float, launcher: list[str], *options: str) -> str
     command += ['--out', 'model', '--max-time', str(seconds), '--no-progress']
     command += [*options, *(f'--set={x}' for x in SETTINGS)]
     start, peak = time.perf_counter(), 0.0
-    with running(command, folder) as job:
+    with python_job(command, folder) as job:
         while job.poll() is None:
             peak = max(peak, sum(gigabytes(job.children() if launcher else [job])))
             time.sleep(0.25)
@@ -96,7 +92,7 @@ def fit(folder: Path, seconds: float, launcher: list[str], *options: str) -> str
 def serve(folder: Path, workers: int, *options: str) -> float:
     """The gigabytes of the workers, once they have answered their first requests."""
     command = [*HSAL, 'serve', 'model', '--port', 0, '--workers', workers, *options]
-    with running(command, folder) as job:
+    with python_job(command, folder) as job:
         while (log := (folder / 'output').read_text()).count(
             'startup complete'
         ) < workers:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from real_data import add_data_option, hardware
+from real_data import add_data_option, hardware, running
 
 WORKER = Path(__file__).with_name('processes.py')
 #: Each namespace, whose end of the link has the same name, with its address.
@@ -28,16 +28,6 @@ FIRST, SECOND = MACHINES
 
 def ip(words: str) -> None:
     subprocess.run(['ip', *words.split()], check=True)
-
-
-@contextmanager
-def running(command: list[Any], **options: Any) -> Iterator[psutil.Popen]:
-    with psutil.Popen([*map(str, command)], **options) as process:
-        try:
-            yield process
-        finally:
-            if process.poll() is None:
-                process.terminate()
 
 
 @contextmanager

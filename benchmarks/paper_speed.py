@@ -6,11 +6,18 @@ Each path has a process of its own, and the same weights and batches.
 """
 
 import argparse
-import time
 from pathlib import Path
 
+import numpy as np
 import torch
-from real_data import add_data_option, hardware, in_own_process, load, peak_gigabytes
+from real_data import (
+    add_data_option,
+    hardware,
+    in_own_process,
+    load,
+    peak_gigabytes,
+    timed_step,
+)
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import HeteroData
 
@@ -51,18 +58,11 @@ def measure(
         NextItemLoader(data, sampler, targets, paper.batch_size, shuffle=True)
     )
 
-    def step() -> torch.Tensor:
-        clock = [time.perf_counter()]
-        batch = next(batches)
-        clock.append(time.perf_counter())
-        loss = cross_entropy(model.score(encode(model, batch, path)), batch['user'].y)
-        clock.append(time.perf_counter())
-        loss.backward()
-        clock.append(time.perf_counter())
-        optimizer.step()
-        optimizer.zero_grad()
-        clock.append(time.perf_counter())
-        return torch.tensor(clock, dtype=torch.float64).diff()
+    def loss_of(batch: HeteroData) -> torch.Tensor:
+        return cross_entropy(model.score(encode(model, batch, path)), batch['user'].y)
+
+    def step() -> np.ndarray:
+        return timed_step(batches, loss_of, optimizer)[0]
 
     step(), step()  # Compiles the kernels, and touches the memory.
     steps = [step() for _ in range(least_steps)]

@@ -4,12 +4,16 @@ import argparse
 import multiprocessing
 import os
 import resource
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import psutil
 import torch
 from torch_geometric.data import HeteroData
 
@@ -64,6 +68,36 @@ def in_own_process(function: Callable[..., Any], *args: Any) -> Any:
     """Calls the function where no earlier run has used any memory."""
     with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
         return pool.submit(function, *args).result()
+
+
+@contextmanager
+def running(command: list[Any], **options: Any) -> Iterator[psutil.Popen]:
+    """Starts a command, and ends it if it outlasts the block."""
+    with psutil.Popen([*map(str, command)], **options) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                process.terminate()
+
+
+def timed_step(
+    batches: Iterator[HeteroData],
+    loss_of: Callable[[HeteroData], torch.Tensor],
+    optimizer: torch.optim.Optimizer,
+) -> tuple[np.ndarray, int]:
+    """The seconds of sampling, forward, backward and update, and the step's targets."""
+    clock = [time.perf_counter()]
+    batch = next(batches)
+    clock.append(time.perf_counter())
+    loss = loss_of(batch)
+    clock.append(time.perf_counter())
+    loss.backward()
+    clock.append(time.perf_counter())
+    optimizer.step()
+    optimizer.zero_grad()
+    clock.append(time.perf_counter())
+    return np.diff(clock), len(batch['user'].y)
 
 
 def peak_gigabytes() -> float:

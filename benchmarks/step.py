@@ -6,14 +6,11 @@ It also counts the step's matrix products, to compare with the machine's limit.
 """
 
 import argparse
-import time
-from itertools import islice
 from unittest.mock import patch
 
-import numpy as np
 import torch
 from low_level import plain_mlp
-from real_data import add_data_option, hardware, load
+from real_data import add_data_option, hardware, load, timed_step
 from torch.utils.flop_counter import FlopCounterMode
 
 from torch_geometric_hsal import Recommender, leave_one_out
@@ -46,17 +43,8 @@ for preset in PRESETS:
         network(batch).backward()
     mflop = counter.get_total_flops() / len(batch['user'].y) / 1e6
 
-    clock, count = [time.perf_counter()], 0
-    for batch in islice(batches, args.steps):
-        count += len(batch['user'].y)
-        clock.append(time.perf_counter())
-        loss = network(batch)
-        clock.append(time.perf_counter())
-        loss.backward()
-        clock.append(time.perf_counter())
-        optimizer.step()
-        optimizer.zero_grad()
-        clock.append(time.perf_counter())
-    parts = 1e6 * np.diff(clock).reshape(-1, 4).sum(axis=0) / count
+    steps = [timed_step(batches, network, optimizer) for _ in range(args.steps)]
+    seconds, count = map(sum, zip(*steps))
+    parts = 1e6 * seconds / count
     cells = ' | '.join(f'{part:.0f}' for part in parts)
     print(f'| {preset} | {cells} | {mflop:.1f} | {1e3 * mflop / parts.sum():.0f} |')
