@@ -109,7 +109,8 @@ def test_served_score_is_popularity_without_a_history():
     user = model.ids.user.to_index(
         [next(u for u in EVENTS['user'] if u not in {*first})]
     )
-    score = model.served_score(model.data, Targets(user, torch.tensor([19])))[0]
+    targets = Targets(user, torch.tensor([19]))
+    score = model.served_score(model.data, targets, min_support=1)[0]
     score = pd.Series(score.numpy(), model.ids.item.raw)
     counts = EVENTS['item'][:20].value_counts().sort_index()
     assert plain_list(score, (), 99, **NO_RULES) == plain_list(counts, (), 99)

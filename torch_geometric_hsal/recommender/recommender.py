@@ -11,6 +11,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from .._mapped import mapped
+from .._privacy import MIN_SUPPORT
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
 from ..data import IdMaps, Split, Stage, Targets
@@ -250,6 +251,7 @@ class Recommender:
         targets: Targets,
         *,
         novelty: float = 0.0,
+        min_support: int = MIN_SUPPORT,
         items: pd.DataFrame | None = None,
         seen: Tensor | None = None,
     ) -> Tensor:
@@ -259,6 +261,7 @@ class Recommender:
             data: A graph of the trained nodes.
             targets: Whom to score, and when.
             novelty: As for :meth:`recommend`.
+            min_support: The same. People are counted up to each target's cutoff.
             items: The catalogue, which tells editions and box sets: row `i` describes
                 item `i`. By default that which :meth:`fit` was given, if any.
             seen: `[2, N]`: numbers of targets, and further items that they have seen.
@@ -269,7 +272,12 @@ class Recommender:
             works = snapshot.items.works
         else:
             works = Works.of(store.catalogue, items)
-        score = answer.unruled_score(scorer, histories, check_share('novelty', novelty))
+        score = answer.unruled_score(
+            scorer,
+            histories,
+            check_share('novelty', novelty),
+            check_length('min_support', min_support),
+        )
         pairs = None if seen is None else seen.cpu().numpy()
         return ListRules(works=works).apply(score, histories, pairs)
 
@@ -291,7 +299,7 @@ class Recommender:
         max_per_group: int | None = None,
         skip_editions: bool = True,
         novelty: float = 0.0,
-        min_support: int = 1,
+        min_support: int = MIN_SUPPORT,
     ) -> pd.DataFrame:
         """The best items for known users, for a bare history, or else for everyone.
 
@@ -322,7 +330,7 @@ class Recommender:
                 as one: not offered after one is taken, and once in a list.
             novelty: From 0 to 1: how far bestsellers give way to the user's own taste.
             min_support: Nothing is proposed or explained from the histories of fewer
-                other people than this.
+                other people than this. A log of one person has no such limit.
 
         Returns:
             The columns `user` (`None` for a history), `rank` (from 1), `item`,
@@ -370,7 +378,7 @@ class Recommender:
         skip_unbegun: bool = True,
         max_per_series: int | None = 5,
         max_per_group: int | None = None,
-        min_support: int = 3,
+        min_support: int = MIN_SUPPORT,
     ) -> pd.DataFrame:
         """The items most like each of some items, or else like each of all.
 
@@ -386,7 +394,8 @@ class Recommender:
             skip_unbegun: Whether another series is listed only by its first volume.
             max_per_series: The most items of one series in a list, or `None`.
             max_per_group: The same for one group, such as an author.
-            min_support: Nothing rests on the histories of fewer people than this.
+            min_support: Nothing rests on the histories of fewer people than this. A log
+                of one person has no such limit.
 
         Returns:
             The columns `source`, `rank` (from 1), `item`, `title` (where the items

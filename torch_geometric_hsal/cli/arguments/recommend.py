@@ -2,6 +2,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from contextlib import suppress
 from typing import Any
 
+from ..._privacy import MIN_SUPPORT
 from ..file_options import AMONG, EXCLUDE
 from ..values import count, existing_file, moment
 from .shared import add_job, add_list_output, add_on_unknown
@@ -28,13 +29,7 @@ def add_to(jobs: Any) -> None:
     add('--recent', metavar='ITEM', help='what the user has taken since', **ids)
     add_item_rules(parser)
     add_novelty(parser)
-    add(
-        '--min-support',
-        type=count,
-        default=1,
-        metavar='N',
-        help='draw on no history that fewer than N other people share (default: 1)',
-    )
+    add_min_support(parser)
     add('--at', type=moment, metavar='DATE', help="answer for then, not the log's end")
     add(
         '--seen',
@@ -91,6 +86,16 @@ def add_novelty(parser: ArgumentParser) -> None:
         default=0.0,
         metavar='X',
         help='from 0 to 1: how far bestsellers give way to taste (default: 0)',
+    )
+
+
+def add_min_support(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--min-support',
+        type=count,
+        default=MIN_SUPPORT,
+        metavar='N',
+        help='nothing rests on the histories of fewer people (default: %(default)s)',
     )
 
 

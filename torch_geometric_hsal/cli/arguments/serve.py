@@ -2,6 +2,7 @@ from argparse import ArgumentTypeError
 from typing import Any
 
 from ..values import count, existing_file
+from .recommend import add_min_support
 from .shared import add_job, add_memory_map
 
 
@@ -30,13 +31,7 @@ def add_to(jobs: Any) -> None:
         help='processes, each with a core (default: 1)',
     )
     add_memory_map(parser, 'the model')
-    add(
-        '--min-support',
-        type=count,
-        default=3,
-        metavar='N',
-        help='nothing rests on the histories of fewer people (default: 3)',
-    )
+    add_min_support(parser)
 
 
 def _port(text: str) -> int:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from ..values import count, existing_file
-from .recommend import add_item_rules
+from .recommend import add_item_rules, add_min_support
 from .shared import add_job, add_list_output, add_on_unknown
 
 
@@ -21,12 +21,7 @@ def add_to(jobs: Any) -> None:
     add('-k', type=count, default=10, help='the length of a list (default: 10)')
     add_item_rules(parser)
     number: dict[str, Any] = {'type': count, 'metavar': 'N'}
-    add(
-        '--min-support',
-        default=3,
-        help='nothing rests on the histories of fewer people (default: 3)',
-        **number,
-    )
+    add_min_support(parser)
     add(
         '--max-per-series',
         default=5,

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
+from ...candidates.windows import round_down
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
 from ...evaluation.lists import best_items
@@ -20,7 +22,7 @@ from .novelty import discount_bestsellers
 from .popularity import count_events, popularity
 from .reasons import POPULAR, explain
 from .snapshot import Snapshot
-from .support import SupportedScorer, put_supported_first
+from .support import SupportedScorer, needed_support, put_supported_first
 
 #: The rules first see so many times the length of a list, and for each list that they
 #: leave short, so many times more.
@@ -53,12 +55,13 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
     """The result of :meth:`Recommender.recommend`."""
     parts, shortened = [], []
     num_items = snapshot.store.num_items
+    min_support = needed_support(snapshot.store, request.min_support)
     # Only these options hold something for each user and each item.
-    is_dense = request.min_support > 1 or request.items.is_personal
+    is_dense = min_support > 1 or request.items.is_personal
     width = num_items if is_dense else min(_FIRST_LOOK * request.k, num_items)
     for rows, histories in audience.blocks(width):
         limit = int(histories.limit[0])
-        scorer = snapshot.scorer(request.exclude_seen, request.min_support, limit)
+        scorer = snapshot.scorer(request.exclude_seen, min_support, limit)
         seen = audience.seen(snapshot.log, rows) if request.exclude_seen else None
         entries = _entries(snapshot, scorer, rows, histories, seen, request)
         if len(entries.row) < request.k * len(rows):
@@ -71,9 +74,27 @@ def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFr
     return frame
 
 
-def unruled_score(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
+def unruled_score(
+    scorer: Scorer, histories: Histories, novelty: float, min_support: int
+) -> Tensor:
     """What :meth:`Recommender.served_score` applies the rules to."""
-    score = discount_bestsellers(scorer, scorer(histories), novelty).dense()
+    if needed_support(scorer.store, min_support) == 1 or not len(histories):
+        return _dense(scorer, histories, novelty)
+    score = torch.empty(len(histories), scorer.store.num_items)
+    step = round_down(histories.limit, 8)
+    shared = (scorer.network, scorer.store, scorer.exclude_seen, min_support)
+    for limit in np.unique(step):
+        own = SupportedScorer(*shared, int(limit))
+        score[step == limit] = _dense(own, histories[step == limit], novelty)
+    return score
+
+
+def _dense(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
+    scores = discount_bestsellers(scorer, scorer(histories), novelty)
+    score = scores.dense()
+    if isinstance(scorer, SupportedScorer):
+        count = count_events(scorer.store, histories.limit.min())
+        put_supported_first(score, scorer.is_supported(scores), count)
     for row in np.flatnonzero(histories.start == histories.end):
         score[row] = popularity(scorer.store, histories[[row]])
     return score

@@ -9,6 +9,7 @@ from ..._jit import kernel
 from ...data import Catalogue
 from .similarity import Pairs
 from .snapshot import Snapshot
+from .support import needed_support
 from .works import Works
 
 #: It takes so many people to say "often", whatever `min_support` is.
@@ -30,7 +31,7 @@ def similar_items(
 ) -> pd.DataFrame:
     """The lists of some different items, in their order."""
     log, store, ids = snapshot.log, snapshot.store, snapshot.log.item_ids.raw
-    similarity = snapshot.similarity
+    similarity, min_support = snapshot.similarity, needed_support(store, min_support)
     is_out = store.catalogue.release <= store.columns['time'][-1]
     parts, shortened = [], []
     for block in similarity.blocks(sources):

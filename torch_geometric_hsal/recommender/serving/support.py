@@ -22,6 +22,11 @@ from ..unlearning import without_words, words_only_of
 WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
 
 
+def needed_support(store: EventStore, min_support: int) -> int:
+    """`min_support`, but for a log of one person, which has nobody else to protect."""
+    return min_support if store.num_users > 1 else 1
+
+
 class SupportedScorer(Scorer):
     """Scores as if nobody had taken the items that too few people had by `limit`.
 
