@@ -5,16 +5,17 @@ import os
 
 import pytest
 import torch
-from lightning.pytorch import callbacks
+from lightning.pytorch import Trainer, callbacks
 from lightning.pytorch.callbacks import LambdaCallback
+from lightning.pytorch.plugins.environments import LightningEnvironment, MPIEnvironment
 from lightning.pytorch.strategies import DDPStrategy
 from lightning.pytorch.utilities import rank_zero_only
 from shop import tables, untrained
 from torch.testing import assert_close
 
+from torch_geometric_hsal.recommender.training.clusters import in_cluster
 from torch_geometric_hsal.recommender.training.devices import device_args
 from torch_geometric_hsal.recommender.training.optimization import clip_gradients
-from torch_geometric_hsal.recommender.training.slurm import under_slurm
 
 EVENTS = tables()[0][:260]
 
@@ -157,11 +158,28 @@ def test_under_slurm_one_process_trains_as_anywhere(variables, slurm, monkeypatc
 
 def test_the_tasks_of_srun_train_together_when_asked(slurm):
     slurm(NTASKS=4, PROCID=3)
-    with under_slurm(device_args({'devices': 4})) as args:
+    with in_cluster(device_args({'devices': 4})) as args:
         assert 'plugins' not in args  # From a batch script, Lightning starts them.
     slurm(STEP_ID=0)
-    with under_slurm(device_args({'devices': 2, 'num_nodes': 2})) as args:
+    with in_cluster(device_args({'devices': 2, 'num_nodes': 2})) as args:
         (tasks,) = args['plugins']
         assert (tasks.global_rank(), tasks.world_size()) == (3, 4)
     with pytest.raises(ValueError, match=r'srun started 4 tasks, but .* is 2'):
         fit(devices=2)
+
+
+def test_mpi4py_without_mpi_stops_no_training(monkeypatch):
+    searches = []
+
+    def detect():
+        searches.append('MPI')
+        raise RuntimeError('cannot load MPI library')  # As importing mpi4py.MPI does.
+
+    monkeypatch.setattr(MPIEnvironment, 'detect', detect)
+    assert fit(max_steps=1).training.epochs > 0
+    assert fit(max_steps=1, plugins=LightningEnvironment()).training.epochs > 0
+    with pytest.warns(UserWarning, match='nothing to learn'):
+        untrained().fit(EVENTS[:1])
+    assert not searches
+    with in_cluster(device_args({'devices': 2, 'logger': False})) as args:
+        assert Trainer(**args).world_size == 2

@@ -18,8 +18,8 @@ from ...loader.run_batches import count_batches
 from ..network import Network
 from .arguments import as_list, check_arguments, check_precision, loop_args
 from .checkpoint import Checkpoint
+from .clusters import in_cluster
 from .devices import check_strategy, device_args
-from .slurm import under_slurm
 from .task import Task
 
 #: A validation takes as many users as make this many scores, within these bounds.
@@ -67,7 +67,7 @@ def train(
         warnings.warn(
             'No user has two events, so there is nothing to learn', stacklevel=4
         )
-        with _quiet_lightning(), under_slurm({'logger': False} | args) as args:
+        with _quiet_lightning(), in_cluster({'logger': False} | args) as args:
             return Training(), Trainer(**args).is_global_zero
     val = _sample_for_validation(val, network)
     task = Task(network, stage, val, num_workers)
@@ -80,7 +80,7 @@ def train(
         args['callbacks'].append(saver)
         args['plugins'] = [*as_list(args.get('plugins')), saver.io]
         resume_from = checkpoint if saver.can_resume() else None
-    with _quiet_lightning(), _honest_exits(), closing(task), under_slurm(args) as args:
+    with _quiet_lightning(), _honest_exits(), closing(task), in_cluster(args) as args:
         trainer = Trainer(**args)
         check_strategy(trainer.strategy)
         check_precision(trainer)

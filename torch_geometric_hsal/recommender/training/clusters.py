@@ -1,7 +1,8 @@
-"""Keeps Lightning from acting on SLURM's variables, unless several tasks are to train.
+"""Keeps Lightning from looking for a cluster, unless several processes are to train.
 
 Wherever it finds `SLURM_NTASKS`, Lightning takes each task for one of its processes,
-and resumes from any `hpc_ckpt_*` file in the folder, whoever wrote it.
+and resumes from any `hpc_ckpt_*` file in the folder, whoever wrote it. Wherever mpi4py
+is installed, it starts MPI, which fails on a machine that has none.
 """
 
 import os
@@ -12,6 +13,9 @@ from typing import Any
 
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
+    LightningEnvironment,
+    LSFEnvironment,
+    MPIEnvironment,
     SLURMEnvironment,
     TorchElasticEnvironment,
 )
@@ -30,26 +34,27 @@ class _SrunTasks(SLURMEnvironment):
 
 
 @contextmanager
-def under_slurm(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def in_cluster(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """The arguments for a `Trainer` that is made and run inside this context."""
-    plugins = as_list(args.get('plugins'))
-    own = [*plugins, getattr(args.get('strategy'), 'cluster_environment', None)]
-    if 'SLURM_NTASKS' not in os.environ or any(
-        isinstance(x, SLURMEnvironment) for x in own
-    ):
+    with _under_slurm(args) as args:
+        if not _is_settled(args) and (count_processes(args) == 1 or _mpi_would_fail()):
+            args = _with_plugin(args, LightningEnvironment())
+        yield args
+
+
+@contextmanager
+def _under_slurm(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if 'SLURM_NTASKS' not in os.environ or _has(args, SLURMEnvironment):
         yield args
         return
     num_tasks, wanted = _count_started_tasks(), count_processes(args)
-    is_settled = TorchElasticEnvironment.detect() or any(
-        isinstance(x, ClusterEnvironment) for x in own
-    )
-    if wanted > 1 and num_tasks > 1 and not is_settled:
+    if wanted > 1 and num_tasks > 1 and not _is_settled(args):
         if num_tasks != wanted:
             raise ValueError(
                 f'srun started {num_tasks} tasks, but devices times num_nodes is '
                 f'{wanted}: start one task for each device'
             )
-        args = args | {'plugins': [*plugins, _SrunTasks()]}
+        args = _with_plugin(args, _SrunTasks())
     gate: Any = rank_zero_only
     name, rank = os.environ.get('SLURM_JOB_NAME'), gate.rank
     os.environ['SLURM_JOB_NAME'] = 'interactive'  # Lightning's switch for all of this.
@@ -64,6 +69,31 @@ def under_slurm(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
             os.environ.pop('SLURM_JOB_NAME', None)
         else:
             os.environ['SLURM_JOB_NAME'] = name
+
+
+def _has(args: dict[str, Any], kind: type) -> bool:
+    of_strategy = getattr(args.get('strategy'), 'cluster_environment', None)
+    own = [*as_list(args.get('plugins')), of_strategy]
+    return any(isinstance(x, kind) for x in own)
+
+
+def _is_settled(args: dict[str, Any]) -> bool:
+    """Whether torchrun or the arguments say how the processes are started."""
+    return TorchElasticEnvironment.detect() or _has(args, ClusterEnvironment)
+
+
+def _with_plugin(args: dict[str, Any], plugin: ClusterEnvironment) -> dict[str, Any]:
+    return args | {'plugins': [*as_list(args.get('plugins')), plugin]}
+
+
+def _mpi_would_fail() -> bool:
+    """Whether Lightning's search, which ends with LSF and MPI, would raise."""
+    try:
+        if not LSFEnvironment.detect():
+            MPIEnvironment.detect()
+    except RuntimeError:  # mpi4py cannot load an MPI library.
+        return True
+    return False
 
 
 def _count_started_tasks() -> int:
