@@ -76,3 +76,17 @@ def test_a_closed_pipe_ends_quietly(hsal):
         141,
         'hsal: log.csv: 1 events in 1 rows\n',
     )
+
+
+@pytest.mark.parametrize('job', ['fit log.csv --out model', 'evaluate log.csv'])
+def test_a_training_can_decline_the_card(job, hsal, monkeypatch):
+    Path('log.csv').touch()
+    visible = []
+    monkeypatch.setenv('CUDA_VISIBLE_DEVICES', '0')
+    monkeypatch.setattr(
+        f'torch_geometric_hsal.cli.{job.split()[0]}.run',
+        lambda _: visible.append(os.environ['CUDA_VISIBLE_DEVICES']),
+    )
+    hsal(job)
+    hsal(f'{job} --cpu')
+    assert visible == ['0', '-1']

@@ -107,3 +107,27 @@ def test_a_model_trains_on_the_gpu_and_loads_on_the_cpu(settings, tmp_path):
     loaded = Recommender.load(tmp_path / 'model')
     assert loaded.network.table.is_cpu
     assert_frame_equal(loaded.recommend(), model.recommend())
+
+
+@pytest.mark.parametrize(
+    ('built', 'card', 'given', 'expected'),
+    [
+        ('sm_75 sm_80 sm_86 sm_90 sm_100 sm_120', (6, 1), {}, 'cpu'),
+        ('sm_75 compute_75', (7, 0), {'accelerator': 'auto'}, 'cpu'),
+        ('sm_75 sm_80 sm_86 sm_90', (12, 0), {}, 'cpu'),
+        ('sm_75 sm_80 sm_86 sm_90', (8, 9), {}, 'cuda'),
+        ('sm_90 compute_90', (12, 0), {}, 'cuda'),
+        ('sm_100 sm_120', (12, 0), {}, 'cuda'),
+        ('gfx90a gfx942', (9, 4), {}, 'cuda'),
+        ('sm_90', (6, 1), {'accelerator': 'cuda'}, 'cuda'),
+        ('sm_90', (6, 1), {'devices': '1,'}, 'cuda'),
+    ],
+)
+def test_a_card_is_taken_if_torch_has_kernels_for_it(
+    built, card, given, expected, monkeypatch, recwarn
+):
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: True)
+    monkeypatch.setattr(torch.cuda, 'get_arch_list', built.split)
+    monkeypatch.setattr(torch.cuda, 'get_device_capability', lambda _: card)
+    assert device_args(given)['accelerator'] == expected
+    assert any('no kernels' in str(x.message) for x in recwarn) == (expected == 'cpu')

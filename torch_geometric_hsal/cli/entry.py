@@ -1,5 +1,6 @@
 """Runs a job, and turns the ways it can end into a message and an exit status."""
 
+import os
 import re
 import warnings
 from collections.abc import Sequence
@@ -17,6 +18,10 @@ _TORCH_IS_OUT_OF_MEMORY = re.compile('DefaultCPUAllocator|CUDA out of memory')
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `hsal` with these arguments, and returns its exit status."""
     args = make_parser().parse_args(argv)
+    if getattr(args, 'cpu', False):
+        # Hidden before torch loads, a card is not even opened. Windows drops an empty
+        # variable, so this names a card that does not exist.
+        os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f'warning: {message}')

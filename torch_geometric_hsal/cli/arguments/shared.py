@@ -84,4 +84,5 @@ def add_training(parser: ArgumentParser, presets: Any) -> None:
         metavar='NAME=VALUE',
         help='change a setting, such as max_epochs=3; may repeat',
     )
+    add('--cpu', action='store_true', help='train on the CPU, even if there is a GPU')
     add('--no-progress', action='store_true', help='show no progress bar')

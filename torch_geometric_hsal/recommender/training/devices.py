@@ -1,7 +1,9 @@
 """Where training runs, and what its processes send each other."""
 
 import os
+import re
 import sys
+import warnings
 from typing import Any
 
 import torch
@@ -24,7 +26,7 @@ _ALLOW_UNUSED = ('find_unused_parameters', 'static_graph')
 def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
     """Lightning's arguments for one GPU or the CPU, or for `torchrun`'s processes."""
     args: dict[str, Any] = {
-        'accelerator': 'cuda' if torch.cuda.is_available() else 'cpu',
+        'accelerator': 'auto',
         'devices': 1,  # With more, Lightning runs the caller's script again for each.
         'num_nodes': 1,
         'use_distributed_sampler': False,
@@ -32,10 +34,11 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
     if dist.is_available() and dist.is_torchelastic_launched():
         args['devices'] = int(os.environ['LOCAL_WORLD_SIZE'])
         args['num_nodes'] = int(os.environ['WORLD_SIZE']) // args['devices']
-    if trainer_args.get('accelerator') == 'mps':
+    args |= trainer_args
+    if args['accelerator'] == 'mps':
         raise _other_device('mps')
-    # On a Mac, Lightning's 'auto' would be 'mps'.
-    args |= {k: v for k, v in trainer_args.items() if (k, v) != ('accelerator', 'auto')}
+    if args['accelerator'] == 'auto':  # On a Mac, Lightning's own would be 'mps'.
+        args['accelerator'] = 'cuda' if _can_use_card(args['devices']) else 'cpu'
     alone = count_processes(args) == 1
     if args['use_distributed_sampler'] and not alone:
         raise ValueError(
@@ -55,11 +58,9 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
 
 def count_processes(args: dict[str, Any]) -> int:
     """How many processes the result of `device_args` asks for."""
-    devices = args['devices']
+    devices = _listed_cards(args['devices']) or args['devices']
     if devices in ('auto', -1, '-1'):
         devices = 1 if args['accelerator'] == 'cpu' else torch.cuda.device_count() or 1
-    elif isinstance(devices, str) and ',' in devices:
-        devices = devices.replace(',', ' ').split()
     count = len(devices) if isinstance(devices, list | tuple | range) else int(devices)
     return count * args['num_nodes']
 
@@ -109,6 +110,34 @@ def mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
         for x in (pad(rows, (0, spare)), pad(grad, (0, 0, 0, spare)))
     )
     return all_rows, all_grads / len(counts)
+
+
+def _listed_cards(devices: Any) -> list[int]:
+    """The cards that Lightning's `devices` names, or none if it is a count."""
+    if isinstance(devices, str) and ',' in devices:
+        devices = devices.replace(',', ' ').split()
+    return [*map(int, devices)] if isinstance(devices, list | tuple | range) else []
+
+
+def _can_use_card(devices: Any) -> bool:
+    """Whether there is a card that this build of torch has kernels for."""
+    if not torch.cuda.is_available():
+        return False
+    # A trial kernel would tell too, but would take memory on a card in each process.
+    built = re.findall(r'(sm|compute)_(\d+)(\d)', ' '.join(torch.cuda.get_arch_list()))
+    if not built or _listed_cards(devices):  # AMD's cards, or the caller's own choice.
+        return True
+    card = torch.cuda.get_device_capability(0)
+    # Machine code (`sm`) runs on later cards of its generation, and PTX on all later.
+    for kind, major, minor in built:
+        if (int(major), int(minor)) <= card and (kind != 'sm' or int(major) == card[0]):
+            return True
+    warnings.warn(
+        f'torch {torch.__version__} has no kernels for this GPU, of compute capability '
+        f'{card[0]}.{card[1]}, so the CPU trains',
+        stacklevel=6,
+    )
+    return False
 
 
 def _other_device(name: str) -> ValueError:
