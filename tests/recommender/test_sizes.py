@@ -6,6 +6,7 @@ from dataclasses import fields
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+import psutil
 import pytest
 from shop import tables, trained, untrained
 
@@ -13,7 +14,7 @@ from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.candidates.built_in import BUILT_IN
 from torch_geometric_hsal.data import Schema
 from torch_geometric_hsal.recommender import Settings
-from torch_geometric_hsal.recommender.memory import count_weights
+from torch_geometric_hsal.recommender.memory import _memory, count_weights
 from torch_geometric_hsal.recommender.network import Network
 
 EVENTS = tables()[0][:200]
@@ -76,6 +77,14 @@ def test_a_request_with_too_many_candidates(edited):
     model = edited('hsal.json', lambda x: x['settings'].update(num_candidates=10**9))
     with pytest.raises(ValueError, match='GB of memory'):
         model.recommend()
+
+
+def test_swap_space_that_cannot_be_read_counts_as_none(monkeypatch):
+    def swap_memory():
+        raise RuntimeError('PdhAddEnglishCounterW failed')
+
+    monkeypatch.setattr(psutil, 'swap_memory', swap_memory)
+    assert _memory.__wrapped__() == psutil.virtual_memory().total
 
 
 @pytest.mark.parametrize('kind', BUILT_IN)

@@ -3,6 +3,7 @@
 Every figure is a lower bound, so that nothing is refused which could have worked.
 """
 
+from contextlib import suppress
 from functools import cache
 
 import psutil
@@ -61,4 +62,8 @@ def _check(settings: Settings, names: tuple[str, ...], needed: int) -> None:
 @cache
 def _memory() -> int:
     """The bytes of the main memory and the swap space together."""
-    return psutil.virtual_memory().total + psutil.swap_memory().total
+    total = psutil.virtual_memory().total
+    # It raises on Windows where the performance counters are switched off.
+    with suppress(RuntimeError, OSError):
+        total += psutil.swap_memory().total
+    return total
