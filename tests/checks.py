@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import torch
 from torch.testing import assert_close
+from torch.utils._python_dispatch import TorchDispatchMode
 
 #: Kernels are compiled once a width and dtype, so most tests use this one, in double.
 WIDTH = 6
@@ -39,3 +40,15 @@ def threads(count):
         yield
     finally:
         torch.set_num_threads(before)
+
+
+class Calls(TorchDispatchMode):
+    """Records the operators that torch runs, and the last arguments of each."""
+
+    def __init__(self):
+        super().__init__()
+        self.arguments = {}
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        self.arguments[str(operator)] = args
+        return operator(*args, **kwargs or {})

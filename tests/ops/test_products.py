@@ -1,9 +1,10 @@
 import pytest
 import torch
-from checks import WIDTH, assert_same, leaf, threads
+from checks import WIDTH, Calls, assert_same, leaf, threads
 
 from torch_geometric_hsal.ops import can_fuse, gather_dot, scatter_product
 from torch_geometric_hsal.ops.parts import GRAIN
+from torch_geometric_hsal.ops.products import plain_gather_dot
 
 
 @pytest.fixture(autouse=True)
@@ -17,8 +18,18 @@ def three_threads():
 def test_gather_dot(shape):
     query, table = leaf(shape[0], WIDTH), leaf(9, WIDTH)
     index = torch.randint(-1, 9, shape)
-    plain = (query.unsqueeze(1) * table[index]).sum(dim=2) * (index >= 0)
-    assert_same(gather_dot(query, table, index), plain, [query, table])
+    for operator in (gather_dot, plain_gather_dot):
+        expected = (query.unsqueeze(1) * table[index]).sum(dim=2) * (index >= 0)
+        assert_same(operator(query, table, index), expected, [query, table])
+
+
+def test_no_row_gets_all_of_the_paddings_gradient():
+    out = plain_gather_dot(leaf(5, WIDTH), leaf(10, WIDTH), torch.full((5, 4), -1))
+    with Calls() as calls:
+        out.sum().backward()
+    _, _, rows, gradient = calls.arguments['aten.index_add.default']
+    assert rows.bincount().tolist() == [2] * 10
+    assert not gradient.any()
 
 
 @pytest.mark.parametrize('num_edges', [0, 30, 3 * GRAIN])

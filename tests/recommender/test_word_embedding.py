@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from checks import Calls
 from shop import tables, trained, untrained
 from torch.testing import assert_close
 
@@ -63,6 +64,27 @@ def test_a_large_catalogue_moves_its_words_less_often(monkeypatch):
     # No gradient is lost: those steps took 0, then 1 + 2 + 3, then 4 + 5 + 6.
     mean = (1 - 0.9**3) * (0.9**3 * 6 + 15) * torch.tensor(matrix.sum(axis=0))
     assert_close(optimizer.state[words.weight]['exp_avg'][:, 0], mean)
+
+
+@pytest.mark.parametrize('sparse', [False, True])
+def test_a_step_reads_no_value_back_and_resumes_in_its_period(sparse, monkeypatch):
+    monkeypatch.setattr(optimization, 'ITEMS_PER_STEP', 2)
+    words, table = embedding(), torch.nn.Parameter(torch.ones(5, 3))
+    matrix = words.matrix(WORDS.word, WORDS.weight)
+    state, moved = None, []
+    for _ in range(5):
+        groups = [{'params': [table]}]
+        optimizer = WordAdam(groups, table, words.weight, matrix, fused=True)
+        optimizer.load_state_dict(state or optimizer.state_dict())
+        table.grad = torch.ones(5, 3).to_sparse(1) if sparse else torch.ones(5, 3)
+        before = words.weight.clone()
+        with Calls() as calls:
+            optimizer.step()
+        assert 'aten._fused_adam_.default' in calls.arguments
+        assert 'aten._local_scalar_dense.default' not in calls.arguments
+        state = optimizer.state_dict()
+        moved.append(not words.weight.equal(before))
+    assert moved == [True, False, False, True, False]
 
 
 def with_copies_of_titles(count):

@@ -33,7 +33,13 @@ def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
 
 def plain_gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
     """`gather_dot` in plain torch."""
-    return (table[index.clamp(min=0)] * query.unsqueeze(1)).sum(dim=2) * (index >= 0)
+    # On a GPU, gradients for one row are added one after another, zeros too. So the
+    # padding, which may be most of the index, is spread over all rows.
+    is_padding = index < 0
+    spread = torch.arange(index.numel(), device=index.device) % table.size(0)
+    row = torch.where(is_padding.flatten(), spread, index.flatten())
+    rows = table.index_select(0, row).view(*index.shape, table.size(1))
+    return (rows * query.unsqueeze(1)).sum(dim=2).masked_fill(is_padding, 0)
 
 
 def scatter_product(
@@ -53,7 +59,8 @@ def scatter_product(
     def plain(
         x: Tensor, table: Tensor, code: Tensor, src: Tensor, dst: Tensor
     ) -> Tensor:
-        return x.new_zeros(num_nodes, x.size(1)).index_add(0, dst, x[src] * table[code])
+        products = x.index_select(0, src) * table[code]
+        return x.new_zeros(num_nodes, x.size(1)).index_add(0, dst, products)
 
     return fused_or_plain(fused, plain, x, table.detach(), code, *edge_index.long())
 

@@ -129,7 +129,7 @@ class WordAdam(RowAdam):
         return loss
 
     @property
-    def _pending(self) -> dict[str, Tensor]:
+    def _pending(self) -> dict[str, Any]:
         """Kept under a name, so that checkpoints hold it and Adam does not read it."""
         name: Any = 'words'
         return self.state[name]
@@ -142,8 +142,10 @@ class WordAdam(RowAdam):
         if 'grad' not in state:
             state['grad'] = torch.zeros_like(self.table)
         state['grad'] = state['grad'].to(self.table).add_(grad)
-        step = self.state[self.table].get('step', 0)
-        return self.period == 1 or bool(step % self.period == 0)
+        # Adam counts too, but on the GPU, which would have to finish before it is read.
+        count = state.get('count', 0)
+        state['count'] = count + 1
+        return count % self.period == 0
 
 
 def make_optimizer(network: Network, store: EventStore) -> Optimizer:
