@@ -61,6 +61,25 @@ def test_reading_files_does_not_load_torch():
     assert 'torch' not in loaded
 
 
+def test_layers_and_samplers_need_no_readers_libraries_and_no_metadata():
+    code = """
+import sys
+from importlib.metadata import MetadataPathFinder
+
+find = MetadataPathFinder.find_distributions
+MetadataPathFinder.find_distributions = lambda context: (
+    [] if 'hsal' in (context.name or '') else find(context)
+)
+sys.modules.update(dict.fromkeys(['chardet', 'clevercsv', 'openpyxl', 'pyarrow']))
+from torch_geometric_hsal import HSALGNN, ContinuationHead, HSALConv, __version__
+print('pydantic' in sys.modules)
+from torch_geometric_hsal import CandidateSampler, SequelSampler, TimelineSampler
+from torch_geometric_hsal import NextItemLoader, ToSequelGraph, build_graph, evaluate
+print('torch_geometric_hsal.io' in sys.modules, __version__)
+"""
+    assert run(code) == ['False', 'False', torch_geometric_hsal.__version__]
+
+
 @pytest.mark.slow
 def test_only_the_recommender_loads_lightning_and_importing_runs_no_kernel():
     names = ', '.join(sorted({*torch_geometric_hsal.__all__} - {'Recommender'}))

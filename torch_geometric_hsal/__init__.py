@@ -1,7 +1,6 @@
 """Sequel-aware next-item recommendation for PyTorch Geometric."""
 
 from importlib import import_module
-from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from .sampler import CandidateSampler, SequelSampler, TimelineSampler
     from .transforms import SequelSubgraph, ToSequelGraph
 
-__version__ = version('torch_geometric_hsal')
+__version__ = '0.2.0'
 
 __all__ = [
     'HSALGNN',
@@ -59,29 +58,28 @@ __all__ = [
     'time_split',
 ]
 
-# Lightest first: a name is looked up in this order, so that using a layer does
-# not load Lightning, and reading a file does not load torch.
-_FOLDERS = (
-    'io',
-    'data',
-    'nn',
-    'candidates',
-    'sampler',
-    'transforms',
-    'loader',
-    'evaluation',
-    'datasets',
-    'recommender',
-)
+# A name loads only its own folder, so that a layer needs neither Lightning nor the
+# readers' libraries, and reading a file does not load torch.
+_FOLDERS = {
+    'candidates': '',
+    'data': 'IdMaps Split Targets build_graph leave_one_out time_split',
+    'datasets': 'Goodbooks MovieLens SyntheticSeries',
+    'evaluation': 'evaluate',
+    'io': 'read_events read_items series_from_titles',
+    'loader': 'NextItemDataset NextItemLoader',
+    'nn': 'ContinuationHead HSALConv HSALGNN RecencyAttentionConv SequelConv',
+    'recommender': 'Recommender',
+    'sampler': 'CandidateSampler SequelSampler TimelineSampler',
+    'transforms': 'SequelSubgraph ToSequelGraph',
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _FOLDERS:
         return import_module(f'.{name}', __name__)
-    if name in __all__:
-        for folder in map(__getattr__, _FOLDERS):
-            if name in folder.__all__:
-                return getattr(folder, name)
+    for folder, names in _FOLDERS.items():
+        if name in names.split():
+            return getattr(__getattr__(folder), name)
     raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
 
 
