@@ -1,6 +1,9 @@
 PYTHON ?= python3
 TORCH := torch==2.13.0
+# What PyPI's build of that torch requires. With a CPU build, the tests get it too.
+TRITON := triton==3.7.1
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 SPARSE := .venv-sparse
 SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
 PYTEST := -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile
@@ -32,17 +35,21 @@ dist: .venv/installed
 check-wheel: dist
 	PYTHON=$(PYTHON) .ci/check-install $(TORCH) dist/*.whl
 
-demo: .venv/installed
+demo: .venv/package
 	$(BIN)/python examples/quick_start.py
 
-gpu-check: .venv/installed
-	$(BIN)/python benchmarks/gpu_check.py
+# It installs nothing, as a machine with a card may reach no package index.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py
 
-# torch comes first, so that the package's range does not choose its version.
-.venv/installed: pyproject.toml Makefile
+# Both name torch, so that pip neither chooses its version nor replaces it.
+.venv/package: pyproject.toml Makefile
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile $(TORCH)
-	$(BIN)/python -m pip install --quiet --no-compile -e '.[dev]'
+	$(INSTALL) $(TORCH) -e .
+	touch $@
+
+.venv/installed: .venv/package
+	$(INSTALL) $(TORCH) "$(TRITON); sys_platform == 'linux'" -e '.[dev]'
 	touch $@
 
 # The oldest version of everything that pyproject.toml allows.
