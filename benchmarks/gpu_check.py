@@ -2,10 +2,11 @@
 
     python benchmarks/gpu_check.py [--rehearse] [--out FILE.md]
 
-It needs one card and no data. A step is stopped at its deadline, so that the whole ends
-in under eight minutes, and the file is rewritten after each. `--rehearse` takes the
-steps on the CPU, at a toy size, and judges no goal. The exit status is 1 if a step
-failed or was stopped; a missed goal is only written down.
+It needs one card and no data, and runs the checkout without installing it. A step is
+stopped at its deadline, so that the whole ends in under eight minutes, and the file is
+rewritten after each. `--rehearse` takes the steps on the CPU, at a toy size, and judges
+no goal. The exit status is 1 if a step failed or was stopped; a missed goal is only
+written down.
 """
 
 import argparse
@@ -18,15 +19,19 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, NamedTuple
 
-import psutil
-import torch
-from real_data import hardware
-
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).resolve().parents[1]
+#: The modules that the steps import: those of a usual GPU image, and small wheels.
+NEEDED = [
+    *('lightning', 'numba', 'pandas', 'pytest', 'sklearn', 'torch', 'torch_geometric'),
+    'triton',
+    *('annotated_types', 'pydantic', 'pydantic_core', 'typing_inspection'),
+    *('chardet', 'clevercsv', 'regex'),
+]
 KERNELS, TRAINING = (
     'tests/ops/test_attention_cuda.py',
     'tests/recommender/test_devices.py',
@@ -111,11 +116,12 @@ def run(steps: list[Step], seconds: float) -> list[Outcome]:
 
 @contextmanager
 def _started(step: Step) -> Iterator[tuple[subprocess.Popen, IO[bytes]]]:
+    path = os.pathsep.join(filter(None, [str(ROOT), os.getenv('PYTHONPATH')]))
     with TemporaryFile('a+b') as log:
         process = subprocess.Popen(
             [sys.executable, '-u', *step.arguments],
             cwd=ROOT,
-            env=os.environ | step.env,
+            env=os.environ | {'PYTHONPATH': path} | step.env,
             stdout=log,
             stderr=log,
             start_new_session=True,
@@ -176,11 +182,21 @@ def as_markdown(heading: str, outcomes: list[Outcome], judge: bool) -> str:
 
 
 def main() -> int:
-    started = psutil.Process().create_time()  # Importing torch counts too.
+    started = time.time()
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument('--rehearse', action='store_true', help='small, on the CPU')
     parser.add_argument('--out', type=Path, default=ROOT / 'build' / 'gpu-check.md')
     args = parser.parse_args()
+    if missing := [name for name in NEEDED if find_spec(name) is None]:
+        parser.error(
+            f'this Python lacks {", ".join(missing)}: docs/gpus.md says how to bring '
+            f'wheels to a machine that reaches no package index'
+        )
+    # Imported only now, so that all that is missing is named at once.
+    sys.path.insert(0, str(ROOT))
+    import torch
+    from real_data import hardware
+
     if args.rehearse:
         os.environ['CUDA_VISIBLE_DEVICES'] = ''
         title = 'A rehearsal on the CPU: no figure here is that of a GPU'

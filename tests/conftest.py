@@ -1,9 +1,9 @@
 import os
 import signal
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 # Many tests expect the CPU's exact results, and `fit` takes a GPU if it sees one.
 if not os.getenv('HSAL_TEST_GPU'):
@@ -16,15 +16,19 @@ if os.getenv('PYTEST_XDIST_WORKER'):
 # Tests press Ctrl-C, which a shell has its background jobs ignore.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-# No deadline: the first example pays for compiling the kernels.
-settings.register_profile(
-    'seeded',
-    derandomize=True,
-    deadline=None,
-    max_examples=30,
-    suppress_health_check=[HealthCheck.too_slow],
-)
-settings.load_profile('seeded')
+# The tests that benchmarks/gpu_check.py runs do without it.
+if find_spec('hypothesis'):
+    from hypothesis import HealthCheck, settings
+
+    # No deadline: the first example pays for compiling the kernels.
+    settings.register_profile(
+        'seeded',
+        derandomize=True,
+        deadline=None,
+        max_examples=30,
+        suppress_health_check=[HealthCheck.too_slow],
+    )
+    settings.load_profile('seeded')
 
 
 @pytest.fixture(scope='session')

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import gpu_check
 import psutil
@@ -57,3 +59,17 @@ def test_the_plan_for_a_card_fits_its_time_and_names_what_exists():
         (target,) = (x for x in step.arguments if '.py' in x)
         path, _, test = target.partition('::')
         assert test in (gpu_check.ROOT / path).read_text(encoding='utf-8')
+
+
+def test_all_that_is_missing_is_named():
+    command = [sys.executable, '-SE', gpu_check.__file__, '--rehearse']
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert f'lacks {", ".join(gpu_check.NEEDED)}:' in done.stderr
+
+
+def test_a_step_finds_the_checkout_that_is_not_installed(monkeypatch):
+    monkeypatch.delenv('PYTHONPATH', raising=False)
+    code = 'import torch_geometric_hsal as x; print(x.__path__[0])'
+    (outcome,) = run([Step('step', ['-SPc', code], {})], seconds=60)
+    assert outcome.output.strip() == str(gpu_check.ROOT / 'torch_geometric_hsal')
