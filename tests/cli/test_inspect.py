@@ -76,7 +76,7 @@ def test_the_authors_layout_works_alone(hsal):
 def test_empty_options_reach_the_reader(hsal):
     Path('log.csv').write_text(LOG)
     found = facts(hsal, "log.csv --user '' --time ''")
-    assert (found['users'], found['events'], found['first_time']) == (1, 8, None)
+    assert (found['users'], found['events'], found['first_time']) == (1, 7, None)
 
 
 def test_one_event_and_no_series(hsal):

@@ -83,10 +83,8 @@ def test_undated_books_stay_seen(write):
             read(path, **options, **READ)
 
 
-def test_a_shelf_of_wishes_is_pointed_out(write):
-    events, said = read(write(SHELF), user='')
-    assert events.attrs['report']['columns']['time'] == 'Date Added'
-    assert "2 row(s) count as events although 'Exclusive Shelf' is 'to-read'" in said
+def test_wishes_have_no_say_in_the_choice_of_the_time(write):
+    assert days(read(write(SHELF), user='')[0]) == {'Mort': 2, 'Emma': 14, 'Ubik': 15}
 
 
 @pytest.mark.parametrize('gap', ['', 'N/A', '"="""""'])

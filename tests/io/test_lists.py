@@ -86,10 +86,31 @@ def test_a_stock_of_one_item(write):
     assert read_stock(write('007'))['item'].tolist() == ['007']
 
 
-@pytest.mark.parametrize('amount', ['0', '0.0', 'No', 'Out of stock'])
-def test_stock_that_has_run_out_is_pointed_out(write, amount):
-    with pytest.warns(UserWarning, match=r'1 row\(s\) count as in stock.*first row 3'):
-        read_stock(write(f'sku,stock\n7,10\n8,{amount}\n'))
+@pytest.mark.parametrize(
+    ('heading', 'some', 'none'),
+    [
+        *[('stock', '10', x) for x in ('0', '0.0', '"0,00"', '-1', 'Out of stock')],
+        ('Available', '', '0'),
+        ('In stock?', 'Yes', 'No'),
+        ('Copies Available', '0.5', '0 copies'),
+        ('Variant Inventory Qty', '05', '0'),
+        ('is_available', 'TRUE', 'FALSE'),
+        ('Status', '0', 'sold-out'),
+        ('Sold out', '0', '1'),
+    ],
+)
+def test_stock_that_has_run_out_is_not_offered(write, heading, some, none):
+    path = write(f'sku,{heading},Qty reserved\n7,{some},0\n8,{none},0\n')
+    stock = read_stock(path)
+    assert stock['item'].tolist() == ['7']
+    assert [*stock.attrs['report']['dropped'].values()] == [1]
+    assert read_stock(path, sold_out=True)['item'].tolist() == ['7', '8']
+
+
+def test_stock_in_one_branch_is_enough_and_none_can_be_asked_for(write):
+    path = write('sku,branch,qty\n7,a,0\n7,b,2\n8,a,0\n')
+    assert read_stock(path, user='')['item'].tolist() == ['7']
+    assert read_stock(path, user='', at_least='qty=0')['item'].tolist() == ['7', '8']
 
 
 def test_a_catalogue_is_keyed_as_the_log_is(write):

@@ -63,7 +63,8 @@ def read_inputs(
     earlier = Earlier()
     rows = read_log(log, options, earlier, categorical)
     if (events := only_events(rows)).empty:
-        raise ValueError(f'{log.name}: no rows are left; --min-rating drops the last')
+        why = '--min-rating drops the last' if len(rows) else 'none is an event'
+        raise ValueError(f'{log.name}: no rows are left; {why}')
     if catalogue is None:
         return Inputs(events, items_in_log(log, events, options, earlier), rows)
     items = read_catalogue(catalogue, events, options, earlier)
@@ -89,7 +90,7 @@ def read_log(
     path: Path, options: Options, earlier: Earlier, categorical: bool = False
 ) -> pd.DataFrame:
     """The events, and the rows that are only seen."""
-    more = earlier.keywords(earlier.columns, options, 'rating', 'kind')
+    more = earlier.keywords(earlier.columns or {}, options, 'rating', 'kind')
     more['include'].append('seen_only')
     rows = read_file(read_events, path, LOG, options, categorical=categorical, **more)
     num_seen = int(_is_seen_only(rows).sum())
@@ -140,7 +141,8 @@ def items_in_log(
 ) -> pd.DataFrame | None:
     """The titles and series that the log has beside its events, if it has any."""
     report, columns = events.attrs['report'], ITEM_COLUMNS.pick(options)
-    if not (report['has_titles'] or report['has_series'] or any(columns.values())):
+    is_described = report['has_titles'] or report['has_series'] or any(columns.values())
+    if events.empty or not is_described:
         return None
     if not path.is_file():
         raise ValueError(

@@ -40,7 +40,8 @@ def _listed(
     recipe, ids = Recipe.of_model(model), model.ids.item
     headings = {'log_item': recipe.item_heading}
     headings['log_user'] = (recipe.columns or recipe.options).get('user')
-    rows = read_file(read_stock, path, file, vars(args), **headings)
+    sold_out = file is EXCLUDE
+    rows = read_file(read_stock, path, file, vars(args), sold_out=sold_out, **headings)
     items = Spelling(ids)(rows['item'])
     known = ids.find(items).numpy() >= 0
     if not known.any():

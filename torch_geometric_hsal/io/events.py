@@ -20,7 +20,7 @@ from torch_geometric_hsal.io.messages import Option, ReadError, warn
 from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
 from torch_geometric_hsal.io.order import ORDERS, find_order, warn_of_tied_days
 from torch_geometric_hsal.io.seen_only import with_seen_only
-from torch_geometric_hsal.io.statuses import count_statuses, warn_of_wishes
+from torch_geometric_hsal.io.statuses import NO_EVENTS, count_statuses, leave_out
 from torch_geometric_hsal.io.table import Table
 from torch_geometric_hsal.io.time_columns import choose_time
 
@@ -69,7 +69,8 @@ def read_events(
         order: `'oldest-first'` or `'newest-first'`: how rows of equal time
             run. By default, the way that the other rows do.
         keep: Keeps only rows with these values, as `{'shelf': ['read']}` or
-            `['shelf=read']`. Case is ignored.
+            `['shelf=read']`. Case is ignored. Rows that are marked as no events,
+            such as trailers, wishes and refunds, count only if it names their mark.
         drop: Drops the rows with these values.
         at_least: Keeps only rows that reach these numbers, as `{'plays': 2}`.
             A cell such as 00:45:10 counts in seconds.
@@ -111,7 +112,7 @@ def read_events(
     Example:
         .. code-block:: python
 
-            events = read_events('loans.csv', drop={'shelf': 'to-read'})
+            events = read_events('loans.csv', drop={'branch': 'staff'})
             print(events.attrs['report']['dropped'])
     """
     if order not in (None, *ORDERS):
@@ -128,6 +129,15 @@ def read_events(
     )
     rows = Selection(table)
     rows.match(keep, drop)
+    # One night's export may have nothing but cancellations.
+    is_later = earlier_columns is not None
+    if count := leave_out(rows, NO_EVENTS, 'no event', kind, (user, item), is_later):
+        rows.warn(
+            f'left out {count:,} row(s) that are marked as no events, as trailers, '
+            f'wishes and refunds are; ',
+            Option('keep'),
+            ' with the values to use takes them in',
+        )
     is_one_user = user == ''
     user, item, other_items = choose_user_and_item(rows, user, item)
     when = choose_time(rows, time, (user, item), time_format)
@@ -145,7 +155,6 @@ def read_events(
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)
     rows.require(items, *advise_fuller_column(rows, item, other_items))
-    warn_of_wishes(rows)
     if namesakes := choose_namesakes(table, namesakes, titles, (user, when.time)):
         items = tell_apart(rows, titles, namesakes, earlier_items)
     ids = {'user': users, 'item': items}

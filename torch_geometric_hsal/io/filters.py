@@ -31,7 +31,8 @@ _DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
 class Selection:
     """The rows of a table that are still kept, and why the others are not.
 
-    `aside` marks the rows that only their rating keeps out.
+    `aside` marks the rows that only their rating keeps out, and `asked` has the
+    columns in which `keep` or `at_least` says what to keep.
     """
 
     def __init__(self, table: Table) -> None:
@@ -39,6 +40,7 @@ class Selection:
         self.kept = np.ones(len(table.cells), dtype=bool)
         self.aside = np.zeros_like(self.kept)
         self.dropped: dict[str, int] = {}
+        self.asked: set[str] = set()
         numbers = table.cells.index
         first, last = ([*map(as_text, table.cells.iloc[n])] for n in (0, -1))
         units, notes = [*filter(None, first)], [*filter(None, last)]
@@ -53,8 +55,8 @@ class Selection:
             self.warn(f'left out the last row, {notes[0][:60]!r}')
 
     def sample(self, column: str) -> pd.Series:
-        """Returns a column's text in some of the kept rows, from first to last."""
-        rows = np.flatnonzero(self.kept)
+        """Returns a column's text in some of the kept rows, or else of all rows."""
+        rows = np.flatnonzero(self.kept | (not self.kept.any()))
         cells = self.table.cells[column].iloc[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
         return pd.Series([*map(as_text, cells)], cells.index, object, column)
 
@@ -66,14 +68,16 @@ class Selection:
     def warn(self, *parts: Part) -> None:
         warn(self.table.name, *parts, category=RowsWarning)
 
-    def remove(self, rows: Any, reason: str, set_aside: bool = False) -> None:
+    def remove(
+        self, rows: Any, reason: str, set_aside: bool = False, may_empty: bool = False
+    ) -> None:
         """Drops the rows that a mask or an array of positions picks."""
         before = self.kept.sum()
         self.aside[rows] = self.kept[rows] & set_aside
         self.kept[rows] = False
         count = int(before - self.kept.sum())
         self.dropped[reason] = self.dropped.get(reason, 0) + count
-        if not (self.kept.any() or self.aside.any()):
+        if count and not (may_empty or self.kept.any() or self.aside.any()):
             raise self.table.error(f'no rows are left; dropped: {self.dropped}')
 
     def match(self, keep: Conditions, drop: Conditions) -> None:
@@ -91,6 +95,8 @@ class Selection:
                     if keyword == 'keep':
                         raise self.table.error(*message)
                     self.warn(*message)
+                if keyword == 'keep':
+                    self.asked.add(column)
                 reason = f'{keyword} {column}={",".join(wanted)}'
                 self.remove(found if keyword == 'drop' else ~found, reason)
 
@@ -99,7 +105,8 @@ class Selection:
             minimum = pd.to_numeric(values[-1], errors='coerce')
             if np.isnan(minimum):
                 raise ReadError(Option('at_least'), ' takes COLUMN=NUMBER')
-            self.at_least(self.table.named(name, 'at_least'), float(minimum))
+            self.asked.add(column := self.table.named(name, 'at_least'))
+            self.at_least(column, float(minimum))
 
     def at_least(self, column: str, minimum: float, set_aside: bool = False) -> None:
         values = map_distinct(self.table.text(column), _duration_in_seconds)

@@ -16,6 +16,7 @@ from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles, is_log
 from torch_geometric_hsal.io.messages import Option, warn
 from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
 from torch_geometric_hsal.io.properties import read_properties
+from torch_geometric_hsal.io.statuses import PREVIEWS, leave_out
 from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
 from torch_geometric_hsal.io.times import parse_times
 from torch_geometric_hsal.io.titles import series_from_titles
@@ -103,6 +104,8 @@ def read_items(
     )
     rows = Selection(table)
     rows.match(keep, drop)
+    if table.has_users:  # A refunded or wished-for item is still one to offer.
+        leave_out(rows, PREVIEWS, 'no item', ids=(item, title))
     item, title = _find_item_and_title(rows, item or table.shared(log_item), title)
     series = table.find('series', series)
     position = table.find('position', position) if series else None

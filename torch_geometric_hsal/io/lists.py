@@ -11,6 +11,7 @@ from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
 from torch_geometric_hsal.io.messages import Option, warn
+from torch_geometric_hsal.io.statuses import SOLD_OUT, leave_out
 from torch_geometric_hsal.io.table import Table
 
 _RANKS = ['rank', 'ranking', 'position', 'pos', 'slot', 'place']
@@ -26,7 +27,6 @@ _AMOUNTS = [
     *['instock', 'stock', 'available', 'quantity', 'qty', 'onhand', 'inventory'],
     *['copies', 'availability', 'stockstatus'],
 ]
-_NOTHING = r'(?i)0+([.,]0+)?|-\d.*|no|n|false|out ?of ?stock|sold out|unavailable'
 
 
 def read_recommendations(
@@ -99,6 +99,7 @@ def read_stock(
     keep: Conditions = None,
     drop: Conditions = None,
     at_least: Conditions = None,
+    sold_out: bool = False,
     names: str | Sequence[str] | None = None,
     sep: str | None = None,
     encoding: str | None = None,
@@ -106,7 +107,12 @@ def read_stock(
 ) -> pd.DataFrame:
     """Reads items for `among` or `exclude`, from a table or from one id a line.
 
-    The options are those of :func:`read_events` and :func:`read_recommendations`.
+    The options not listed here are those of :func:`read_events` and
+    :func:`read_recommendations`.
+
+    Args:
+        path: A file in any format that :func:`read_events` takes.
+        sold_out: Whether rows count whose stock is 0, as they should for `exclude`.
 
     Returns:
         The columns `user`, if there are users, and `item`. `attrs['report']` counts
@@ -122,11 +128,10 @@ def read_stock(
     rows = Selection(table)
     rows.match(keep, drop)
     rows.reach(at_least)
+    if not sold_out:
+        leave_out(rows, SOLD_OUT, 'out of stock')
     for values in ids.values():
         rows.require(values)
-    for column in table.cells:
-        if simplify(column) in _AMOUNTS:
-            _warn_of_none_left(table, table.text(column)[rows.kept])
     frame = pd.DataFrame(ids)[rows.kept].astype(object)
     if user is None and not users and table.cells.shape[1] > 1:
         _warn_of_repeats(table, frame['item'])
@@ -182,19 +187,4 @@ def _warn_of_repeats(table: Table, items: pd.Series) -> None:
             f'file counts for everyone; if it has a column of users, name it with ',
             Option('user'),
             " (or give '')",
-        )
-
-
-def _warn_of_none_left(table: Table, amounts: pd.Series) -> None:
-    none_left = amounts[amounts.str.fullmatch(_NOTHING)]
-    if len(none_left):
-        warn(
-            table.name,
-            f'{len(none_left):,} row(s) count as in stock although '
-            f'{amounts.name!r} is {none_left.iloc[0]!r} or the like, first row '
-            f'{none_left.index[0]}; ',
-            Option('drop'),
-            ' or ',
-            Option('at_least'),
-            ' leaves them out',
         )

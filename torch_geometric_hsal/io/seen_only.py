@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.filters import Selection, comparable
-from torch_geometric_hsal.io.statuses import is_not_taken
 from torch_geometric_hsal.io.table import map_distinct
 
 
@@ -21,8 +20,7 @@ def with_seen_only(
 
     `places` are the events' own in the file, which runs forwards if `step` is 1.
     """
-    is_seen = rows.aside & ~is_not_taken(rows.table, kind)
-    seen = np.flatnonzero(is_seen & (ids['user'] != '') & (ids['item'] != ''))
+    seen = np.flatnonzero(rows.aside & (ids['user'] != '') & (ids['item'] != ''))
     if len(seen) == 0:
         return events
     added = pd.DataFrame({name: ids[name].iloc[seen] for name in ids})
