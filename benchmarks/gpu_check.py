@@ -80,9 +80,10 @@ def plan(rehearse: bool) -> list[tuple[int, list[Step]]]:
     kernels = tests('kernel tests', triton, KERNELS, '-k', 'TestKernels or TestCard')
     training = f'{TRAINING}::test_a_model_trains_on_the_gpu_and_loads_on_the_cpu'
     if rehearse:
-        one = f'{KERNELS}::TestKernels::test_dropout'
-        kernels = tests('kernel tests, interpreted', {'TRITON_INTERPRET': '1'}, one)
-        training = f'{TRAINING}::test_a_step_off_the_cpu_reads_no_value_back'
+        # Compiled, as Triton 3.6's interpreter fails with NumPy 2.4.
+        one = f'{KERNELS}::test_compiles_for_an_h100[forward-fp32]'
+        kernels = tests('a kernel compiles', triton, one)
+        training = f'{TRAINING}::test_a_model_trains_and_loads_without_a_card'
     trainings = [
         tests('training tests, HSAL_TRITON=1', triton, training),
         tests('training tests, HSAL_TRITON=0', plain, training),
@@ -202,10 +203,10 @@ def main() -> int:
         title = 'A rehearsal on the CPU: no figure here is that of a GPU'
     elif torch.cuda.is_available():
         os.environ['HSAL_TEST_GPU'] = '1'
-        os.environ.pop('TRITON_INTERPRET', None)
         title = torch.cuda.get_device_name()
     else:
         parser.error('torch sees no CUDA card; --rehearse tries the steps without one')
+    os.environ.pop('TRITON_INTERPRET', None)
     args.out.parent.mkdir(parents=True, exist_ok=True)
 
     outcomes: list[Outcome] = []

@@ -51,13 +51,14 @@ def test_figures_stand_beside_their_goals(judge, expected):
     assert 'the cause' in text
 
 
-def test_the_plan_for_a_card_fits_its_time_and_names_what_exists():
-    deadlines, stages = zip(*plan(rehearse=False))
+@pytest.mark.parametrize('rehearse', [False, True])
+def test_the_plan_fits_its_time_and_names_what_exists(rehearse):
+    deadlines, stages = zip(*plan(rehearse))
     assert list(deadlines) == sorted(deadlines)
     assert deadlines[-1] < 8 * 60 - 15
     for step in (step for steps in stages for step in steps):
         (target,) = (x for x in step.arguments if '.py' in x)
-        path, _, test = target.partition('::')
+        path, _, test = target.partition('[')[0].partition('::')
         assert test in (gpu_check.ROOT / path).read_text(encoding='utf-8')
 
 

@@ -246,6 +246,9 @@ def test_cuda_tensors_reach_only_the_attention_and_only_if_asked(monkeypatch):
 
 
 @pytest.mark.skipif(INTERPRETED, reason='this is the interpreter')
+@pytest.mark.skipif(
+    triton.__version__.startswith('3.6.'), reason='its interpreter fails with NumPy 2.4'
+)
 def test_interpreted():
     command = [sys.executable, '-m', 'pytest', '-q', f'{__file__}::TestKernels']
     env = {**os.environ, 'TRITON_INTERPRET': '1'}

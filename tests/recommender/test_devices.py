@@ -96,17 +96,26 @@ def test_a_step_off_the_cpu_reads_no_value_back(kind):
     assert network.table.grad.is_meta
 
 
+def train_and_load(path, settings):
+    model = shop.untrained(**settings).fit(*shop.tables())
+    model.save(path)
+    loaded = Recommender.load(path)
+    assert loaded.network.table.is_cpu
+    assert_frame_equal(loaded.recommend(), model.recommend())
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
 @pytest.mark.parametrize('settings', [{}, {'row_wise': True}, {'preset': 'paper'}])
 def test_a_model_trains_on_the_gpu_and_loads_on_the_cpu(settings, tmp_path):
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
-    model = shop.untrained(**settings).fit(*shop.tables())
+    train_and_load(tmp_path / 'model', settings)
     assert torch.cuda.max_memory_allocated() > before
-    model.save(tmp_path / 'model')
-    loaded = Recommender.load(tmp_path / 'model')
-    assert loaded.network.table.is_cpu
-    assert_frame_equal(loaded.recommend(), model.recommend())
+
+
+def test_a_model_trains_and_loads_without_a_card(tmp_path):
+    """`gpu_check.py --rehearse` runs it, to try all that the test above imports."""
+    train_and_load(tmp_path / 'model', {'max_epochs': 1})
 
 
 @pytest.mark.parametrize(
