@@ -114,7 +114,9 @@ def test_in_one_persons_export_a_name_is_a_title(write):
         ('track,artist', ['Ash', 'Elm'], True),
         ('Title,Author', ['Ann Lee', 'Bo Lee'], True),
         ('Title,Show', ['Lost', 'Glee'], True),
+        ('Title,Show', ['Tides', 'Tides: Origins'], True),
         ('Film,Year', ['1984', '2021'], True),
+        ('Film,Director', ['Ann Lee', 'Bo Ng'], True),
         ('Title,Author', ['Ann Léa', '"LEA, Ann"'], False),
         ('Title,Author', ['Ann Lee', 'Ann Lee & Bo Ng'], False),
         ('Title,Author', ['Ann Lee', ''], False),
@@ -131,6 +133,62 @@ def test_namesakes(write, headings, marks, apart):
     items, _ = read(path, read_items)
     assert (set(items['item']), set(items['title'])) == (set(expected), {'Intro'})
     assert set(read_events(path, namesakes='')['item']) == {'Intro'}
+
+
+def twelve_pairs(heading, mark, time='2020-06-01'):
+    """Twelve titles, each taken by two of four users."""
+    rows = [f'u{n % 4},{time},Film {n // 2},{mark(n)}\n' for n in range(24)]
+    return f'user,{"date" if time else "note"},Title,{heading}\n' + ''.join(rows)
+
+
+@pytest.mark.parametrize(
+    ('text', 'count'),
+    [
+        (twelve_pairs('Year', lambda n: 1970 + 2 * n), 24),
+        (twelve_pairs('Year', lambda n: 1970 + 2 * n, time=''), 24),
+        (twelve_pairs('Series,Year', lambda n: f',{1970 + n}'), 24),
+        (twelve_pairs('Artist', lambda n: f'Band{n % 2}'), 24),
+        (twelve_pairs('Show', lambda n: f'Show{n % 2}'), 24),
+        (twelve_pairs('Author', lambda n: f'Writer{n}'), 24),
+        (twelve_pairs('Author', lambda n: f'Reviewer{n % 4}'), 12),
+        (twelve_pairs('Author,Year', lambda n: f'Lee,{1970 + n}'), 12),  # editions
+        (twelve_pairs('Year', lambda n: 2020 + (n + n // 4) % 2), 12),  # financial
+        (twelve_pairs('Year', lambda n: 2020 + (n + n // 4) % 2, time='43983'), 12),
+        (twelve_pairs('Year', lambda n: 2020 + (n + n // 4) % 2, time=''), 12),
+        (twelve_pairs('Year', lambda n: 7 + n % 4), 12),  # years at school
+    ],
+    ids=lambda value: str(value).partition('\n')[0],
+)
+def test_many_namesakes(write, text, count):
+    path = write(text)
+    items = set(read(path)[0]['item'])
+    assert len(items) == count
+    assert set(read(path, read_items)[0]['item']) == items
+
+
+def test_a_later_namesake_is_a_new_item(write):
+    first = 'user,date,Title,Year\na,2024-01-01,Salt,1974\n'
+    earlier = read_items(write(first))
+    path = write(first + 'a,2024-01-02,Salt,2009\n')
+    for known, expected in (
+        (earlier, ['Salt', 'Salt (2009)']),
+        (earlier[['item']], ['Salt', 'Salt']),  # It may stand for both already.
+    ):
+        for _ in range(2):
+            assert read(path, earlier_items=known)[0]['item'].tolist() == expected
+            known, _ = read(path, read_items, earlier_items=known)
+
+
+def test_a_catalogue_is_keyed_by_the_column_that_has_the_logs_ids(write):
+    path = write('isbn,sku,title,id\n9.78E+12,A,Emma,1\n9.79E+12,B,Kim,2\n')
+    for ids in (['A', 'B'], ['1', '2'], ['Emma', 'Kim']):
+        known = pd.DataFrame({'item': ids[:1]})
+        assert read(path, read_items, earlier_items=known)[0]['item'].tolist() == ids
+    path = write('isbn,title,id\n9.78E+12,Emma,1\n')
+    assert "took 'id' as the item, over 'isbn'" in read(path, read_items)[1]
+    for options in ({'log_item': 'ISBN'}, {'earlier_items': known.assign(item='978')}):
+        with pytest.raises(ValueError, match='rounded'):
+            read_items(path, **options)
 
 
 def test_earlier_items_keep_their_ids(write):

@@ -119,11 +119,11 @@ def read_catalogue(
     headings = log.get('columns', earlier.columns or {})
     more = ITEM_COLUMNS.pick(options) | earlier.item_keywords(headings, options)
     more['include'].append('others')
-    if 'namesakes' in headings:  # They are to have the ids that the log gave them.
-        tables = (x for x in (events, earlier.items) if x is not None)
+    # The items are to have the ids that the log gave them.
+    if tables := [x for x in (events, earlier.items) if x is not None]:
         known = [x[['item']].drop_duplicates().astype(object) for x in tables]
         more['earlier_items'] = pd.concat(known).drop_duplicates()
-    else:
+    if 'namesakes' not in headings:
         more['namesakes'] = ''
     items = read_file(
         read_items, path, ITEMS, options, log_item=headings.get('item'), **more
@@ -144,7 +144,7 @@ def items_in_log(
     is_described = report['has_titles'] or report['has_series'] or any(columns.values())
     if events.empty or not is_described:
         return None
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise ValueError(
             f'{path} is a pipe, and its titles need a second pass: save it'
         )

@@ -22,7 +22,7 @@ _DONE = (
 )
 
 WORKS = _WORKS.split()
-ARTISTS = ['artist', 'artistname', 'artists', 'albumartist', 'performer']
+ARTISTS = ['artist', 'artistname', 'artists', 'albumartist', 'performer', 'trackartist']
 NAMES = {
     'user': [
         *_joined(_PEOPLE, _ID),
@@ -50,7 +50,7 @@ NAMES = {
     'title': ['title', *_joined(_THINGS, 'title name'), 'lineitemname'],
     'series': [
         *['series', 'seriesid', 'seriesname', 'seriestitle', 'itemseriesid'],
-        'franchise',
+        *['franchise', 'bookseries'],
     ],
     'position': [
         'position',

@@ -57,7 +57,8 @@ def read_events(
     """Reads who took what, and when, from a file.
 
     Args:
-        path: A delimited text, JSON Lines, Parquet or xlsx file, maybe gzipped.
+        path: A delimited text, JSON, Parquet or xlsx file, maybe gzipped, or a
+            folder of Parquet files.
         user: The column of users. Usual names are found without it. With `''`,
             all rows belong to one user, `'me'`.
         item: The column of items: by default their ids, or else their titles.
@@ -155,7 +156,7 @@ def read_events(
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')
     rows.require(users)
     rows.require(items, *advise_fuller_column(rows, item, other_items))
-    if namesakes := choose_namesakes(table, namesakes, titles, (user, when.time)):
+    if namesakes := choose_namesakes(table, namesakes, titles, user, when.time):
         items = tell_apart(rows, titles, namesakes, earlier_items)
     ids = {'user': users, 'item': items}
     user_codes, item_codes = (x.cat.codes.to_numpy() for x in ids.values())

@@ -1,10 +1,12 @@
 """Choosing a log's columns of users and items, where several could be meant."""
 
+from contextlib import suppress
+
 import pandas as pd
 
 from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
 from torch_geometric_hsal.io.filters import Selection, by_fill
-from torch_geometric_hsal.io.messages import Option, Part
+from torch_geometric_hsal.io.messages import Option, Part, ReadError
 from torch_geometric_hsal.io.table import Table
 
 
@@ -57,6 +59,21 @@ def choose_ids(
     if not columns:
         return None, []
     return table.usual([simplify(columns[0])], role), columns[1:]
+
+
+def first_with_ids(table: Table, columns: list[str], known: pd.DataFrame | None) -> str:
+    """Returns the first of a catalogue's `columns` that has some of the `known` items.
+
+    Without those, it is the first whose ids can be read.
+    """
+    for column in columns:
+        with suppress(ReadError):  # A spreadsheet has rounded its ids.
+            ids = table.ids(column).cat.categories
+            if known is None or known['item'].astype(str).isin(ids).any():
+                if column != columns[0]:
+                    table.say_choice('item', column, columns[:1])
+                return column
+    return columns[0]
 
 
 def is_log(table: Table) -> bool:

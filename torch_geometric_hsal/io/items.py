@@ -12,9 +12,18 @@ from torch_geometric_hsal.io.columns import ARTISTS, NAMES, simplify
 from torch_geometric_hsal.io.extras import read_extras
 from torch_geometric_hsal.io.filters import Conditions, Selection
 from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.id_columns import choose_ids, holds_titles, is_log
+from torch_geometric_hsal.io.id_columns import (
+    choose_ids,
+    first_with_ids,
+    holds_titles,
+    is_log,
+)
 from torch_geometric_hsal.io.messages import Option, warn
-from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
+from torch_geometric_hsal.io.namesakes import (
+    choose_namesakes,
+    marks_to_keep,
+    tell_apart,
+)
 from torch_geometric_hsal.io.properties import read_properties
 from torch_geometric_hsal.io.statuses import PREVIEWS, leave_out
 from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
@@ -23,7 +32,7 @@ from torch_geometric_hsal.io.titles import series_from_titles
 
 _ROLES = (
     *('item', 'title', 'series', 'position', 'group', 'release'),
-    *('text', 'tags', 'work', 'features'),
+    *('text', 'tags', 'work', 'features', 'namesake'),
 )
 _VOLUME = r'(?i:#|(?:book|vol|volume|part|no|episode|ep|season)\.? ?#?)?'
 _SERIES_ID = r'(?i)^(?:series[ _]?(.+)_p(\d+(?:\.\d+)?)|sb.*|)$'
@@ -77,12 +86,15 @@ def read_items(
         text: The column of descriptions, for `include`.
         tags: The column of genres or subjects, for `include`.
         work: The column of ids that editions share, for `include`.
+        earlier_items: As for :func:`read_events`. Of several columns that could
+            hold the items, one that has these ids is the default for `item`.
 
     Returns:
         One row an item: `item`, and those that exist of `title`, `series`
         (missing for a standalone item), `position`, `group` and `release` (Unix
         seconds). On request also `text`, `tags` as in `'Fantasy; Humour'`, `work`,
-        and the others as numbers, booleans, dates or text.
+        and the others as numbers, booleans, dates or text. Where a log's years or
+        shows tell items of one title apart, `namesake` keeps these for later exports.
         `attrs['report']` says how the file was understood.
 
     Example:
@@ -106,7 +118,9 @@ def read_items(
     rows.match(keep, drop)
     if table.has_users:  # A refunded or wished-for item is still one to offer.
         leave_out(rows, PREVIEWS, 'no item', ids=(item, title))
-    item, title = _find_item_and_title(rows, item or table.shared(log_item), title)
+    item, title = _find_item_and_title(
+        rows, item or table.shared(log_item), title, earlier_items
+    )
     series = table.find('series', series)
     position = table.find('position', position) if series else None
     wants_group = group is None
@@ -115,8 +129,8 @@ def read_items(
     ids = table.ids(item)
     # A catalogue's ids have to stay those that its log has.
     split = bool(namesakes) or is_log(table)
-    users = table.all_usual(NAMES['user'])
-    if namesakes := choose_namesakes(table, namesakes, ids, users):
+    user = table.as_before('user') or next(iter(table.all_usual(NAMES['user'])), None)
+    if namesakes := choose_namesakes(table, namesakes, ids, user):
         ids = tell_apart(rows, ids, namesakes, earlier_items, split)
         if wants_group and not group and split and simplify(namesakes) in ARTISTS:
             group = namesakes
@@ -132,6 +146,10 @@ def read_items(
         frame['release'] = _read_release(rows, release, time_format, date_order)
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
     columns.update(group=group, release=release)
+    if namesakes and split and namesakes != group:
+        marks = marks_to_keep(table, ids, namesakes, earlier_items)
+        if marks.notna().any():
+            frame['namesake'] = marks
     include = [include] if isinstance(include, str) else [*include]
     named = {'text': text, 'tags': tags, 'work': work, 'others': ''}
     logged = ids if is_log(table) or table.has_users else None
@@ -146,7 +164,7 @@ def read_items(
     for column in {'item', 'title', 'series', 'group', *extras}.intersection(frame):
         frame[column] = frame[column].astype(str).where(frame[column].notna())
 
-    frame = frame[[column for column in columns if column in frame]]
+    frame = frame[[column for column in [*columns, 'namesake'] if column in frame]]
     found = {}
     if 'others' in include:
         # Authors and genres stay too, to be asked for by the file's own headings.
@@ -168,12 +186,13 @@ def read_items(
 
 
 def _find_item_and_title(
-    rows: Selection, item: str | None, title: str | None
+    rows: Selection, item: str | None, title: str | None, known: pd.DataFrame | None
 ) -> tuple[str, str | None]:
     table = rows.table
     # In a log, `id` and `name` are those of the event or the user.
     has_users = bool(table.all_usual(NAMES['user']))
     found = table.find('title', title)
+    is_open = item is None and not (has_users or table.as_before('item'))
     if item is None and is_log(table) and table.all_usual(NAMES['item']):
         item, _ = choose_ids(rows, 'item', None, [*NAMES['item'], *NAMES['title']])
     item = table.find('item', item)
@@ -187,6 +206,11 @@ def _find_item_and_title(
     item = item or found
     if item is None:
         raise table.missing('item')
+    if is_open:
+        others = table.all_usual([*NAMES['item'], 'id'])
+        if found and known is not None:
+            others.append(found)
+        item = first_with_ids(table, [item, *others], known)
     return item, found
 
 
