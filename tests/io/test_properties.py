@@ -60,3 +60,38 @@ def test_vectors_are_left_out_and_lists_of_labels_are_text(write):
     path = write(row, 'file.jsonl')
     items = read_items(path, include='others')
     assert items.to_dict('list') == {'item': ['a'], 'formats': ['x; y']}
+
+
+@pytest.mark.filterwarnings('error')
+@pytest.mark.parametrize(
+    ('sep', 'cells', 'beside', 'numbers'),
+    [
+        (';', ['320', '1.410'], '9,99', [320, 1410]),
+        (',', ['320', '1.410'], '9,99 €', [320, 1410]),
+        (';', ['320', '1,410'], '9,99', [320, 1.41]),
+        (';', ['320', '1.410'], '9.99', [320, 1.41]),
+        (',', ['320', '1.410'], 'x', [320, 1.41]),
+        (',', ['320', '-1,410'], 'x', [320, -1410]),
+        (';', ['0.250', '1.410'], '9,99', [0.25, 1.41]),
+        (';', ['0,250', '1,410'], 'x', [0.25, 1.41]),
+        (';', ['2.000.000', '1.410'], 'x', [2_000_000, 1410]),
+        (',', ['1,41,000', '1,410.5'], 'x', [141_000, 1410.5]),
+        (';', ['1 410,125', '3'], 'x', [1410.125, 3]),
+        (';', ['1.5', '2,5'], 'x', [1.5, 2.5]),
+    ],
+)
+def test_separators_of_thousands(write, sep, cells, beside, numbers):
+    frame = pd.DataFrame({'item': ['a', 'b'], 'x': cells, 'y': beside})
+    path = write(frame.to_csv(sep=sep, index=False))
+    assert read_items(path, include='others')['x'].tolist() == numbers
+
+
+def test_a_reading_that_nothing_settles_is_shown(write):
+    with pytest.warns(UserWarning, match=r"'1\.410' in 'x' is read as 1410"):
+        items = read_items(write('item;x\na;320\nb;1.410\n'), include='others')
+    assert items['x'].tolist() == [320, 1410]
+
+
+def test_a_json_number_has_a_decimal_point(write):
+    path = write('{"item": "a", "kg": 1.412, "price": "9,99"}')
+    assert read_items(path, include='others').iloc[0].tolist() == ['a', 1.412, 9.99]

@@ -8,12 +8,12 @@ import pandas as pd
 
 from torch_geometric_hsal._dates import DATE_ORDERS, DateOrderError, parse_dates
 from torch_geometric_hsal.io.filters import Selection, as_numbers
-from torch_geometric_hsal.io.table import ABSENT
+from torch_geometric_hsal.io.numbers import CURRENCY, without_thousands
+from torch_geometric_hsal.io.table import ABSENT, Table
 
 _BOOLEANS = {'true': True, 'false': False, 'yes': True, 'no': False}
 # As numbers, these would lose their zeros or their last digits.
 _CODE = r'0\d+|\d{16,}'
-_CURRENCY = '[$€£¥]'
 _VECTOR = re.compile(r'\[?(-?\d+\.\d[\de+-]*[;, ]+){3}')
 # Most columns of text show that at once.
 _SAMPLE_ROWS = 20
@@ -29,17 +29,23 @@ def read_properties(
     table, columns = rows.table, {}
     if not table.has_users:
         for name in table.cells.columns.difference([*filter(None, unwanted)], False):
+            if table.is_empty(name):
+                continue
             values = table.text(name)[rows.kept]
             first = values[values != ''][:1]
             if len(first) and not _VECTOR.match(first.iloc[0]):
-                columns[name] = _typed(values, date_order)
+                columns[name] = _typed(table, values, date_order)
     return pd.DataFrame(columns, table.cells.index[rows.kept])
 
 
-def _typed(values: pd.Series, date_order: str | None) -> pd.Series:
+def _typed(table: Table, values: pd.Series, date_order: str | None) -> pd.Series:
     """Gives a column the type that fits all its cells, which may be text."""
     given = values[~values.str.casefold().isin(ABSENT)]
-    for convert in (_booleans, _numbers, lambda x: _dates(x, date_order)):
+    for convert in (
+        _booleans,
+        lambda x: _numbers(table, x),
+        lambda x: _dates(x, date_order),
+    ):
         if len(given) and (converted := convert(given)) is not None:
             return converted.reindex(values.index)
     return values.mask(values == '')
@@ -50,16 +56,12 @@ def _booleans(values: pd.Series) -> pd.Series | None:
     return booleans.astype('boolean') if booleans.notna().all() else None
 
 
-def _numbers(values: pd.Series) -> pd.Series | None:
+def _numbers(table: Table, values: pd.Series) -> pd.Series | None:
     if values[:_SAMPLE_ROWS].str.contains('[A-Za-z]{2}').any():
         return None
-    if len({*values.str.extract(f'({_CURRENCY})')[0].dropna()}) == 1:
-        values = values.str.replace(_CURRENCY, '', regex=True).str.strip()
-    # Where one sign shows decimals, the other can only part thousands.
-    for decimals, thousands in ('.,', ',.'):
-        if values.str.contains(rf'[{decimals}]\d\d?$').any():
-            values = values.str.replace(rf'[{thousands}](?=\d{{3}}\b)', '', regex=True)
-            break
+    if len({*values.str.extract(f'({CURRENCY})')[0].dropna()}) == 1:
+        values = values.str.replace(CURRENCY, '', regex=True).str.strip()
+    values = without_thousands(table, values)
     numbers = as_numbers(values)
     if np.isinf(numbers).any() or values.str.fullmatch(_CODE).any():
         return None

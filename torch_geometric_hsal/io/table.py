@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,12 @@ class Table:
         """Returns a column as strings without padding; an empty cell is `''`."""
         return map_distinct(self._hashable(column), lambda v: restore(as_text(v)))
 
+    def is_empty(self, column: str) -> bool:
+        """Tells whether a column has no value, at once if it is one of categories."""
+        cells = self.cells[column]
+        is_coded = isinstance(cells.dtype, pd.CategoricalDtype)
+        return not any(map(as_text, cells.cat.categories if is_coded else cells))
+
     def ids(self, column: str) -> pd.Series:
         """Returns a categorical of the ids as typed, without programs' marks."""
         codes, distinct = pd.factorize(self._hashable(column))
@@ -163,6 +170,9 @@ def as_text(cell: Any) -> str:
         return ''
     if isinstance(cell, float | np.floating) and cell.is_integer():
         return str(int(cell)) if abs(float(cell)) <= 2**53 else f'{cell:.15E}'
+    if isinstance(cell, Decimal):  # A column's scale pads 17 to 17.000000000.
+        digits = f'{cell:f}'
+        return digits.rstrip('0').removesuffix('.') if '.' in digits else digits
     return str(cell)
 
 
