@@ -3,6 +3,8 @@
 import io
 import random
 import zipfile
+from datetime import datetime
+from decimal import Decimal
 from uuid import UUID
 
 import pandas as pd
@@ -132,7 +134,8 @@ def test_repeated_values_count_towards_the_limit(write, monkeypatch, value, opti
     path = write(table(columns, **options))
     assert len(read_events(path)) == 100
     monkeypatch.setattr(limits, 'MAX_BYTES', 100_000)
-    monkeypatch.delattr(pd, 'read_parquet')  # The refusal has to come first.
+    # The refusal has to come first.
+    monkeypatch.delattr('torch_geometric_hsal.io.parquet._read_piece')
     with pytest.raises(ValueError, match='limit of 100,000 bytes'):
         read_events(path)
 
@@ -160,9 +163,9 @@ def test_parquet_in_pieces_is_read_as_at_once(tmp_path, monkeypatch, index):
     elif index:
         frame = frame.set_index(index)
     frame.to_parquet(path := tmp_path / 'log.parquet', row_group_size=2)
-    whole = read_parquet(path)
+    whole = read_parquet(io.BytesIO(path.read_bytes()))
     monkeypatch.setattr('torch_geometric_hsal.io.parquet.PIECE_CELLS', 1)
-    pd.testing.assert_frame_equal(read_parquet(path), whole)
+    pd.testing.assert_frame_equal(read_parquet(io.BytesIO(path.read_bytes())), whole)
     assert {'user', 'item', 'time', 'tags'} <= {*whole}
 
 
@@ -195,3 +198,129 @@ def test_categorical_ids_are_the_same_ids(write):
     assert coded['user'].dtype == 'category' and coded['item'].dtype == 'category'
     texts = coded.astype({'user': str, 'item': str})
     pd.testing.assert_frame_equal(texts, read_events(path, **options))
+
+
+def test_spark_dates_keep_their_century(write):
+    dates = [datetime(1, 1, 1), datetime(2021, 3, 14), datetime(9999, 12, 31)]
+    columns = {'user': [*'aaa'], 'item': [*'xyz'], 'time': dates, 'release': dates}
+    path = write(table(columns, use_deprecated_int96_timestamps=True))
+    seconds = [-62135596800, 1615680000, 253402214400]
+    assert read_events(path)['time'].tolist() == seconds
+    assert read_items(path)['release'].tolist() == seconds
+
+
+def test_decimals_lose_the_zeros_of_their_scale(write):
+    ids = ['0', '100', '1.5', '1' * 29]
+    decimals = pa.array([*map(Decimal, ids)], pa.decimal128(38, 9))
+    times = pa.array([Decimal(1615680000)] * 4, pa.decimal128(38, 9))
+    events = read_events(write(table({'user': [1] * 4, 'item': decimals, 'ts': times})))
+    assert events.to_numpy().tolist() == [['1', id, 1615680000] for id in ids]
+
+
+@pytest.mark.parametrize('drop', [True, False])
+@pytest.mark.parametrize('ids', [['x', 'y'], pd.RangeIndex(5, 9, 2)])
+def test_a_stored_index_is_one_column(write, ids, drop):
+    frame = pd.DataFrame({'item': ids, 'pages': [3, 4]}, pd.Index(ids, name='item'))
+    path = write(frame.drop(columns=['item'] * drop).to_parquet())
+    items = read_items(path, include='others')
+    assert items.to_dict('list') == {'item': [*map(str, ids)], 'pages': [3, 4]}
+
+
+def test_periods_are_dates(write):
+    days = pd.PeriodIndex(['2021-03-14'], freq='D')
+    path = write(pd.DataFrame({'user': 'a', 'item': 'x', 'date': days}).to_parquet())
+    assert read_events(path)['time'].tolist() == [1615680000]
+
+
+def test_the_fields_of_structs_are_columns(write):
+    books = [
+        {
+            'id': 2**62 + 1,
+            'by': [{'name': 'Lee'}, {'name': 'Ng'}],
+            'at': {'shelf': 'A'},
+        },
+        None,
+        {'id': 3, 'by': None, 'at': None},
+    ]
+    notes = pa.array([[('k', 'v')], None, []], pa.map_(pa.string(), pa.string()))
+    path = write(table({'book': books, 'note': notes}, row_group_size=2))
+    with pytest.warns(UserWarning, match='first row 2'):
+        items = read_items(path, include='others')
+    assert items.fillna('').to_dict('list') == {
+        'item': [str(2**62 + 1), '3'],
+        'book.by.name': ['Lee; Ng', ''],
+        'book.at.shelf': ['A', ''],
+        'note.key': ['k', ''],
+        'note.value': ['v', ''],
+    }
+
+
+@pytest.fixture
+def folder(tmp_path):
+    parts = {
+        'user=007/part-10.parquet': table({'item': [3], 'rating': [4.5]}),
+        'user=007/part-2.parquet': table({'item': pa.array([1, 2], pa.int32())}),
+        'user=08/part-0': table({'item': [4], 'rating': [2]}),
+        'user=08/.part-0.crc': b'crc',
+        '_temporary/part-0.parquet': table({'item': [9]}),
+        '_SUCCESS': b'',
+    }
+    for name, content in parts.items():
+        (path := tmp_path / 'log' / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    return tmp_path / 'log'
+
+
+def test_a_folder_is_one_table(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    for path in (folder, 'log'):
+        assert read_events(path, include='rating').fillna(0).to_dict('list') == {
+            'user': ['007', '007', '007', '08'],
+            'item': ['1', '2', '3', '4'],
+            'rating': [0, 0, 4.5, 2],
+        }
+    monkeypatch.setattr(limits, 'MAX_ROWS', 3)
+    with pytest.raises(ValueError, match='limit of 3 rows'):
+        read_events(folder)
+
+
+@pytest.mark.parametrize(
+    ('name', 'content', 'message'),
+    [
+        ('more.csv', b'user,item\n', "'more.csv' in it is no Parquet file"),
+        ('cut.parquet', b'PAR1 and no more', 'damaged'),
+        ('other.parquet', table({'item': ['x']}), 'different tables.*item'),
+        ('_delta_log', b'', 'Delta Lake'),
+    ],
+    ids=['csv', 'cut off', 'types', 'delta'],
+)
+def test_a_folder_that_is_no_table(folder, name, content, message):
+    (folder / name).write_bytes(content)
+    with pytest.raises(ValueError, match=f'^log: .*{message}'):
+        read_events(folder)
+
+
+@pytest.mark.parametrize('date', [42807, datetime(2021, 3, 14)])
+def test_a_workbook_that_counts_from_1904(write, date):
+    book = openpyxl.Workbook()
+    book.epoch = datetime(1904, 1, 1)
+    for row in (['user', 'item', 'date'], ['a', 'x', date]):
+        book.active.append(row)
+    book.save(path := write(''))
+    assert read_events(path)['time'].tolist() == [1615680000]
+
+
+def test_a_strict_workbook(write):
+    with (
+        zipfile.ZipFile(io.BytesIO(workbook())) as usual,
+        zipfile.ZipFile(path := write(''), 'w') as strict,
+    ):
+        for name in usual.namelist():
+            part = usual.read(name).replace(
+                b'<workbook ', b'<workbook conformance="strict" '
+            )
+            for kind in (b'spreadsheetml', b'officeDocument'):
+                old = b'schemas.openxmlformats.org/%s/2006' % kind
+                part = part.replace(old, b'purl.oclc.org/ooxml/' + kind)
+            strict.writestr(name, part)
+    assert read_events(path).to_numpy().tolist() == ROWS

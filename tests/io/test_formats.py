@@ -1,11 +1,16 @@
 import gzip
+import json
+import os
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
 from torch_geometric_hsal.io import limits, read_events
+from torch_geometric_hsal.io.formats import read_table
 
 ROWS = [
     ['José', '007', 1615680000],
@@ -230,3 +235,96 @@ def test_a_packed_file_is_refused_early_only_if_it_is_clearly_too_long(
     monkeypatch.setattr(limits, 'MAX_ROWS', 80_000)
     with pytest.raises(ValueError, match=r'by its start.*80,000 rows'):
         read_events(path)
+
+
+def cells_of(path):
+    return read_table(path, [], names=None, sep=None, encoding=None, sheet=None).cells
+
+
+def as_json(records, form):
+    if form == 'array':
+        return json.dumps(records, indent=1)
+    return '\n'.join(map(json.dumps, records))
+
+
+@pytest.mark.parametrize('form', ['array', 'lines'])
+def test_nested_keys_are_columns(write, form):
+    by = [{'name': 'Lee', 'ids': {'isni': 1}}, {'name': 'Ng \ud83d'}]
+    records = [
+        {'user': {'id': 2**62 + 1}, 'book': {'title': 'Kim 😀', 'by': by}},
+        {'user': {'id': 7}, 'book': {'title': r'C:\ud83d', 'by': []}},
+        {'user': {'id': 7}, 'book': None},
+    ]
+    assert cells_of(write(as_json(records, form))).to_dict('list') == {
+        'user.id': [str(2**62 + 1), '7', '7'],
+        'book.title': ['Kim 😀', r'C:\ud83d', ''],
+        'book.by.name': [['Lee', 'Ng \ufffd'], '', ''],
+        'book.by.ids.isni': [['1'], '', ''],
+    }
+
+
+@pytest.mark.parametrize('end', ['', ',', '] x', ', 1]'])
+def test_a_broken_json_array(write, end):
+    with pytest.raises(ValueError, match=r'cut off after row 1|row 2 is not one JSON'):
+        read_events(write('[{"user": 1, "item": 2}' + end))
+
+
+@pytest.mark.parametrize('encoding', ['utf-8', 'utf-16'])
+@pytest.mark.parametrize('form', ['array', 'lines'])
+def test_json_rows_are_counted_before_they_are_parsed(
+    write, monkeypatch, form, encoding
+):
+    records = [{'user': {'id': 1}, 'item': '{"a\\', 'note': '{{\n'}] * 500
+    path = write(as_json(records, form).encode(encoding))
+    monkeypatch.setattr(limits, '_CHUNK', 1001)
+    monkeypatch.setattr(limits, 'MAX_ROWS', 500)
+    assert len(read_events(path)) == 500
+    monkeypatch.setattr(limits, 'MAX_ROWS', 499)
+    monkeypatch.delattr(json, 'JSONDecoder')
+    with pytest.raises(ValueError, match='limit of 499 rows'):
+        read_events(path)
+
+
+def test_json_with_ids_for_keys_is_over_the_limit(write):
+    records = [{'user': n, 'ratings': {f'book {n}': 5}} for n in range(3000)]
+    with pytest.raises(ValueError, match='limit of 2,000 columns'):
+        read_events(write(as_json(records, 'array')))
+
+
+@pytest.mark.skipif(not hasattr(os, 'mkfifo'), reason='needs named pipes')
+@pytest.mark.parametrize('pack', [bytes, gzip.compress])
+def test_a_pipe_is_read_only_up_to_the_limit(tmp_path, monkeypatch, pack):
+    os.mkfifo(path := tmp_path / 'pipe')
+    written = []
+
+    def read(*chunks):
+        def send():
+            with suppress(BrokenPipeError), path.open('wb') as pipe:
+                written.extend(map(pipe.write, chunks))
+
+        (sender := threading.Thread(target=send)).start()
+        try:
+            return read_events(path)
+        finally:
+            sender.join()
+
+    assert read(pack(CLEAN.encode())).to_numpy().tolist() == ROWS
+    monkeypatch.setattr(limits, 'MAX_ROWS', 1000)
+    with pytest.raises(ValueError, match='limit of 1,000 rows'):
+        read(*[pack(BODY.encode() * 20)] * 100_000)
+    assert len(written) < 10_000
+
+
+@pytest.mark.parametrize('form', ['csv', 'json'])
+def test_empty_cells_take_little_memory(write, form):
+    header = ['user', 'item', *(f'c{n}' for n in range(98))]
+    rows = [['a', 'x, y']] * 11_000 + [['b'] * 100]
+    if form == 'csv':
+        text = '\n'.join([','.join(header), *['a,"x, y"'] * 11_000, '', 'b,' * 100])
+    else:
+        text = as_json([dict(zip(header, row)) for row in rows], 'lines')
+    cells = cells_of(path := write(text))
+    assert cells.memory_usage().sum() < 2 * cells.size
+    assert [*cells] == header
+    assert cells.iloc[-2:].to_numpy().tolist() == [rows[0] + [''] * 98, rows[-1]]
+    assert read_events(path, keep='c97=b').to_numpy().tolist() == [['b', 'b']]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
+from torch_geometric_hsal.io.grid import SPARSE, Grid
 from torch_geometric_hsal.io.limits import HEAD_ROWS, SEPARATORS, check_size
 from torch_geometric_hsal.io.messages import NoRowsError, Option, ReadError
 
@@ -18,6 +20,7 @@ _HEAD = re.compile(rf'\s*((?:.*\n?){{,{HEAD_ROWS}}})')
 _LONG_QUOTE = re.compile(rf'(?<![^{SEPARATORS}\n])"(?:[^"]|""){{200,}}+"?')
 _LONG_RUN = re.compile(rf'([^{SEPARATORS}:"\n]{{60}})[^{SEPARATORS}:"\n]+')
 _SAMPLE_CHARACTERS = 100_000
+_SMALL_CELLS = 2**20
 
 
 @dataclass
@@ -43,6 +46,9 @@ class Delimited:
         width = int(self.count_cells(HEAD_ROWS).max())
         lines = self.text.count('\n')
         check_size(rows=lines, columns=width)
+        cells = lines + self.text.count(self.style['delimiter'])
+        if lines * width > max(SPARSE * cells, _SMALL_CELLS):
+            return self._read_short_rows()
         try:
             grid = pd.read_csv(
                 io.BytesIO(self.text.encode()),
@@ -70,20 +76,33 @@ class Delimited:
 
         With `strict`, it finds a stray quote, after which many rows are one cell.
         """
+        return np.fromiter(map(len, self._rows(rows, strict)), int)
+
+    def _read_short_rows(self) -> pd.DataFrame:
+        """pandas would pad every row to the header's width, at eight bytes a cell."""
+        grid, height, width = Grid(), 0, 0
+        for height, row in enumerate(self._rows(None, strict=True), 1):
+            width = max(width, len(row))
+            if width == len(row):
+                check_size(columns=width)
+            grid.add_row(height - 1, row)
+        return grid.to_frame(pd.RangeIndex(height), range(width))
+
+    def _rows(self, rows: int | None, strict: bool) -> Iterator[list[str]]:
         lines = (line[0] for line in re.finditer(r'.*\n|.+', self.text))
-        counts: list[int] = []
+        done = 0
         limit = csv.field_size_limit(2**31 - 1)
         try:
             for row in islice(csv.reader(lines, strict=strict, **self.style), rows):
-                counts.append(len(row))
+                yield row
+                done += 1
         except csv.Error as error:
             raise ValueError(
-                f'row {len(counts) + 1} opens a quote (") that is not closed '
+                f'row {done + 1} opens a quote (") that is not closed '
                 f'properly ({error})'
             ) from None
         finally:
             csv.field_size_limit(limit)
-        return np.array(counts)
 
 
 def _find_separator(text: str) -> str:

@@ -2,29 +2,35 @@
 
 import gzip
 import io
-import json
 import os
-import re
+import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import IO, Any
 
 from torch_geometric_hsal.io.columns import NAMES, simplify
 from torch_geometric_hsal.io.delimited import Delimited
 from torch_geometric_hsal.io.header import apply_header
-from torch_geometric_hsal.io.limits import check_size, check_stream
+from torch_geometric_hsal.io.limits import (
+    GZIP,
+    JSON,
+    PARQUET,
+    XLS,
+    ZIP,
+    check_size,
+    check_stream,
+)
 from torch_geometric_hsal.io.messages import NoRowsError, ReadError
 from torch_geometric_hsal.io.parquet import decode_binary, read_parquet
+from torch_geometric_hsal.io.records import read_json
 from torch_geometric_hsal.io.table import Table
 from torch_geometric_hsal.io.text import decode
 from torch_geometric_hsal.io.workbook import read_workbook
 
-_JSON = re.compile(r'\s*(?:[#/`].*\n)*(\[\s*)?\{\s*"')
-_PARQUET, _ZIP, _XLS, _GZIP = b'PAR1', b'PK\x03\x04', b'\xd0\xcf\x11\xe0', b'\x1f\x8b'
+# A longer pipe is kept in a temporary file.
+_PIPE_MEMORY = 2**28
 
 
 def read_table(
@@ -51,26 +57,29 @@ def read_table(
     known.update(*NAMES.values(), ['id', 'name'])
     source: dict[str, Any] = {'file': path.name}
     try:
-        with _opened(path) as file:
-            if is_parquet := _starts_with(file, _PARQUET):
-                cells = read_parquet(file)
-            else:
-                data = file.read()
+        if is_parquet := path.is_dir():
+            cells = read_parquet(path)
+        else:
+            with _opened(path) as file:
+                if is_parquet := _starts_with(file, PARQUET):
+                    cells = read_parquet(file)
+                else:
+                    data = file.read()
         if is_parquet:
             source['format'] = 'parquet'
             if not legacy:
                 decode_binary(path.name, cells, encoding)
-        elif data.startswith(_ZIP):
-            grid, sheet = read_workbook(data, sheet)
-            source.update(format='xlsx', sheet=sheet)
+        elif data.startswith(ZIP):
+            grid, about = read_workbook(data, sheet)
+            source.update(format='xlsx', **about)
             cells = apply_header(grid, known, names, source, bare)
-        elif data.startswith(_XLS):
+        elif data.startswith(XLS):
             raise ValueError('is an xls or encrypted workbook; save it as xlsx or CSV')
         else:
             text, encoding = decode(path.name, data, encoding)
             del data
-            if _JSON.match(text):
-                cells = _read_json(text)
+            if JSON.match(text):
+                cells = read_json(text)
                 source.update(format='json', encoding=encoding)
             else:
                 rows = Delimited.of(text, sep)
@@ -88,48 +97,41 @@ def read_table(
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[io.BufferedIOBase]:
+def _opened(path: Path) -> Iterator[Any]:
     """The file, unpacked, once it is known to be within the limits."""
-    check_size(size=path.stat().st_size)
-    with path.open('rb') as opened:
-        # A pipe can be read only once.
-        stored = opened if opened.seekable() else io.BytesIO(opened.read())
-        size = stored.seek(0, os.SEEK_END)
-        is_packed = _starts_with(stored, _GZIP)
-        file = gzip.GzipFile(fileobj=stored) if is_packed else stored
-        is_text = not _starts_with(file, _PARQUET, _ZIP, _XLS)
+    size = path.stat().st_size
+    check_size(size)
+    with path.open('rb') as opened, tempfile.SpooledTemporaryFile(_PIPE_MEMORY) as copy:
+        is_packed = opened.peek(2).startswith(GZIP)
+        is_pipe = not opened.seekable()
+        counted: Any = _Copying(opened, copy) if is_pipe else opened
         check_stream(
-            file, is_text, (lambda: stored.tell() / size) if is_packed else None
+            (gzip.GzipFile(fileobj=counted, mode='rb') if is_packed else counted).read,
+            (lambda: opened.tell() / size) if is_packed and not is_pipe else None,
         )
-        # Parquet is read out of order, and gzip goes back by starting again.
-        if is_packed and _starts_with(file, _PARQUET):
-            file = io.BytesIO(file.read())
+        file: Any = copy if is_pipe else opened
+        file.seek(0)
+        if is_packed:
+            file = gzip.GzipFile(fileobj=file, mode='rb')
+            # Parquet is read out of order, and gzip goes back by starting again.
+            if _starts_with(file, PARQUET):
+                file = io.BytesIO(file.read())
         yield file
 
 
-def _starts_with(file: io.BufferedIOBase, *marks: bytes) -> bool:
-    file.seek(0)
-    start = file.read(4)
-    file.seek(0)
-    return start.startswith(marks)
+class _Copying:
+    """Keeps what is read from a pipe, which can be read only once."""
+
+    def __init__(self, pipe: IO[bytes], copy: IO[bytes]) -> None:
+        self.pipe, self.copy = pipe, copy
+
+    def read(self, size: int) -> bytes:
+        self.copy.write(chunk := self.pipe.read(size))
+        check_size(self.copy.tell())
+        return chunk
 
 
-def _read_json(text: str) -> pd.DataFrame:
-    # Numbers stay text, so that long ids keep their digits.
-    parse = json.JSONDecoder(
-        parse_int=str, parse_float=lambda number: number.removesuffix('.0')
-    ).decode
-    is_array = text.lstrip().startswith('[')
-    records: dict[int, Any] = {}
-    keys: set[str] = set()
-    for row, line in enumerate(parse(text) if is_array else text.split('\n'), 1):
-        if is_array or line.strip():
-            try:
-                records[row] = line if is_array else parse(line)
-                keys.update(records[row].keys())
-            except (ValueError, AttributeError):
-                raise ValueError(
-                    f'row {row} is not one JSON object: {str(line)[:60]!r}'
-                ) from None
-    check_size(rows=len(records), columns=len(keys))
-    return pd.DataFrame(list(records.values()), list(records), dtype=object)
+def _starts_with(file: IO[bytes], mark: bytes) -> bool:
+    start = file.read(len(mark))
+    file.seek(0)
+    return start == mark

@@ -149,8 +149,10 @@ def _without_rows_like(grid: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:
     """Drops the rows that equal `row`, but for padding."""
     candidates = np.arange(len(grid))
     for column, cell in zip(grid.columns, row):
-        cells = grid[column].to_numpy()
-        cells = cells if len(candidates) == len(grid) else cells[candidates]
+        if not len(candidates):
+            break
+        cells = grid[column].array
+        cells = np.asarray(cells if len(candidates) == len(grid) else cells[candidates])
         is_like = map(cell.__eq__, map(str.strip, cells))
         candidates = candidates[np.fromiter(is_like, bool, len(cells))]
     return grid.drop(grid.index[candidates]) if len(candidates) else grid

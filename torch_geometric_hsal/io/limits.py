@@ -1,6 +1,6 @@
 """How large a file may be."""
 
-import io
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -14,11 +14,16 @@ MAX_CELLS = 500_000_000
 HEAD_ROWS = 100
 SEPARATORS = ',;\t|'
 
+#: How each format starts.
+PARQUET, ZIP, XLS, GZIP = b'PAR1', b'PK\x03\x04', b'\xd0\xcf\x11\xe0', b'\x1f\x8b'
+JSON = re.compile(r'\s*(?:[#/`].*\n)*(\[\s*)?\{\s*"')
+
 #: After this much of a packed file, the rest is estimated.
 SAMPLE_BYTES = 2**27
 # The rest is taken to hold at least this much, for its size, of what the start did.
 _MIN_DENSITY = 0.85
 _CHUNK = 2**18
+_NO_SYNTAX = bytes(set(range(256)) - set(b'"{}[:,'))
 
 
 def check_size(
@@ -35,26 +40,19 @@ def check_size(
 
 
 def check_stream(
-    file: io.BufferedIOBase, is_text: bool, share_read: Callable[[], float] | None
+    read: Callable[[int], bytes], share_read: Callable[[], float] | None
 ) -> None:
-    """Counts a file's bytes, lines and separators without holding it in memory.
+    """Counts a file's bytes, rows and cells without holding it in memory.
 
     Unpacking up to a limit takes many seconds. So for a packed file, `share_read`
     tells how much of it the counts stand for, and a clear excess ends the count.
     """
-    chunk = file.read(_CHUNK)
-    line = next(iter(chunk.lstrip().splitlines()), b'')
-    separator = max(SEPARATORS.encode(), key=line.count)
-    line_end = max(b'\n\r', key=chunk.count)
-    if is_text and b'{' not in line:  # JSON may be one long line.
-        check_size(columns=line.count(separator))
+    chunk = read(_CHUNK)
+    count = _counter(chunk)
     size = rows = cells = 0
     while chunk:
-        size += len(chunk)
-        if is_text:
-            codes = np.frombuffer(chunk, np.uint8)
-            rows += int(np.count_nonzero(codes == line_end))
-            cells += int(np.count_nonzero(codes == separator))
+        more_rows, more_cells = count(chunk)
+        size, rows, cells = size + len(chunk), rows + more_rows, cells + more_cells
         check_size(size, rows, cells=cells)
         if share_read and size > SAMPLE_BYTES:
             scale = 1 + _MIN_DENSITY * (1 / share_read() - 1)
@@ -64,4 +62,46 @@ def check_stream(
                 raise ValueError(
                     f'to judge by its start, it {error}, or unpack it first'
                 ) from None
-        chunk = file.read(_CHUNK)
+        chunk = read(_CHUNK)
+
+
+def _counter(start: bytes) -> Callable[[bytes], tuple[int, int]]:
+    """Returns what counts the rows and cells in each chunk of a file that starts so."""
+    if start.startswith((PARQUET, ZIP, XLS)):
+        return lambda chunk: (0, 0)
+    if JSON.match(start.decode('ascii', 'ignore').replace('\0', '')):
+        return _JsonCounter()
+    line = next(iter(start.lstrip().splitlines()), b'')
+    separator = max(SEPARATORS.encode(), key=line.count)
+    line_end = max(b'\n\r', key=start.count)
+    check_size(columns=line.count(separator))
+    return lambda chunk: (_count(chunk, line_end), _count(chunk, separator))
+
+
+def _count(chunk: bytes, byte: int) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == byte))
+
+
+class _JsonCounter:
+    """Takes each object that is no key's value for a row, and each comma for a cell."""
+
+    def __init__(self) -> None:
+        self.in_text = False
+        self.escape = self.last = b''
+
+    def __call__(self, chunk: bytes) -> tuple[int, int]:
+        chunk = self.escape + chunk
+        if b'\\' in chunk:  # The zero bytes are those of UTF-16.
+            chunk = chunk.replace(b'\0', b'').replace(b'\\\\', b'').replace(b'\\"', b'')
+        self.escape = b'\\' * chunk.endswith(b'\\')
+        syntax = chunk.translate(None, _NO_SYNTAX)
+        if not syntax:
+            return 0, 0
+        codes = np.frombuffer(syntax, np.uint8)
+        in_text = np.logical_xor.accumulate(codes == ord('"')) ^ self.in_text
+        opens = (codes == ord('{')) & ~in_text
+        opens[0] &= self.last != b':'
+        opens[1:] &= codes[:-1] != ord(':')
+        self.in_text, self.last = bool(in_text[-1]), syntax[-1:]
+        commas = (codes == ord(',')) & ~in_text
+        return int(np.count_nonzero(opens)), int(np.count_nonzero(commas))

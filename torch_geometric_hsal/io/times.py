@@ -21,7 +21,8 @@ _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}
 # With two separators or more, they can only be those of thousands.
 _GROUPED = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})+")
 _NUMBER = re.compile(rf'{_GROUPED.pattern}|-?\d+([.,]\d+)?([eE]\+?\d+)?')
-_SERIAL_OF_1970 = 25569
+# By the year from which a workbook counts its days.
+_SERIAL_OF_1970 = {1900: 25569, 1904: 24107}
 
 
 class Times(NamedTuple):
@@ -117,7 +118,8 @@ def _parse_numbers(
             if 10_000 <= typical <= 80_000:
                 unit = 'excel'
     if unit == 'excel':
-        return np.round((numbers - _SERIAL_OF_1970) * 86400, 3), unit
+        days = numbers - _SERIAL_OF_1970[table.source.get('date_system', 1900)]
+        return np.round(days * 86400, 3), unit
     if unit is not None:
         return numbers / _UNITS[unit], unit
     # 1e11 is the year 5138 in seconds and 1973 in milliseconds.

@@ -16,6 +16,7 @@ from typing import Any
 
 import pandas as pd
 
+from torch_geometric_hsal.io.grid import Grid
 from torch_geometric_hsal.io.limits import HEAD_ROWS, MAX_ROWS, check_size
 from torch_geometric_hsal.io.messages import Option, ReadError
 from torch_geometric_hsal.io.table import as_text
@@ -30,10 +31,15 @@ _EMPTY = re.compile(
     rb'<row r=[^>]*+(?:(?<=/)>|>(?:<c [^>]*+(?<=/)>)*+</row>)(?=<row r=|</sheetData|\Z)'
     rb'|<c r=[^>]*+(?<=/)>(?=<c r=|</row>)'
 )
+# "Strict Open XML" has other namespaces, and openpyxl knows only the usual ones.
+_STRICT = re.compile(rb'"http://purl\.oclc\.org/ooxml/(spreadsheetml|officeDocument)/')
+_USUAL = rb'"http://schemas.openxmlformats.org/\1/2006/'
 
 
-def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
-    """Returns a sheet's filled rows, the header too, and the sheet's name."""
+def read_workbook(
+    data: bytes, sheet: str | None
+) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Returns a sheet's filled rows, the header too, and what to report of it."""
     with _damage_reported(), zipfile.ZipFile(io.BytesIO(data)) as archive:
         sizes = {part.filename: part.file_size for part in archive.infolist()}
     if 'xl/workbook.xml' not in sizes:
@@ -46,7 +52,7 @@ def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
     with _damage_reported(), warnings.catch_warnings():
         warnings.simplefilter('ignore')  # They are about styles that it would not save.
         book = load_workbook(
-            _without_empty_cells(data), read_only=True, data_only=True, keep_links=False
+            _for_openpyxl(data), read_only=True, data_only=True, keep_links=False
         )
     with closing(book):
         rows = {page.title: _filled_rows(page) for page in book.worksheets}
@@ -65,7 +71,11 @@ def read_workbook(data: bytes, sheet: str | None) -> tuple[pd.DataFrame, str]:
         if len(tables) != 1:
             raise ReadError(f'choose among the sheets {[*rows]} with ', Option('sheet'))
         (sheet,) = tables
-        return _as_grid(heads[sheet], rows[sheet]), sheet
+        about = {
+            'sheet': sheet,
+            'date_system': 1904 if book.epoch.year == 1904 else 1900,
+        }
+        return _as_grid(heads[sheet], rows[sheet]), about
 
 
 @contextmanager
@@ -78,15 +88,15 @@ def _damage_reported() -> Iterator[None]:
         raise ValueError(f'is damaged or cut off ({error})') from None
 
 
-def _without_empty_cells(data: bytes) -> io.BytesIO:
-    """openpyxl takes as long over a styled cell as over a filled one."""
+def _for_openpyxl(data: bytes) -> io.BytesIO:
+    """A copy without the styled cells, which take openpyxl as long as filled ones."""
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, 'w') as new:
         for name in dict.fromkeys(old.namelist()):
             if name.startswith('xl/media/'):
                 continue
             with old.open(name) as source, new.open(name, 'w') as target:
-                rest = b''
+                rest = _STRICT.sub(_USUAL, source.read(2**20))
                 while chunk := source.read(2**22):
                     rows, mark, last = (rest + chunk).rpartition(b'<row ')
                     target.write(_EMPTY.sub(b'', rows if mark else last))
@@ -112,14 +122,13 @@ def _as_grid(head: list[Row], rest: Iterator[Row]) -> pd.DataFrame:
     # Columns keep their places, but for the wide gap before a stray cell.
     columns = sorted({n for last in used for n in range(last - _MAX_GAP, last + 1)})
     columns = [n for n in columns if n >= 0]
-    grid = {}
+    grid = Grid()
+    numbers: list[int] = []
     for number, row in chain(head, rest):
         reached = columns[: bisect_left(columns, len(row))]
-        grid[number] = [_as_text(row[n]) for n in reached]
-    check_size(rows=len(grid), columns=len(columns))
-    for cells in grid.values():
-        cells += [''] * (len(columns) - len(cells))
-    return pd.DataFrame([*grid.values()], [*grid], dtype=object)
+        grid.add_row(len(numbers), [_as_text(row[n]) for n in reached])
+        numbers.append(number)
+    return grid.to_frame(pd.Index(numbers, int), range(len(columns)))
 
 
 def _as_text(cell: Any) -> str:
