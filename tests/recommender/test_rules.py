@@ -122,6 +122,12 @@ def test_conditions(where, rows):
     assert np.flatnonzero(ItemColumns(COLUMNS).matching(where)).tolist() == rows
 
 
+@pytest.mark.parametrize('ticks', [10**3, 10**9])
+def test_a_date_is_compared_with_releases_in_their_unit(ticks):
+    columns = ItemColumns(COLUMNS.assign(release=COLUMNS['release'] * ticks))
+    assert np.flatnonzero(columns.matching(['release>2021-01-01'])).tolist() == [2]
+
+
 @pytest.mark.parametrize(
     ('where', 'message'),
     [
@@ -132,6 +138,7 @@ def test_conditions(where, rows):
         ({'age': {'~': 1}}, 'compares with'),
         ({'age': {'<': {'a': 1}}}, 'texts, numbers or dates'),
         ({'age': {'<': []}}, 'texts, numbers or dates'),
+        ({'genre': ['a', 'a' * 1001]}, 'at most 1,000 characters'),
         (['age<young'], 'a number or a date'),
         ({'age': {'<': None}}, 'a number or a date'),
         (['language<3'], "values such as 'de'"),

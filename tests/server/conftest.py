@@ -52,6 +52,12 @@ def serve(monkeypatch):
 
 
 @pytest.fixture
+def serve_within():
+    """For a test that stops the server itself, by leaving a `with` block."""
+    return serving
+
+
+@pytest.fixture
 def wait_until():
     def wait(condition):
         deadline = time.monotonic() + 120

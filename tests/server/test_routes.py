@@ -73,6 +73,13 @@ def test_similar_gives_the_models_list(client, rules):
         ('/recommend', {'history': ['i1'] * 1001}, 422, 'at most 1000'),
         ('/recommend', {'user': 'u1', 'min_support': 2}, 422, 'min_support: Extra'),
         ('/recommend', {'user': 'u1', 'where': ['age<9']}, 422, "the column 'age'"),
+        ('/recommend', {'user': 'u' * 1000}, 404, 'Unknown user'),
+        ('/recommend', {'user': 'u' * 1001}, 422, 'user: String should have at most'),
+        *(
+            ('/recommend', {'user': 'u1', name: ['a=' + 'a' * 999]}, 422, '1000 char')
+            for name in ('history', 'recent', 'among', 'exclude', 'where')
+        ),
+        ('/similar', {'item': 'i' * 1001}, 422, 'item: String should have at most'),
         ('/similar', {}, 422, 'item: Field required'),
         ('/similar', {'item': 'x'}, 404, "Unknown item 'x'"),
         ('/similar', {'item': 'i1', 'min_support': 1}, 422, 'min_support: Extra'),
@@ -83,6 +90,25 @@ def test_a_bad_request_is_told_its_cause(client, route, asked, status, cause):
     answer = both_ways(client, route, asked)
     assert answer.status_code == status
     assert cause in answer.json()['detail']
+
+
+def test_unknown_names_get_a_short_refusal(client):
+    many, long = {f'x{n}': 1 for n in range(101)}, {'x' * 5000: 1}
+    for asked, cause in [(many, 'over 100 names'), (long, 'Extra inputs')]:
+        by_url = client.get('/recommend', params=asked)
+        for answer in (by_url, client.post('/recommend', json=asked)):
+            assert answer.status_code == 422
+            assert cause in answer.text and len(answer.text) < 200
+
+
+@pytest.mark.parametrize(
+    'kind', ['', 'text/plain', 'application/x-www-form-urlencoded']
+)
+def test_json_without_its_content_type_is_told_so(client, kind):
+    headers = {'content-type': kind} if kind else {}
+    answer = client.post('/recommend', content='{"user": "u1"}', headers=headers)
+    assert answer.status_code == 422
+    assert 'Content-Type: application/json' in answer.json()['detail']
 
 
 def test_a_repeated_user_is_refused(client):

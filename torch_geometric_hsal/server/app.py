@@ -1,10 +1,11 @@
 """The routes."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Annotated, Any
 
-from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Security
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
@@ -13,9 +14,11 @@ from starlette.types import ASGIApp
 from .. import __version__
 from ..recommender.scores import ScoreOverflowError
 from .access import Guarded
+from .connection import HeadLimited
 from .log import Logged
 from .schemas import (
     MAX_BODY_BYTES,
+    MAX_NAMES,
     Answer,
     Health,
     RecommendRequest,
@@ -63,7 +66,8 @@ def make_app(model: WatchedModel, token: str | None) -> ASGIApp:
         """Says which model answers."""
         return model.health
 
-    return Logged(Guarded(app, token, _OPEN_PATHS), _OPEN_PATHS + _LIST_PATHS)
+    guarded = HeadLimited(Guarded(app, token, _OPEN_PATHS))
+    return Logged(guarded, _OPEN_PATHS + _LIST_PATHS)
 
 
 def _lists(model: WatchedModel) -> APIRouter:
@@ -71,14 +75,11 @@ def _lists(model: WatchedModel) -> APIRouter:
 
     A request is milliseconds of Python, for which threads would only fight.
     """
-    router = APIRouter()
+    router, checked = APIRouter(), [Depends(_check_names)]
 
-    @router.get('/recommend', response_model=Answer)
-    async def recommend(
-        asked: Annotated[RecommendRequest, Query()], request: Request
-    ) -> Response:
+    @router.get('/recommend', response_model=Answer, dependencies=checked)
+    async def recommend(asked: Annotated[RecommendRequest, Query()]) -> Response:
         """The best items for a user or a history. A list repeats its parameter."""
-        _refuse_repeats(request)
         return _respond(model.served.recommend, asked)
 
     @router.post('/recommend', response_model=Answer)
@@ -86,12 +87,9 @@ def _lists(model: WatchedModel) -> APIRouter:
         """The same, for long lists and to keep ids out of URLs."""
         return _respond(model.served.recommend, asked)
 
-    @router.get('/similar', response_model=Answer)
-    async def similar(
-        asked: Annotated[SimilarRequest, Query()], request: Request
-    ) -> Response:
+    @router.get('/similar', response_model=Answer, dependencies=checked)
+    async def similar(asked: Annotated[SimilarRequest, Query()]) -> Response:
         """The items most like one."""
-        _refuse_repeats(request)
         return _respond(model.served.similar, asked)
 
     @router.post('/similar', response_model=Answer)
@@ -114,13 +112,22 @@ def _respond(answer: Callable[[Any], Answer], asked: Any) -> Response:
     return Response(text, 200, {'Cache-Control': 'no-store'}, 'application/json')
 
 
-def _refuse_repeats(request: Request) -> None:
-    """FastAPI would take the last value, and answer for that one alone."""
-    query = request.query_params
-    for name in query.keys() - _REPEATABLE:
-        if len(query.getlist(name)) > 1:
-            raise HTTPException(422, f'{name}: give it once')
+async def _check_names(request: Request) -> None:
+    """Runs before FastAPI, which reads the whole query again for each name."""
+    counts = Counter(name for name, _ in request.query_params.multi_items())
+    if len(counts) > MAX_NAMES:
+        raise HTTPException(422, f'query: over {MAX_NAMES} names, most of them unknown')
+    known = RecommendRequest.model_fields | SimilarRequest.model_fields
+    for name, count in counts.items():
+        if count > 1 and name not in _REPEATABLE:  # FastAPI would take the last value.
+            problem = 'give it once' if name in known else 'unknown parameter'
+            raise HTTPException(422, f'{name:.60}: {problem}')
 
 
 async def _refuse(_: Request, error: RequestValidationError) -> Response:
-    return JSONResponse({'detail': describe(error.errors())}, 422)
+    detail = describe(error.errors())
+    if isinstance(error.body, bytes):  # FastAPI has not taken it for JSON.
+        detail = (
+            "Send the body as JSON, with the header 'Content-Type: application/json'"
+        )
+    return JSONResponse({'detail': detail}, 422)

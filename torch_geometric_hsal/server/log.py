@@ -39,4 +39,4 @@ class Logged:
             logger.error('A request failed with %s', traced(error))
         path = scope['path'] if scope['path'] in self._paths else '-'
         milliseconds = 1000 * (time.perf_counter() - start)
-        logger.info('%s %s %d %.1f ms', scope['method'], path, status, milliseconds)
+        logger.info('%.10s %s %d %.1f ms', scope['method'], path, status, milliseconds)

@@ -11,6 +11,8 @@ from starlette.types import ASGIApp
 
 from .access import token_for
 from .app import make_app
+from .connection import TimedProtocol
+from .schemas import MAX_HEADER_BYTES, MAX_URL_BYTES
 from .served import Served
 from .watching import WatchedModel, release_memory
 
@@ -22,6 +24,9 @@ OPTIONS: dict[str, Any] = {
     'access_log': False,
     'ws': 'none',
     'lifespan': 'on',
+    'http': TimedProtocol,
+    # More than both limits, as the method and the version count too.
+    'h11_max_incomplete_event_size': MAX_URL_BYTES + 2 * MAX_HEADER_BYTES,
     # A worker is silent for long while it imports torch or loads a large model.
     'timeout_worker_healthcheck': 300,
 }

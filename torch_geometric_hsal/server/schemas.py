@@ -3,16 +3,27 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ..recommender.serving.where import MAX_CONDITION_LENGTH
 
 MAX_K = 100
 MAX_HISTORY = 1000
 MAX_LISTED = 50_000
 MAX_CONDITIONS = 20
-MAX_BODY_BYTES = 2**20
+MAX_ID_LENGTH = 1000
+MAX_BODY_BYTES = MAX_URL_BYTES = 2**20
+MAX_HEADER_BYTES = 2**15
+#: Of a URL. It leaves room for all lists at their limits.
+MAX_PARAMETERS = 110_000
+#: Different names of parameters. There are fewer, so this only bounds the unknown ones.
+MAX_NAMES = 100
 
-_History = Annotated[list[str] | None, Field(max_length=MAX_HISTORY)]
-_Listed = Annotated[list[str] | None, Field(max_length=MAX_LISTED)]
+_Id = Annotated[str, Field(max_length=MAX_ID_LENGTH)]
+_Condition = Annotated[str, Field(max_length=MAX_CONDITION_LENGTH)]
+# Without `fail_fast`, each wrong entry gets an error of its own.
+_History = Annotated[list[_Id], Field(max_length=MAX_HISTORY, fail_fast=True)] | None
+_Listed = Annotated[list[_Id], Field(max_length=MAX_LISTED, fail_fast=True)] | None
 _Count = Annotated[int | None, Field(ge=1, le=2**31)]
 
 
@@ -25,7 +36,7 @@ class ListRequest(BaseModel):
     k: int = Field(default=10, ge=1, le=MAX_K, description='The length of the list.')
     among: _Listed = Field(default=None, description='Only these items are listed.')
     exclude: _Listed = Field(default=None, description='These items are not listed.')
-    where: list[str] | None = Field(
+    where: list[_Condition] | None = Field(
         default=None,
         max_length=MAX_CONDITIONS,
         description='Conditions on the items, such as `language=de` or `age<=12`.',
@@ -46,11 +57,18 @@ class ListRequest(BaseModel):
         'never are.',
     )
 
+    @model_validator(mode='before')
+    @classmethod
+    def _has_few_names(cls, given: Any) -> Any:
+        if isinstance(given, dict) and len(given) > MAX_NAMES:
+            raise ValueError(f'over {MAX_NAMES} names, most of them unknown')
+        return given
+
 
 class RecommendRequest(ListRequest):
     """Asks for the list of one user, or of one history."""
 
-    user: str | None = Field(default=None, description="The user's id.")
+    user: _Id | None = Field(default=None, description="The user's id.")
     history: _History = Field(
         default=None, description='In place of `user`: the items taken, oldest first.'
     )
@@ -72,7 +90,7 @@ class RecommendRequest(ListRequest):
 class SimilarRequest(ListRequest):
     """Asks for the items that are most like one."""
 
-    item: str = Field(description="The item's id.")
+    item: _Id = Field(description="The item's id.")
 
 
 class Entry(BaseModel):
@@ -110,6 +128,6 @@ class Refusal(BaseModel):
 def describe(errors: Sequence[Any]) -> str:
     """pydantic's errors as one sentence, without the input that it would echo."""
     return '; '.join(
-        f'{".".join(map(str, error["loc"][1:])) or error["loc"][0]}: {error["msg"]}'
+        f'{".".join(map(str, error["loc"][1:])) or error["loc"][0]:.60}: {error["msg"]}'
         for error in errors[:3]
     )

@@ -38,9 +38,10 @@ class Served:
         ids = self._model.ids
         self._spellings = {'user': Spelling(ids.user), 'item': Spelling(ids.item)}
         user, item = spelt(ids.user.raw[0]), spelt(ids.item.raw[0])
-        self.recommend(RecommendRequest(user=user))
-        self.recommend(RecommendRequest(history=[item]))
-        self.similar(SimilarRequest(item=item))
+        # Unchecked, as these ids may be longer than a request's.
+        self.recommend(RecommendRequest.model_construct(user=user))
+        self.recommend(RecommendRequest.model_construct(history=[item]))
+        self.similar(SimilarRequest.model_construct(item=item))
 
     def recommend(self, asked: RecommendRequest) -> Answer:
         if (asked.user is None) == (asked.history is None):

@@ -14,9 +14,13 @@ from ..._dates import DateOrderError, parse_dates
 from ...io.columns import simplify
 from ...io.filters import as_numbers, comparable
 from ...io.table import as_text, map_distinct
+from .request import ticks_per_second
 
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
 Where = Mapping[str, Any] | Iterable[str]
+
+#: Unicode's normalization takes time by the square of a run of accents.
+MAX_CONDITION_LENGTH = 1000
 
 _ORDERS = {'<': operator.lt, '<=': operator.le, '>': operator.gt, '>=': operator.ge}
 _SIGNS = ('=', '!=', *_ORDERS)
@@ -49,6 +53,13 @@ def conditions_of(where: Where) -> Iterator[Condition]:
                 raise ValueError(
                     f"'where' needs texts, numbers or dates for {column!r}, got "
                     f'{given!r:.60}'
+                )
+            if any(
+                isinstance(x, str) and len(x) > MAX_CONDITION_LENGTH for x in values
+            ):
+                raise ValueError(
+                    f"'where' takes texts of at most {MAX_CONDITION_LENGTH:,} "
+                    f'characters, got a longer one for {column!r}'
                 )
             yield Condition(str(column), sign, values)
 
@@ -155,7 +166,9 @@ class _Column:
 
     @cached_property
     def _dates(self) -> np.ndarray:
-        return self._numbers if self._name == 'release' else _as_dates(self._texts)
+        if self._name != 'release':
+            return _as_dates(self._texts)
+        return self._numbers / ticks_per_second(pd.Series(self._numbers).median())
 
 
 def _spelling(text: str) -> str:
