@@ -31,3 +31,10 @@ def test_idle_times_run_from_the_last_event_to_the_cutoff():
     targets = Targets(torch.tensor([0, 0, 0, 0, 2]), torch.tensor([0, 1, 2, 3, 2]))
     assert idle_times(Histories.of(store, targets)).tolist() == [0, 3, 10, 31, 0]
     assert idle_times(Histories.bare(store, np.array([1, 2]), 4, 0, 99)).tolist() == [0]
+
+
+def test_idle_times_neither_round_nor_overflow():
+    time = [-(2**62) - 9, 2**62, 2**62, 2**62 + 7]
+    store = store_of(build_graph({'user': range(4), 'item': range(4), 'time': time})[0])
+    targets = Targets(torch.tensor([0, 1, 1]), torch.tensor([1, 2, 3]))
+    assert idle_times(Histories.of(store, targets)).tolist() == [31, 0, 3]

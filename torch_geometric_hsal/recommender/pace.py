@@ -17,6 +17,7 @@ from ..data.from_graph import store_of
 from ..data.histories import Histories
 from ..data.schema import NUM_GAPS
 from ..evaluation.protocol import without_repeats
+from ..ops.logarithm import LONGEST_WAIT
 from .settings import Settings
 
 
@@ -47,7 +48,8 @@ def idle_times(histories: Histories) -> Tensor:
     has_event = (histories.end > histories.start) & segment.has_real_times
     idle = np.zeros(len(histories))
     last = segment.columns['time'][segment.index.row[histories.end[has_event] - 1]]
-    idle[has_event] = np.maximum(histories.time[has_event] - last.astype(float), 0)
+    now = histories.time[has_event]  # Not as floats, which round from 2**53 up.
+    idle[has_event] = np.maximum(now - np.maximum(last, now - LONGEST_WAIT), 0)
     return torch.from_numpy(np.log2(1 + idle).clip(max=NUM_GAPS - 1)).long()
 
 

@@ -13,6 +13,7 @@ from torch_geometric.typing import EdgeType
 from ..._jit import bare_kernel
 from ...data.histories import Histories
 from ...data.schema import NUM_GAPS
+from ...ops.logarithm import log2_wait
 from ...ops.simd import Matrix, dot, load, store, width_tag, zero_row
 from ..event_features import count_event_features, event_features
 from ..network import IDLE_SCALE, Network
@@ -147,7 +148,7 @@ class Encoder:
         item, gap, row = np.empty((3, sum(count)), np.int64)
         nodes = _Nodes(ptr, length, item, gap, row, np.zeros((2, len(end)), np.int64))
         events = (segment.index.item, segment.index.row, segment.columns['time'])
-        _find_nodes(*events, end, histories.time[order].astype(float), *nodes)
+        _find_nodes(*events, end, histories.time[order], *nodes)
         if not segment.has_real_times:
             nodes.idle[:] = 0
             gap *= not self._settings.gap_dropout
@@ -205,11 +206,10 @@ def _find_nodes(
             if ago < length[t]:
                 item[node], row[node] = slot_item[slot], slot_row[slot]
             if ago < min(length[t], 2):
-                waited = math.log2(1 + max(now[t] - time[row[node]], 0.0))
+                waited = log2_wait(time[row[node]], now[t])
                 idle[ago, t] = min(waited, NUM_GAPS - 1)
             if ago + 1 < length[t]:
-                before = float(time[slot_row[slot - 1]])
-                waited = math.log2(1 + float(time[row[node]]) - before)
+                waited = log2_wait(time[slot_row[slot - 1]], time[row[node]])
                 gap[node] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
             node += 1
         ptr[ago + 1] = node
