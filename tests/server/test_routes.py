@@ -164,7 +164,8 @@ def test_nothing_rests_on_one_reader(serve, path):
     model = copy.deepcopy(trained())
     model.append(pd.DataFrame(new).assign(time=model.events['time'].max())).save(path)
     client = serve(path)
-    assert 'Debt' in model.recommend(history=['Bees'], k=100)['item'].tolist()
+    unprotected = model.recommend(history=['Bees'], k=100, min_support=1)
+    assert 'Debt' in unprotected['item'].tolist()
     assert 'Debt' not in client.get('/recommend?history=Bees&k=100').text
     assert client.get('/similar?item=Bees').json()['items'] == []
 
