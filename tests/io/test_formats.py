@@ -44,6 +44,7 @@ SAVED = {
     + BODY.replace(',', '\t'),
     'gzip': gzip.compress(CLEAN.encode()),
     'json lines': FRAME.to_json(orient='records', lines=True),
+    'json with a last comma': FRAME.to_json(orient='records')[:-1] + ',\n]',
     'json array': FRAME.to_json(orient='records', indent=2),
 }
 
@@ -126,6 +127,7 @@ def test_xlsx(tmp_path):
         ('user,item\na,b\na,Dune, Part 2\nc,d\n', 'row 3 has more cells'),
         ('user,item\n' + 'a,b\n' * 200 + 'a,b,c,d\n', 'too many cells.*line 202'),
         ('{"user": 1, "item": 2}\n{"user": 1,', 'row 2 is not one JSON object'),
+        ('{"data": [{"user": 1, "item": 2}]}', "rows under 'data'"),
         ('user,item\na,9.78044E+12\n', 'row 2.*spreadsheet has rounded'),
         (gzip.compress(CLEAN.encode())[:-9], 'cut off'),
         (b'PK\x03\x04 and no more', 'cut off'),

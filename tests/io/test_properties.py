@@ -34,6 +34,7 @@ def test_other_columns_come_on_request_with_their_types(write):
     [
         ['03/04/2021', '05/06/2021'],
         ['12', '12+'],
+        ['(1999)', '1999-'],
         ['$1', '£1'],
         ['9' * 17, '1'],
         ['2024-03-14', 'soon'],
@@ -78,9 +79,11 @@ def test_vectors_are_left_out_and_lists_of_labels_are_text(write):
         (',', ['1,41,000', '1,410.5'], 'x', [141_000, 1410.5]),
         (';', ['1 410,125', '3'], 'x', [1410.125, 3]),
         (';', ['1.5', '2,5'], 'x', [1.5, 2.5]),
+        (';', ['(1.410,50)', '4,25-'], 'x', [-1410.5, -4.25]),
+        (',', ['\u22121,410', '3'], 'x', [-1410, 3]),
     ],
 )
-def test_separators_of_thousands(write, sep, cells, beside, numbers):
+def test_numbers_as_people_write_them(write, sep, cells, beside, numbers):
     frame = pd.DataFrame({'item': ['a', 'b'], 'x': cells, 'y': beside})
     path = write(frame.to_csv(sep=sep, index=False))
     assert read_items(path, include='others')['x'].tolist() == numbers

@@ -12,7 +12,7 @@ import clevercsv
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.grid import SPARSE, Grid
+from torch_geometric_hsal.io.grid import Grid
 from torch_geometric_hsal.io.limits import HEAD_ROWS, SEPARATORS, check_size
 from torch_geometric_hsal.io.messages import NoRowsError, Option, ReadError
 
@@ -47,7 +47,7 @@ class Delimited:
         lines = self.text.count('\n')
         check_size(rows=lines, columns=width)
         cells = lines + self.text.count(self.style['delimiter'])
-        if lines * width > max(SPARSE * cells, _SMALL_CELLS):
+        if lines * width > max(3 * cells, _SMALL_CELLS):  # mostly padding
             return self._read_short_rows()
         try:
             grid = pd.read_csv(

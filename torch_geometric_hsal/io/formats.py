@@ -79,7 +79,7 @@ def read_table(
             text, encoding = decode(path.name, data, encoding)
             del data
             if JSON.match(text):
-                cells = read_json(text)
+                cells = read_json(text, known)
                 source.update(format='json', encoding=encoding)
             else:
                 rows = Delimited.of(text, sep)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from torch_geometric_hsal.io.limits import check_size
 
-#: A table or a column is sparse if it has this many places for each filled one.
-SPARSE = 8
+# A column is sparse if it has this many rows for each filled one.
+_SPARSE = 8
 
 
 class Grid:
@@ -41,7 +41,7 @@ class Grid:
     def _pop(self, column: Hashable, index: pd.Index) -> pd.Series:
         rows = np.asarray(self.rows.pop(column, ()), int)
         cells = np.fromiter(['', *self.cells.pop(column, ())], object)
-        if len(rows) * SPARSE > len(index) or list in map(type, cells):
+        if len(rows) * _SPARSE > len(index) or list in map(type, cells):
             values = np.full(len(index), '', object)
             values[rows] = cells[1:]
             return pd.Series(values, index, object, copy=False)

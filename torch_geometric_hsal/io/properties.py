@@ -14,6 +14,8 @@ from torch_geometric_hsal.io.table import ABSENT, Table
 _BOOLEANS = {'true': True, 'false': False, 'yes': True, 'no': False}
 # As numbers, these would lose their zeros or their last digits.
 _CODE = r'0\d+|\d{16,}'
+# As accountants write them. Without decimals, (1999) and 1999- are years.
+_NEGATIVE = re.compile(r'^\(([\d.,]+[.,]\d+)\)$|^([\d.,]+[.,]\d+)-$')
 _VECTOR = re.compile(r'\[?(-?\d+\.\d[\de+-]*[;, ]+){3}')
 # Most columns of text show that at once.
 _SAMPLE_ROWS = 20
@@ -61,6 +63,9 @@ def _numbers(table: Table, values: pd.Series) -> pd.Series | None:
         return None
     if len({*values.str.extract(f'({CURRENCY})')[0].dropna()}) == 1:
         values = values.str.replace(CURRENCY, '', regex=True).str.strip()
+    values = values.str.replace('\u2212', '-').str.replace(
+        _NEGATIVE, r'-\1\2', regex=True
+    )
     values = without_thousands(table, values)
     numbers = as_numbers(values)
     if np.isinf(numbers).any() or values.str.fullmatch(_CODE).any():

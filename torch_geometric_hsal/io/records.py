@@ -8,19 +8,20 @@ from typing import Any
 
 import pandas as pd
 
+from torch_geometric_hsal.io.columns import simplify
 from torch_geometric_hsal.io.grid import Grid
 from torch_geometric_hsal.io.limits import check_size
 
 # An object takes far more memory than its cells, so only a batch is held at once.
 _BATCH_ROWS = 2_000
 _ARRAY_START = re.compile(r'\s*\[\s*')
-_AFTER_ELEMENT = re.compile(r'\s*(?:,\s*|(\])\s*\Z)')
+_AFTER_ELEMENT = re.compile(r'\s*(?:(?:,\s*)?(\])\s*\Z|,\s*)')
 # Text that was cut within an emoji holds half of it, which pandas refuses.
 _HALF_PAIR = re.compile(r'(?i)\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))')
 
 
-def read_json(text: str) -> pd.DataFrame:
-    """Reads an array of objects, or one object a line."""
+def read_json(text: str, known: set[str]) -> pd.DataFrame:
+    """Reads an array of objects, or one object a line. `known` has usual headings."""
     keys: set[str] = set()
 
     def checked(record: dict[str, Any]) -> dict[str, Any]:
@@ -50,7 +51,13 @@ def read_json(text: str) -> pd.DataFrame:
         path[: dot.start()] for path in paths for dot in re.finditer(r'\.', path)
     }
     columns = [path for path in paths if path not in parents or any(grid.cells[path])]
-    return grid.to_frame(pd.Index(numbers), columns)
+    cells = grid.to_frame(pd.Index(numbers), columns)
+    if len(cells) == 1 and known.isdisjoint(map(simplify, columns)):
+        for path, cell in cells.iloc[0].items():
+            if isinstance(cell, list) and '.' in path:  # An API's answer, saved whole.
+                key = path.partition('.')[0]
+                raise ValueError(f'has its rows under {key!r}; save that array alone')
+    return cells
 
 
 def _without_zero_decimals(number: str) -> str:
