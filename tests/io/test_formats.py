@@ -202,6 +202,12 @@ def test_ascii_is_utf8(write, title):
     assert (events['item'][0], events.attrs['report']['encoding']) == (title, 'utf-8')
 
 
+def test_a_column_under_its_heading_may_be_empty(write):
+    path = write('user,item' + ',c' * 98 + '\n' + 'a,b\n' * 11_000 + 'a,b,c')
+    table = read_table(path, [], names=None, sep=None, encoding=None, sheet=None)
+    assert [*map(table.is_empty, table.cells)] == [False] * 3 + [True] * 97
+
+
 def test_a_header_that_ends_in_a_separator(write):
     with pytest.warns(UserWarning, match='under no heading.*first row 2'):
         events = read_events(write('user,item,\na,b,1\nc,d,\n'))

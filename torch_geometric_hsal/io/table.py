@@ -119,10 +119,10 @@ class Table:
         return map_distinct(self._hashable(column), lambda v: restore(as_text(v)))
 
     def is_empty(self, column: str) -> bool:
-        """Tells whether a column has no value, at once if it is one of categories."""
+        """Tells whether a column has no value, far more quickly than `text` can."""
         cells = self.cells[column]
         is_coded = isinstance(cells.dtype, pd.CategoricalDtype)
-        return not any(map(as_text, cells.cat.categories if is_coded else cells))
+        return not any(map(as_text, cells.unique() if is_coded else cells))
 
     def ids(self, column: str) -> pd.Series:
         """Returns a categorical of the ids as typed, without programs' marks."""
