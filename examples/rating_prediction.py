@@ -39,7 +39,7 @@ train, val, test = (
         sampler,
         edge_label_index=(RATES, ratings.edge_index[:, part]),
         edge_label=ratings.edge_attr[part, 0],
-        edge_label_time=ratings.time[part] - 1,
+        edge_label_time=ratings.time[part],
         batch_size=512,
         shuffle=part is parts[0],
     )

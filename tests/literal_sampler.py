@@ -64,13 +64,17 @@ def literal_subgraph(
     time_attr='time',
     hidden=(),
     item=None,
+    now=None,
 ):
     """The sub-graph of `user` at `when`, without the events whose edge is `hidden`.
 
     With an `item`, it is that item's sub-graph as the user, or nobody, sees it.
+    Sequels are those out at `now`, by default the time of `when`.
     """
     past = [e for e in events_of(data) if getattr(e, time_attr) <= when]
-    now = when if time_attr == 'time' else max([-math.inf] + [e.time for e in past])
+    if now is None:
+        last = max([-math.inf] + [e.time for e in past])
+        now = when if time_attr == 'time' else last
     visible = [
         e
         for e in past
@@ -121,6 +125,14 @@ def literal_subgraph(
             if j in items:
                 edges.add((SEQUEL_OF, j, i, edge))
     return Graph(users, items, edges)
+
+
+def view_of_link(events, link, time_attr):
+    """Arguments of `literal_subgraph` for an event as a link. Times are whole."""
+    if time_attr is not None:
+        return {'when': getattr(link, time_attr) - 1, 'now': link.time - 1}
+    same = {e.edge for e in events if (e.user, e.item) == (link.user, link.item)}
+    return {'when': max(e.time for e in events), 'hidden': same}
 
 
 def nodes_to_the_letter(data, user, time, order):

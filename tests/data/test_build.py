@@ -250,9 +250,11 @@ def test_no_series_at_all(series):
 
 
 def test_one_event():
-    split = leave_one_out(build_graph({'user': ['al'], 'item': ['x']}, SERIES)[0])
+    with pytest.warns(UserWarning, match='no targets'):
+        split = leave_one_out(build_graph({'user': ['al'], 'item': ['x']}, SERIES)[0])
     assert split.train.data['interacts'].num_edges == 1
-    assert evaluate({}, split)['rules']['all']['count'] == 0
+    with pytest.raises(ValueError, match='no test targets'):
+        evaluate({}, split)
 
 
 def test_all_times_equal():

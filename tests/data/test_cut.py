@@ -24,6 +24,9 @@ def assert_cut(data, graph, events_around):
 
     for t in OTHERS:
         time = time_of(data, t)
+        if 'genre' in t:  # An edge is as late as its timed node.
+            genre = data['genre'].time[data[t].edge_index[t[::2].index('genre')]]
+            time = genre if time is None else time.maximum(genre)
         expected = [
             edge
             for edge, ends in enumerate(data[t].edge_index.t().tolist())
@@ -38,6 +41,8 @@ def assert_cut(data, graph, events_around):
 def test_time_split_cuts_every_timed_relation(data):
     events = events_of(data)
     assume(len(events) >= 4)
+    cut = len(events) - round(0.25 * len(events))
+    assume({e.user for e in events[:cut]} & {e.user for e in events[cut:]})
     for graph, _ in time_split(data, 0.25, 0.25)[1:]:
         assert_cut(data, graph, lambda t, ends: [events])
 

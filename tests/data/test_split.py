@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import pairwise
 
 import pandas as pd
@@ -53,7 +54,8 @@ def test_leave_one_out_equals_loops(data, test):
     val_steps = [own[-3:-1] if test else own[-2:] for own in long]
     in_test = sorted(set(events) - {event for _, event in test_steps})
     in_train = sorted(set(in_test) - {event for _, event in val_steps})
-    split = leave_one_out(data, test=test)
+    with nullcontext() if long else pytest.warns(UserWarning, match='no targets'):
+        split = leave_one_out(data, test=test)
     check(split, data, in_train, in_test, val_steps, test_steps)
 
 
@@ -67,6 +69,10 @@ def test_time_split_equals_loops(data, val_ratio):
         pairs = steps(events[:end])
         return [(events[cut - 1], b) for a, b in pairs if a[0] < cut <= b[0]]
 
+    if not across(second, None):
+        with pytest.raises(ValueError, match='no test targets'):
+            time_split(data, val_ratio, test_ratio=0.4)
+        return
     split = time_split(data, val_ratio, test_ratio=0.4)
     graphs = events[:first], events[:second]
     check(split, data, *graphs, across(first, second), across(second, None))

@@ -102,7 +102,8 @@ def test_lists_by_hand(scores, listed, dtype):
 
 def test_a_repeat_is_a_target_only_where_seen_items_count():
     split, score = one_user([0, 1, 0]), constant([1, 0, 0, 0, 0, 0])
-    assert evaluate(score, split)['hsal']['all']['count'] == 0
+    with pytest.raises(ValueError, match='no test targets but repeats'):
+        evaluate(score, split)
     assert evaluate(score, split, exclude_seen=False)['hsal']['repeat']['mrr@5'] == 1
 
 

@@ -14,7 +14,13 @@ from checks import assert_same
 from hypothesis import given
 from hypothesis import strategies as st
 from lightning.pytorch import LightningModule, Trainer
-from literal_sampler import INTERACTS, REV_INTERACTS, events_of, literal_subgraph
+from literal_sampler import (
+    INTERACTS,
+    REV_INTERACTS,
+    events_of,
+    literal_subgraph,
+    view_of_link,
+)
 from strategies import large_graph, sequel_graphs
 from torch.testing import assert_close
 from torch_geometric.data.lightning import LightningNodeData
@@ -83,13 +89,8 @@ def test_link_loader_hides_the_labelled_event(data, time_attr):
     assert_sorted_by_hops(batch)
 
     for graph, label in zip(subgraphs(batch, len(events)), events):
-        same = [e for e in events if (e.user, e.item) == (label.user, label.item)]
-        when = max(e.time for e in events)
-        if time_attr is not None:
-            when = getattr(label, time_attr)
-            same = [e for e in same if getattr(e, time_attr) == when]
-        hidden = {e.edge for e in same}
-        expected = literal_subgraph(data, label.user, when, hidden=hidden, **options)
+        view = view_of_link(events, label, time_attr) | options
+        expected = literal_subgraph(data, label.user, **view)
         assert graph == expected._replace(items=expected.items | {label.item})
 
 

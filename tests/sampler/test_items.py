@@ -5,7 +5,7 @@ import torch
 from batches import CAPS, assert_sorted_by_hops, graphs_with_private_events, subgraphs
 from hypothesis import given
 from hypothesis import strategies as st
-from literal_sampler import INTERACTS, Graph, events_of, literal_subgraph
+from literal_sampler import INTERACTS, Graph, events_of, literal_subgraph, view_of_link
 from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.sampler import NegativeSampling
 
@@ -70,18 +70,12 @@ def test_scored_items_have_their_past_without_the_link(data, options, timed):
         events, scored, subgraphs_of_links(batch, len(events))
     ):
         assert items[0] == label.item
-        when = label.time if timed else max(e.time for e in events)
-        same = [e for e in events if (e.user, e.item) == (label.user, label.item)]
-        view = options | {
-            'hidden': {e.edge for e in same if e.time == when or not timed}
-        }
+        view = options | view_of_link(events, label, 'time' if timed else None)
         parts = [
-            reaching(
-                literal_subgraph(data, label.user, when, **view), 'user', label.user
-            )
+            reaching(literal_subgraph(data, label.user, **view), 'user', label.user)
         ]
         for x in items:
-            whole = literal_subgraph(data, label.user, when, item=x, **view)
+            whole = literal_subgraph(data, label.user, item=x, **view)
             parts.append(reaching(whole, 'item', x))
         assert graph == sorted(edge for part in parts for edge in part.edges)
 

@@ -45,6 +45,8 @@ HOPS = st.sampled_from([2, 1, 3])
 def literal_edges(data, edge_type, node, cap, now, shows):
     """The latest edges into a node of those that `shows(edge_type, src, dst, time)`."""
     time, release = time_of(data, edge_type), release_of(data, edge_type[0]).tolist()
+    if time is None and edge_type[0] == 'genre':  # An edge has its timed row's time.
+        time = data['genre'].time[data[edge_type].edge_index[0]]
     found = []
     for edge, (src, dst) in enumerate(data[edge_type].edge_index.t().tolist()):
         when = None if time is None else time[edge].item()
@@ -128,7 +130,7 @@ def test_a_cutoff_hides_the_edges_of_its_own_time(data, cap):
     def view(k):
         cutoff = int(seeds.cutoff[k])
         now = {-1: -(2**62), 2**62: math.inf}.get(cutoff) or times[cutoff]
-        return now, lambda t, src, dst, when: when is None or when < now
+        return now - 0.25, lambda t, src, dst, when: when is None or when < now
 
     assert_literal(data, batch, cap, 2, views_by_seed(batch, view))
 
@@ -159,11 +161,9 @@ def test_no_relation_shows_a_labelled_link(data, cap, time_attr):
             is_pair = {(t[0], src), (t[2], dst)} == {('user', user), ('item', item)}
             if time is None:
                 return not is_pair
-            if when == now:
-                return time_attr == 'time' and not is_pair
             return when is None or when < now
 
-        return now, shows
+        return now - 0.25, shows
 
     assert_literal(data, batch, cap, 2, views_by_seed(batch, view))
 
@@ -196,7 +196,7 @@ def test_a_timeline_node_sees_what_came_before_its_event(data, cap):
         event = int(batch[t].event_id[node])
         now = events.time[event].item() if event >= 0 else -(2**62)
         shows = lambda t, src, dst, when: when is None or when < now  # noqa: E731
-        return (now, shows) if fed[t][node] else None
+        return (now - 0.25, shows) if fed[t][node] else None
 
     assert_literal(data, batch, cap, 2, view)
 

@@ -50,7 +50,6 @@ class Catalogue(NamedTuple):
         size = items.num_nodes
         series = _renumber(items.series)
         position = to_numpy(items.position.long()).copy()
-        release = items.get('release', torch.full((size,), -torch.inf))
         opens_series = position <= 1
         if 'opens_series' in items:
             opens_series |= to_numpy(items.opens_series.bool())
@@ -61,7 +60,7 @@ class Catalogue(NamedTuple):
             series,
             position,
             _renumber(items.get('group', torch.full((size,), -1))),
-            to_numpy(release).astype(np.float64),
+            release_times(data, schema.item),
             opens_series,
             np.searchsorted(earlier[by_earlier], np.arange(size + 1)),
             later[by_earlier],
@@ -70,6 +69,28 @@ class Catalogue(NamedTuple):
             by_series,
             np.argsort(by_series),
         )
+
+
+def release_times(data: HeteroData, node_type: str) -> np.ndarray:
+    """From when each node exists: the later of its `release` and `time`, if any."""
+    since = np.full(data[node_type].num_nodes, -np.inf)
+    for key in ('release', 'time'):
+        if key in data[node_type]:
+            since = np.maximum(since, node_times(data, node_type, key))
+    return since
+
+
+def node_times(data: HeteroData, node_type: str, key: str) -> np.ndarray:
+    """The nodes' attribute `key` in 64 bits. A missing time is one long ago."""
+    time, size = data[node_type][key], data[node_type].num_nodes
+    if not isinstance(time, Tensor) or time.shape != (size,):
+        raise ValueError(
+            f'{key!r} of {node_type!r} says from when each node exists, and must be a '
+            f'tensor of shape [{size}]'
+        )
+    if time.is_floating_point():
+        return np.fmax(to_numpy(time), -np.inf)
+    return to_numpy(time.long())
 
 
 def to_numpy(tensor: Tensor) -> np.ndarray:

@@ -11,7 +11,8 @@ from torch_geometric.typing import EdgeType
 from torch_geometric.utils import select
 
 from .catalogue import to_numpy
-from .relations import edge_times, other_relations
+from .relations import edge_times, other_relations, row_times
+from .schema import Schema
 from .store import EventStore
 from .structure import share_event_attrs
 from .validate import check_index
@@ -24,7 +25,8 @@ def cut_graph(
 
     They do so in the whole log, or `by_user` in each history, where kinds that are not
     predicted may also follow. An edge of another relation stays if it is earlier than
-    the first event held out, and no later than the one before that.
+    the first event held out, and no later than the one before that. It is as late as
+    the timed rows that it joins.
     """
     schema, index = store.schema, store.index
     out = copy.copy(data)
@@ -39,7 +41,7 @@ def cut_graph(
     masks = dict.fromkeys(schema.edge_types[:2], is_kept)
     for edge_type in others:
         try:
-            time = edge_times(data, edge_type)
+            time = _known_from(data, edge_type, schema)
         except ValueError as error:  # The relation may be of no use to the caller.
             message = f'{edge_type} is not cut, so it may give targets away: {error}'
             warnings.warn(message, stacklevel=4)
@@ -49,9 +51,52 @@ def cut_graph(
         elif time is not None:
             last, first_out = store.columns['time'][kept.sum() - 1 :][:2]
             masks[edge_type] = (time <= last) & (time < first_out)
+    if by_user:
+        _cut_off_rows(data, schema, masks)
     _keep_edges(out, masks)
     share_event_attrs(out, schema)
     return out
+
+
+def _known_from(
+    data: HeteroData, edge_type: EdgeType, schema: Schema
+) -> np.ndarray | None:
+    """The latest of each edge's own time and those of its rows, if it has any."""
+    time = edge_times(data, edge_type)
+    for node_type, node in zip(edge_type[::2], data[edge_type].edge_index):
+        if (of_rows := row_times(data, node_type, schema)) is not None:
+            check_index(node, len(of_rows), f'The {node_type!r} nodes of {edge_type}')
+            of_ends = of_rows[to_numpy(node)]
+            time = of_ends if time is None else np.maximum(time, of_ends)
+    return time
+
+
+def _cut_off_rows(
+    data: HeteroData, schema: Schema, masks: dict[EdgeType, np.ndarray]
+) -> None:
+    """Takes all edges from the timed rows that `masks` part from all their users.
+
+    Rows that hang on those, as the lines of an order do, lose theirs in turn.
+    """
+    ends = [
+        (t, t[2 * side], t[2 - 2 * side], to_numpy(data[t].edge_index[side]))
+        for t in masks
+        for side in (0, 1)
+        if t[2 * side] in set(data.node_types) - set(schema.node_types)
+        and 'time' in data[t[2 * side]]
+    ]
+    owners = [schema.user]
+    for owner in owners:  # It grows, breadth first.
+        joined = [end for end in ends if end[2] == owner and end[1] not in owners]
+        for row_type in dict.fromkeys(end[1] for end in joined):
+            owners.append(row_type)
+            had, has = np.zeros((2, data[row_type].num_nodes), bool)
+            for t, node_type, _, node in joined:
+                if node_type == row_type:
+                    had[node] = has[node[masks[t]]] = True
+            for t, node_type, _, node in ends:
+                if node_type == row_type:
+                    masks[t] = masks[t] & (has | ~had)[node]
 
 
 def _before_users_cuts(

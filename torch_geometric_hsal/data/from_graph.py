@@ -44,6 +44,15 @@ def store_of(data: Events, edge_type: EdgeType | None = None) -> EventStore:
     return _STORES[key][1]
 
 
+def is_same_graph(one: EventStore, other: EventStore) -> bool:
+    """Whether two stores have the same events, under the same ids, and catalogue."""
+    if one is other:
+        return True
+    same_shape = (one.num_users, [*one.columns]) == (other.num_users, [*other.columns])
+    arrays = ((*x.columns.values(), *x.catalogue) for x in (one, other))
+    return same_shape and all(map(np.array_equal, *arrays))
+
+
 def with_vectors(data: HeteroData, key: str) -> EventStore:
     """The store of a graph, with the items' attribute `key` as their vectors."""
     store = copy.copy(store_of(data))

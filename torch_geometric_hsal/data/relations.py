@@ -6,7 +6,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from .catalogue import to_numpy
+from .catalogue import node_times, to_numpy
 from .schema import Schema
 from .validate import check_attr
 
@@ -40,17 +40,21 @@ def edge_times(data: HeteroData, edge_type: EdgeType) -> np.ndarray | None:
     return edge_times(data, reverse)
 
 
-def release_times(data: HeteroData, node_type: str) -> np.ndarray:
-    """From when each node exists: the later of its `release` and `time`, if any."""
-    nodes = data[node_type]
-    since = np.full(nodes.num_nodes, -np.inf)
-    for key in ('release', 'time'):
-        value = nodes.get(key)
-        if isinstance(value, Tensor) and value.shape == since.shape:
-            since = np.fmax(since, to_numpy(value))
-    return since
+def row_times(data: HeteroData, node_type: str, schema: Schema) -> np.ndarray | None:
+    """The `time` of nodes that stand for something that happened, or else `None`.
+
+    Those are all timed nodes but the users and the items, which last once they exist.
+    """
+    if node_type in schema.node_types or node_type not in data.node_types:
+        return None
+    return node_times(data, node_type, 'time') if 'time' in data[node_type] else None
 
 
 def as_times(time: Tensor) -> np.ndarray:
     """Times in 64 bits, in which taking a window off neither rounds nor wraps."""
     return to_numpy(time if torch.is_floating_point(time) else time.long())
+
+
+def just_before(time: np.ndarray) -> np.ndarray:
+    """The latest double below each time, with which "up to" means "before"."""
+    return np.nextafter(time.astype(float), -np.inf)

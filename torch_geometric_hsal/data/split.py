@@ -1,4 +1,5 @@
 import copy
+import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -42,8 +43,8 @@ def leave_one_out(
     """Holds out each user's last event to test, and the one before to validate.
 
     A user with fewer than three events is only trained on. A target's cutoff is
-    its user's previous event. A user's edges in other relations with a `time` end
-    there too.
+    its user's previous event. A user's timed edges and nodes of other types end there
+    too.
 
     Args:
         data: A sequel graph.
@@ -60,6 +61,9 @@ def leave_one_out(
     later = _count_later(store)
     is_test = (later == 0) & test
     is_val = later == int(test)
+    if not is_val.any():  # It can still be trained on, and `evaluate` refuses it.
+        message = 'The split holds out no targets: no user has three events to predict'
+        warnings.warn(message, stacklevel=2)
     return _make_split(
         data,
         store,
@@ -81,8 +85,8 @@ def time_split(
     """Cuts the whole log at two moments: one to validate, a later one to test.
 
     The targets are each user's first event after a cut, for the users who have
-    one before it. Their cutoff is the cut itself. Every other relation with a `time`
-    is cut there too.
+    one before it. Their cutoff is the cut itself. Timed edges and nodes of other types
+    are cut there too.
 
     Args:
         data: A sequel graph.
@@ -115,6 +119,13 @@ def time_split(
             f'train on and {len(store) - before_test} to test on'
         )
 
+    test_slots = _first_after(store, before_test, len(store))
+    if len(test_slots) == 0:
+        raise ValueError(
+            f'The split has no test targets: no user has events on both sides of the '
+            f'cut, which {len(store) - before_test:,} of {len(store):,} events follow. '
+            f'Cut elsewhere, or leave one out where users are short sessions.'
+        )
     index = store.index
     in_train, in_test = index.row < before_val, index.row < before_test
     return _make_split(
@@ -123,7 +134,7 @@ def time_split(
         in_train,
         in_test,
         _first_after(store, before_val, before_test),
-        _first_after(store, before_test, len(store)),
+        test_slots,
         limits=(before_val, before_test),
     )
 

@@ -1,8 +1,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
+from .catalogue import to_numpy
 from .store import END, EventStore
 from .validate import check_index
 
@@ -43,8 +45,47 @@ class Targets:
         return Targets(**{name: x[index].reshape(-1) for name, x in columns.items()})
 
     def check(self, index: EventStore) -> None:
-        """Raises `ValueError` unless the users and items are in the graph."""
+        """Raises `ValueError` unless the users, items and moments fit the graph."""
         check_index(self.user, index.num_users, "The targets' 'user'")
         check_index(self.cutoff, END + 1, "The targets' 'cutoff'", low=-1)
         if self.item is not None:
             check_index(self.item, index.num_items, "The targets' 'item'")
+        check_cutoffs(index, self.cutoff.cpu().numpy())
+        if self.time is not None:
+            check_times(index, to_numpy(self.time))
+
+
+def check_cutoffs(store: EventStore, cutoff: np.ndarray) -> None:
+    """Refuses a time in place of an ordinal, which would show the whole future.
+
+    A number after the last event's time means the end of the log either way.
+    """
+    if len(store) == 0:
+        return
+    first, last = store.columns['time'][[0, -1]]
+    is_time = (max(_ordinal_bound(store), first / 2) < cutoff) & (cutoff <= last)
+    if (is_time := is_time & (cutoff < END)).any():
+        raise ValueError(
+            f'The cutoff {cutoff[is_time][0]} looks like a time, but must be an '
+            f"event's ordinal, and the last is {store.last_ordinal}. PyG's loaders "
+            f"take times if the sampler has time_attr='time'."
+        )
+
+
+def check_times(store: EventStore, time: np.ndarray) -> None:
+    """Refuses an ordinal in place of a time, where the log begins far above those."""
+    if len(store) == 0:
+        return
+    first, bound = store.columns['time'][0], _ordinal_bound(store)
+    is_ordinal = (time > 0) & (time <= bound)
+    if first > max(2 * bound, 1000) and is_ordinal.any():
+        raise ValueError(
+            f"The time {time[is_ordinal][0]} looks like an ordinal, as the events' "
+            f"times begin at {first}. PyG's loaders take cutoffs if the sampler has "
+            f"time_attr='ordinal'."
+        )
+
+
+def _ordinal_bound(store: EventStore) -> int:
+    """The most that passes as an ordinal. A split's graph lacks the log's last ones."""
+    return 2 * store.last_ordinal + 10

@@ -97,6 +97,12 @@ def evaluate(
     held_out: Stage = getattr(split, stage)
     if exclude_seen:
         held_out = without_repeats(held_out)
+    if len(held_out.targets) == 0:
+        only_repeats = len(getattr(split, stage).targets) > 0
+        raise ValueError(
+            f'The split has no {stage} targets'
+            + " but repeats, which 'exclude_seen' leaves out" * only_repeats
+        )
     rankings = {
         name: rank_and_list(model, held_out, max(ks), exclude_seen, num_negatives, seed)
         for name, model in named_models(score, split, exclude_seen, baselines).items()

@@ -1,14 +1,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torch_geometric.data import HeteroData
 
-from ..data import EventStore, Targets
-from ..data.from_graph import Events, store_of
+from ..data import Targets
+from ..data.from_graph import Events, is_same_graph
 from ..data.histories import Histories
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler
 from .run_batches import RunBatches
@@ -63,10 +62,10 @@ class NextItemLoader(DataLoader):
     ) -> None:
         if candidates is not None and negatives is not None:
             raise ValueError("Give either 'candidates' or 'negatives', not both")
-        store = store_of(data, sampler.store.schema.interacts)
-        for other in (sampler, candidates or negatives or sampler):
-            if not _is_same_graph(store, other.store):
-                raise ValueError(f'The {type(other).__name__} is of another graph')
+        sampler.check_graph(data)
+        store, other = sampler.store, candidates or negatives
+        if other is not None and not is_same_graph(store, other.store):
+            raise ValueError(f'The {type(other).__name__} is of another graph')
         targets.check(store)
         runs = RunBatches(
             targets,
@@ -130,14 +129,6 @@ class _Batches(Dataset):
         elif self.negatives is not None:
             batch.negatives = self.negatives.sample(targets, *generator)
         return batch
-
-
-def _is_same_graph(one: EventStore, other: EventStore) -> bool:
-    if one is other:
-        return True
-    same_shape = (one.num_users, [*one.columns]) == (other.num_users, [*other.columns])
-    arrays = ((*x.columns.values(), *x.catalogue) for x in (one, other))
-    return same_shape and all(map(np.array_equal, *arrays))
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

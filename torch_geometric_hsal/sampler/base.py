@@ -1,11 +1,15 @@
+import copy
+import inspect
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.sampler import (
     BaseSampler,
     EdgeSamplerInput,
@@ -14,21 +18,30 @@ from torch_geometric.sampler import (
 )
 from torch_geometric.typing import EdgeType, NodeType
 
-from ..data.from_graph import Events, store_of
+from ..data.from_graph import Events, is_same_graph, store_of
 from ..data.histories import Histories
-from ..data.relations import as_times, release_times
+from ..data.relations import as_times, just_before, other_relations
 from ..data.store import END
+from ..data.targets import check_cutoffs, check_times
 from ..data.validate import check_index
-from .links import ReleasedItems, add_lone_items, earliest_meant, link_metadata
-from .neighbors import Neighbors, NumNeighbors
+from .links import (
+    ReleasedItems,
+    add_lone_items,
+    check_untimed,
+    earliest_meant,
+    link_metadata,
+)
+from .neighbors import Neighbors, NumNeighbors, check_caps
 from .pool import Pool
 from .records import Assembled, Records
 from .relation import Link, Views
 from .sample import Sample
 
 TimeAttr = Literal['time', 'ordinal']
-#: For each seed an item, and the row from which its events with it are hidden.
-Label = tuple[np.ndarray, np.ndarray]
+#: For each seed an item, whose events with the seed's user are hidden.
+Label = np.ndarray
+
+_CHECKED_LOADERS: WeakSet[NodeLoader | LinkLoader] = WeakSet()
 
 
 class EventSampler(BaseSampler):
@@ -50,19 +63,49 @@ class EventSampler(BaseSampler):
         edge_type: EdgeType | None = None,
         num_neighbors: NumNeighbors = None,
     ) -> None:
-        if time_attr not in ('time', 'ordinal'):
-            raise ValueError(
-                f"'time_attr' must be 'time' or 'ordinal', got {time_attr!r}"
-            )
         self.store = store = store_of(data, edge_type)
-        self.time_attr = time_attr
         self._records: Pool[Records] = Pool()
-        self._neighbors, release = None, store.catalogue.release
-        if isinstance(data, HeteroData):
-            release = release_times(data, store.schema.item)
-            if num_neighbors or len(data.edge_types) > len(store.schema.edge_types):
-                self._neighbors = Neighbors(data, store.schema, num_neighbors)
-        self._negatives = ReleasedItems(release)
+        self._negatives = ReleasedItems(store.catalogue.release)
+        self._graph: HeteroData | None = None
+        self._neighbors: Neighbors | None = None
+        if isinstance(data, HeteroData) and other_relations(data, store.schema):
+            self._graph = copy.copy(data)
+        self.time_attr = time_attr
+        self.num_neighbors = num_neighbors
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Makes an argument take effect that is set later, as an attribute.
+
+        PyG's Lightning data modules apply `eval_loader_kwargs` to a copy in this way.
+        """
+        if name == 'time_attr' and value not in ('time', 'ordinal'):
+            raise ValueError(f"'time_attr' must be 'time' or 'ordinal', got {value!r}")
+        if '_neighbors' in vars(self):  # A subclass may set attributes before that.
+            schema = self.store.schema
+            if name == 'num_neighbors' and self._graph is not None:
+                self._neighbors = Neighbors(self._graph, schema, value)
+            elif name == 'num_neighbors':
+                check_caps(value, [])
+            elif name == 'data':
+                self.check_graph(value)
+            elif name == 'edge_type' and value and tuple(value) != schema.interacts:
+                raise ValueError("Another 'edge_type' needs a sampler of its own")
+        vars(self).pop('caps', None)  # Subclasses cache what their arguments give.
+        super().__setattr__(name, value)
+
+    def check_graph(self, data: Events) -> None:
+        """Raises `ValueError` unless the sampled ids mean the same in `data`.
+
+        :meta private:
+        """
+        is_same = is_same_graph(self.store, store_of(data, self.store.schema.interacts))
+        if is_same and self._neighbors is not None and isinstance(data, HeteroData):
+            is_same = self._neighbors.fits(data)
+        if not is_same:
+            raise ValueError(
+                f'The {type(self).__name__} is of another graph than the loader, or '
+                f'the graph has changed since. Each graph of a split needs its own.'
+            )
 
     def sample(self, user: Tensor, cutoff: Tensor) -> Sample:
         """Samples for each user, from the events whose ordinal is up to its cutoff."""
@@ -74,6 +117,7 @@ class EventSampler(BaseSampler):
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Sample:
         """Samples for `NodeLoader`. A seed without a time sees all events."""
         schema = self.store.schema
+        self._check_loader()
         if index.input_type == schema.user:
             seeds = self._find(index.node, index.time, self.time_attr)
             out = self.sample_histories(seeds)
@@ -89,14 +133,19 @@ class EventSampler(BaseSampler):
                 f'The seeds must be of the type {schema.user!r} or {schema.item!r}, '
                 f'got {index.input_type!r}'
             )
-        self._add_neighbors(out, seeds, self._is_by_time(index.time))
+        by_time = index.time is not None and self.time_attr == 'time'
+        self._add_neighbors(out, seeds, by_time)
         out.metadata = (index.input_id, index.time)
         return out
 
     def sample_from_edges(
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
     ) -> Sample:
-        """Samples for `LinkLoader`. Without times, no edge of the pair is shown."""
+        """Samples for `LinkLoader`, from what is strictly before each link's time.
+
+        So a sub-graph does not depend on the link's item or label. A link without a
+        time sees all but the edges between its user and its item.
+        """
         store, size = self.store, len(index.row)
         if index.input_type != store.schema.interacts:
             raise ValueError(
@@ -104,30 +153,25 @@ class EventSampler(BaseSampler):
                 f'{index.input_type}'
             )
         check_index(index.col, store.num_items, "The links' items")
+        self._check_loader()
         seeds = self._find(index.row, index.time, self.time_attr)
-        by_time, scored = self._is_by_time(index.time), index.col.long().cpu()
-        if index.time is None:
-            since, label_from = None, np.zeros_like(seeds.limit)
-        elif by_time:
-            since = earliest_meant(index.time)
-            label_from = store.limit_at(since, inclusive=False)
-        else:
-            since, label_from = seeds.time, store.limit_of(seeds.cutoff - 1)
-        label = scored.contiguous().numpy()
+        scored = index.col.long().cpu()
         if neg_sampling is not None:
             now = None if index.time is None else seeds.time
             scored = torch.cat([scored, self._negatives.draw(neg_sampling, size, now)])
+        if index.time is not None:
+            seeds = self._before(seeds, index.time)
 
-        # A scored item's sub-graph has its link's time, and hides its link's edge.
+        # A scored item's sub-graph is cut as that of its link's user is.
         link = np.arange(size + len(scored) * self.item_subgraphs) % max(size, 1)
-        seeds, hidden = seeds[link], (label[link], label_from[link])
+        seeds, label = seeds[link], scored.numpy()[link] if index.time is None else None
         if self.item_subgraphs:
             item = np.append(np.full(size, -1), scored.numpy())
-            out = self._sample_around(item, seeds, hidden)
+            out = self._sample_around(item, seeds, label)
         else:
-            out = self.sample_histories(seeds, hidden)
-        pair = (seeds.user, hidden[0], None if since is None else since[link])
-        self._add_neighbors(out, seeds, by_time, pair)
+            out = self.sample_histories(seeds, label)
+        pair = None if label is None else (seeds.user, label)
+        self._add_neighbors(out, seeds, by_time=True, link=pair)
         if self.item_subgraphs:
             out.batch = {t: graph % max(size, 1) for t, graph in out.batch.items()}
         else:
@@ -168,8 +212,34 @@ class EventSampler(BaseSampler):
         if self._neighbors is not None:
             self._neighbors.add(out, *self._views(out, seeds, by_time, link))
 
-    def _is_by_time(self, when: Tensor | None) -> bool:
-        return when is not None and self.time_attr == 'time'
+    def _check_loader(self) -> None:
+        """Checks the PyG loader that is asking for a sample, if any, the first time.
+
+        A loader cuts the sampled ids out of its own graph, and shows a sampler neither
+        that nor the links of other batches. Only the call stack leads to it.
+        """
+        callers = (NodeLoader.collate_fn.__code__, LinkLoader.collate_fn.__code__)
+        frame = inspect.currentframe()
+        while frame is not None and frame.f_code not in callers:
+            frame = frame.f_back
+        if frame is None or (loader := frame.f_locals['self']) in _CHECKED_LOADERS:
+            return
+        if isinstance(loader.data, HeteroData):
+            self.check_graph(loader.data)
+        if isinstance(loader, LinkLoader) and loader.input_data.time is None:
+            tables = self._neighbors.event_tables() if self._neighbors else []
+            check_untimed(loader.input_data, loader.neg_sampling, self.store, tables)
+        _CHECKED_LOADERS.add(loader)
+
+    def _before(self, seeds: Histories, when: Tensor) -> Histories:
+        """Seeds that were looked up at `when`, without anything of that very moment."""
+        store, since, time = self.store, earliest_meant(when), seeds.time
+        if self.time_attr == 'time':
+            limit, time = store.limit_at(since, inclusive=False), since
+        else:
+            limit = store.limit_of(np.ceil(since.clip(-1, END)).astype(np.int64) - 1)
+        earlier = Histories.find(store, seeds.user, store.cutoff_of(limit))
+        return replace(earlier, cutoff=seeds.cutoff, time=just_before(time))
 
     def _find(
         self, user: Tensor, when: Tensor | None, time_attr: TimeAttr
@@ -188,8 +258,10 @@ class EventSampler(BaseSampler):
         users = user.long().cpu().contiguous().numpy()
         time = as_times(when)
         if time_attr == 'time':
+            check_times(self.store, time)
             cutoff = self.store.cutoff_of(self.store.limit_at(time))
             return replace(Histories.find(self.store, users, cutoff), time=time)
+        check_cutoffs(self.store, time)
         cutoff = (time.clip(-1, END) // 1).astype(np.int64)
         return Histories.find(self.store, users, cutoff)
 

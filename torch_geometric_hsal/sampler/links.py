@@ -10,6 +10,7 @@ from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 
 from ..data.relations import as_times
 from ..data.schema import Schema
+from ..data.store import EventStore
 from .sample import Sample
 
 
@@ -55,10 +56,37 @@ def earliest_meant(time: Tensor) -> np.ndarray:
 
     In float32 a link's time can lie just after its own event, which must stay hidden.
     """
-    if time.dtype != torch.float32:
+    if not time.is_floating_point() or time.dtype == torch.float64:
         return as_times(time)
-    below = np.nextafter(time.detach().cpu().numpy(), np.float32(-np.inf))
-    return np.nextafter(below.astype(float), np.inf)
+    below = time.nextafter(torch.full_like(time, -torch.inf))
+    return np.nextafter(as_times(below), np.inf)
+
+
+def check_untimed(
+    links: EdgeSamplerInput,
+    negatives: NegativeSampling | None,
+    store: EventStore,
+    event_tables: list[str],
+) -> None:
+    """Refuses links without times where hiding each one's own edges is not enough."""
+    label = links.label
+    # Drawn negatives share their positive's sub-graph, and ratings have no negatives.
+    has_negatives = negatives is None if label is None else len(label.unique()) <= 2
+    if not (has_negatives or event_tables):
+        return
+    events = store.columns['user'].astype(np.int64) << 32 | store.columns['item']
+    is_event = np.isin((links.row.long() << 32 | links.col).cpu().numpy(), events)
+    if has_negatives and is_event.any() and not is_event.all():
+        raise ValueError(
+            "The links need 'edge_label_time': some are events of the graph and some "
+            'are not, so a hidden event would give the label away. Or take them out '
+            "of the graph, as RandomLinkSplit does with 'disjoint_train_ratio'."
+        )
+    if event_tables and is_event.any():
+        raise ValueError(
+            f"The links need 'edge_label_time': without it, their own nodes among "
+            f'{event_tables} would give them away'
+        )
 
 
 def add_lone_items(out: Sample, item: Tensor, num_links: int, schema: Schema) -> None:

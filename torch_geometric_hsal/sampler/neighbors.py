@@ -6,9 +6,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType, NodeType
 
+from ..data.catalogue import to_numpy
 from ..data.relations import other_relations, reverse_of
 from ..data.schema import Schema
 from .arguments import check_cap
@@ -19,6 +21,11 @@ NumNeighbors: TypeAlias = int | Mapping[EdgeType, int] | None
 
 #: The rows of an array of nodes. Nodes of one `VIEW` may stand in for each other.
 ID, GRAPH, VIEW, HOP = range(4)
+
+_EVENT_CAPS = (
+    "The events are capped by 'max_items_per_user', 'num_hops' and, in SequelSampler, "
+    "'max_users_per_item'."
+)
 
 
 class _Edges(NamedTuple):
@@ -40,14 +47,35 @@ class Neighbors:
     def __init__(
         self, data: HeteroData, schema: Schema, num_neighbors: NumNeighbors
     ) -> None:
-        self.schema = schema
+        self.data, self.schema = data, schema
         self.node_types = list(dict.fromkeys([*schema.node_types, *data.node_types]))
         self.edge_types = other_relations(data, schema)
-        caps = _check_caps(num_neighbors, self.edge_types)
+        caps = check_caps(num_neighbors, self.edge_types)
         _warn_of_empty(data, schema, caps)
         self.relations = {
             t: Relation(data, t, cap, schema) for t, cap in caps.items() if cap > 0
         }
+
+    def fits(self, data: HeteroData) -> bool:
+        """Whether `data` has the sampled relations as they are here, times included."""
+        read = {x for t in self.relations for x in (t, t[0], t[2])}
+        if not read <= {*data.node_types, *data.edge_types}:
+            return False
+        return all(
+            _is_same(data[x].get(key), self.data[x].get(key))
+            for x in read
+            for key in ('edge_index', 'time', 'release')
+        )
+
+    def event_tables(self) -> list[NodeType]:
+        """The timed node types through which sampled edges join users and items."""
+        pairs = {frozenset(t[::2]) for t in self.relations}
+        return [
+            t
+            for t in self.node_types[2:]
+            if 'time' in self.data[t]
+            and all(frozenset((t, end)) in pairs for end in self.schema.node_types)
+        ]
 
     def add(self, out: Sample, view: dict[NodeType, np.ndarray], views: Views) -> None:
         """Extends `out`, whose users and items each have a `view` among `views`."""
@@ -99,6 +127,12 @@ class Neighbors:
             out.sort_nodes(node_type, torch.from_numpy(nodes[HOP].argsort(stable=True)))
 
 
+def _is_same(one: Tensor | None, other: Tensor | None) -> bool:
+    if one is other or one is None or other is None:
+        return one is other
+    return np.array_equal(to_numpy(one), to_numpy(other), equal_nan=True)
+
+
 def _join(
     nodes: np.ndarray, senders: np.ndarray, num_ids: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -114,15 +148,21 @@ def _join(
     return np.hstack([nodes, both[:, first[is_new]]]), place[inverse[len(near) :]]
 
 
-def _check_caps(given: NumNeighbors, others: list[EdgeType]) -> dict[EdgeType, int]:
+def check_caps(given: NumNeighbors, others: list[EdgeType]) -> dict[EdgeType, int]:
     """The cap of each relation that is named, or whose reverse is."""
     if not isinstance(given, Mapping):
+        if given is not None and (not others or isinstance(given, list | tuple)):
+            raise ValueError(
+                f"'num_neighbors' takes one whole number, or a dict of them, for the "
+                f'relations beside the events and the sequels: {others}. Got '
+                f'{given!r}. {_EVENT_CAPS}'
+            )
         given = {} if given is None else dict.fromkeys(others, given)
     for edge_type in given:
         if edge_type not in others:
             raise ValueError(
                 f"'num_neighbors' names {edge_type!r}, which is none of the relations "
-                f'beside the events and the sequels: {others}'
+                f'beside the events and the sequels: {others}. {_EVENT_CAPS}'
             )
     caps = {reverse_of(t): cap for t, cap in given.items()} | dict(given)
     return {t: check_cap('num_neighbors', caps[t]) for t in others if t in caps}
@@ -142,4 +182,4 @@ def _warn_of_empty(data: HeteroData, schema: Schema, caps: dict[EdgeType, int]) 
     ]:
         if edge_types:
             message = f'Batches will have no edges of {edge_types}: {advice}'
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=6)

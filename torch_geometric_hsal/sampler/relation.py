@@ -7,15 +7,15 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .._jit import kernel
-from ..data.catalogue import to_numpy
+from ..data.catalogue import release_times, to_numpy
 from ..data.index import EventIndex, ends_below
-from ..data.relations import edge_times, release_times
+from ..data.relations import edge_times, just_before, row_times
 from ..data.schema import Schema
 from ..data.store import count_until
 from ..data.validate import check_edges
 
-#: Users, items, and the time from which each pair's edges are hidden; `None` for all.
-Link = tuple[np.ndarray, np.ndarray, np.ndarray | None]
+#: The users and items of links without a time, between which all edges are hidden.
+Link = tuple[np.ndarray, np.ndarray]
 
 
 class Views(NamedTuple):
@@ -23,7 +23,7 @@ class Views(NamedTuple):
 
     Attributes:
         time: Later edges, and nodes released later, are hidden.
-        inclusive: Whether edges at that very time are shown.
+        inclusive: Whether edges and nodes of that very time are shown.
         timeless: Set where `time` does not apply, and the end of the log is meant.
         oldest: If given, earlier edges are hidden.
         link: If given, the pair whose edges are hidden.
@@ -39,8 +39,8 @@ class Views(NamedTuple):
 class Relation:
     """The edges of one type by receiver, oldest first, of which `cap` are taken.
 
-    Edges without times are always known. They are as old as their senders, and then
-    as their place in the graph says.
+    An edge without a time has that of its sender, if that is a timed row. Otherwise it
+    is always known, and as old as its sender, and then as its place in the graph says.
     """
 
     def __init__(
@@ -49,6 +49,9 @@ class Relation:
         check_edges(data, edge_type)
         src, dst = to_numpy(data[edge_type].edge_index.int())
         time = edge_times(data, edge_type)
+        of_rows = row_times(data, edge_type[0], schema)
+        if time is None and of_rows is not None:
+            time = of_rows[src]
         self.cap = cap
         self.release = release_times(data, edge_type[0])
         self.edge = np.argsort(self.release[src] if time is None else time, stable=True)
@@ -79,19 +82,14 @@ class Relation:
             limit = count_until(self.time, views.oldest[view], inclusive=False)
             start = ends_below(index.user_ptr, index.row, node, limit)
 
-        hidden, hidden_from = np.full(len(node), -1), np.full(len(node), size)
+        hidden = np.full(len(node), -1)
         if views.link is not None and self.joins_links:
-            user, item, since = views.link
-            own, other = (user, item) if self.into_users else (item, user)
+            own, other = views.link if self.into_users else views.link[::-1]
             hidden = np.where(node == own[view], other[view], -1)
-            if since is None:
-                hidden_from[:] = 0
-            elif self.time is not None:
-                hidden_from = count_until(self.time, since[view], inclusive=False)
 
-        now = np.where(timeless, np.inf, time)
+        now = np.where(timeless, np.inf, time if views.inclusive else just_before(time))
         found = np.empty((2, (end - start).clip(0, self.cap).sum()), np.int64)
-        rules = (self.release, now, hidden, hidden_from)
+        rules = (self.release, now, hidden)
         place, slot = found[:, : _pick(index, start, end, self.cap, *rules, found)]
         return place, index.item[slot].astype(np.int64), self.edge[index.row[slot]]
 
@@ -105,7 +103,6 @@ def _pick(
     release: np.ndarray,
     now: np.ndarray,
     hidden: np.ndarray,
-    hidden_from: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Lists the last `cap` visible slots of each stretch, and returns their number."""
@@ -116,8 +113,7 @@ def _pick(
             if size == full:
                 break
             src = index.item[slot]
-            is_label = src == hidden[k] and index.row[slot] >= hidden_from[k]
-            if release[src] <= now[k] and not is_label:
+            if release[src] <= now[k] and src != hidden[k]:
                 found[0, size], found[1, size] = k, slot
                 size += 1
     return size

@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
@@ -24,8 +24,8 @@ class SequelSampler(EventSampler):
     events it offers whose other end is in the sub-graph. A cap of -1 means none.
 
     It works in :class:`NextItemLoader` and in PyG's `NodeLoader` and `LinkLoader`.
-    There, a labelled event is hidden even at an equal time, and the items to score are
-    extra nodes without edges, so that they never change a user's sub-graph.
+    There, a link sees only what is strictly before its time, and the items to score
+    are extra nodes without edges, so that they never change a user's sub-graph.
 
     A `NodeLoader`'s seeds may be items. An item starts from its sequels and the users
     of the events that it offers, with their items and sequels; `order` rounds follow.
@@ -45,7 +45,7 @@ class SequelSampler(EventSampler):
             receives: one number, or a dict by edge type that covers the reverse types
             too. Edges with a `time` are never later than the seed.
         item_subgraphs: Whether each item that a `LinkLoader` scores is a seed too,
-            with a separate sub-graph that lacks the labelled event.
+            with a separate sub-graph from before the link's time.
 
     Example:
         >>> from torch_geometric.loader import NodeLoader
@@ -72,21 +72,31 @@ class SequelSampler(EventSampler):
         item_subgraphs: bool = False,
     ) -> None:
         super().__init__(data, time_attr, edge_type, num_neighbors)
-        self.item_subgraphs = bool(item_subgraphs)
-        if window is not None and not window >= 0:
-            raise ValueError(f"'window' must not be negative, got {window}")
-        order = min(check_count('order', order, least=0), self.store.num_users)
-        # A round adds three hops at most: to a user, an item and a sequel.
-        all_hops = 3 * (order + 2)
+        self.order = order
+        self.max_items_per_user = max_items_per_user
+        self.max_users_per_item = max_users_per_item
+        self.max_new_users = max_new_users
         self.window = window
-        self.caps = Caps(
-            order,
-            check_cap('max_items_per_user', max_items_per_user),
-            check_cap('max_users_per_item', max_users_per_item),
-            check_cap('max_new_users', max_new_users),
-            all_hops if num_hops is None else check_count('num_hops', num_hops, 1),
-        )
+        self.num_hops = num_hops
+        self.item_subgraphs = bool(item_subgraphs)
         self._no_tail = self.store.segment(np.empty(0), np.empty(0))
+        _ = self.caps  # Checks the arguments.
+
+    @cached_property
+    def caps(self) -> Caps:
+        """:meta private:"""
+        if self.window is not None and not self.window >= 0:
+            raise ValueError(f"'window' must not be negative, got {self.window}")
+        order = min(check_count('order', self.order, least=0), self.store.num_users)
+        # A round adds three hops at most: to a user, an item and a sequel.
+        hops = 3 * (order + 2) if self.num_hops is None else self.num_hops
+        return Caps(
+            order,
+            check_cap('max_items_per_user', self.max_items_per_user),
+            check_cap('max_users_per_item', self.max_users_per_item),
+            check_cap('max_new_users', self.max_new_users),
+            check_count('num_hops', hops, least=1),
+        )
 
     def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
         """:meta private:"""
@@ -98,10 +108,10 @@ class SequelSampler(EventSampler):
         store, size = self.store, len(seeds)
         private = store.columns.get('private', np.empty(0, bool))
         events = Segments(store.index, private, self._tail(seeds).index)
-        label = label or (np.full(size, -1), seeds.limit)
+        label = np.full(size, -1) if label is None else label
         time = seeds.time.astype(float)
         item, oldest = np.ascontiguousarray(item), self._oldest(seeds)
-        views = Seeds(seeds.user, item, oldest, seeds.limit, time, *label)
+        views = Seeds(seeds.user, item, oldest, seeds.limit, time, label)
         count = count_parts(size, grain=4)
 
         def grow(part: int, out: Records) -> bool:

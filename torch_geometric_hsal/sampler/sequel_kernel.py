@@ -45,7 +45,7 @@ class Segments(NamedTuple):
 class Seeds(NamedTuple):
     """A seed sees the rows `oldest` to `limit - 1`.
 
-    Hidden among them are its own events with `label` from the row `label_from` on.
+    Hidden among them are its own events with the item `label`.
     It is its `item`, or if that is -1, its `user`. An item may have -1 as its user.
     """
 
@@ -55,7 +55,6 @@ class Seeds(NamedTuple):
     limit: np.ndarray
     time: np.ndarray
     label: np.ndarray
-    label_from: np.ndarray
 
 
 class _View(NamedTuple):
@@ -67,7 +66,6 @@ class _View(NamedTuple):
     limit: int
     time: float
     label: int
-    label_from: int
 
 
 #: The columns of an event that a node offers: its other end, and its row.
@@ -99,7 +97,6 @@ def grow_subgraphs(
             seeds.limit[k],
             seeds.time[k],
             seeds.label[k],
-            seeds.label_from[k],
         )
         stamp = new_stamp(out.state, len(out.nodes))
         if view.item < 0:
@@ -181,7 +178,7 @@ def _is_visible(
     private: np.ndarray, view: _View, user: int, item: int, row: int
 ) -> bool:
     if user == view.user:
-        return item != view.label or row < view.label_from
+        return item != view.label
     return len(private) == 0 or not private[row]
 
 

@@ -1,4 +1,4 @@
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
@@ -6,7 +6,6 @@ from torch_geometric.typing import EdgeType, NodeType
 from .._jit import count_parts
 from ..data.from_graph import Events
 from ..data.histories import Histories
-from ..data.store import END
 from .arguments import check_cap, check_count
 from .base import EventSampler, Label, TimeAttr
 from .neighbors import NumNeighbors
@@ -66,19 +65,24 @@ class TimelineSampler(EventSampler):
     ) -> None:
         super().__init__(data, time_attr, edge_type, num_neighbors)
         self.run_length = check_count('run_length', run_length, least=1)
-        self.caps = Caps(
-            check_cap('max_items_per_user', max_items_per_user),
-            check_count('num_hops', num_hops, least=1),
-            bool(sequels),
+        self.max_items_per_user = max_items_per_user
+        self.num_hops = num_hops
+        self.sequels = sequels
+        _ = self.caps  # Checks the arguments.
+
+    @cached_property
+    def caps(self) -> Caps:
+        """:meta private:"""
+        return Caps(
+            check_cap('max_items_per_user', self.max_items_per_user),
+            check_count('num_hops', self.num_hops, least=1),
+            bool(self.sequels),
         )
 
     def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
         """:meta private:"""
         if label is not None:
-            if (seeds.cutoff == END).any():
-                raise ValueError("A timeline needs the links' 'edge_label_time'")
-            cutoff = self.store.cutoff_of(np.minimum(seeds.limit, label[1]))
-            seeds = Histories.find(self.store, seeds.user, cutoff)
+            raise ValueError("A timeline needs the links' 'edge_label_time'")
         user, end, segment = seeds.user, seeds.end, seeds.segment
         starts_run = (np.diff(user, prepend=-1) != 0) | (np.diff(end, prepend=0) <= 0)
         run_ptr = np.append(np.flatnonzero(starts_run), len(user))

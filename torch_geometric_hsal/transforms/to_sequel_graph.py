@@ -16,7 +16,8 @@ class ToSequelGraph(BaseTransform):
     `position` (any numbers that sort the volumes) give the sequel edges, and
     without them every item is standalone. Sequel edges that the graph already
     has are checked and kept. Reverse edges get each tensor of the events, such as
-    `edge_attr`, unless they have their own. All else passes through.
+    `edge_attr`, unless they have their own. All else passes through. In a batch of
+    several graphs, no sequel edge joins two of them.
 
     Args:
         edge_type: The edge type of the events, from users to items. It can be
@@ -83,6 +84,12 @@ class ToSequelGraph(BaseTransform):
             lambda edge_type: 'time' in data[edge_type],
         ):
             fits = list(filter(is_likely, fits)) or fits
+        named = data.edge_types if self.edge_type is None else [self.edge_type]
+        if named and all(edge_type[0] == edge_type[2] for edge_type in named):
+            raise ValueError(
+                f"The events' source and destination types must differ, got "
+                f'{named[0]}. Give users and items a node type each.'
+            )
         if len(fits) != 1:
             raise ValueError(
                 f"Set 'edge_type' to the one of {data.edge_types} that holds the "
@@ -109,7 +116,13 @@ class ToSequelGraph(BaseTransform):
             number = check_attr(data, schema.item, 'position')
         rank = number.unique(return_inverse=True)[1]  # numpy lacks some of the types.
         series, rank = series.long().cpu(), rank.cpu()
-        add_series(data, schema, series.numpy(), rank.numpy(), self.max_sequels)
+        apart = series
+        if 'batch' in items:  # Each graph of a batch has series of its own.
+            graph = check_attr(data, schema.item, 'batch').long().cpu()
+            apart = graph * len(series) + series.unique(return_inverse=True)[1]
+            apart[series < 0] = -1
+        add_series(data, schema, apart.numpy(), rank.numpy(), self.max_sequels)
+        items.series = series
         if given is not None:
             data[schema.sequel_of].edge_index = given
             data[schema.sequel_of].ordinal = items.position[given[0].cpu()]
