@@ -55,6 +55,7 @@ def test_bad_recommendations(write, text, message):
         ('sku,isbn\n1,007\n2,9\n', {'log_item': 'ISBN'}),
         ('sku,qty\n007,2\n8,0\n9,1\n', {'at_least': 'qty=1'}),
         ("sku,qty\n007,1\xa0200\n8,999\n9,1'200\n", {'at_least': 'qty=1200'}),
+        ('sku;qty\n007;1.410\n8;9,5\n9;1.200\n', {'at_least': 'qty=1200'}),
         ('sku,In stock\n007,yes\n8,no\n9,yes\n', {'drop': 'in stock=no'}),
     ],
 )
@@ -89,7 +90,10 @@ def test_a_stock_of_one_item(write):
 @pytest.mark.parametrize(
     ('heading', 'some', 'none'),
     [
-        *[('stock', '10', x) for x in ('0', '0.0', '"0,00"', '-1', 'Out of stock')],
+        *[
+            ('stock', '10', x)
+            for x in ('0', '0.0', '"0,00"', '0E+00', '-1', 'Out of stock')
+        ],
         ('Available', '', '0'),
         ('In stock?', 'Yes', 'No'),
         ('Copies Available', '0.5', '0 copies'),

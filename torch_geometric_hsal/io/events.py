@@ -150,7 +150,7 @@ def read_events(
     if min_rating is not None:
         if (rated := table.find('rating', rating)) is None:
             raise table.missing('rating')
-        rows.at_least(rated, min_rating, set_aside='seen_only' in include)
+        rows.at_least(table.text(rated), min_rating, set_aside='seen_only' in include)
     rows.reach(at_least)
     titles = items = table.ids(item)
     users = table.ids(user) if user else pd.Series('me', items.index, 'category')

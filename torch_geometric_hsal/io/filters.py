@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from torch_geometric_hsal.io.messages import Option, Part, ReadError, RowsWarning, warn
+from torch_geometric_hsal.io.numbers import without_thousands
 from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
 
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
@@ -106,12 +107,14 @@ class Selection:
             if np.isnan(minimum):
                 raise ReadError(Option('at_least'), ' takes COLUMN=NUMBER')
             self.asked.add(column := self.table.named(name, 'at_least'))
-            self.at_least(column, float(minimum))
+            amounts = map_distinct(self.table.text(column), _duration_in_seconds)
+            self.at_least(without_thousands(self.table, amounts), float(minimum))
 
-    def at_least(self, column: str, minimum: float, set_aside: bool = False) -> None:
-        values = map_distinct(self.table.text(column), _duration_in_seconds)
+    def at_least(
+        self, values: pd.Series, minimum: float, set_aside: bool = False
+    ) -> None:
         numbers = self.numbers(values).to_numpy()
-        reason = f'{column} below {minimum:g} or empty'
+        reason = f'{values.name} below {minimum:g} or empty'
         self.remove(~(numbers >= minimum), reason, set_aside)
 
     def numbers(self, values: pd.Series, prefix: str = '') -> pd.Series:

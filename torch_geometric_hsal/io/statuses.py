@@ -64,7 +64,7 @@ _FILLER = 'is|in|of|num|number|units|items?|variant|current|total|level|count|le
 SOLD_OUT: list[Rule] = [
     (
         f'({_FILLER})*({_AMOUNT})({_AMOUNT}|{_FILLER}|status)*',
-        rf'0+([.,]0+)?[a-z]*|{_NEGATIVE}|n|no|f|false|{_GONE}',
+        rf'0+([.,]0+)?(e[+-]?\d+|[a-z]*)|{_NEGATIVE}|n|no|f|false|{_GONE}',
     ),
     ('.*status', _GONE),
     (f'(is)?({_GONE})', _YES),
@@ -92,7 +92,7 @@ def leave_out(
         if kind and heading == simplify(kind):
             heading = 'kind'
         cells = '|'.join(f'({c})' for h, c in rules if re.fullmatch(h, heading))
-        if cells:
+        if cells and not table.is_empty(column):
             values = table.text(column)
             plain = {value: _plain(value) for value in values.unique()}
             if not any(re.fullmatch(_OF_SHOWS, x) for x in plain.values()):
@@ -122,7 +122,7 @@ def count_statuses(table: Table, used: list[str | None]) -> dict[str, dict[str, 
     about_items = {*NAMES['title'], *NAMES['series'], *NAMES['group']}
     statuses = {}
     for column in table.cells:
-        if column in used or simplify(column) in about_items:
+        if column in used or simplify(column) in about_items or table.is_empty(column):
             continue
         if len(set(map(as_text, table.cells[column].iloc[:1000]))) > _MAX_STATUSES:
             continue
