@@ -46,8 +46,8 @@ def test_unknown_ids(hsal, refuse):
 def test_among(hsal, refuse):
     Path('stock.csv').write_text('book_id;Copies\n1;2\n2;0\n3;1\nnew;1\n')
     command = 'recommend library.hsal --all --allow-unbegun --among stock.csv'
-    assert '--among-at-least leaves them out' in hsal(command).err
-    result = hsal(f'{command} --among-at-least copies=1')
+    result = hsal(command)
+    assert '1 row(s) left out: out of stock (Copies=0)' in result.err
     assert set(result.table['item']) == {'1', '3'}
     assert "not know 1 of the 3 items of stock.csv, such as 'new'" in result.err
     assert 'knows no item' in refuse(f'{command} --among-keep book_id=new')
