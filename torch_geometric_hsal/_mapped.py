@@ -22,6 +22,8 @@ import torch
 from pandas import CategoricalDtype
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 
+from ._atomic import open_private
+
 with suppress(ImportError):  # Windows has none.
     import fcntl
 
@@ -93,7 +95,7 @@ def _turn_at(folder: Path) -> Iterator[Path]:
 
 
 def _enter(path: Path) -> BinaryIO:
-    file = path.open('a+b', buffering=0)
+    file = open(path, 'a+b', buffering=0, opener=open_private)  # noqa: SIM115
     fcntl.flock(file, fcntl.LOCK_SH)
     return file
 

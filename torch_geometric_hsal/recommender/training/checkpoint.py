@@ -1,6 +1,7 @@
 import hashlib
 import warnings
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +92,8 @@ class _SafeIO(TorchCheckpointIO):
     """Lightning's own may copy a file in from another disk, and unpickle it whole."""
 
     def save_checkpoint(self, checkpoint: Any, path: Any, *_: Any, **__: Any) -> None:
-        with replacing(Path(path)) as file:
+        # `hsal forget` removes checkpoints, even one that is being written.
+        with suppress(FileNotFoundError), replacing(Path(path), private=True) as file:
             try:
                 torch.save(checkpoint, file)
             except RuntimeError as error:
