@@ -94,3 +94,10 @@ def test_a_mapped_log_gives_the_same_model(hsal, refuse, tmp_path):
     assert lists[0] == lists[1]
     gc.collect()
     assert [[*x.iterdir()] for x in tmp_path.glob('hsal-*')] == [[]]
+
+
+def test_it_says_how_many_repeats_it_excludes(hsal):
+    Path('plays.csv').write_text('user,item\n' + 'ann,a\nann,b\nbob,c\n' * 2)
+    command = 'fit plays.csv --set max_epochs=1 --out plays.hsal'
+    assert '3 of the 6 events (50%) repeat' in hsal(command).err
+    assert 'repeat' not in hsal(f'{command} --set exclude_seen=false').err

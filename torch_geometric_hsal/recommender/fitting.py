@@ -14,6 +14,7 @@ from ..data.event_log import EventLog
 from ..data.feedback import Feedback
 from ..data.from_graph import store_of
 from ..data.hold_out import all_targets, hold_out_last
+from ..data.repeats import warn_of_excluded_repeats
 from ..data.tables import Table
 from ..loader.run_batches import count_batches
 from .memory import check_training
@@ -43,6 +44,9 @@ def prepare(
 ) -> tuple[EventLog, Stage, Stage]:
     """The log with its training and validation stages: all that grows with events."""
     log = _read_log(events, series, settings, earlier)
+    if settings.exclude_seen:
+        columns = log.columns | log.feedback.store_columns(log.columns)
+        warn_of_excluded_repeats(columns, stacklevel=4)
     choose = partial(validating_users, seed=settings.seed)
     val = hold_out_last(log, choose, settings.max_sequels)
     targets = all_targets(store_of(val.data), partial(to_learn, settings=settings))
