@@ -93,14 +93,15 @@ def test_a_training_that_diverges_leaves_the_model(refuse):
     assert files() == before
 
 
-@pytest.mark.parametrize('command', [UPDATE, WARM_START])
+@pytest.mark.parametrize('command', [UPDATE, WARM_START, f'fit new.csv {QUICK}'])
 def test_a_far_future_time_is_refused_unless_one_insists(hsal, refuse, command):
     rows = ['a,4,2024-01-01', 'b,5,2201-01-02', 'c,6,2024-01-03']
     Path('new.csv').write_text('\n'.join(['user,item,time', *rows]))
     before, error = files(), refuse(command)
     assert "new.csv: row 3: 'b' takes '5' at 2201-01-02" in error
     assert '--allow-future' in error and files() == before
-    assert 'added 3 events' in hsal(f'{command} --allow-future').err
+    hsal(f'{command} --allow-future')
+    assert 'b' in users()
 
 
 @pytest.mark.parametrize('command', [UPDATE, WARM_START, FIT])
@@ -130,7 +131,7 @@ def test_a_job_waits_for_its_turn(hsal, command, monkeypatch):
         thread.join()
     assert notes == ['waiting for another job to finish with current.hsal']
     if command == FIT:
-        assert 'another job wrote current.hsal' in err and 'other' not in users()
+        assert 'kept 1 events' in err and 'other' in users()
     else:
         assert 'new' in users() and 'other' in users() and 'replaced' not in err
 

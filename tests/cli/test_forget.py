@@ -43,15 +43,28 @@ def test_an_id_is_nowhere_afterwards(hsal, preset):
     assert 'added 0 events (4 were known)' in hsal('update m.hsal log.csv').err
 
 
+@pytest.mark.parametrize(
+    'command',
+    [
+        'update m.hsal log.csv',
+        'fit log.csv --warm-start m.hsal --out m.hsal',
+        f'fit log.csv --keep user=ann --keep user=bob --keep user={CARD} '
+        '--set max_epochs=1 --out m.hsal',
+    ],
+)
+def test_no_export_brings_anything_back(hsal, command):
+    Path('log.csv').write_text(LOG.replace('item', 'title'))
+    hsal('fit log.csv --set max_epochs=1 --out m.hsal')
+    hsal(f'forget m.hsal --user {CARD}')
+    hsal('forget m.hsal --before 2024-01-02')
+    assert hsal(command).err.count('3 row(s) left out') == 1
+    assert len(Recommender.load('m.hsal').events) == 3
+    assert CARD.encode() not in unpacked('m.hsal')
+    assert '1 row(s) left out' in hsal('update m.hsal log.csv --keep user=ann').err
+
+
 @pytest.mark.usefixtures('in_library')
 class TestInLibrary:
-    def test_an_overlapping_export_brings_the_rows_back(self, hsal):
-        before = len(Recommender.load('library.hsal').events)
-        assert 'brings them back' in hsal('forget library.hsal --user 007').err
-        assert '007' not in Recommender.load('library.hsal').ids.user
-        hsal('update library.hsal loans.csv')
-        assert len(Recommender.load('library.hsal').events) == before
-
     def test_rows_that_only_count_as_seen_are_counted(self, hsal):
         model = Recommender.load('library.hsal')
         rows = model.events[-2:].assign(user=CARD, seen_only=True)

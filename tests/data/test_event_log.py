@@ -141,10 +141,31 @@ def test_ids_keep_their_indices_and_their_values(old, new):
     assert len(log.items) == len(log.item_ids) == len({*old, *new})
 
 
-@pytest.mark.parametrize('old, new', [(7, '7'), ('7', 7)])
-def test_an_id_of_another_type_is_not_taken_for_a_new_one(old, new):
-    with pytest.raises(ValueError, match=r"'item' has the id '?7'?, .* another type"):
-        appended([('a', old)], [('a', new)])
+@pytest.mark.parametrize('has_times', [True, False])
+@pytest.mark.parametrize(
+    ('old', 'new', 'expected'),
+    [
+        ([1], [5], [5]),
+        ([2], [None], [2]),
+        ([3, 5], [5], [3, 5]),
+        ([3, 5], [3, 1], [3, 1]),
+        ([3], [1, 2], [1, 2]),
+    ],
+)
+def test_a_known_row_corrects_its_rating(old, new, expected, has_times):
+    event = ONE_EVENT if has_times else {'user': 'a', 'item': 'x'}
+    old, new = (pd.DataFrame({'rating': x}).assign(**event) for x in (old, new))
+    first = EventLog.of(old, feedback=['rating'])
+    log = first.append(new)
+    assert sorted(log.columns['rating']) == sorted(expected)
+    np.testing.assert_array_equal(first.columns['rating'], old['rating'])
+    assert log.only_continues(first) == (expected == old['rating'].tolist())
+
+
+def test_a_rating_corrects_the_event_of_its_kind():
+    old = pd.DataFrame({'kind': ['view', 'buy'], 'rating': [5, 3]}).assign(**ONE_EVENT)
+    log = EventLog.of(old, feedback=['rating', 'kind'])
+    assert log.append(old[1:].assign(rating=5)).columns['rating'].tolist() == [5, 5]
 
 
 def test_times_cannot_join_a_log_without_them():

@@ -1,4 +1,6 @@
 import copy
+import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,11 @@ FORMAT_1 = Path(__file__).parent / 'stored/format_1'
 
 def copy_of(kind='timeline'):
     return copy.deepcopy(trained(kind))
+
+
+def members(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def counted(model):
@@ -53,8 +60,8 @@ def test_forgetting_undoes_an_append(kind, tmp_path):
     model.forget(['someone new']).save(tmp_path / 'after.hsal')
     pd.testing.assert_frame_equal(model.recommend(), lists)
     pd.testing.assert_frame_equal(model.similar(min_support=1), similar)
-    before, after = (tmp_path / f'{x}.hsal' for x in ('before', 'after'))
-    assert before.read_bytes() == after.read_bytes()
+    before, after = (members(tmp_path / f'{x}.hsal') for x in ('before', 'after'))
+    assert [x for x in after if after[x] != before[x]] == ['forgotten.json']
 
 
 def test_the_papers_user_row_goes_and_the_others_stay_with_their_users(tmp_path):
@@ -149,14 +156,14 @@ def test_a_model_of_format_1_forgets(name, tmp_path):
 
 def test_rows_that_only_count_as_seen_go_too(tmp_path):
     model, users = copy_of(), ['card-7f3a9c51', 'u1', 'u2']
-    time = model.events['time'].max()
+    end = model.events['time'].max()
     model.append(
-        pd.DataFrame({'user': users, 'item': 'i1', 'time': time, 'seen_only': True})
+        pd.DataFrame({'user': users, 'item': 'i1', 'time': end, 'seen_only': True})
     )
     model.forget(users[:2]).save(tmp_path / 'model.hsal')
     assert users[0].encode() not in (tmp_path / 'model.hsal').read_bytes()
     assert model._serving.log.seen_only.table()['user'].tolist() == ['u2']
-    assert len(model.forget(after=time - 1)._serving.log.seen_only) == 0
+    assert len(model.forget(after=end - 1)._serving.log.seen_only) == 0
 
 
 @pytest.mark.parametrize('unread', [[], ['zyx unread']])
@@ -179,3 +186,73 @@ def test_the_words_that_only_their_items_had_go_too(unread, tmp_path):
     model.append(events[:0], {'item': ['new'], 'title': ['zyx bees']})
     assert len(model.recommend(['u1'], min_support=3)) == 10
     model.fit(model.events, model.items, warm_start=True, max_steps=1)
+
+
+@pytest.mark.parametrize('way', ['append', 'fit', 'warm start'])
+def test_nothing_comes_back_but_what_happens_later(way, tmp_path):
+    events, items = tables()
+    model = copy_of().forget(['u3']).forget(before=events['time'][100])
+    model.forget(['u5'], after=events['time'][500]).save(tmp_path / 'model.hsal')
+    model, now = Recommender.load(tmp_path / 'model.hsal'), int(time.time())
+    kept, model.progress = model.events, False
+    # The first two happened before the forgetting, though the model had not met them.
+    more = {'user': 'u3', 'item': 'i1', 'time': [now - 60, now - 60, now + 86_400]}
+    rows = pd.concat(
+        [events, pd.DataFrame(more).assign(seen_only=[True, False, False])]
+    )
+    with pytest.warns(UserWarning, match=f'^{len(events) - len(kept) + 2} row'):
+        if way == 'append':
+            model.append(rows)
+        else:
+            model.fit(rows, items, warm_start=way != 'fit', max_steps=1)
+    assert model.events.to_numpy().tolist() == [
+        *kept.to_numpy().tolist(),
+        ['u3', 'i1', now + 86_400],
+    ]
+    assert model.seen_only.empty
+
+
+def test_forgetting_a_mistyped_year_does_not_close_the_time_until_then():
+    model, now = copy_of(), int(time.time())
+    typo = pd.DataFrame({'user': ['u1'], 'item': 'i1', 'time': 2 * now})
+    model.append(typo, allow_future=True).forget(after=now)
+    with pytest.warns(UserWarning, match='^1 row'):
+        model.append(pd.concat([typo, typo.assign(time=now + 86_400)]))
+    assert model.events['time'][len(trained().events) :].tolist() == [now + 86_400]
+
+
+@pytest.mark.filterwarnings('ignore::UserWarning')
+@pytest.mark.parametrize('start', [None, 0, 17 * 10**11, 17 * 10**17])
+def test_other_times_and_none(start, tmp_path):
+    events = pd.DataFrame({'user': [*'aabbcc'], 'item': [*'xyxyxy']})
+    later = pd.DataFrame({'user': ['c', 'a'], 'item': 'z'})
+    if start is not None:
+        events['time'] = start + np.arange(6)
+        unit = 10 ** (len(str(start)) - 10)
+        later['time'] = int(time.time() + 86_400) * unit if start else 6
+    model = untrained(max_epochs=1).fit(events, max_steps=1).forget(['c'])
+    if start is not None:
+        model.forget(before=start + 1)
+    model.save(tmp_path / 'model.hsal')
+    model = Recommender.load(tmp_path / 'model.hsal').append(pd.concat([events, later]))
+    assert ''.join(model.events['user']) == ('aabba' if start is None else 'abbca')
+
+
+def test_ids_spelt_alike(monkeypatch):
+    twins = {'user': [17, 17, '17', '17', 'a', 'a'], 'item': [*'xyxzxy']}
+    with pytest.raises(ValueError, match=r"'user' has the id '17', .* another type"):
+        untrained().fit(twins)
+    with pytest.raises(ValueError, match="'item' has the id '1'"):
+        untrained().fit({'user': [0, 0], 'item': [1, 'a']}, {'item': ['1', 'a']})
+    with monkeypatch.context() as patch:  # As an earlier release fitted it.
+        patch.setattr(
+            'torch_geometric_hsal.recommender.spelling._twins', lambda _: set()
+        )
+        model = untrained(max_epochs=1).fit(twins, max_steps=1)
+    model.append({'user': [5], 'item': ['x']})
+    for is_seen_only in (False, True):
+        with pytest.raises(ValueError, match="has the id '5'"):
+            model.append({'user': ['5'], 'item': ['x'], 'seen_only': [is_seen_only]})
+    assert model.forget([17]).ids.user.raw.tolist() == ['a', 5]
+    with pytest.warns(UserWarning, match='^4 row'):
+        model.append(twins)

@@ -77,7 +77,7 @@ def test_all_comes_back_and_saves_to_the_same_bytes(kind, tmp_path):
         [10**30, 10**30 + 1, -1, 0],
         np.arange(4, dtype=np.int16),
         [0.1, 1e300, -2.5, float('inf')],
-        [1, '1', 2.5, (1, ('a', None))],
+        [1, '2', 2.5, (1, ('a', None))],
         [('a', np.int64(k)) for k in range(4)],
         [bytes([k, 255]) for k in range(4)],
         [UUID(int=k) for k in range(4)],
@@ -124,6 +124,16 @@ def test_saving_keeps_a_link_and_the_permissions(path):
     trained().save(link)
     assert link.is_symlink() and stat.S_IMODE(path.stat().st_mode) == 0o640
     assert Recommender.load(path).training == trained().training
+
+
+@pytest.mark.skipif(os.name != 'posix', reason='needs modes')
+def test_new_files_are_their_owners_alone(path):
+    checkpoint, folder = path.with_name('checkpoint'), path.parent
+    options = {'checkpoint': checkpoint, 'keep_checkpoint': True, 'memory_map': folder}
+    model = untrained(max_epochs=1).fit(EVENTS, **options)
+    files = [path, checkpoint, *folder.glob('*/*.map')]
+    assert [stat.S_IMODE(x.stat().st_mode) for x in files] == [0o600] * 3
+    del model  # It held the mapped file.
 
 
 def test_bad_paths(tmp_path):
@@ -188,8 +198,8 @@ def test_newer_files(path):
     change_header(path, lambda x: x | {'settings': x['settings'] | {'warp': 9}})
     with pytest.raises(ValueError, match=r"newer release .* setting 'warp': upgrade"):
         Recommender.load(path)
-    change_header(path, lambda _: {'version': 3})
-    with pytest.raises(ValueError, match=r'newer release .* version 3, not 2: upgrade'):
+    change_header(path, lambda _: {'version': 4})
+    with pytest.raises(ValueError, match=r'newer release .* version 4, not 3: upgrade'):
         Recommender.load(path)
 
 
@@ -254,7 +264,7 @@ def test_members_that_do_not_fit_together(path, name, array):
 
 def test_the_log_can_be_read_without_the_package(path):
     with np.load(path) as file:
-        assert json.loads(file['hsal.json'])['version'] == 2
+        assert json.loads(file['hsal.json'])['version'] == 3
         found = {
             name: np.array(json.loads(file[f'{name}s.json'])['id'])[
                 file[f'events/{name}']

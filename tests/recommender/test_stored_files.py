@@ -9,7 +9,7 @@ Those in `for_now` (reasons, bare histories, what was appended) change only wher
 is the purpose of the work.
 
 `format_2` has a model with all that this version adds, with its scores, and one that
-the command fitted.
+the command fitted. `format_3` has one that has forgotten users and spans.
 """
 
 import json
@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
-from recommender.stored import questions, write_format_2
+from recommender.stored import questions, write_format_2, write_format_3
 from recommender.stored.questions import FOLDER, MODELS
 
 from torch_geometric_hsal import Recommender
@@ -60,6 +60,28 @@ def test_format_2_opens_whole_and_scores_as_it_did():
     assert len(model.seen_only) == is_seen_only.sum()
     assert_frame_equal(model.items, items, check_dtype=False, check_like=True)
     expected = pd.read_csv(write_format_2.FOLDER / 'timeline.csv', dtype={'item': str})
+    lists = write_format_2.lists(model)
+    assert_frame_equal(lists, expected, check_dtype=False, rtol=0, atol=1e-4)
+
+
+def test_format_3_opens_whole_and_still_forgets(tmp_path):
+    folder = write_format_3.FOLDER
+    if not folder.exists():  # The version is not released yet.
+        write_format_3.write(folder := tmp_path)
+    model, (rows, _) = (
+        Recommender.load(folder / 'timeline.hsal'),
+        write_format_2.tables(),
+    )
+    goes = pd.Series(False, rows.index)
+    for x in write_format_3.to_forget(rows):
+        span = (x.get('after', -np.inf), x.get('before', np.inf))
+        is_theirs = rows['user'].isin(x.get('users', rows['user']))
+        goes |= is_theirs & rows['time'].between(*span, inclusive='neither')
+    with pytest.warns(UserWarning, match=f'^{goes.sum()} row.* left out'):
+        model.append(rows)
+    expected = rows[~goes & ~rows.pop('seen_only')].reset_index(drop=True)
+    assert_frame_equal(model.events, expected, check_dtype=False)
+    expected = pd.read_csv(folder / 'timeline.csv', dtype={'item': str})
     lists = write_format_2.lists(model)
     assert_frame_equal(lists, expected, check_dtype=False, rtol=0, atol=1e-4)
 

@@ -1,7 +1,7 @@
 """The file that a job is to write: whether it can, and when."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -25,9 +25,7 @@ def checkpoint_of(model: Path) -> Path:
 @contextmanager
 def taking_turns(model: Path) -> Iterator[None]:
     """Waits until no other job is changing `model`, and has others wait meanwhile."""
-    # A save renames another file over the model, so a lock on the model would lapse.
-    # The lock file stays, and the next job may be another user's.
-    lock = FileLock(f'{model.resolve()}.lock', mode=0o666)
+    lock = _lock_of(model)
     try:
         lock.acquire(blocking=False)
     except Timeout:
@@ -37,3 +35,15 @@ def taking_turns(model: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def try_lock(model: Path) -> None:
+    """Fails now if `taking_turns` would. It does not wait."""
+    with suppress(Timeout), _lock_of(model).acquire(blocking=False):
+        pass
+
+
+def _lock_of(model: Path) -> FileLock:
+    # A save renames another file over the model, so a lock on the model would lapse.
+    # The lock file stays, and the next job may be another user's.
+    return FileLock(f'{model.resolve()}.lock', mode=0o666)

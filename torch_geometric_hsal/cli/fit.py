@@ -2,7 +2,7 @@
 
 import os
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -10,13 +10,16 @@ import torch.distributed as dist
 
 from .._mapped import files_state, mapped
 from ..recommender import Recommender
-from .destination import check_destination, checkpoint_of, taking_turns
+from ..recommender.forgotten import Forgotten
+from .destination import check_destination, checkpoint_of, taking_turns, try_lock
 from .file_options import input_options
+from .forget import clear_forgotten_from_recipe
 from .inputs import read_inputs
 from .output import say
 from .recipe import Recipe
+from .replaced import Replaced, forgotten_by
 from .settings import loaded_model, new_model
-from .update import take_in
+from .update import naming_the_future_row, of_rows_left, take_in
 
 
 def run(args: Namespace) -> None:
@@ -24,26 +27,29 @@ def run(args: Namespace) -> None:
     checkpoint = checkpoint_of(args.out)
     in_place = args.warm_start and args.warm_start.resolve() == args.out.resolve()
     with ExitStack() as turn:
+        replaced = None
         # Under torchrun only the first process saves, and it needs the others running.
-        if in_place and _is_first_process():
+        if not _is_first_process():
+            forgotten = forgotten_by(args.out)
+        elif in_place:
             turn.enter_context(taking_turns(args.out))
-        earlier = _last_change(args.out)
-        model, added = _train(args, checkpoint)
+            forgotten = Forgotten()  # The model brings its own.
+        else:
+            try_lock(args.out)
+            replaced = Replaced(args.out)
+            forgotten = replaced.forgotten
+        model, added = _train(args, checkpoint, forgotten)
         if not model.is_main_process:
             return
-        if not in_place:
+        if replaced is not None:
             turn.enter_context(taking_turns(args.out))
-        was_changed = _last_change(args.out) != earlier
+            replaced.hand_on_changes(model)
+        clear_forgotten_from_recipe(model)
         model.save(args.out)
         checkpoint.unlink(missing_ok=True)
 
     if added:
         say(added)
-    if was_changed:
-        say(
-            f'warning: another job wrote {args.out} during this training, and its '
-            f'model is replaced: run any update of that time again'
-        )
     training = model.training
     summary = f'{training.epochs:.1f} epochs in {training.seconds:.0f} s'
     if training.curve:
@@ -51,38 +57,40 @@ def run(args: Namespace) -> None:
     say(f'wrote {args.out}: {summary}')
 
 
-def _train(args: Namespace, checkpoint: Path) -> tuple[Recommender, str | None]:
+def _train(
+    args: Namespace, checkpoint: Path, forgotten: Forgotten
+) -> tuple[Recommender, str | None]:
     """The trained model, and what a warm start added to its log."""
     added = None
+    model = loaded_model(args) if args.warm_start else new_model(args)
+    model.forget_also(forgotten)
     if args.warm_start:
-        model = loaded_model(args)
         added = take_in(model, args)
         events, items = model.events, model.items
     else:
-        model = new_model(args)
         files = (args.events, args.items)
         read = partial(read_inputs, *files, input_options(args), categorical=True)
         inputs = mapped(args.memory_map, read, key=files_state(*files))
-        events, items = inputs.rows, inputs.items
+        events, items = forgotten.leave_out(inputs.rows), inputs.items
+        if items is not None and not args.items:
+            items = of_rows_left(items, inputs.rows, events)
         Recipe.of_files(args, inputs).keep_in(model)
 
     if checkpoint.exists():
         say(f'found {checkpoint}, from an interrupted run')
-    model.fit(
-        events,
-        items,
-        warm_start=bool(args.warm_start),
-        checkpoint=checkpoint,
-        keep_checkpoint=True,
-        memory_map=args.memory_map,
-    )
+    with nullcontext() if args.warm_start else naming_the_future_row(inputs.rows, args):
+        model.fit(
+            events,
+            items,
+            warm_start=bool(args.warm_start),
+            checkpoint=checkpoint,
+            keep_checkpoint=True,
+            memory_map=args.memory_map,
+            allow_future=args.allow_future,
+        )
     return model, added
 
 
 def _is_first_process() -> bool:
     is_launched = dist.is_available() and dist.is_torchelastic_launched()
     return not is_launched or os.environ['RANK'] == '0'
-
-
-def _last_change(path: Path) -> int | None:
-    return path.stat().st_mtime_ns if path.exists() else None

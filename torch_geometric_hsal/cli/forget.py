@@ -9,7 +9,6 @@ from .._atomic import partial_files
 from ..io.filters import comparable
 from ..io.table import as_text
 from ..recommender import Recommender
-from ..recommender.spelling import Spelling
 from .destination import check_destination, checkpoint_of, taking_turns
 from .output import say
 from .recipe import Recipe
@@ -30,7 +29,7 @@ def run(args: Namespace) -> None:
             len(model.seen_only),
         )
         model.forget(
-            Spelling(model.ids.user)(args.user) if args.user else None,
+            args.user,
             before=args.before,
             after=args.after,
             on_unknown=args.on_unknown,
@@ -48,9 +47,18 @@ def run(args: Namespace) -> None:
         rows += f', {num_seen:,} row(s) that counted as seen'
     say(
         f'forgot {rows} and {len(gone):,} users; the weights may hold traces of them '
-        f'until hsal fit starts afresh, and an export that has their rows brings them '
-        f'back'
+        f'until hsal fit starts afresh'
     )
+
+
+def clear_forgotten_from_recipe(model: Recommender) -> None:
+    """A `fit` may have been told to `--keep` users whom the model has forgotten."""
+    kept = Recipe.of_model(model).options.get('keep', ())
+    if not (kept and model.forgotten):
+        return
+    present = {*map(as_text, _users(model))}
+    absent = [*{text.split('=', 1)[-1].strip() for text in kept} - present]
+    _clear_metadata(model, [x for x in absent if model.forgotten.names(x)])
 
 
 def _users(model: Recommender) -> set[object]:

@@ -1,15 +1,15 @@
 """`hsal update`"""
 
-import warnings
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import pandas as pd
 
 from ..io.titles import join_series
 from ..recommender import Recommender
-from ..recommender.future_times import FutureTimeWarning
+from ..recommender.future_times import FutureTimeError
 from ..recommender.spelling import Spelling
 from .destination import check_destination, taking_turns
 from .file_options import Options
@@ -46,6 +46,9 @@ def take_in(model: Recommender, args: Namespace) -> str:
     elif events is not None and not recipe.has_items_file:
         items = items_in_log(args.events, events, options, earlier)
 
+    read, rows = rows, model.without_forgotten(rows)
+    if items is not None and not args.items:
+        items = of_rows_left(items, read, rows)
     rows['user'] = Spelling(ids.user)(rows['user'])
     rows['item'] = Spelling(ids.item)(rows['item'])
     taken = only_events(rows)['item']
@@ -65,12 +68,14 @@ def take_in(model: Recommender, args: Namespace) -> str:
         )
 
     before = len(model.events)
-    _append(model, _without_unused_columns(rows, model, args, options), items, args)
+    with naming_the_future_row(read, args):
+        used = _without_unused_columns(rows, model, args, options)
+        model.append(used, items, allow_future=args.allow_future)
     added, new_items = len(model.events) - before, len(model.ids.item) - len(ids.item)
     if events is None:
         return f'added {new_items:,} items'
     return (
-        f'added {added:,} events ({len(events) - added:,} were known), '
+        f'added {added:,} events ({len(taken) - added:,} were known), '
         f'{len(model.ids.user) - len(ids.user):,} users and {new_items:,} items'
     )
 
@@ -87,20 +92,25 @@ def _without_unused_columns(
     return rows.drop(columns=unused, errors='ignore')
 
 
-def _append(
-    model: Recommender,
-    events: pd.DataFrame,
-    items: pd.DataFrame | None,
-    args: Namespace,
-) -> None:
-    with warnings.catch_warnings():
-        action: Any = 'ignore' if args.allow_future else 'error'
-        warnings.simplefilter(action, FutureTimeWarning)
-        try:
-            model.append(events, items)
-        except FutureTimeWarning as future:
-            row = events.attrs['report']['latest_row']
-            raise ValueError(
-                f'{args.events.name}: row {row}: {future.problem}: correct the time, '
-                f'or insist with --allow-future'
-            ) from None
+def of_rows_left(
+    items: pd.DataFrame, read: pd.DataFrame, left: pd.DataFrame
+) -> pd.DataFrame:
+    """The items that a log describes, without those of just its forgotten rows."""
+    if len(left) == len(read):
+        return items
+    is_left = items['item'].isin(only_events(left)['item'].unique())
+    return items[is_left].reset_index(drop=True)
+
+
+@contextmanager
+def naming_the_future_row(read: pd.DataFrame, args: Namespace) -> Iterator[None]:
+    """Words the refusal of a time by the file's own rows, and by the command's flag."""
+    try:
+        yield
+    except FutureTimeError as error:
+        is_latest = error.time == only_events(read)['time'].max()
+        row = f'row {read.attrs["report"]["latest_row"]}: ' if is_latest else ''
+        raise ValueError(
+            f'{args.events.name}: {row}{error.problem}: correct the time, or insist '
+            f'with --allow-future'
+        ) from None

@@ -9,7 +9,7 @@ import pandas as pd
 
 from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
-from .overlap import known_by_order, known_by_time
+from .overlap import corrected_ratings, known_by_order, known_by_time
 from .properties import ROLES, joined
 from .room import extended
 from .seen_only import SeenOnly, split_seen_only
@@ -88,6 +88,14 @@ class EventLog:
         """Some of the events, with all users and items."""
         return replace(self, columns={k: x[rows] for k, x in self.columns.items()})
 
+    def table(self) -> pd.DataFrame:
+        """A copy of the events, with raw ids and kinds."""
+        ids = {'user': self.user_ids, 'item': self.item_ids}
+        raw = {name: ids[name].raw.take(self.columns[name]) for name in ids}
+        if (kinds := self.feedback.kinds) is not None:
+            raw['kind'] = kinds.raw.array.take(self.columns['kind'], allow_fill=True)
+        return pd.DataFrame(self.columns | raw)
+
     def oldest_first(self) -> 'EventLog':
         """The events by time, and then by row."""
         if self.time is None or (self.time[1:] >= self.time[:-1]).all():
@@ -97,7 +105,8 @@ class EventLog:
     def append(self, events: Table, series: Table | None = None) -> 'EventLog':
         """Adds the events that it lacks to a log that runs oldest first.
 
-        Users and items keep their indices, and new ones follow them.
+        Users and items keep their indices, and new ones follow them. An event that it
+        has takes the rating of its new row.
         """
         events, seen = split_seen_only(events)
         rows = check_events(events, self.feedback.names)
@@ -136,6 +145,11 @@ class EventLog:
         """Whether the `append` that made it of `earlier` only added rows at the end."""
         if self.items is not earlier.items:
             return False
+        if (old := earlier.columns.get('rating')) is not None:
+            new = self.columns['rating'][: len(old)]
+            is_shared = np.may_share_memory(old, new)  # A correction makes a copy.
+            if not (is_shared or np.array_equal(old, new, equal_nan=True)):
+                return False
         if self.time is None or earlier.time is None:
             return True
         end = earlier.time[-1]  # A new event follows the old ones of its time.
@@ -146,8 +160,8 @@ class EventLog:
     def following(self, earlier: 'EventLog') -> 'EventLog':
         """With the `seen_only` rows of an earlier log, but for users who are gone."""
         raw, has_times = earlier.user_ids.raw, self.time is not None
-        rows = earlier.seen_only.without(raw[self.user_ids.find(raw).numpy() < 0])
-        table = rows.table()
+        table = earlier.seen_only.table()
+        table = table[~table['user'].isin(raw[self.user_ids.find(raw).numpy() < 0])]
         if has_times and 'time' not in table:
             table['time'] = self.columns['time'].min()
         return replace(self, seen_only=self.seen_only.append(table, None, has_times))
@@ -159,8 +173,10 @@ class EventLog:
         else:
             fresh = ~known_by_time(self.columns, new.columns)
             at = self.time.searchsorted(new.columns['time'][fresh], side='right')
-        columns = {}
-        for name, old in self.columns.items():
+        columns = dict(self.columns)
+        if 'rating' in columns and not fresh.all():
+            columns['rating'] = corrected_ratings(columns, new[~fresh].columns)
+        for name, old in columns.items():
             added = new.columns[name][fresh]
             if (at == len(self)).all():
                 columns[name] = extended(old, added)
@@ -218,14 +234,6 @@ def _extend(ids: IdMap, column: pd.Series) -> IdMap:
     if unknown.empty:
         return ids
     new = number_ids(unknown)[1].raw
-    if pd.api.types.is_numeric_dtype(new) != pd.api.types.is_numeric_dtype(ids.raw):
-        alike = new[new.astype(str).isin(ids.raw.astype(str))]
-        if len(alike):
-            raise ValueError(
-                f'Column {column.name!r} has the id {alike.tolist()[0]!r}, which the '
-                f'log spells alike but as another type: give both as text, or both '
-                f'as numbers'
-            )
     if new.dtype == ids.raw.dtype:
         return ids.extended(new)
     return IdMap(index_ids(ids.raw.tolist() + new.tolist()))

@@ -73,6 +73,37 @@ def known_by_order(old: Columns, new: Columns) -> np.ndarray:
     return known
 
 
+def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
+    """The old ratings, with those that `known` rows give their events in their place.
+
+    Without such a change, it returns the very array of `old`.
+    """
+    known = {k: x[~np.isnan(known['rating'])] for k, x in known.items()}
+    if len(known['user']) == 0:
+        return old['rating']
+    start = old['time'].searchsorted(known['time'][0]) if 'time' in old else 0
+    near = start + np.flatnonzero(np.isin(old['user'][start:], known['user']))
+    # Latest first: without times, an export overlaps the end of the log.
+    row = np.append(near, np.full(len(known['user']), -1))[::-1]
+    rows = pd.DataFrame({k: np.append(old[k][near], known[k])[::-1] for k in old})
+    given, rating = rows['rating'].to_numpy(), old['rating']
+    is_left = np.ones(len(rows), bool)
+    # Among the events of one user, item and time, the most alike pair off first.
+    for ignored in ([], ['rating'], ['kind'], ['rating', 'kind']):
+        names = [name for name in rows if name not in ignored]
+        key = rows.groupby(names, dropna=False, sort=False).ngroup().to_numpy()
+        paired = np.flatnonzero(_paired(key, is_left & (row >= 0), is_left & (row < 0)))
+        is_left[paired] = False
+        paired = paired[key[paired].argsort(kind='stable')]
+        to, source = paired[row[paired] >= 0], paired[row[paired] < 0]
+        if (given[to] != given[source]).any():
+            rating = rating.copy()
+            rating[row[to]] = given[source]
+        if not is_left[row < 0].any():
+            break
+    return rating
+
+
 def _pairs(events: Columns) -> np.ndarray:
     return events['user'].astype(np.int64) << 32 | events['item']
 

@@ -83,14 +83,8 @@ class SeenOnly:
         new = new.astype({'user': object, 'item': object})
         return self.of(pd.concat([self.table(), new]) if len(self) else new)
 
-    def without(
-        self, users: pd.Index | None, after: float = -np.inf, before: float = np.inf
-    ) -> 'SeenOnly':
-        """Drops the rows of some users, or of all, that lie between two times."""
-        time = self.columns.get('time', np.zeros(len(self)))
-        goes = (after < time) & (time < before)
-        if users is not None:
-            goes &= np.isin(self.columns['user'], self.user_ids.find(users).numpy())
+    def without(self, goes: np.ndarray) -> 'SeenOnly':
+        """Drops the marked rows."""
         return self.of(self.table()[~goes]) if goes.any() else self
 
     def pairs(self, users: pd.Index, ids: IdMap, until: float | None) -> np.ndarray:

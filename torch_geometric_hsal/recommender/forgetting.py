@@ -1,42 +1,89 @@
 """Removes users, or a span of events, from a log and from the weights."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data import IdMap
 from ..data.event_log import EventLog
 from ..data.ids import index_ids
+from ..data.seen_only import SeenOnly
 from ..data.words import Words
-from .network import Network
+from .forgotten import Forgotten, Span, keyed_hash, next_time
+from .future_times import ticks_per_second
 from .serving.request import OnUnknown, as_ids, check_time, look_up
 from .serving.snapshot import Snapshot
+from .spelling import spelt
 from .unlearning import without_words, words_only_of
 from .weights import shrunk
 
+_EVERY_EVENT = 'That is every event, and a model needs some: delete the model instead'
 
-def forgotten(
-    snapshot: Snapshot, users: Any, before: Any, after: Any, on_unknown: OnUnknown
-) -> tuple[Network, EventLog]:
-    """The network and the log without the events that meet all that is given."""
+
+def to_forget(
+    log: EventLog, key: str, users: Any, before: Any, after: Any, on_unknown: OnUnknown
+) -> Forgotten:
+    """The rows that meet all that is given, as far as they have happened by now."""
     if users is None and before is None and after is None:
         raise ValueError("Say what to forget: give 'users', 'before' or 'after'")
-    old = snapshot.log
-    start, end = _span(old, before, after)
-    time = np.zeros(len(old)) if old.time is None else old.time
-    goes = (start < time) & (time < end)
+    first, last = _span(log, before, after)
+    unit = 1 if log.time is None else ticks_per_second(log.time)
+    hashes: list[Any] = [None]
     if users is not None:
         users = as_ids('users', users)
-        user = old.user_ids.find(users).numpy()
-        is_unknown = (user < 0) & (old.seen_only.user_ids.find(users).numpy() < 0)
-        look_up(old.user_ids, users[is_unknown], 'user', on_unknown, depth=2)
-        goes &= np.isin(old.columns['user'], user)
+        known = {spelt(x) for rows in (log, log.seen_only) for x in rows.user_ids.raw}
+        unknown = [x for x in users.tolist() if spelt(x) not in known]
+        look_up(log.user_ids, unknown, 'user', on_unknown, depth=2)
+        hashes = [*dict.fromkeys(keyed_hash(key, x) for x in users.tolist())]
+    asked = Forgotten(tuple(Span(key, x, first, last, unit) for x in hashes))
+    goes, seen_goes = _covered(asked, log, log), _covered(asked, log.seen_only, log)
     if goes.all():
-        raise ValueError(
-            'That is every event, and a model needs some: delete the model instead'
-        )
-    log = replace(old[~goes], seen_only=old.seen_only.without(users, start, end))
+        raise ValueError(_EVERY_EVENT)
+
+    # A log's times may be local ones, which east of Greenwich are ahead of the clock.
+    clock = time.time() + max(time.localtime().tm_gmtoff, 0)
+    now = clock * unit if unit else log.columns['time'][~goes][-1].item()
+    last = min(last, now)
+    spans = [x._replace(last=last) for x in asked.spans if first <= last]
+    if log.time is None:
+        return Forgotten(tuple(spans))
+    # Later rows, as with a mistyped year, go without closing the time up to them.
+    for rows, marked in [(log, goes), (log.seen_only, seen_goes)]:
+        if marked.any():
+            is_late = marked & (rows.columns['time'] > now)
+            late = pd.DataFrame({x: rows.columns[x][is_late] for x in ('user', 'time')})
+            # A counter may have very many such rows, so those of a user share a span.
+            groups = late.groupby(['user', 'time'] if unit else ['user'])['time']
+            ends = groups.agg(['min', 'max']).reset_index('user')
+            for user, start, end in ends.itertuples(index=False):
+                hashed = keyed_hash(key, rows.user_ids.raw[user])
+                spans.append(Span(key, hashed, start, end, unit))
+    return Forgotten(tuple(spans))
+
+
+def _covered(record: Forgotten, rows: EventLog | SeenOnly, log: EventLog) -> np.ndarray:
+    """Marks the forgotten ones of a log's events, or of its rows that count as seen."""
+    user, times = rows.columns['user'], rows.columns.get('time')
+    ids = rows.user_ids.raw.tolist()
+    return record.covers(ids, user, times, ticks_per_second(log.time))
+
+
+def log_without(log: EventLog, record: Forgotten) -> EventLog:
+    """The log without the rows that the record covers, and with all users and items."""
+    seen_only = log.seen_only.without(_covered(record, log.seen_only, log))
+    return replace(log[~_covered(record, log, log)], seen_only=seen_only)
+
+
+def without(snapshot: Snapshot, record: Forgotten) -> Snapshot:
+    """The network and the log without the rows that the record covers."""
+    if not record:
+        return snapshot
+    old, log = snapshot.log, log_without(snapshot.log, record)
+    if len(log) == 0:
+        raise ValueError(_EVERY_EVENT)
     user_stays = _has_events(log, 'user')
     network, is_taken = snapshot.network, _has_events(log, 'item')
     is_deserted = _has_events(old, 'item') & ~is_taken
@@ -47,10 +94,11 @@ def forgotten(
         network = without_words(network, dropped)
         is_deserted |= np.isin(old.words.word, dropped).any(axis=1)
     network = shrunk(network, old, user_stays, item_stays, is_deserted)
-    return network, _restricted(log, user_stays, item_stays)
+    return Snapshot(network, _restricted(log, user_stays, item_stays))
 
 
 def _span(log: EventLog, before: Any, after: Any) -> tuple[float, float]:
+    """The first and the last time that lie between the two."""
     end = np.inf if before is None else check_time(before, log, 'before')
     start = -np.inf if after is None else check_time(after, log, 'after')
     if start >= end:
@@ -58,7 +106,7 @@ def _span(log: EventLog, before: Any, after: Any) -> tuple[float, float]:
             "No time lies both after 'after' and before 'before': to forget both ends "
             'of the log, forget one and then the other'
         )
-    return start, end
+    return (start if after is None else next_time(start, 1)), next_time(end, -1)
 
 
 def _has_events(log: EventLog, column: str) -> np.ndarray:

@@ -22,8 +22,9 @@ from ..data.histories import Histories
 from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
 from .fitting import continued, new_network, prepare
-from .forgetting import forgotten
-from .future_times import warn_of_future_times
+from .forgetting import to_forget, without
+from .forgotten import Forgotten
+from .future_times import refuse_future_times
 from .network import Network
 from .pace import to_learn
 from .scorer import Scorer
@@ -45,6 +46,7 @@ from .serving.snapshot import Snapshot
 from .serving.where import Where
 from .serving.works import Works
 from .settings import Settings
+from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
 from .storage.contents import Contents
 from .training.closing import closing_pass
@@ -90,6 +92,7 @@ class Recommender:
         self.metadata: dict[str, Any] = {}
         self.is_main_process = True
         self._first_version = model_file.VERSION
+        self._forgotten = Forgotten()
         self._network: Network | None = None
         self._scorer: Scorer | None = None
         self._snapshot: Snapshot | None = None
@@ -121,12 +124,7 @@ class Recommender:
     @property
     def events(self) -> pd.DataFrame:
         """A copy of all events so far, oldest first, as :meth:`fit` takes them."""
-        log = self._serving.log
-        ids = {'user': log.user_ids, 'item': log.item_ids}
-        raw = {name: ids[name].raw.take(log.columns[name]) for name in ids}
-        if (kinds := log.feedback.kinds) is not None:
-            raw['kind'] = kinds.raw.array.take(log.columns['kind'], allow_fill=True)
-        return pd.DataFrame(log.columns | raw)
+        return self._serving.log.table()
 
     @property
     def items(self) -> pd.DataFrame:
@@ -150,6 +148,21 @@ class Recommender:
         """
         return self._first_version
 
+    def without_forgotten(self, events: pd.DataFrame) -> pd.DataFrame:
+        """The rows that :meth:`append` would not leave out.
+
+        :meta private:
+        """
+        return self._forgotten.leave_out(events, self._serving.log)
+
+    @property
+    def forgotten(self) -> Forgotten:
+        """The record of what :meth:`forget` has removed.
+
+        :meta private:
+        """
+        return self._forgotten
+
     def fit(
         self,
         events: Table,
@@ -159,12 +172,14 @@ class Recommender:
         checkpoint: str | os.PathLike[str] | None = None,
         keep_checkpoint: bool = False,
         memory_map: str | os.PathLike[str] | None = None,
+        allow_future: bool = False,
         **trainer_args: Any,
     ) -> 'Recommender':
         """Trains on a whole log. Some users' last events validate, and are learnt last.
 
-        The log replaces any earlier one. If training fails, diverges or is interrupted,
-        the recommender stays as it was.
+        The log replaces any earlier one, but what :meth:`forget` has removed is left
+        out. If training fails, diverges or is interrupted, the recommender stays as it
+        was.
 
         Args:
             events: See :func:`build_graph`. Its `rating` and `kind` are used. Rows that
@@ -179,6 +194,7 @@ class Recommender:
                 model is saved. Until then, the same call need not train again.
             memory_map: A folder on a local disk. The log and its index are then mapped
                 from a file there, which one process builds for all on its machine.
+            allow_future: Whether to accept times over two days past the clock.
             **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`, an
                 `accelerator` or `devices`. One GPU is used if there is one, and under
                 `torchrun` all its processes. `num_workers` goes to the loader.
@@ -189,9 +205,15 @@ class Recommender:
             start = None
         settings = self.settings if start is None else continued(self.settings, start)
         earlier = None if start is None else start.log.feedback
-        log, stage, val = mapped(memory_map, prepare, events, series, settings, earlier)
+        forgotten, present = self._forgotten, self._snapshot and self._snapshot.log
+        rows = forgotten.leave_out(events)
+        log, stage, val = mapped(memory_map, prepare, rows, series, settings, earlier)
+        del rows  # It may be a copy of the table.
         if warm_start:
             log = log.following(self._serving.log)
+        refuse_ids_spelt_alike(present, log)
+        if not allow_future:
+            refuse_future_times(present, log, events)
         pair = None if start is None else (log, start)
         network, training = self._train(
             settings, stage, val, trainer_args, checkpoint, pair
@@ -199,10 +221,11 @@ class Recommender:
         if training.epochs >= 1:  # Or it was cut short, and has left out far more.
             closing_pass(network, val)
         with self._writing:
+            # Another thread may have called `forget` during the training.
+            self._serve(without(Snapshot(network, log), self._forgotten - forgotten))
             self.training = training
             if not warm_start:
                 self._first_version = model_file.VERSION
-            self._serve(Snapshot(network, log))
         if not keep_checkpoint:
             self._remove(checkpoint)
         return self
@@ -424,21 +447,27 @@ class Recommender:
         min_support = check_length('min_support', min_support)
         return similar_items(snapshot, sources[sources >= 0], rules, min_support)
 
-    def append(self, events: Table, series: Table | None = None) -> 'Recommender':
+    def append(
+        self, events: Table, series: Table | None = None, *, allow_future: bool = False
+    ) -> 'Recommender':
         """Takes in new events, users and items, which count at once, without training.
 
-        Rows that the log has already are skipped. If it fails, nothing has changed.
-        A time over a year past both the log's end and the clock brings a warning.
+        A row that the log has already only corrects its rating, and one that
+        :meth:`forget` has removed is left out. If it fails, nothing has changed.
 
         Args:
             events: As for :meth:`fit`, with times if the log has them. It may have
                 no rows.
             series: New items, and corrections: a row replaces what is known of its
                 item in the columns that this table has.
+            allow_future: As for :meth:`fit`.
         """
         with self._writing:
-            log = self._serving.log.append(events, series)
-            warn_of_future_times(self._serving.log, log, events)
+            old = self._serving.log
+            log = old.append(self._forgotten.leave_out(events, old), series)
+            refuse_ids_spelt_alike(old, log)
+            if not allow_future:
+                refuse_future_times(old, log, events)
             self._serve(self._serving.after_append(log))
         return self
 
@@ -453,7 +482,9 @@ class Recommender:
         """Removes users, or a span of events, from the log. :meth:`save` it afterwards.
 
         An event goes if it meets all that is given, and a user who has none left goes
-        too, as does an item of which nothing else is known.
+        too, as does an item of which nothing else is known. From now on,
+        :meth:`append` and :meth:`fit` leave such rows out, unless they happen later
+        than this call. In a log without times, the users stay out for good.
         The weights may hold traces of them until a :meth:`fit` starts afresh.
 
         Args:
@@ -463,17 +494,28 @@ class Recommender:
             on_unknown: Whether an unknown user raises `KeyError`, warns or passes.
         """
         with self._writing:
-            left = forgotten(self._serving, users, before, after, on_unknown)
-            self._serve(Snapshot(*left))
+            log, key = self._serving.log, self._forgotten.key()
+            record = to_forget(log, key, users, before, after, on_unknown)
+            self._serve(without(self._serving, record))
+            self._forgotten |= record
         return self
+
+    def forget_also(self, record: Forgotten) -> None:
+        """Forgets what another model has, now and in any later :meth:`fit`.
+
+        :meta private:
+        """
+        with self._writing:
+            if self._snapshot is not None:
+                self._serve(without(self._snapshot, record - self._forgotten))
+            self._forgotten |= record
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes all that recommending needs to one file, whole or not at all."""
         with self._writing:
             about = (self.preset, self.settings, self.training, self.metadata)
-            contents = Contents(
-                *about, self.network, self._serving.log, self._first_version
-            )
+            past = (self._serving.log, self._first_version, self._forgotten)
+            contents = Contents(*about, self.network, *past)
         if self.is_main_process:
             model_file.write(Path(path), contents)
 
@@ -490,7 +532,7 @@ class Recommender:
         loaded.sources = tuple(
             x for x in saved.network.sources if type(x) not in BUILT_IN
         )
-        loaded._first_version = saved.first_version
+        loaded._first_version, loaded._forgotten = saved.first_version, saved.forgotten
         loaded._serve(Snapshot(saved.network, saved.log))
         if not loaded._serving.is_finite:
             warnings.warn(

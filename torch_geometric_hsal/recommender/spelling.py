@@ -1,11 +1,13 @@
 """Ids from a file, a command or a URL are text; a model made in Python has any."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import pandas as pd
 
 from ..data import IdMap
+from ..data.event_log import EventLog
 from ..io.table import as_text
 
 _INTEGER = re.compile(r'0|-?[1-9]\d{0,19}')
@@ -14,6 +16,32 @@ _INTEGER = re.compile(r'0|-?[1-9]\d{0,19}')
 def spelt(raw: object) -> str:
     """The text that stands for an id."""
     return raw if isinstance(raw, str) else as_text(raw)
+
+
+def refuse_ids_spelt_alike(old: EventLog | None, new: EventLog) -> None:
+    """Raises if `new` has two ids such as 17 and '17', unless `old` had them too."""
+    for name in ('user', 'item'):
+        ids, earlier = _id_maps(new, name), _id_maps(old, name) if old else []
+        if ids != earlier and (twins := _twins(ids)):
+            for text in sorted(twins - _twins(earlier)):
+                raise ValueError(
+                    f'Column {name!r} has the id {text!r}, which the log also spells '
+                    f'alike but as another type: give both as text, or both as numbers'
+                )
+
+
+def _id_maps(log: EventLog, name: str) -> list[IdMap]:
+    maps = (getattr(x, f'{name}_ids') for x in (log, log.seen_only))
+    return [x for x in maps if len(x)]
+
+
+def _twins(maps: list[IdMap]) -> set[str]:
+    """The texts that spell more than one of the ids."""
+    types = {x.raw.inferred_type for x in maps}
+    if types in ({'string'}, {'integer'}):
+        return set()
+    ids = {raw for x in maps for raw in x.raw.tolist()}
+    return {text for text, count in Counter(map(spelt, ids)).items() if count > 1}
 
 
 class Spelling:

@@ -114,7 +114,7 @@ def history_lists(model):
 
 def appended_lists(model):
     """Changes `model`."""
-    ask = model.append(NEW_EVENTS, NEW_ITEMS).recommend
+    ask = model.append(NEW_EVENTS, NEW_ITEMS, allow_future=True).recommend
     return stack(
         {
             'default': ask(['u0', 'u1', 'u3', 'newcomer'], 3),

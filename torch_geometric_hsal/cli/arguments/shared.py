@@ -40,7 +40,7 @@ def add_allow_future(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--allow-future',
         action='store_true',
-        help="add events that are over a year past both the model's log and the clock",
+        help='accept events that are over two days past the clock',
     )
 
 

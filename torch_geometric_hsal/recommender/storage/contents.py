@@ -11,6 +11,7 @@ from ...candidates import CandidateSource
 from ...candidates.source import SOURCES
 from ...data import Schema
 from ...data.event_log import EventLog
+from ..forgotten import Forgotten
 from ..memory import count_weights
 from ..network import Network
 from ..settings import Settings
@@ -29,6 +30,7 @@ class Contents(NamedTuple):
     network: Network
     log: EventLog
     first_version: int
+    forgotten: Forgotten = Forgotten()
 
 
 class NotKnownError(Exception):

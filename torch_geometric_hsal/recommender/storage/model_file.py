@@ -3,6 +3,8 @@
 import json
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,10 +13,13 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 from ..._atomic import replacing
-from . import format_1, format_2
+from ...data.event_log import EventLog
+from ..forgotten import Forgotten
+from . import format_1, format_2, format_3
 from .contents import Contents, NotKnownError
+from .members import read_log
 
-_READERS = {1: format_1.read, 2: format_2.read}
+_READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read}
 VERSION = max(_READERS)
 
 #: The first member. Its name stands near the start, where cutting a file leaves it.
@@ -22,14 +27,18 @@ _HEADER = 'hsal.json'
 _NAME_OFFSET = 30
 
 
+class NewerFileError(ValueError):
+    """A whole model file that needs a newer release."""
+
+
 def write(path: Path, contents: Contents) -> None:
     """Replaces the file at `path`, at once or not at all."""
     _check_metadata(contents.metadata)
-    header, documents, arrays = format_2.members(contents)
+    header, documents, arrays = format_3.members(contents)
     about = {'version': VERSION, 'written_by': version('torch_geometric_hsal')}
     documents = {_HEADER: about | header, **documents}
     # A bare `ZipInfo` has a fixed date, so that equal models give equal files.
-    with replacing(path) as file, ZipFile(file, 'w') as archive:
+    with replacing(path, private=True) as file, ZipFile(file, 'w') as archive:
         for name, document in documents.items():
             archive.writestr(ZipInfo(name), json.dumps(document, allow_nan=False))
         for name, array in arrays.items():
@@ -39,14 +48,40 @@ def write(path: Path, contents: Contents) -> None:
 
 def read(path: Path) -> Contents:
     """Raises `ValueError`, naming the cause, for a file that is no whole model."""
+    with _opened(path) as (archive, header):
+        # Reading an array need not reach its end, where its checksum is compared.
+        if (damaged := archive.testzip()) is not None:
+            raise BadZipFile(f'{damaged} fails its checksum')
+        return _READERS[header['version']](archive, header)
+
+
+def read_forgotten(path: Path) -> Forgotten:
+    """Just the file's record of what it forgot, even if other members are damaged."""
+    with _opened(path) as (archive, header):
+        has_record = header['version'] >= 3
+        return format_3.read_forgotten(archive) if has_record else Forgotten()
+
+
+def read_just_log(path: Path) -> EventLog:
+    """Just the file's log, which needs none of its candidate sources."""
+    with _opened(path) as (archive, _):
+        return read_log(archive)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
+    """The archive and its header. What fails as they are read becomes `ValueError`."""
     with path.open('rb') as file:
         _check_start(path, file)
         try:
             with ZipFile(file) as archive:
                 _check_packing(archive, os.fstat(file.fileno()).st_size)
-                return _read(archive)
+                header = json.loads(archive.read(_HEADER))
+                if (found := header['version']) > VERSION:
+                    raise NotKnownError(f'format version {found}, not {VERSION}')
+                yield archive, header
         except NotKnownError as error:
-            raise ValueError(f'{path} {error}') from None
+            raise NewerFileError(f'{path} {error}') from None
         except (
             BadZipFile,
             EOFError,
@@ -77,16 +112,6 @@ def _check_packing(archive: ZipFile, size: int) -> None:
     """`write` packs nothing, and no model that is packed later shrinks so far."""
     if sum(member.file_size for member in archive.infolist()) > 100 * size + 2**26:
         raise BadZipFile('It claims to unpack to over 100 times its size')
-
-
-def _read(archive: ZipFile) -> Contents:
-    header = json.loads(archive.read(_HEADER))
-    if header['version'] > VERSION:
-        raise NotKnownError(f'format version {header["version"]}, not {VERSION}')
-    # Reading an array need not reach its end, where its checksum is compared.
-    if (damaged := archive.testzip()) is not None:
-        raise BadZipFile(f'{damaged} fails its checksum')
-    return _READERS[header['version']](archive, header)
 
 
 def _check_metadata(metadata: Any) -> None:

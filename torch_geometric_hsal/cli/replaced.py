@@ -1,0 +1,103 @@
+"""The model that `fit` writes over: what it forgot, and what other jobs do to it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from .._mapped import files_state
+from ..data import IdMap
+from ..data.event_log import EventLog
+from ..recommender import Recommender
+from ..recommender.forgetting import log_without
+from ..recommender.forgotten import Forgotten
+from ..recommender.meanwhile import added_events, changed_items
+from ..recommender.spelling import Spelling, spelt
+from ..recommender.storage import model_file
+from .output import say
+
+
+def forgotten_by(path: Path) -> Forgotten:
+    """What the model at `path` has forgotten, if there is one."""
+    if not path.exists() or path.stat().st_size == 0:
+        return Forgotten()
+    try:
+        return model_file.read_forgotten(path)
+    except model_file.NewerFileError:
+        raise
+    except ValueError:
+        say(f'warning: {path} is no whole model, so nothing that it forgot is left out')
+        return Forgotten()
+
+
+class Replaced:
+    """A model file as it was before a training, to compare with it afterwards."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.state = path, _state(path)
+        self.forgotten, self.log = forgotten_by(path), _log_of(path)
+
+    def hand_on_changes(self, model: Recommender) -> None:
+        """Does to `model` what was done to the file. The caller holds its lock."""
+        if _state(self.path) == self.state:
+            return
+        now = Replaced(self.path)
+        forgotten, num_events = now.forgotten - self.forgotten, len(model.events)
+        model.forget_also(forgotten)
+        if forgotten:
+            say(
+                f'{num_events - len(model.events):,} event(s) left out: {self.path} '
+                f'was told to forget them during this training'
+            )
+        if now.log is None:
+            return
+        old = None if self.log is None else log_without(self.log, forgotten)
+        if old is None or (events := added_events(old, now.log)) is None:
+            say(
+                f'warning: another fit wrote {self.path} during this training, and its '
+                f'model is replaced: run any update of that time again'
+            )
+            return
+        num_events, num_items = len(model.events), len(model.ids.item)
+        try:
+            _append(model, events, [*changed_items(old, now.log)])
+        except ValueError as error:
+            raise ValueError(
+                f'{self.path} was updated during this training, and is left as it is, '
+                f'as the new model cannot take that in ({error}): run this fit again '
+                f'to replace it'
+            ) from None
+        if len(events) or len(model.ids.item) > num_items:
+            say(
+                f'kept {len(model.events) - num_events:,} events and '
+                f'{len(model.ids.item) - num_items:,} items that {self.path} gained '
+                f'during this training'
+            )
+
+
+def _append(
+    model: Recommender, events: pd.DataFrame, items: list[pd.DataFrame]
+) -> None:
+    def respelt(raw: pd.Series, ids: IdMap) -> pd.Index:
+        return Spelling(ids)(map(spelt, raw))  # The old model may have had numbers.
+
+    for table in items:
+        model.append(
+            events[:0], table.assign(item=respelt(table['item'], model.ids.item))
+        )
+    unused = {'rating', 'kind'}.difference(model.events.columns)
+    events = events.drop(columns=[*unused], errors='ignore').assign(
+        user=respelt(events['user'], model.ids.user),
+        item=respelt(events['item'], model.ids.item),
+    )
+    model.append(events, allow_future=True)  # The job that added them has checked.
+
+
+def _state(path: Path) -> list[tuple[int, ...]] | None:
+    return files_state(path) if path.exists() else None
+
+
+def _log_of(path: Path) -> EventLog | None:
+    try:
+        return model_file.read_just_log(path)
+    except (FileNotFoundError, ValueError):
+        return None
