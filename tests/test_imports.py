@@ -10,7 +10,7 @@ import torch_geometric_hsal
 
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
-    *('_jit', '_dates', '_atomic', '_bounds', '_mapped'),
+    *('_jit', '_dates', '_atomic', '_bounds', '_mapped', '_privacy'),
     *('ops', 'data', 'io', 'datasets', 'candidates', 'sampler'),
     *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'server', 'cli'),
 ]
