@@ -63,6 +63,19 @@ def test_events_ratings_items_and_forgettings_are_kept(hsal, during_fit):
     assert '2 row(s) left out' in hsal('update m.hsal log.csv').err
 
 
+def test_a_rating_that_falls_below_the_minimum_ends_its_event(hsal, during_fit):
+    hsal(f'{FIT} --min-rating 2')
+    Path('new.csv').write_text(f'{HEADER}ann,b,2024-01-02,1\ncy,b,2024-03-01,3')
+    Path('other.hsal').write_bytes(Path('m.hsal').read_bytes())
+    err = hsal('update other.hsal new.csv').err
+    assert 'added 0 events (1 were known)' in err and 'corrected 2 rating(s)' in err
+    err = during_fit(f'{FIT} --min-rating 2', 'update m.hsal new.csv')
+    assert 'another fit' not in err
+    assert events() == ['bob a', 'bob c', 'cy b', 'cy c']
+    offered = hsal('recommend m.hsal --user ann --min-support 1').table
+    assert offered['item'].tolist() == ['c']
+
+
 def test_without_times_and_from_a_warm_start_of_another_file(hsal, during_fit):
     hsal(f"{FIT} --time ''")
     Path('other.hsal').write_bytes(Path('m.hsal').read_bytes())

@@ -57,7 +57,7 @@ class Replaced:
                 f'model is replaced: run any update of that time again'
             )
             return
-        num_events, num_items = len(model.events), len(model.ids.item)
+        before, num_items = len(model.events), len(model.ids.item)
         try:
             _append(model, events, [*changed_items(old, now.log)])
         except ValueError as error:
@@ -68,7 +68,7 @@ class Replaced:
             ) from None
         if len(events) or len(model.ids.item) > num_items:
             say(
-                f'kept {len(model.events) - num_events:,} events and '
+                f'kept {max(len(model.events) - before, 0):,} events and '
                 f'{len(model.ids.item) - num_items:,} items that {self.path} gained '
                 f'during this training'
             )

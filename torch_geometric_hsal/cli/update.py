@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from ..data.overlap import not_among
 from ..io.titles import join_series
 from ..recommender import Recommender
 from ..recommender.future_times import FutureTimeError
@@ -67,17 +68,27 @@ def take_in(model: Recommender, args: Namespace) -> str:
             f'{undescribed.iloc[0]!r}, count as standalone until --items lists them'
         )
 
-    before = len(model.events)
+    before = model.events
     with naming_the_future_row(read, args):
         used = _without_unused_columns(rows, model, args, options)
         model.append(used, items, allow_future=args.allow_future)
-    added, new_items = len(model.events) - before, len(model.ids.item) - len(ids.item)
+    added, corrected = _count_changes(before, model.events, rows['user'])
+    new_items = len(model.ids.item) - len(ids.item)
     if events is None:
         return f'added {new_items:,} items'
     return (
         f'added {added:,} events ({len(taken) - added:,} were known), '
         f'{len(model.ids.user) - len(ids.user):,} users and {new_items:,} items'
-    )
+    ) + (f'; corrected {corrected:,} rating(s)' if corrected else '')
+
+
+def _count_changes(
+    before: pd.DataFrame, after: pd.DataFrame, users: pd.Series
+) -> tuple[int, int]:
+    """How many events of some users are new, and how many old ones are corrected."""
+    old, new = (x[x['user'].isin(users.unique())] for x in (before, after))
+    event = new.columns.drop('rating', errors='ignore')
+    return not_among(new[event], old[event]).sum(), not_among(old, new).sum()
 
 
 def _without_unused_columns(

@@ -106,7 +106,7 @@ class EventLog:
         """Adds the events that it lacks to a log that runs oldest first.
 
         Users and items keep their indices, and new ones follow them. An event that it
-        has takes the rating of its new row.
+        has takes the rating of its new row, or goes if that now only counts as seen.
         """
         events, seen = split_seen_only(events)
         rows = check_events(events, self.feedback.names)
@@ -135,6 +135,8 @@ class EventLog:
         seen_only = self.seen_only.append(seen, feedback.predict, self.time is not None)
         ids = (user_ids, item_ids)
         log = EventLog(self.columns, items, *ids, words, feedback, seen_only)
+        if seen_only is not self.seen_only:
+            log = log.without_events_at(seen_only.since(self.seen_only))
         if rows.empty:
             return log
         user, item = user_ids.find(rows['user']), item_ids.find(rows['item'])
@@ -143,19 +145,41 @@ class EventLog:
 
     def only_continues(self, earlier: 'EventLog') -> bool:
         """Whether the `append` that made it of `earlier` only added rows at the end."""
-        if self.items is not earlier.items:
+        if self.items is not earlier.items or len(self) < len(earlier):
             return False
-        if (old := earlier.columns.get('rating')) is not None:
-            new = self.columns['rating'][: len(old)]
-            is_shared = np.may_share_memory(old, new)  # A correction makes a copy.
-            if not (is_shared or np.array_equal(old, new, equal_nan=True)):
+        for name, old in earlier.columns.items():
+            new = self.columns[name][: len(old)]
+            # Only `extended` shares memory, so this compares only what was copied.
+            if new.dtype != old.dtype or not (
+                np.may_share_memory(old, new)
+                or np.array_equal(old, new, equal_nan=True)
+            ):
                 return False
-        if self.time is None or earlier.time is None:
-            return True
-        end = earlier.time[-1]  # A new event follows the old ones of its time.
-        return self.time.dtype == earlier.time.dtype and bool(
-            self.time.searchsorted(end) == earlier.time.searchsorted(end)
-        )
+        return True
+
+    def without_events_at(self, seen: pd.DataFrame) -> 'EventLog':
+        """Without the events that have become rows which only count as seen.
+
+        Such a row has the event's user, item and time, and a rating that is too low.
+        """
+        if self.time is None or seen.empty:
+            return self
+        seen = seen.sort_values('time')
+        marks = {
+            'user': self.user_ids.places(seen['user'].tolist()),
+            'item': self.item_ids.places(seen['item'].tolist()),
+            'time': seen['time'].to_numpy(),
+        }
+        is_known = (marks['user'] >= 0) & (marks['item'] >= 0)
+        marks = {name: x[is_known] for name, x in marks.items()}
+        row = np.flatnonzero(np.isin(self.time, marks['time']))
+        if 'rating' in self.columns:
+            row = row[~np.isnan(self.columns['rating'][row])]
+        if len(row):
+            row = row[known_by_time(marks, self[row].columns)]
+        if len(row) in (0, len(self)):  # A log is never empty.
+            return self
+        return self[np.delete(np.arange(len(self)), row)]
 
     def following(self, earlier: 'EventLog') -> 'EventLog':
         """With the `seen_only` rows of an earlier log, but for users who are gone."""

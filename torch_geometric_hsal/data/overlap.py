@@ -104,6 +104,14 @@ def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
     return rating
 
 
+def not_among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    """Marks the rows that are left once each has paired off with an equal other."""
+    both = pd.concat([rows, others], ignore_index=True)
+    key = both.groupby(list(both), dropna=False, sort=False).ngroup().to_numpy()
+    is_own = np.arange(len(both)) < len(rows)
+    return ~_paired(key, is_own, ~is_own)[: len(rows)]
+
+
 def _pairs(events: Columns) -> np.ndarray:
     return events['user'].astype(np.int64) << 32 | events['item']
 

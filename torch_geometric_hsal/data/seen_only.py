@@ -83,6 +83,14 @@ class SeenOnly:
         new = new.astype({'user': object, 'item': object})
         return self.of(pd.concat([self.table(), new]) if len(self) else new)
 
+    def since(self, earlier: 'SeenOnly') -> pd.DataFrame:
+        """The `table` of the rows that `earlier` lacks."""
+        rows = self.table()
+        if len(self) == 0 or len(earlier) == 0:
+            return rows
+        known = pd.MultiIndex.from_frame(earlier.table())
+        return rows[~pd.MultiIndex.from_frame(rows).isin(known)]
+
     def without(self, goes: np.ndarray) -> 'SeenOnly':
         """Drops the marked rows."""
         return self.of(self.table()[~goes]) if goes.any() else self

@@ -51,7 +51,8 @@ def to_forget(
     if log.time is None:
         return Forgotten(tuple(spans))
     # Later rows, as with a mistyped year, go without closing the time up to them.
-    for rows, marked in [(log, goes), (log.seen_only, seen_goes)]:
+    tables: list[EventLog | SeenOnly] = [log, log.seen_only]
+    for rows, marked in zip(tables, (goes, seen_goes)):
         if marked.any():
             is_late = marked & (rows.columns['time'] > now)
             late = pd.DataFrame({x: rows.columns[x][is_late] for x in ('user', 'time')})

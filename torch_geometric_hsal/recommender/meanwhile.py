@@ -7,29 +7,27 @@ import numpy as np
 import pandas as pd
 
 from ..data.event_log import EventLog
+from ..data.overlap import not_among
 
 
 def added_events(old: EventLog, new: EventLog) -> pd.DataFrame | None:
     """The new and the corrected rows, or `None` if `new` did not grow from `old`."""
     if old.columns.keys() != new.columns.keys():
         return None
-    before, after = pd.DataFrame(old.columns), pd.DataFrame(new.columns)
+    seen = new.seen_only.since(old.seen_only)
+    before = pd.DataFrame(old.without_events_at(seen).columns)
+    after = pd.DataFrame(new.columns)
     before['user'] = new.user_ids.find(old.user_ids.raw).numpy()[before['user']]
     before['item'] = new.item_ids.find(old.item_ids.raw).numpy()[before['item']]
-    before = before.astype(after.dtypes)
     event = after.columns.intersection(['user', 'item', 'time'])
-    if not _numbered(before[event]).isin(_numbered(after[event])).all():
+    if not_among(before[event], after[event]).any():
         return None
-    is_added = ~_numbered(after).isin(_numbered(before))
+    is_added = not_among(after, before)
     if new.time is not None:
         # Alone, a day's second play would be taken for its first, and skipped.
-        key = pd.util.hash_pandas_object(after[event], index=False)
-        is_added = key.isin(key[is_added])
-    seen = new.seen_only.table()
-    if len(seen) and len(old.seen_only):
-        known = pd.MultiIndex.from_frame(old.seen_only.table())
-        seen = seen[~pd.MultiIndex.from_frame(seen).isin(known)]
-    events = new[is_added.to_numpy()].table()
+        key = after.groupby(list(event), sort=False).ngroup().to_numpy()
+        is_added = np.isin(key, key[is_added])
+    events = new[is_added].table()
     return pd.concat([events, seen.assign(seen_only=True)]) if len(seen) else events
 
 
@@ -45,12 +43,6 @@ def changed_items(old: EventLog, new: EventLog) -> Iterator[pd.DataFrame]:
     for _, alike in differs.groupby(list(differs)):
         table = new.items.loc[alike.index, alike.iloc[0]]
         yield table.assign(item=new.item_ids.raw[alike.index])
-
-
-def _numbered(rows: pd.DataFrame) -> pd.Series:
-    """A hash of each row, and of how many equal ones come before it."""
-    key = pd.util.hash_pandas_object(rows, index=False)
-    return key + key.groupby(key).cumcount().astype(np.uint64)
 
 
 def _differ(one: Any, other: Any) -> bool:
