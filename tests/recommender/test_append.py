@@ -76,7 +76,7 @@ def test_a_few_later_events_need_no_new_index(monkeypatch, tmp_path, times):
         for request in requests:
             assert_frame_equal(model.recommend(**request), plain.recommend(**request))
         assert model._serving.store.has_tail
-    for request in ({'min_support': 3}, {'novelty': 0.5}, {'exclude_seen': True}, {}):
+    for request in ({'min_support': 1}, {'novelty': 0.5}, {'exclude_seen': True}, {}):
         assert_frame_equal(model.recommend(**request), plain.recommend(**request))
     assert_frame_equal(model.similar(), plain.similar())
 

@@ -204,7 +204,7 @@ def test_training_batches_give_the_scores_of_score(recommender):
 def test_training_batches_give_the_scores_of_recommend(recommender):
     events = make_events()
     last = events[-1:]
-    advice = recommender.recommend(last.user.tolist(), k=20)
+    advice = recommender.recommend(last.user.tolist(), k=20, min_support=1)
     item, score = (
         torch.tensor(advice.item.tolist()),
         torch.tensor(advice.score.tolist()),

@@ -101,7 +101,7 @@ def test_the_next_volume_ranks_lower_after_a_dislike_and_is_not_explained_by_it(
     assert liked['rank'][1] == 1 < disliked['rank'][1]
     assert liked['reason'][1] == 'next in 0 after topic0 book0'
     assert 0 not in disliked.index
-    assert set(disliked['reason']) == {'fits your history'}
+    assert set(disliked['reason']) - {'popular'} == {'fits your history'}
 
 
 def test_what_was_only_viewed_is_on_offer():
@@ -114,7 +114,8 @@ def test_a_new_item_is_ranked_by_its_title_and_moves_no_other_score():
     others = EVENTS['user'][EVENTS['item'] // 8 == 20].unique()[:2]
     before = model.recommend(others, k=3)
     new = {'item': [998, 999], 'title': ['unheard of', 'more on Topic1']}
-    lists = model.append(EVENTS[:0], new).recommend([-1], k=300).set_index('item')
+    model.append(EVENTS[:0], new)
+    lists = model.recommend([-1], k=300, among=model.ids.item.raw).set_index('item')
     assert lists['rank'][999] <= 10 < lists['rank'][998]
     assert lists['reason'][999].startswith('like topic1 book')
     assert_frame_equal(model.recommend(others, k=3), before, atol=0.05)

@@ -61,8 +61,11 @@ def test_it_follows_the_weights_of_its_own_model(tmp_path):
             model.network.double().float()
         model.network.encoder.readout.bias.data += 0.1
         model.save(tmp_path / 'model')
-        expected = Recommender.load(tmp_path / 'model').recommend()['score']
-        np.testing.assert_array_equal(model.recommend()['score'], expected)
+        # Above 1, requests use a copy of the weights.
+        both = (model, Recommender.load(tmp_path / 'model'))
+        assert_frame_equal(
+            *(x.recommend(min_support=1) for x in both), check_exact=True
+        )
     assert_frame_equal(trained().recommend(), before)
 
 

@@ -14,7 +14,7 @@ EVENTS, ITEMS = tables()
 BY_TITLE = ITEMS.set_index('title')
 HISTORIES = EVENTS.groupby('user')['item'].agg(list).to_dict()
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None}
-NAMELESS = ['fits your history', 'popular now']
+NAMELESS = ['fits your history', 'popular now', 'popular']
 FORMS = {
     'next': 'next in (.+) after (.+)',
     'later': 'later in (.+) than (.+)',
@@ -52,7 +52,7 @@ def test_every_reason_is_borne_out_by_the_tables():
             texts = (f'{x.name} {x["group"]}' for x in (source, item))
             assert set.intersection(*(set(split_words(text)) for text in texts))
         elif form in ('cause', 'others', 'popular'):
-            assert len(gaps) >= 2
+            assert len(gaps) >= 3
         else:
             ahead = item['position'] - source['position']
             assert word == source['series'] == item['series']
@@ -74,7 +74,7 @@ def test_the_reason_is_the_entry_that_gave_most():
     model = copy.deepcopy(trained())
     head = model.network.head
     head.lin_out.bias.data -= 3  # So that some candidates lose to their base entry.
-    frame = model.recommend(k=1000)
+    frame = model.recommend(k=1000, min_support=1)
     query, table, candidates, catalogue = head_inputs(model)
     with torch.no_grad():
         base = head.base_logits(query, table, catalogue)
@@ -96,7 +96,9 @@ def test_the_last_item_is_a_cause_only_if_the_score_is_lower_without_it():
         weight.data.zero_()  # A shorter history also moves the trends' windows.
     for history in list(HISTORIES.values())[:8]:
         with_it, without = (
-            model.recommend(history=x, k=1000, **NO_RULES).set_index('item')
+            model.recommend(history=x, k=1000, min_support=1, **NO_RULES).set_index(
+                'item'
+            )
             for x in (history, history[:-1])
         )
         named = with_it[with_it['reason'].str.startswith('because')]
@@ -110,7 +112,7 @@ def test_the_last_item_is_a_cause_only_if_the_score_is_lower_without_it():
 def test_where_the_trend_decides_the_reason_says_so():
     model = copy.deepcopy(trained())
     model.network.head.gate.bias.data += 10
-    frame = model.recommend(k=3)
+    frame = model.recommend(k=3, min_support=1)
     assert frame['reason'].str.match('popular now|from').all()
     assert 'popular now' in set(frame['reason'])
     model.network.head.gate.bias.data -= 20
@@ -128,7 +130,8 @@ def test_one_person_who_repeats_a_pair_is_behind_no_reason():
         time = model.events['time'].max() + 1 + np.arange(2 * len(people))
         pairs = {'user': np.repeat(people, 2), 'item': ['rare', 'odd'] * len(people)}
         model.append(pairs | {'time': time})
-        assert model.recommend(history=['rare'], among=['odd'])['reason'][0] == reason
+        frame = model.recommend(history=['rare'], among=['odd'], min_support=1)
+        assert frame['reason'][0] == reason
 
 
 @pytest.mark.parametrize(
@@ -186,4 +189,5 @@ def test_a_repeat_says_so():
 
 @pytest.mark.parametrize('who', [{}, {'history': ['i1']}])
 def test_a_network_of_sub_graphs_claims_nothing_more(who):
-    assert set(trained('paper').recommend(**who)['reason']) == {'fits your history'}
+    reasons = set(trained('paper').recommend(**who)['reason'])
+    assert reasons - {'popular'} == {'fits your history'}

@@ -69,7 +69,10 @@ def lists(frame):
 
 @pytest.mark.parametrize('kind', KINDS)
 def test_everyone_gets_the_top_of_a_full_sort_of_score(kind):
-    scores, frame = all_scores(trained(kind)), trained(kind).recommend(**NO_RULES)
+    scores, frame = (
+        all_scores(trained(kind)),
+        trained(kind).recommend(min_support=1, **NO_RULES),
+    )
     assert list(frame) == ['user', 'rank', 'item', 'title', 'score', 'reason']
     assert frame['rank'].tolist() == [*range(1, 11)] * len(scores)
     assert lists(frame) == {
@@ -87,7 +90,7 @@ def test_each_mix_of_rules_gives_the_plain_list(k):
     scores, results = all_scores(trained()), []
     for values in itertools.product([True, False], [None, 1, 2], [True, False]):
         rules = dict(zip(NO_RULES, values))
-        results.append(lists(trained().recommend(k=k, **rules)))
+        results.append(lists(trained().recommend(k=k, min_support=1, **rules)))
         assert results[-1] == {
             user: plain_list(row, taken_by(user), k, **rules)
             for user, row in scores.iterrows()
@@ -117,8 +120,8 @@ def test_served_score_is_popularity_without_a_history():
 
 
 def test_blocks_and_tiles_bound_the_scores_and_change_no_list(monkeypatch):
-    model, shapes = trained(), []
-    whole, make_tile = model.recommend(), scores.Scores._tile
+    model, shapes, default = trained(), [], trained().recommend()
+    whole, make_tile = model.recommend(min_support=1), scores.Scores._tile
 
     def noted(*args):
         shapes.append((tile := make_tile(*args)).shape)
@@ -127,8 +130,9 @@ def test_blocks_and_tiles_bound_the_scores_and_change_no_list(monkeypatch):
     monkeypatch.setattr(protocol, 'MAX_BLOCK_TARGETS', 7)
     monkeypatch.setattr(scores, 'TILE_SCORES', 7 * 40)
     monkeypatch.setattr(scores.Scores, '_tile', noted)
-    assert_frame_equal(model.recommend(), whole, atol=1e-4)
+    assert_frame_equal(model.recommend(min_support=1), whole, atol=1e-4)
     assert max(shapes) == (7, 40) and max(map(np.prod, shapes)) == 7 * 40
+    assert_frame_equal(model.recommend(), default, atol=1e-4)
 
 
 def test_a_request_runs_the_head_once_and_builds_no_graph(monkeypatch):
@@ -169,7 +173,8 @@ def test_users_come_in_the_order_asked_and_once():
 def test_among_is_applied_before_the_cap():
     stock, scores = ITEMS['item'][::2].tolist(), all_scores(trained())
     scores.loc[:, ~scores.columns.isin(stock)] = -np.inf
-    assert lists(trained().recommend(among=set(stock), max_per_series=1)) == {
+    frame = trained().recommend(among=set(stock), max_per_series=1, min_support=1)
+    assert lists(frame) == {
         user: plain_list(row, taken_by(user), 10, max_per_series=1)
         for user, row in scores.iterrows()
     }
@@ -178,7 +183,9 @@ def test_among_is_applied_before_the_cap():
 
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])
 def test_seen_items_are_offered_on_request(kind):
-    frame = trained(kind).recommend(k=1000, exclude_seen=False, max_per_series=None)
+    frame = trained(kind).recommend(
+        k=1000, exclude_seen=False, max_per_series=None, min_support=1
+    )
     for user, items in lists(frame).items():
         assert taken_by(user) <= set(items)
 
@@ -187,7 +194,7 @@ def test_seen_items_are_offered_on_request(kind):
 def test_a_history_scores_as_a_user_whom_nobody_else_sees(kind):
     model, history = trained(kind), EVENTS['item'][EVENTS['user'] == 'u3'].tolist()
     before = model.recommend()
-    frame = model.recommend(history=history, k=1000, **NO_RULES)
+    frame = model.recommend(history=history, k=1000, min_support=1, **NO_RULES)
     assert frame['user'].tolist() == [None] * len(frame)
     assert_frame_equal(model.recommend(), before)
 
@@ -208,7 +215,7 @@ def test_a_history_scores_as_a_user_whom_nobody_else_sees(kind):
     np.testing.assert_allclose(frame['score'], expected, atol=1e-5)
 
     score = pd.Series(score.numpy(), ids.item.raw)
-    served = model.recommend(history=history)['item'].tolist()
+    served = model.recommend(history=history, min_support=1)['item'].tolist()
     assert served == plain_list(score, history, 10)
 
 
@@ -228,7 +235,7 @@ def test_later_events_change_nothing_at_an_earlier_time(kind, who):
 def test_an_item_is_offered_from_its_release_on(kind, who):
     coming = set(ITEMS['item'][ITEMS['release'].notna()])
     for at, expected in [(None, set()), (END + 999, set()), (END + 1000, coming)]:
-        frame = trained(kind).recommend(k=1000, at=at, **who, **NO_RULES)
+        frame = trained(kind).recommend(k=1000, at=at, among=coming, **who, **NO_RULES)
         assert coming & set(frame['item']) == expected
 
 
@@ -247,7 +254,9 @@ def test_no_history_gets_the_popular_items_under_the_rules(kind):
         assert frame['item'].tolist() == plain_list(counts, (), 30)
         assert frame['score'].tolist() == counts[frame['item']].tolist()
         assert set(frame['reason']) == {'popular'}
-    only = model.recommend(history=[], among=[counts.idxmin()], **NO_RULES)
+    only = model.recommend(
+        history=[], among=[counts.idxmin()], min_support=1, **NO_RULES
+    )
     assert only['item'].tolist() == [counts.idxmin()]
     assert model.recommend(at=EVENTS['time'].min() - 1).empty
 
@@ -293,10 +302,11 @@ def test_bad_requests(asked, error, message):
 
 def test_a_bare_log_has_no_titles_and_no_times():
     model = untrained(max_epochs=1).fit({'user': [7, 7, 7, 8], 'item': [1, 2, 3, 1]})
-    frame = model.recommend(k=10**30)
+    frame = model.recommend(k=10**30, min_support=1)
     assert list(frame) == ['user', 'rank', 'item', 'score', 'reason']
     assert {u: sorted(x) for u, x in lists(frame).items()} == {8: [2, 3]}
-    assert sorted(model.recommend(history=torch.tensor([3]))['item']) == [1, 2]
+    frame = model.recommend(history=torch.tensor([3]), min_support=1)
+    assert sorted(frame['item']) == [1, 2]
     with pytest.raises(ValueError, match="'at' needs a log with times"):
         model.recommend(at=2)
 

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -57,7 +57,7 @@ def test_each_user_has_their_own_rows_of_a_table(kind):
 def test_a_list_is_shortened_only_if_a_rule_did_it():
     ask = trained().recommend
     assert ask(['u1']).attrs['shortened'] == []
-    assert ask(k=1000, **ASKED).attrs['shortened'] == []
+    assert ask(k=1000, min_support=1, **ASKED).attrs['shortened'] == []
     assert ask(['u1'], 1000).attrs['shortened'] == ['u1']
     assert ask(history=['i1'], among=['i2']).attrs['shortened'] == [None]
 
@@ -174,7 +174,7 @@ def test_recent_events_count_as_if_they_had_been_appended(monkeypatch):
 
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])
 def test_recent_ids_follow_the_history(kind):
-    ask = trained(kind).recommend
+    ask = partial(trained(kind).recommend, min_support=1)
     before = ask(['u1'], 1000, **NO_RULES).set_index('item')['score']
     after = ask(['u1'], 1000, recent=before.index[:1], **NO_RULES).set_index('item')
     assert set(after.index) == set(before.index[1:])
@@ -205,7 +205,7 @@ def test_novelty_takes_the_average_users_logits_off_the_base_logits_alone():
     last = average.sort(descending=True).values[len(average) // 10]
     total = base.exp() / (1 + average / last) ** 0.7
     total.scatter_add_(1, candidates.item.clamp(min=0), own.exp())
-    frame = model.recommend(k=1000, novelty=0.7, **NO_RULES)
+    frame = model.recommend(k=1000, novelty=0.7, min_support=1, **NO_RULES)
     pairs = model.ids.user.find(frame['user']), model.ids.item.find(frame['item'])
     assert len(frame) == (~pool.blocked).sum()
     np.testing.assert_allclose(frame['score'], total[pairs].log(), atol=1e-4)

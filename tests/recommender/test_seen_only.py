@@ -13,7 +13,9 @@ END = EVENTS['time'].max()
 
 
 def offered(model, user, **options):
-    frame = model.recommend([user], k=999, on_unknown='ignore', **options)
+    frame = model.recommend(
+        [user], k=999, on_unknown='ignore', min_support=1, **options
+    )
     return set(frame['item'])
 
 

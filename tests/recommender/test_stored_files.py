@@ -46,7 +46,7 @@ def test_it_opens_whole(preset):
 
 @each_preset
 def test_it_recommends_what_it_did(preset):
-    lists = Recommender.load(SMALL / f'{preset}.hsal').recommend(k=3)
+    lists = Recommender.load(SMALL / f'{preset}.hsal').recommend(k=3, min_support=1)
     expected = pd.read_csv(SMALL / f'{preset}.csv')
     assert_frame_equal(lists[expected.columns], expected, check_dtype=False, atol=1e-4)
 

@@ -1,7 +1,7 @@
 """`min_support`: nothing on a list rests on the histories of too few people."""
 
 import copy
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,11 @@ import torch
 from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
+from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.candidates.people import Search, count_near, count_users
+from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.recommender.serving.support import SupportedScorer
 
 each_kind = pytest.mark.parametrize('kind', ['timeline', 'paper'])
 
@@ -40,8 +43,10 @@ def reasons(frame):
 @each_kind
 def test_a_lone_readers_book_leads_to_none_of_her_others(kind):
     ask = village(kind).recommend
-    assert {'debt', 'divorce'} <= set(ask(history=['bees'], k=20)['item'])
-    found = reasons(ask(history=['bees'], k=20, min_support=3))
+    assert {'debt', 'divorce'} <= set(
+        ask(history=['bees'], k=20, min_support=1)['item']
+    )
+    found = reasons(ask(history=['bees'], k=20))
     if kind == 'timeline':
         assert found.pop('wasps') == 'next in Hives after bees'
     assert list(found) == [
@@ -56,7 +61,7 @@ def test_a_lone_readers_book_leads_to_none_of_her_others(kind):
     ]
     assert set(found.values()) == {'popular'}
     for who in ({}, {'history': []}):
-        listed = ask(k=20, min_support=3, **who)['item']
+        listed = ask(k=20, **who)['item']
         assert not {'bees', 'debt', 'divorce'} & set(listed)
 
 
@@ -67,18 +72,30 @@ def test_what_the_weights_hold_of_her_books_changes_no_list(kind):
         table = model.network.encoder.item_embedding.weight
         table[model.ids.item.to_index(['bees', 'debt', 'divorce'])] = 5 * table[:3]
     for who in ({}, {'history': ['fern', 'bees']}):
-        assert not model.recommend(**who).equals(village(kind).recommend(**who))
-        lists = (x.recommend(min_support=3, **who) for x in (model, village(kind)))
-        assert_frame_equal(*lists)
+        one, other = (x.recommend(min_support=1, **who) for x in (model, village(kind)))
+        assert not one.equals(other)
+        assert_frame_equal(model.recommend(**who), village(kind).recommend(**who))
 
 
 @each_kind
 def test_a_pair_that_one_person_took_ranks_by_popularity_alone(kind):
-    frame = village(kind).recommend(history=['amber'], min_support=3)
+    frame = village(kind).recommend(history=['amber'])
     assert set(frame['item'][:3]) == set(COMMON[1:])
     assert frame['item'][3:].tolist() == ['fern', 'heath', 'gull', 'pair']
     assert set(frame['reason'][3:]) == {'popular'}
     assert frame['score'].is_monotonic_decreasing
+
+
+@each_kind
+def test_rare_items_that_the_caller_picks_come_last_and_alike(kind):
+    among = ['debt', 'unread', 'gull', 'divorce']
+    model = copy.deepcopy(village(kind)).append(
+        village(kind).events[:0], {'item': among}
+    )
+    frame = model.recommend(history=['bees'], among=among)
+    assert (frame['item'][0], set(frame['item'])) == ('gull', set(among))
+    assert frame['reason'].tolist() == ['popular'] + ['fits your history'] * 3
+    assert np.ptp(frame['score'][1:]) < 1e-5
 
 
 def test_it_takes_exactly_that_many_other_people():
@@ -99,6 +116,97 @@ def test_later_readers_give_no_support_at_an_earlier_time():
     model.append(tables()[0].assign(time=end + 1, user=lambda x: x['user'] + 'b'))
     after = model.recommend(before['user'], min_support=5, at=end)
     assert_frame_equal(after, before, atol=1e-5)
+
+
+@each_kind
+def test_served_score_counts_people_up_to_each_cutoff(kind):
+    model, items = trained(kind), tables()[1]
+    cutoff = torch.tensor([150, 40, 333, 700, 150])
+    user = model.ids.user.to_index(model.events['user'][(cutoff - 3).tolist()])
+    score = model.served_score(model.data, Targets(user, cutoff))
+    assert not score.equal(
+        model.served_score(model.data, Targets(user, cutoff), min_support=1)
+    )
+    for at, last in enumerate(cutoff.tolist()):
+        # The same nodes, and another future.
+        other = model.events
+        other.loc[last + 1 :, 'item'] = other['item'][:last:-1].to_numpy()
+        data = build_graph(other, items)[0]
+        found = model.served_score(data, Targets(user[[at]], cutoff[[at]]))
+        torch.testing.assert_close(found[0], score[at], atol=1e-4, rtol=0)
+
+
+def test_events_that_are_private_stay_so():
+    model = trained('paper')
+    store = store_of(leave_one_out(model.data).test.data)
+    served = SupportedScorer(model.network, store, True, 3, len(store)).store
+    assert len(store.public.row) < len(store)
+    assert np.isin(served.public.row, store.public.row).all()
+
+
+def test_who_took_a_rare_item_changes_no_list():
+    """Co-occurrence would prefer the other loans of whoever shares it."""
+    lists = []
+    for reader in ('u0', 'v0'):
+        model = copy.deepcopy(village('timeline'))
+        model.append({'user': ['u0', 'v0'] * 2, 'item': ['amber', 'amber', 'x', 'x']})
+        model.append({'user': [reader], 'item': ['wasps']})
+        ask = partial(model.recommend, history=['wasps', 'amber'])
+        lists.append((ask(), ask(min_support=1)))
+    assert_frame_equal(lists[0][0], lists[1][0])
+    assert not lists[0][1].equals(lists[1][1])
+
+
+def test_an_appended_reader_counts_at_once_and_needs_no_new_weights():
+    model, (events, _) = copy.deepcopy(trained()), tables()
+    people = events.groupby('item')['user'].nunique()
+    item, end = people.index[people == 2][0], events['time'].max()
+
+    def scorer():
+        return model._serving.scorer(True, 3, len(model.events))
+
+    assert item not in set(
+        model.recommend(history=[], k=999, skip_unbegun=False)['item']
+    )
+    before = scorer()
+    model.append({'user': ['new'], 'item': [item], 'time': [end + 1]})
+    rules = {'skip_unbegun': False, 'among': [item]}
+    assert model.recommend(history=[], **rules)['item'].tolist() == [item]
+    assert scorer().network is before.network
+
+
+def household(size):
+    items = {'item': [*'abcdefgh'], 'series': ['S'] * 3 + [None] * 5}
+    items['position'] = [1, 2, 3] + [None] * 5
+    loans = pd.Series([[*'deagf'], [*'hda'], [*'gd']][:size]).explode()
+    events = loans.rename_axis('user').reset_index(name='item')
+    return untrained(max_epochs=1).fit(events, items)
+
+
+def test_a_log_of_one_person_has_nobody_to_protect():
+    model = household(1)
+    now = Targets(torch.tensor([0]), torch.tensor([4]))
+    for ask in (
+        model.recommend,
+        partial(model.recommend, history=['d']),
+        model.similar,
+    ):
+        assert len(ask()) > 2
+        assert_frame_equal(ask(), ask(min_support=1))
+    score = partial(model.served_score, model.data, now)
+    assert score().equal(score(min_support=1))
+    model.append({'user': [1], 'item': ['d']})
+    assert model.recommend([1]).empty
+
+
+@pytest.mark.parametrize('size', [2, 3])
+def test_a_few_people_get_their_series_and_nothing_of_each_other(size):
+    model = household(size)
+    for who in ({'users': [1]}, {'history': ['e', 'd', 'a']}):
+        lists = model.recommend(**who)
+        assert lists['item'].tolist() == ['b', 'c']
+        assert lists.attrs['shortened']
+    assert set(model.similar()['item']) == {*'abc'}
 
 
 def test_the_counts_are_those_of_plain_sets():

@@ -36,7 +36,7 @@ def test_appends_from_four_threads_are_all_kept_and_seen_whole(kind, tmp_path):
         return count_pairs(saved.events, saved.items['item'])
 
     def recommend():
-        listed = model.recommend(['u1'], k=1000)['item']
+        listed = model.recommend(['u1'], k=1000, min_support=1)['item']
         new = listed[listed.str.startswith('new')].str[:-2]
         assert set(new.value_counts()) <= {2}
         return new.nunique()

@@ -106,6 +106,7 @@ class CoOccurrence(CandidateSource):
             *(self.max_users, self.max_own_events, self.reach, self.similarity_reach),
             self.user_decay,
             tabulate_parts(self.reach),
+            store.first_row,
         )
         sizes = (self.num_lists, self.list_size, store.num_items)
         lists = batch.workspace(self, lambda: Neighbours.empty(*sizes))

@@ -42,6 +42,7 @@ class Counting(NamedTuple):
     similarity_reach: int
     user_decay: float
     parts: np.ndarray
+    first_row: np.ndarray  # The store's. Until then, an item counts as untaken.
 
 
 @cache
@@ -103,7 +104,7 @@ def count_neighbours(
     anchor, listed, weight = rows.history[slot], rows.listed, rows.weight
     recent = rows.history[max(first_slot, slot + 1 - len(lists.size)) : slot]
     for item in recent:
-        lists.is_recent[item] = item != anchor
+        lists.is_recent[item] = (item != anchor) & (counting.first_row[item] < limit)
     size, num_users = _sum_up(lists, public, counting, user, anchor, limit, listed)
     for item in recent:
         lists.is_recent[item] = 0
@@ -115,7 +116,8 @@ def count_neighbours(
     for k in range(size):
         item = listed[k]
         is_seen = (seen[item, COUNT] > 0) & (seen[item, FIRST] <= slot)
-        is_kept = np.float32(not (rows.exclude_seen & is_seen))
+        is_untaken = counting.first_row[item] >= limit
+        is_kept = np.float32(not (rows.exclude_seen & is_seen | is_untaken))
         weight[k] = dot(load(sums, item), in_weight) * is_kept
         listed[size + k] = item  # `keep_top` overwrites the list; all need clearing.
     row = slot % len(lists.size)
@@ -145,6 +147,8 @@ def _sum_up(
     size = num_users = num_own = 0
     freshness = np.float32(1)
     oldest, at = public.item_ptr[anchor], item_end(public, anchor, limit)
+    if counting.first_row[anchor] >= limit:
+        at = oldest
     for place in range(at - 1, max(oldest, at - counting.max_users) - 1, -1):
         soon = public.item_slot[place]  # Each user's events lie elsewhere in memory.
         prefetch(public.user, soon)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import bare_kernel, kernel
+from .._jit import bare_kernel, inner_kernel, kernel
 from ..data import EventStore
 from ..data.histories import Histories
-from ..data.index import EventIndex, item_end
+from ..data.index import EventIndex, end_below, item_end
 from ..data.split_index import SplitIndex, events_end, user_at
 
 #: Two items' people are compared among so many of the latest events of each.
@@ -31,6 +31,14 @@ def count_users(
     count, marks = np.zeros(len(item), np.int64), np.zeros(store.num_users, np.int32)
     _count_users(store.split_index, item, user, limit, most, marks, count)
     return count
+
+
+def rows_of_nth_user(store: EventStore, item: np.ndarray, n: int) -> np.ndarray:
+    """The row at which each item gets its `n`-th person, or one past all limits."""
+    row = np.full(len(item), np.iinfo(np.int32).max, np.int32)
+    marks = np.zeros(store.num_users, np.int32)
+    _find_nth_user(store.split_index, item, n, marks, row)
+    return row
 
 
 def best_with_people(
@@ -72,6 +80,35 @@ def _count_users(
             counted_for[other] = k + 1
             if count[k] == most:
                 break
+
+
+@bare_kernel
+def _find_nth_user(
+    index: SplitIndex,
+    item: np.ndarray,
+    n: int,
+    counted_for: np.ndarray,
+    row: np.ndarray,
+) -> None:
+    ptr = index.head.item_ptr
+    for k in range(len(item)):
+        count = 0
+        for at in range(ptr[item[k]], events_end(index, item[k], len(index.user))):
+            other = user_at(index, item[k], at)
+            count += counted_for[other] != k + 1
+            counted_for[other] = k + 1
+            if count == n:
+                row[k] = _row_at(index, item[k], at)
+                break
+
+
+@inner_kernel
+def _row_at(index: SplitIndex, item: int, at: int) -> int:
+    """As `user_at`, for the event's row."""
+    past_head, tail = at - index.head.item_ptr[item + 1], index.by_item
+    if past_head < 0:
+        return index.head.item_row[at]
+    return tail[end_below(tail, 0, len(tail), item << 32) + past_head] - (item << 32)
 
 
 @bare_kernel
@@ -121,17 +158,24 @@ def _find_partners(
 
 
 def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:
-    """`[T, num_items]`: how many others took an item near one of each history's."""
-    spans = (histories.segment.index.item, histories.start, histories.end)
-    return _count_near(store.public, *spans, histories.user, histories.limit, search)
+    """`[T, num_items]`: how many others took an item near one of each history's.
+
+    Items that count as untaken, by `store.first_row`, are left out on both sides.
+    """
+    anchor, limit = histories.last_items(search.num_anchors), histories.limit
+    anchor[store.first_row[anchor] >= limit[:, None]] = -1
+    row, place = (anchor >= 0).nonzero()
+    public = store.public_near(
+        anchor[row, place], limit[row], search.max_events, search.reach
+    )
+    return _count_near(public, store.first_row, anchor, histories.user, limit, search)
 
 
 @kernel
 def _count_near(
     public: EventIndex,
-    history: np.ndarray,
-    start: np.ndarray,
-    end: np.ndarray,
+    first_row: np.ndarray,
+    anchors: np.ndarray,
     user: np.ndarray,
     limit: np.ndarray,
     search: Search,
@@ -143,7 +187,9 @@ def _count_near(
     events = np.empty(search.num_anchors * most, np.int32)
     for t in range(len(user)):
         size = 0
-        for anchor in history[max(start[t], end[t] - search.num_anchors) : end[t]]:
+        for anchor in anchors[t]:
+            if anchor < 0:
+                continue
             stop = item_end(public, anchor, limit[t])
             oldest = max(public.item_ptr[anchor], stop - most)
             for slot in public.item_slot[oldest:stop]:
@@ -157,8 +203,9 @@ def _count_near(
             first = max(public.user_ptr[other], event - search.reach, done)
             done = min(public.user_ptr[other + 1], event + search.reach + 1)
             for near in range(first, done):
-                if public.row[near] < limit[t]:
-                    item = public.item[near]
-                    count[t, item] += last_user[item] != other
+                if public.row[np.uint64(near)] < limit[t]:
+                    item = np.uint32(public.item[np.uint64(near)])
+                    is_new = last_user[item] != other
+                    count[t, item] += is_new & (first_row[item] < limit[t])
                     last_user[item] = other
     return count

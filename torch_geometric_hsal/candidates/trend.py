@@ -54,9 +54,9 @@ def pool_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tenso
     """`[S, 3, N]` trends of a pool of items, for `S` rising rows of `limits`."""
     trend = torch.empty(len(limits), NUM_TRENDS, len(item), dtype=torch.float32)
     public = store.public_below(limits.max(initial=0))
-    args = (public.item_ptr, public.item_row, item, limits, trend.numpy())
+    args = (public.item_ptr, public.item_row, store.first_row, item, limits)
     count = count_parts(trend.numel(), grain=2**14)
-    run_parts(lambda part: _count_grid(*args, part, count), count)
+    run_parts(lambda part: _count_grid(*args, trend.numpy(), part, count), count)
     log1p_in_place(trend.numpy())
     return trend
 
@@ -84,6 +84,7 @@ def _describe(
 def _count_grid(
     item_ptr: np.ndarray,
     row: np.ndarray,
+    first_row: np.ndarray,
     item: np.ndarray,
     limits: np.ndarray,
     out: np.ndarray,
@@ -94,7 +95,8 @@ def _count_grid(
         start, stop = item_ptr[item[k]], item_ptr[item[k] + 1]
         end = long = short = start
         for s in range(len(limits)):
-            end = _advance(row, end, stop, limits[s, ALL])
+            if first_row[item[k]] < limits[s, ALL]:  # See `SupportedScorer`.
+                end = _advance(row, end, stop, limits[s, ALL])
             long = _advance(row, long, end, limits[s, LONG])
             short = _advance(row, short, end, limits[s, SHORT])
             out[s, SHORT, k], out[s, LONG, k] = end - short, end - long

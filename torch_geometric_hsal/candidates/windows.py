@@ -39,6 +39,7 @@ class WindowCounts(NamedTuple):
 
     item_ptr: np.ndarray
     item_row: np.ndarray
+    first_row: np.ndarray
     known: np.ndarray
 
     @classmethod
@@ -48,7 +49,7 @@ class WindowCounts(NamedTuple):
         shape = (batch.store.num_items, 6)
         known = batch.workspace((owner, 'counts'), lambda: np.zeros(shape, np.int32))
         public = batch.store.public_below(limits.max(initial=0))
-        return cls(public.item_ptr, public.item_row, known)
+        return cls(public.item_ptr, public.item_row, batch.store.first_row, known)
 
 
 @inner_kernel
@@ -59,7 +60,9 @@ def count_windows(
     known = counts.known[item]
     if (known[0] != limits[0]) | (known[1] != limits[1]) | (known[2] != limits[2]):
         row, start = counts.item_row, counts.item_ptr[item]
-        end = end_below(row, start, counts.item_ptr[item + 1], limits[ALL])
+        is_taken = counts.first_row[item] < limits[ALL]  # See `SupportedScorer`.
+        stop = counts.item_ptr[item + 1] if is_taken else start
+        end = end_below(row, start, stop, limits[ALL])
         long = end_below(row, start, end, limits[LONG])
         short = end_below(row, long, end, limits[SHORT])
         known[0], known[1], known[2] = limits[0], limits[1], limits[2]

@@ -2,7 +2,7 @@ import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -41,6 +41,8 @@ class Scorer:
     min_support = 1
     #: For `novelty`: the limit last asked about, and the items' excess at that.
     last_excess: tuple[int, Tensor] | None = None
+    #: For `served_score`: its counterpart for the `min_support` last asked about.
+    last_supported: 'Scorer | None' = None
 
     def __init__(
         self, network: Network, data: Events, exclude_seen: bool | None = None
@@ -70,7 +72,11 @@ class Scorer:
     def sampler(self) -> EventSampler:
         return _make_sampler(self.store, self.network.settings)
 
-    def on_grown(self, store: EventStore) -> 'Scorer':
+    def as_of(self, limit: int) -> 'Scorer':
+        """The scorer for histories that may read `limit` events."""
+        return self
+
+    def on_grown(self, store: EventStore) -> Self:
         """For a store with later events, keeping what those leave as it is."""
         scorer = copy.copy(self)
         vars(scorer).pop('sampler', None)

@@ -5,6 +5,7 @@ Run it from `tests`, and only while the version is unreleased.
 
 import tarfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -43,8 +44,10 @@ def lists(model):
     """Known users' scores, a bare history's, and those of an item that is added."""
     known = model.ids.item.raw[:2].tolist()
     new = {'item': ['new'], 'title': model.items['title'][:1]}
-    frames = [model.recommend(k=3), model.recommend(history=known)]
-    frames.append(model.append(model.events[:0], new).recommend(among=['new']))
+    ask = partial(model.recommend, min_support=1)
+    frames = [ask(k=3), ask(history=known)]
+    model.append(model.events[:0], new)
+    frames.append(ask(among=['new']))
     return pd.concat(frames, ignore_index=True)[['item', 'score']].astype({'item': str})
 
 

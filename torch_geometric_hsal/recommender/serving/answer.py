@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...candidates.windows import round_down
+from ...candidates.source import FITS
 from ...data.eligibility import blocked_items
 from ...data.histories import Histories
 from ...evaluation.lists import best_items
@@ -19,10 +19,10 @@ from .filters import ItemFilter
 from .frames import for_taking, frame_of
 from .lists import ListRules
 from .novelty import discount_bestsellers
-from .popularity import count_events, popularity
+from .popularity import popularity
 from .reasons import POPULAR, explain
 from .snapshot import Snapshot
-from .support import SupportedScorer, needed_support, put_supported_first
+from .support import SupportedScorer, needed_support, step_of, supported_by
 
 #: The rules first see so many times the length of a list, and for each list that they
 #: leave short, so many times more.
@@ -80,21 +80,20 @@ def unruled_score(
     """What :meth:`Recommender.served_score` applies the rules to."""
     if needed_support(scorer.store, min_support) == 1 or not len(histories):
         return _dense(scorer, histories, novelty)
-    score = torch.empty(len(histories), scorer.store.num_items)
-    step = round_down(histories.limit, 8)
-    shared = (scorer.network, scorer.store, scorer.exclude_seen, min_support)
-    for limit in np.unique(step):
-        own = SupportedScorer(*shared, int(limit))
-        score[step == limit] = _dense(own, histories[step == limit], novelty)
+    score = torch.empty(len(histories), scorer.store.num_items, dtype=torch.float32)
+    step = step_of(histories.limit)
+    for limit in np.unique(step).tolist():
+        own, rows = supported_by(scorer, min_support, limit), step == limit
+        score[rows] = _dense(own, histories[rows], novelty).float()
     return score
 
 
 def _dense(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
     scores = discount_bestsellers(scorer, scorer(histories), novelty)
-    score = scores.dense()
     if isinstance(scorer, SupportedScorer):
-        count = count_events(scorer.store, histories.limit.min())
-        put_supported_first(score, scorer.is_supported(scores), count)
+        score = torch.from_numpy(scorer.supported_first(scores)[0])
+    else:
+        score = scores.dense()
     for row in np.flatnonzero(histories.start == histories.end):
         score[row] = popularity(scorer.store, histories[[row]])
     return score
@@ -117,12 +116,12 @@ def _entries(
     if not isinstance(scorer, SupportedScorer):
         lines = _choose(scores, *whose)
         return _Entries(*lines, explain(snapshot, scorer, scores, *lines))
-    score, is_supported = scores.dense(), scorer.is_supported(scores)
-    count = count_events(scorer.store, histories.limit[0])
-    put_supported_first(score, is_supported, count)
-    lines = _choose(score.numpy(), *whose)
+    score, is_supported = scorer.supported_first(scores, request.items.is_chosen)
+    lines = _choose(score, *whose)
     reason = explain(snapshot, scorer, scores, *lines)
-    reason[~is_supported.numpy()[lines[:2]]] = POPULAR
+    is_filler = ~is_supported[lines[:2]]
+    is_common = scorer.store.first_row[lines[1]] < histories.limit[0]
+    reason[is_filler & is_common], reason[is_filler & ~is_common] = POPULAR, FITS
     return _Entries(*lines, reason)
 
 

@@ -15,6 +15,8 @@ class ItemFilter(NamedTuple):
     """A mask of the items for everyone, and each user's own, as users by items."""
 
     allowed: np.ndarray
+    #: Whether the caller has picked the items, by `among` or `where`.
+    is_chosen: bool
     among: csr_array | None = None
     exclude: csr_array | None = None
 
@@ -44,7 +46,7 @@ class ItemFilter(NamedTuple):
                 found = look_up(log.item_ids, raw, 'item', on_unknown, depth=2)
                 is_listed = np.bincount(found[found >= 0], minlength=len(allowed)) > 0
                 allowed &= is_listed == (name == 'among')
-        return cls(allowed, **own)
+        return cls(allowed, among is not None or bool(where), **own)
 
     @property
     def is_personal(self) -> bool:

@@ -9,8 +9,9 @@ from ...data.histories import Histories
 
 
 def count_events(store: EventStore, limit: int) -> Tensor:
-    """Each item's number of events below `limit`, as floats."""
-    return torch.from_numpy(store.split_index.count_items(limit)).float()
+    """Each item's events below `limit`, as floats. 0 for one that counts as untaken."""
+    count = store.split_index.count_items(limit) * (store.first_row < limit)
+    return torch.from_numpy(count).float()
 
 
 def popularity(store: EventStore, histories: Histories) -> Tensor:

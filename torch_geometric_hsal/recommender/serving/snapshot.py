@@ -20,7 +20,7 @@ from .items import ItemViews
 from .similarity import Similarity
 from .support import SupportedScorer
 
-#: A scorer for a `min_support` may hold copies of the index and of the weights.
+#: A scorer for a `min_support` may hold a copy of the weights.
 MAX_SCORERS = 4
 #: At most this share of the events is kept apart from the index.
 MAX_TAIL = 1 / 64
@@ -41,7 +41,7 @@ class Snapshot:
         self.network = grown(network, len(log.user_ids) + 1, log).eval()
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
-        self._scorers: dict[tuple[int, ...], Scorer] = {}
+        self._scorers: dict[tuple[bool, int], Scorer] = {}
 
     def after_append(self, log: EventLog) -> 'Snapshot':
         """The next snapshot. A few later events leave it all that has been derived."""
@@ -58,9 +58,7 @@ class Snapshot:
         if 'usual_gap' in vars(self) and _step(len(log)) == _step(len(self.log)):
             new.usual_gap = self.usual_gap
         new._scorers = {
-            key: scorer.on_grown(new.store)
-            for key, scorer in self._scorers.items()
-            if scorer.min_support == 1
+            key: scorer.on_grown(new.store) for key, scorer in self._scorers.items()
         }
         return new
 
@@ -139,16 +137,18 @@ class Snapshot:
 
     def scorer(self, exclude_seen: bool, min_support: int, limit: int) -> Scorer:
         """The scorer for requests that may read `limit` events."""
-        key = (
-            (exclude_seen,) if min_support == 1 else (exclude_seen, min_support, limit)
-        )
-        if (scorer := self._scorers.get(key)) is None:
+        key = (exclude_seen, min_support)
+        if (known := self._scorers.get(key)) is not None:
+            scorer = known.as_of(limit)
+        else:
             shared = (self.network, self._plain_store, exclude_seen)
             if min_support == 1:
                 scorer = Scorer(*shared)
             else:
                 scorer = SupportedScorer(*shared, min_support, limit)
-            self._scorers = dict([*self._scorers.items(), (key, scorer)][-MAX_SCORERS:])
+        if scorer is not known:
+            scorers = self._scorers | {key: scorer}
+            self._scorers = dict([*scorers.items()][-MAX_SCORERS:])
         return scorer
 
     @property

@@ -1,13 +1,15 @@
 """Keeps out of the lists what fewer than `min_support` other people account for."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from ..._jit import bare_kernel
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
-from ...candidates.people import Search, count_near, count_users
+from ...candidates.people import Search, count_near, rows_of_nth_user
+from ...candidates.windows import round_down
 from ...data import Candidates, EventStore, Targets
 from ...data.content import WORD, WORD_WEIGHT
 from ...data.histories import Histories
@@ -16,10 +18,13 @@ from ..network import Network
 from ..scorer import Scorer
 from ..scores import Scores
 from ..unlearning import without_words, words_only_of
+from .popularity import count_events
 
 #: Where to look for the people behind what an embedding suggests. It bounds the cost,
 #: and whoever it misses only makes the rule stricter.
 WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
+#: Limits that agree in so many leading bits share their embeddings, as for trends.
+STEP_BITS = 8
 
 
 def needed_support(store: EventStore, min_support: int) -> int:
@@ -28,10 +33,15 @@ def needed_support(store: EventStore, min_support: int) -> int:
 
 
 class SupportedScorer(Scorer):
-    """Scores as if nobody had taken the items that too few people had by `limit`.
+    """Scores as if nobody had taken the *rare* items: those of too few people so far.
 
-    Their embeddings have memorised those people, so they start anew, as new items do.
-    Between the other items, co-occurrence counts only with enough people behind it.
+    In its store, an item's `first_row` is the event that makes it common. The sources
+    take an item for untaken until then, so they need no other index, and are exact at
+    each target's own limit. Between common items, co-occurrence counts only with enough
+    people behind it.
+
+    Rare items' embeddings have memorised their people, so they start anew, as new items
+    do. Those embeddings are for one `limit`: :meth:`as_of` gives another's scorer.
     """
 
     def __init__(
@@ -42,20 +52,33 @@ class SupportedScorer(Scorer):
         min_support: int,
         limit: int,
     ) -> None:
-        item = np.arange(store.num_items)
-        people = count_users(store, item, np.full_like(item, -1), limit, min_support)
-        if not (is_common := people >= min_support).all():
-            network = _with_only_common(network, store, is_common)
-        if (is_rare := (people > 0) & ~is_common).any():
-            store = store.hiding(is_rare[store.columns['item']])
+        store, item = copy.copy(store), np.arange(store.num_items)
+        store.first_row = rows_of_nth_user(store, item, min_support)
         super().__init__(network, store, exclude_seen)
-        self.min_support = min_support
+        self.min_support, self._trained, self._full_store = min_support, network, store
+        self._keep_only(self._common_at(limit))
+
+    def as_of(self, limit: int) -> 'SupportedScorer':
+        if np.array_equal(is_common := self._common_at(limit), self._is_common):
+            return self
+        scorer = copy.copy(self)
+        scorer._keep_only(is_common)
+        return scorer
+
+    def on_grown(self, store: EventStore) -> 'SupportedScorer':
+        store, first_row = copy.copy(store), self.store.first_row.copy()
+        item = np.unique(store.columns['item'][len(self.store) :]).astype(np.int64)
+        first_row[item] = rows_of_nth_user(store, item, self.min_support)
+        store.first_row = first_row
+        scorer = super().on_grown(store)
+        scorer._full_store = store
+        return scorer
 
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
     ) -> Scores:
         histories = Histories.of(self.store, targets)
-        if histories.segment.index is self.store.index:
+        if self.network.settings.graph != 'timeline' and not histories.segment.follows:
             histories = replace(histories, segment=self.store)
         return super().__call__(histories, for_reasons)
 
@@ -68,28 +91,97 @@ class SupportedScorer(Scorer):
                 item, features, kind, _ = (x.numpy() for x in candidates)
                 is_weak = np.take_along_axis(people, item, axis=1) < self.min_support
                 # The last feature is about the history, and not about the candidate.
-                for name in (*SUM_FEATURES, *TOTAL_FEATURES[:-1]):
-                    features[is_weak, sampler.feature_names.index(name)] = 0
+                names = (*SUM_FEATURES, *TOTAL_FEATURES[:-1])
+                columns = [sampler.feature_names.index(name) for name in names]
+                row, place = is_weak.nonzero()
+                features[row[:, None], place[:, None], columns] = 0
                 item[is_weak & (kind == sampler.kinds.index(source.kinds[0]))] = -1
         return candidates
 
-    def is_supported(self, scores: Scores) -> Tensor:
-        """`[T, num_items]`: the candidates, and what enough people tie to a history.
+    def supported_first(
+        self, scores: Scores, with_rare: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """All `[T, num_items]` scores, and which of them are the model's own.
 
-        Embeddings also memorise a pair of common items that one person took.
+        That is so for the candidates, and for what enough people tie to the history:
+        embeddings also memorise a pair of common items that one person took. The other
+        items follow by their counts alone. Rare ones come last, by what their words
+        score, and only `with_rare`: a log without a catalogue has them from one person.
         """
-        people = count_near(self.store, scores.histories, WIDE_SEARCH)
-        is_supported, item = people >= self.min_support, scores.head.item
+        histories, item = scores.histories, scores.head.item
+        people = count_near(self.store, histories, WIDE_SEARCH)
+        is_supported, score = people >= self.min_support, scores.dense().numpy()
         is_supported[(item >= 0).nonzero()[0], item[item >= 0]] = True
-        return torch.from_numpy(is_supported)
+        for limit in np.unique(histories.limit):
+            count = count_events(self.store, limit)
+            lowest = -float(count.max().log1p()) - 1
+            filler, rare = (
+                (count.log() + lowest).numpy(),
+                lowest if with_rare else -np.inf,
+            )
+            rows = np.flatnonzero(histories.limit == limit)
+            _fill_below(score, is_supported, filler, rare, rows)
+        return score, is_supported
+
+    def _common_at(self, limit: int) -> np.ndarray:
+        """It lags a little, which is stricter, so that few appends need new weights."""
+        return self.store.first_row < step_of(np.array(limit))
+
+    def _keep_only(self, is_common: np.ndarray) -> None:
+        self.network, self._is_common, store = (
+            self._trained,
+            is_common,
+            self._full_store,
+        )
+        if not is_common.all():
+            self.network = _with_only_common(self._trained, store, is_common)
+        self._direct = self.last_excess = None
+        vars(self).pop('mean_embedding', None)
+        if self.network.settings.graph != 'timeline':
+            # A sub-graph reaches other users through the items that they took.
+            is_hidden = ~is_common[store.columns['item']]
+            self.store = store.hiding(is_hidden | store.columns.get('private', False))
+            self.store.first_row = store.first_row
+            vars(self).pop('sampler', None)
 
 
-def put_supported_first(score: Tensor, is_supported: Tensor, count: Tensor) -> None:
-    """Ranks the other items last, by their `count` alone. A count of 0 withholds."""
-    is_withheld = score == -torch.inf
-    lowest = score.masked_fill(is_withheld | ~is_supported, torch.inf).amin(1, True)
-    filler = lowest.nan_to_num(posinf=0) + (count.log() - count.max().log1p() - 1)
-    torch.where(is_supported | is_withheld, score, filler, out=score)
+def step_of(limit: np.ndarray) -> np.ndarray:
+    """Limits with the same step have the same scorer."""
+    return round_down(limit, STEP_BITS)
+
+
+def supported_by(scorer: Scorer, min_support: int, limit: int) -> Scorer:
+    """A plain scorer's counterpart for a `min_support`, which it keeps for reuse."""
+    last = scorer.last_supported
+    if last is None or last.min_support != min_support:
+        shared = (scorer.network, scorer.store, scorer.exclude_seen)
+        last = SupportedScorer(*shared, min_support, limit)
+    scorer.last_supported = last = last.as_of(limit)
+    return last
+
+
+@bare_kernel
+def _fill_below(
+    score: np.ndarray,
+    is_supported: np.ndarray,
+    filler: np.ndarray,
+    rare: float,
+    rows: np.ndarray,
+) -> None:
+    """Gives unsupported items their row's lowest other score plus their `filler`.
+
+    Those whose `filler` is `-inf` keep their order, in a band below `rare`.
+    """
+    none = np.float32(np.inf)
+    for t in rows:
+        own, stays, lowest = score[t], is_supported[t], none
+        for k in range(len(own)):
+            lowest = min(lowest, own[k] if stays[k] & (own[k] > -none) else none)
+        lowest = lowest if lowest < none else np.float32(0)
+        for k in range(len(own)):
+            squeezed = np.float32(rare - 1) + own[k] / (np.float32(1) + abs(own[k]))
+            below = filler[k] if filler[k] > -none else squeezed
+            own[k] = own[k] if stays[k] | (own[k] == -none) else lowest + below
 
 
 @torch.no_grad()
