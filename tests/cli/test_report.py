@@ -65,7 +65,7 @@ def words(tag):
 
 def test_the_page_and_the_json_agree_with_python(hsal):
     write_log()
-    summary = json.loads(hsal(f'{REPORT} --horizon 10').out)
+    summary = json.loads(hsal(f'{REPORT} --horizon 10 --report-users 4').out)
     data, _ = build_graph(read_events('log.csv'), read_items('items.csv'))
     horizon = Horizon(data, time_split(data, at='2024-02-01'), 10, at='2024-02-01')
     found = summary['horizon']
@@ -120,7 +120,7 @@ def test_against_the_lists_in_use_and_past_the_end_of_the_log(hsal, serving):
     serving(29)
     Path('current.csv').write_text('item\n1\n')
     command = REPORT.removesuffix(' --json')
-    result = hsal(f'{command} --compare current.csv --horizon 90')
+    result = hsal(f'{command} --compare current.csv --horizon 90 --report-users 1')
     assert 'horizon of 90 days runs past the end of the log' in result.err
     assert result.out.splitlines()[-1].startswith(
         'Within 20 day(s), hsal_served cannot be told from the current lists'
@@ -132,11 +132,18 @@ def test_against_the_lists_in_use_and_past_the_end_of_the_log(hsal, serving):
     assert words(html.select_one('.list li')) == 'Item 29 <b>Ann</b> taken'
 
 
-def test_a_page_without_histories_or_titles(hsal):
+def test_by_default_well_known_titles_stand_in_for_histories(hsal):
     write_log()
-    hsal('evaluate log.csv --set max_epochs=1 --report report.html --report-users 0')
+    with Path('log.csv').open('a') as file:
+        file.write('card-0,20,2024-01-05\n' * 99)  # Often taken, but by one person.
+    hsal('evaluate log.csv --set max_epochs=1 --report report.html')
     html = page()
     assert not html.select('#examples, #horizon')
+    titles = [words(x) for x in html.select('#titles h3')]
+    assert (titles[0], len(titles)) == ('After Item 0', 4)
+    listed = [words(x) for x in html.select('#titles ol')[0].select('li')]
+    assert (len(listed), 'Item 0' in listed) == (10, False)
+    assert 'Item 20' not in words(html.body)
     assert 'last event was hidden' in words(html.select_one('#method'))
     assert re.fullmatch(r'Item \d+', words(html.select_one('#variety bdi')))
 

@@ -13,7 +13,7 @@ def test_a_seen_row_counts_only_for_cutoffs_after_it():
     item = model.recommend(['u1'])['item'][0]
     seen = pd.DataFrame({'user': 'u1', 'item': [item, 'unknown'], 'seen_only': True})
     rows = pd.concat([events[:last], seen, events[last:]]).fillna({'seen_only': False})
-    score = served_scores(model, Inputs(events, tables()[1], rows), ids, 0.0)
+    score = served_scores(model, Inputs(events, tables()[1], rows), ids)
 
     user = ids.user.to_index(['u1', 'u1', 'u2'])
     targets = Targets(user, torch.tensor([last - 1, last, last]))

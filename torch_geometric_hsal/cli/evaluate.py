@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from torch_geometric.data import HeteroData
 
+from .._privacy import MIN_SUPPORT
 from ..data import IdMaps, Split, build_graph, leave_one_out, time_split
 from ..evaluation import Horizon, Rival, Score
 from ..evaluation.comparison import list_length
@@ -24,6 +25,7 @@ from .file_options import COMPARE, input_options
 from .inputs import Inputs, read_file, read_inputs
 from .output import as_json, emit, say, show_time
 from .report.page import write_report
+from .report.titles import title_lists
 from .report.trial import Trial
 from .served_scores import served_scores
 from .settings import new_model
@@ -71,10 +73,10 @@ def run(args: Namespace) -> None:
         return
     say('testing')
     scores: dict[str, Score] = {'hsal': model.score}
+    options = {'novelty': args.novelty, 'min_support': args.min_support}
+    served = served_scores(model, inputs, ids, **options)
     if not args.negatives:
-        scores = {
-            'hsal_served': served_scores(model, inputs, ids, args.novelty)
-        } | scores
+        scores = {'hsal_served': served, **scores}
     models = named_models(scores, split, exclude_seen)
     test, k = rival.test if rival else test, list_length(None, rival)
     rankings = {
@@ -89,6 +91,8 @@ def run(args: Namespace) -> None:
         summary['sampled_negatives'] = args.negatives
     if args.novelty:
         summary['novelty'] = args.novelty
+    if args.min_support != MIN_SUPPORT:
+        summary['min_support'] = args.min_support
     if rival:
         summary['comparison'] = asdict(rival.compare_rankings(rankings, k, seed))
         summary['results'] = summary['comparison'].pop('results')
@@ -97,7 +101,8 @@ def run(args: Namespace) -> None:
     emit(as_json(summary) if args.json else as_text(summary, args.split_at))
     if args.report:
         trial = Trial(models, rankings, test, horizon, k, exclude_seen, seed)
-        write_report(args, summary, trial, inputs, ids.item)
+        titles = title_lists(served, test.data, k)
+        write_report(args, summary, trial, titles, inputs, ids.item)
         say(f'wrote {args.report}')
 
 

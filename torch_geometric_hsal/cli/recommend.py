@@ -6,6 +6,7 @@ from ..recommender import Recommender
 from ..recommender.spelling import Spelling
 from .destination import check_destination
 from .list_output import write_lists
+from .output import say
 from .rules import item_rules
 
 
@@ -32,4 +33,10 @@ def run(args: Namespace) -> None:
         min_support=args.min_support,
         **item_rules(model, args),
     )
+    if 1 < len(ids.user) <= args.min_support:
+        say(
+            f'warning: the log has only {len(ids.user):,} people, too few to draw on '
+            f'their histories in private, so lists may be short. If they may know what '
+            f'the others took, give --min-support 1'
+        )
     write_lists(lists, args)

@@ -1,5 +1,8 @@
 """Scores of a split that rank as the lists of `hsal recommend` would."""
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 import pandas as pd
 import torch
@@ -7,30 +10,33 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMaps, Targets
+from ..data.histories import Histories
 from ..data.seen_only import SEEN_ONLY
-from ..evaluation import Score
 from ..recommender import Recommender
 from .inputs import Inputs
 
 
 def served_scores(
-    model: Recommender, inputs: Inputs, ids: IdMaps, novelty: float
-) -> Score:
-    """Adds what a graph lacks: titles, works and the rows that are only seen."""
+    model: Recommender, inputs: Inputs, ids: IdMaps, **options: Any
+) -> Callable[[HeteroData, Targets | Histories], Tensor]:
+    """Adds what a graph lacks: titles, works and the rows that are only seen.
+
+    `Histories` are those of newcomers, who have no such rows.
+    """
     items = inputs.items
     if items is not None:
         items = items.set_index('item').reindex(ids.item.raw)
     seen = _seen_rows(inputs.rows, ids) if model.settings.exclude_seen else None
 
-    def score(data: HeteroData, targets: Targets) -> Tensor:
+    def score(data: HeteroData, targets: Targets | Histories) -> Tensor:
         pairs = None
-        if seen is not None:
+        if seen is not None and isinstance(targets, Targets):
             asked = {'user': targets.user.numpy(), 'cutoff': targets.cutoff.numpy()}
             found = pd.DataFrame(asked).reset_index().merge(seen)
             found = found[found['next_event'] <= found['cutoff']]
             pairs = torch.tensor(found[['index', 'item']].to_numpy().T)
         return model.served_score(
-            data, targets, novelty=novelty, items=items, seen=pairs
+            data, cast(Targets, targets), items=items, seen=pairs, **options
         )
 
     return score

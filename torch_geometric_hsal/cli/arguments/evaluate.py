@@ -2,7 +2,7 @@ from typing import Any
 
 from ..file_options import COMPARE
 from ..values import count, existing_file, html_file, split_point, whole_number
-from .recommend import add_novelty
+from .recommend import add_min_support, add_novelty
 from .shared import add_inputs, add_job, add_training
 
 
@@ -40,6 +40,7 @@ def add_to(jobs: Any) -> None:
         help="the order of events of equal time: the file's (default), or a random one",
     )
     add_novelty(parser)
+    add_min_support(parser)
     rivals = parser.add_mutually_exclusive_group().add_argument
     rivals(
         '--compare',
@@ -63,8 +64,9 @@ def add_to(jobs: Any) -> None:
     parser.add_argument(
         '--report-users',
         type=whole_number,
-        default=4,
+        default=0,
         metavar='N',
-        help="how many users' histories the page shows, without ids (default: 4)",
+        help='also show the real histories of N users on that page, without ids; '
+        'a history can give a person away',
     )
     COMPARE.add_to(parser)

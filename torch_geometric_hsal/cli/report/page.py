@@ -18,9 +18,14 @@ from .trial import Trial
 
 
 def write_report(
-    args: Namespace, summary: dict[str, Any], trial: Trial, inputs: Inputs, ids: IdMap
+    args: Namespace,
+    summary: dict[str, Any],
+    trial: Trial,
+    titles: dict[int, list[int]],
+    inputs: Inputs,
+    ids: IdMap,
 ) -> None:
-    """Writes `args.report`. `summary` is what `--json` prints."""
+    """Writes `args.report`, from what `--json` prints and from `title_lists`."""
     environment = Environment(
         loader=PackageLoader(__package__, '.'),
         autoescape=True,
@@ -53,6 +58,7 @@ def write_report(
         horizon=horizon and HorizonResults(**horizon),
         next_item=trial.next_item(),
         commonest_item=trial.commonest_item(),
+        titles=titles,
         examples=trial.examples(args.report_users),
         exclude_seen=trial.exclude_seen,
     )

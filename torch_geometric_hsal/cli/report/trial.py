@@ -44,6 +44,8 @@ class Trial(NamedTuple):
 
     def examples(self, count: int) -> list[Example]:
         """Tested users, drawn by lot: a choice by their hits would flatter."""
+        if count == 0:
+            return []
         data, targets = self.horizon.test if self.horizon else self.test
         later = self.horizon.taken if self.horizon else targets
         lots = torch.Generator().manual_seed(self.seed)
