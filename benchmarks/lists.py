@@ -2,21 +2,29 @@
 
     python benchmarks/lists.py --data FOLDER [--set NAME] [--period val] [--model FILE]
 
-A model of the first 90% of the events is tested on each user's next event. With
-`--period val`, by which constants are chosen, it is one of the first 80%, and the last
-10% are not read. `--model` stores that model, or loads it if the file is there.
+A model learns the first 80% of the events. It is given the next 10% by `append`, and is
+tested on the last 10%. With `--period val`, by which rules and constants are chosen, it
+is tested on that next 10%, and the last are not read. `--model` stores the model, or
+loads it if the file is there.
 """
 
 import argparse
+import copy
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from real_data import FILES, add_data_option
+import torch
+from real_data import FILES, add_data_option, read_tables
 
-from torch_geometric_hsal import Recommender, read_events, read_items
+from torch_geometric_hsal import Recommender, Targets
+from torch_geometric_hsal.data import Stage
+from torch_geometric_hsal.evaluation import rank_targets
 
+PARTS = ['support', 'leak', 'novelty', 'reasons']
+LEARNT = 0.8
 PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
 #: What each reason begins with, and what stands before the title that it names.
 FORMS = {
@@ -38,14 +46,10 @@ add = parser.add_argument
 add('--set', choices=FILES, default='goodbooks')
 add('--period', choices=PERIODS, default='test')
 add('--model', type=Path, metavar='FILE')
-add(
-    '--parts',
-    nargs='+',
-    choices=['accuracy', 'reasons'],
-    default=['accuracy', 'reasons'],
-)
+add('--parts', nargs='+', choices=PARTS, default=PARTS)
 add('--novelty', type=float, nargs='*', default=[0.5, 0.7, 1])
 add('--max-users', type=int, default=5000, help='how many get a list')
+add('--max-targets', type=int, default=20_000, help='how many events are ranked')
 add('--removals', type=int, default=1000, help='how many named items are taken out')
 args = parser.parse_args()
 rng = np.random.default_rng(0)
@@ -55,7 +59,56 @@ def sample(values: pd.Index, size: int) -> pd.Index:
     return values[np.sort(rng.permutation(len(values))[:size])]
 
 
-def report_accuracy() -> None:
+def report_support() -> None:
+    """Ranks the period's events, each from all that came before it."""
+    served = copy.deepcopy(model).append(later)
+    log, ids = served.events, served.ids
+    is_target = log.duplicated('user') & ~log.duplicated(['user', 'item'])
+    log = log.loc[
+        sample(log.index[is_target & (log.index >= len(past))], args.max_targets)
+    ]
+    user, item = (getattr(ids, x).to_index(log[x]) for x in ('user', 'item'))
+    stage = Stage(served.data, Targets(user, torch.tensor(log.index - 1), item))
+    gain = pd.DataFrame(index=log['user'])
+    for people in (1, 3):
+        rank = rank_targets(partial(served.served_score, min_support=people), stage)
+        gain[people] = ((rank <= 10) / (1 + rank).log2()).numpy()
+    # One user's events are not independent, so the interval is over users.
+    one, three = (x for _, x in gain.groupby('user').sum().items())
+    ratio = three.sum() / one.sum()
+    margin = 1.96 * (three - ratio * one).sem() / one.mean()
+    print(
+        f'\nServed NDCG@10 of {len(log):,} events: {gain[1].mean():.4f} at '
+        f'min_support=1, {gain[3].mean():.4f} at 3: {ratio - 1:+.1%} ± {margin:.1%}',
+        flush=True,
+    )
+
+
+def report_leak() -> None:
+    """Asks after items of one person. Without her events, chance and content remain."""
+    pairs = past[['item', 'user']].drop_duplicates()
+    lone = pairs.drop_duplicates('item', keep=False).drop_duplicates('user')
+    lone = lone[lone['user'].map(histories.str.len()) >= 5]
+    lone = lone.loc[sample(lone.index, 150)]
+    print(f'\nLists after {len(lone)} items of one person that hold another of hers')
+    for name, asked, people in [
+        ('min_support=1', model, 1),
+        ('min_support=3', model, 3),
+        (
+            'the same, after forgetting them',
+            copy.deepcopy(model).forget(lone['user']),
+            3,
+        ),
+    ]:
+        ask = partial(asked.recommend, min_support=people, on_unknown='ignore')
+        told = [
+            ask(history=[item])['item'].isin(histories[user]).any()
+            for item, user in lone.to_numpy()
+        ]
+        print(f'{name}: {sum(told)}', flush=True)
+
+
+def report_novelty() -> None:
     known = pd.MultiIndex.from_frame(past[['user', 'item']])
     answers = later[later['user'].isin(past['user'])].drop_duplicates('user')
     answers = answers[~pd.MultiIndex.from_frame(answers[['user', 'item']]).isin(known)]
@@ -68,7 +121,7 @@ def report_accuracy() -> None:
     )
     print('| --- ' * 5 + '|')
     base = None
-    for setting in [{}, *({'novelty': x} for x in args.novelty), {'min_support': 3}]:
+    for setting in [{}, *({'novelty': x} for x in args.novelty)]:
         lists = model.recommend(users.union(answers['user']), **setting)
         rank = answers.merge(lists, how='left')['rank']
         gain = (1 / np.log2(1 + rank)).fillna(0)
@@ -118,22 +171,18 @@ def removal_lowers(line: pd.Series) -> bool:
 
 
 def report_reasons() -> None:
-    for setting in ({}, {'min_support': 3}):
-        lists = model.recommend(users, **setting)
-        form = lists['reason'].map(form_of)
-        print(f'\nReasons in {len(users):,} lists, {setting or "default"}')
-        print(
-            form.value_counts(normalize=True)
-            .map('{:.1%}'.format)
-            .to_string(header=False)
-        )
-        print(f'Naming no item: {1 - form.isin(FORMS).mean():.1%}')
-        fewest = setting.get('min_support', 2)
-        for start, least in [('often', 3), *((x, fewest) for x in [*FORMS][-3:])]:
-            lines = lists.index[form.str.startswith(start)]
-            people = lists.loc[sample(lines, 100)].apply(count_people, axis=1)
-            enough = f'{(people >= least).sum()} of {len(people)}'
-            print(f"'{start}' with {least} or more people in the log: {enough}")
+    lists = model.recommend(users)
+    form = lists['reason'].map(form_of)
+    print(f'\nReasons in {len(users):,} lists')
+    print(
+        form.value_counts(normalize=True).map('{:.1%}'.format).to_string(header=False)
+    )
+    print(f'Naming no item: {1 - form.isin(FORMS).mean():.1%}')
+    for start in ['often', *[*FORMS][-3:]]:
+        lines = lists.index[form.str.startswith(start)]
+        people = lists.loc[sample(lines, 100)].apply(count_people, axis=1)
+        enough = f'{(people >= 3).sum()} of {len(people)}'
+        print(f"'{start}' with 3 or more people in the log: {enough}")
 
     # Only a bare history lets a caller take an item out.
     asked = sample(users, args.removals // 10)
@@ -147,23 +196,19 @@ def report_reasons() -> None:
     print(by_form.agg(['mean', 'size']).round(3).to_string(header=False))
 
 
-events_file, items_file = (
-    next((args.data / args.set).glob(x)) for x in FILES[args.set]
-)
-events = read_events(events_file, include=['rating'])
+events, items = read_tables(args.data, args.set)
 if 'time' in events:
     events = events.sort_values('time', kind='stable', ignore_index=True)
-start, stop = (int(share * len(events)) for share in PERIODS[args.period])
+learnt, start, stop = (int(x * len(events)) for x in (LEARNT, *PERIODS[args.period]))
 if args.model and args.model.exists():
     model = Recommender.load(args.model)
-    if abs(len(model.events) - start) > 1:
-        parser.error(f'the model must be of the first {start:,} events')
-    start = len(model.events)
+    if len(model.events) != learnt:
+        parser.error(f'the model must be of the first {learnt:,} events')
 else:
-    model = Recommender().fit(events[:start], read_items(items_file))
+    model = Recommender().fit(events[:learnt], items)
     if args.model:
         model.save(args.model)
-past, later = model.events, events[start:stop].astype({'user': str, 'item': str})
+past, later = model.append(events[learnt:start]).events, events[start:stop]
 past = past.assign(place=past.groupby('user').cumcount())
 histories = past.groupby('user')['item'].agg(list)
 catalogue = model.items.set_index('item')
@@ -171,7 +216,8 @@ titles = catalogue['title'].fillna(catalogue.index.to_series()).to_dict()
 users = sample(histories.index, args.max_users)
 
 print(f'{args.set}, {args.period} period')
-if 'accuracy' in args.parts:
-    report_accuracy()
-if 'reasons' in args.parts:
-    report_reasons()
+for part, report in zip(
+    PARTS, [report_support, report_leak, report_novelty, report_reasons]
+):
+    if part in args.parts:
+        report()
