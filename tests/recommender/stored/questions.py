@@ -6,6 +6,7 @@
 import io
 import shutil
 from contextlib import chdir, redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -80,7 +81,7 @@ def known_scores(model, name):
 
 
 def known_lists(model):
-    ask, some = model.recommend, ['u0', 'collector']
+    ask, some = partial(model.recommend, min_support=1), ['u0', 'collector']
     no_rules = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
     volumes = ['prequel', 's0_1', 's0_1b', 's0_2', 's0_3', 's0_4', 's5_1', 's5_2']
     return stack(
@@ -98,11 +99,11 @@ def known_lists(model):
 
 def reasons(model):
     """Lists that reach far enough down to hold each kind of reason."""
-    return stack({'reasons': model.recommend(AT_LIMITS + READERS, 8)})
+    return stack({'reasons': model.recommend(AT_LIMITS + READERS, 8, min_support=1)})
 
 
 def history_lists(model):
-    ask = model.recommend
+    ask = partial(model.recommend, min_support=1)
     lists = {name: ask(history=items, k=3) for name, items in HISTORIES.items()}
     for name in ('series', 'empty'):
         lists[f'{name}_earlier'] = ask(history=HISTORIES[name], k=3, at=EARLIER)
@@ -114,7 +115,9 @@ def history_lists(model):
 
 def appended_lists(model):
     """Changes `model`."""
-    ask = model.append(NEW_EVENTS, NEW_ITEMS, allow_future=True).recommend
+    ask = partial(
+        model.append(NEW_EVENTS, NEW_ITEMS, allow_future=True).recommend, min_support=1
+    )
     return stack(
         {
             'default': ask(['u0', 'u1', 'u3', 'newcomer'], 3),
@@ -183,6 +186,6 @@ def command_lists(folder, update):
             cases['history'] = '--history 100 101 -k 4 --at 2024-03-01'
         lists = {}
         for name, options in cases.items():
-            text = hsal(f'recommend library.hsal {options}')
+            text = hsal(f'recommend library.hsal {options} --min-support 1')
             lists[name] = pd.read_csv(io.StringIO(text), dtype={'user': str})
         return stack(lists), Recommender.load('library.hsal')
