@@ -30,7 +30,7 @@ NEEDED = [
     *('lightning', 'numba', 'pandas', 'pytest', 'sklearn', 'torch', 'torch_geometric'),
     'triton',
     *('annotated_types', 'pydantic', 'pydantic_core', 'typing_inspection'),
-    *('chardet', 'clevercsv', 'regex'),
+    'regex',
 ]
 KERNELS, TRAINING = (
     'tests/ops/test_attention_cuda.py',

@@ -61,6 +61,11 @@ def test_reading_files_does_not_load_torch():
     assert 'torch' not in loaded
 
 
+def test_no_module_asks_for_installed_metadata():
+    sources = {path: path.read_text('utf-8') for path in PACKAGE.rglob('*.py')}
+    assert [path for path in sources if 'importlib.metadata' in sources[path]] == []
+
+
 def test_layers_and_samplers_need_no_readers_libraries_and_no_metadata():
     code = """
 import sys
@@ -71,11 +76,14 @@ MetadataPathFinder.find_distributions = lambda context: (
     [] if 'hsal' in (context.name or '') else find(context)
 )
 sys.modules.update(dict.fromkeys(['chardet', 'clevercsv', 'openpyxl', 'pyarrow']))
+sys.modules['regex'] = None
 from torch_geometric_hsal import HSALGNN, ContinuationHead, HSALConv, __version__
 print('pydantic' in sys.modules)
 from torch_geometric_hsal import CandidateSampler, SequelSampler, TimelineSampler
 from torch_geometric_hsal import NextItemLoader, ToSequelGraph, build_graph, evaluate
 print('torch_geometric_hsal.io' in sys.modules, __version__)
+del sys.modules['regex']  # Lightning imports it wherever it is installed.
+from torch_geometric_hsal import Recommender, SyntheticSeries
 """
     assert run(code) == ['False', 'False', torch_geometric_hsal.__version__]
 

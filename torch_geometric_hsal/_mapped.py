@@ -13,7 +13,6 @@ import pickle
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, BinaryIO, TypeVar
@@ -22,6 +21,7 @@ import torch
 from pandas import CategoricalDtype
 from pandas.api.extensions import ExtensionArray, ExtensionDtype
 
+from . import __version__
 from ._atomic import open_private
 
 with suppress(ImportError):  # Windows has none.
@@ -49,7 +49,7 @@ def mapped(
     """
     if folder is None:
         return make(*args)
-    name = _digest((version(__package__), make, args, key))
+    name = _digest((__version__, make, args, key))
     with _turn_at(Path(folder)) as own:
         for path in own.glob('*.map'):  # A process that was killed has left it.
             with suppress(FileNotFoundError):

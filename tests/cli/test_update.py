@@ -112,6 +112,18 @@ def test_an_export_that_alone_would_be_read_otherwise_doubles_nothing(hsal):
     assert items == ['Intro (Ash)', 'Intro (Elm)', 'Coda', 'Coda (Oak)', 'Dawn']
 
 
+def test_a_later_namesake_is_a_new_item_unless_the_model_has_merged_them(hsal):
+    rows = ['user,date,Title,Year', 'a,2024-01-01,Salt,1974', 'a,2024-01-02,Up,2009']
+    Path('old.csv').write_text('\n'.join(rows))
+    Path('new.csv').write_text('\n'.join([*rows, 'a,2024-01-03,Salt,2010']))
+    hsal('fit old.csv --set max_epochs=1 --out films.hsal')
+    assert '0 users and 1 items' in hsal('update films.hsal new.csv').err
+    assert 'added 0 events' in hsal('update films.hsal new.csv').err
+    merged = read_events('new.csv', namesakes='')
+    Recommender(max_epochs=1, progress=False).fit(merged).save('films.hsal')
+    assert 'added 0 events' in hsal('update films.hsal new.csv').err
+
+
 def test_a_model_made_in_python_reads_exports_as_read_events_does(hsal):
     Path('old.csv').write_text(PLAYS)
     with pytest.warns(UserWarning):

@@ -30,6 +30,16 @@ def lists(convert):
     return pd.concat([*found, model.append(basket).recommend()], ignore_index=True)
 
 
+def test_lists_do_not_depend_on_where_time_starts():
+    assert_frame_equal(lists(lambda x: x + 2**62), lists(lambda x: x))
+
+
+def test_many_recent_items_do_not_overflow_the_time():
+    events = EVENTS.assign(time=9 * 10**18 + EVENTS.index * 10**14)
+    model = untrained().fit(events, max_steps=1)
+    assert int(events['time'].max()) + 10**6 * model._serving.usual_gap < 2**63
+
+
 @pytest.mark.parametrize('ticks', [10**9, 1e9])
 def test_nanoseconds_give_the_lists_of_any_unit_with_long_gaps(ticks):
     """All gaps but the ties are then the longest that the network tells apart."""

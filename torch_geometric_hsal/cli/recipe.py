@@ -81,10 +81,10 @@ class Recipe:
 
     def earlier_for(self, args: Namespace, model: Recommender) -> Earlier:
         """What the readers need to give known events their known ids and times."""
+        items = model.items
+        if not self.groups_are_namesakes:
+            items = items.filter(['item', 'namesake'])
         if self.columns is None:
-            return Earlier(legacy=model.first_version == 1)
+            return Earlier(items=items, legacy=model.first_version == 1)
         is_same_kind = self.has_items_file == (args.items is not None)
-        items = None
-        if 'namesakes' in self.columns or 'namesakes' in args:
-            items = model.items if self.groups_are_namesakes else model.items[['item']]
         return Earlier(self.columns, self.item_columns if is_same_kind else None, items)

@@ -3,12 +3,12 @@
 import html
 import unicodedata
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import regex
 
 #: The columns of the items that are read. `group` is the author.
 TEXT_COLUMNS = ('title', 'group', 'tags', 'text')
@@ -19,9 +19,7 @@ MAX_CHARACTERS = 5_000
 
 # Where a script leaves no spaces, each character is a word, and pairs do the rest.
 _UNSPACED = r'\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}'
-_WORD = regex.compile(
-    rf'[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+', regex.VERSION1
-)
+_WORD = rf'(?V1)[{_UNSPACED}]\p{{M}}*|[\p{{L}}\p{{M}}\p{{N}}--{_UNSPACED}]+'
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +68,17 @@ class Words:
         return Words(self.vocabulary, self.idf, *tables)
 
 
+@cache
+def _word_pattern() -> Any:
+    import regex  # Only now, as the layers do without it.
+
+    return regex.compile(_WORD)
+
+
 def split_words(text: str) -> list[str]:
     """The words of a text in any script, without letter case and HTML entities."""
     text = html.unescape(html.unescape(text[:MAX_CHARACTERS]))  # Also `&amp;amp;`.
-    return _WORD.findall(unicodedata.normalize('NFKC', text).casefold())
+    return _word_pattern().findall(unicodedata.normalize('NFKC', text).casefold())
 
 
 def _terms(cells: tuple[Any, ...]) -> list[str]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import clevercsv
 import numpy as np
 import pandas as pd
 
@@ -107,6 +106,8 @@ class Delimited:
 
 def _find_separator(text: str) -> str:
     head = next(_HEAD.finditer(text))[0]
+    import clevercsv  # Only now, as training on tables does without it.
+
     # clevercsv's time grows with the square of a cell's length.
     head = _LONG_RUN.sub(r'\1', _LONG_QUOTE.sub('"text"', head)[:_SAMPLE_CHARACTERS])
     lines = [line for line in head.split('\n') if line.strip()] or ['']

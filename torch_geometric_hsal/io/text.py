@@ -2,8 +2,6 @@
 
 import re
 
-import chardet
-
 from torch_geometric_hsal.io.messages import Option, ReadError, warn
 
 # Code pages that differ from 1252 in a few letters cannot be told from it.
@@ -17,6 +15,8 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     """Returns the text, with `\\n` for each line's end, and its encoding."""
     is_guess = not encoding
     if not encoding:
+        import chardet  # Only now, as training on tables does without it.
+
         guess = chardet.detect(
             data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
         )['encoding']

@@ -7,6 +7,7 @@ import numpy as np
 from .._jit import bare_kernel, inner_kernel
 from ..data.catalogue import Catalogue
 from ..data.schema import NUM_GAPS
+from ..ops.logarithm import log2_wait
 from .records import (
     HOP,
     INTERACTS,
@@ -151,7 +152,7 @@ def _add_event(
     out.marks[run.first_mark + 2 * slot + node_type] = run.stamp + 1 + at
     out.nodes[at, SLOT] = slot
     if slot > run.first_slot:
-        waited = np.log2(1 + _time(slots, slot) - _time(slots, slot - 1))
+        waited = log2_wait(slots.time[slots.row[slot - 1]], slots.time[slots.row[slot]])
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
 
 

@@ -13,6 +13,7 @@ from ...data.feedback import KIND, LIKING, PREDICTED
 from ...data.from_graph import link_store
 from ...data.grown_store import GrownStore
 from ...data.index import ends_below
+from ...ops.logarithm import LONGEST_WAIT
 from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
@@ -117,7 +118,8 @@ class Snapshot:
         slot = ends_below(index.user_ptr, index.row, user, row)
         slot = slot[slot > index.user_ptr[user]]
         gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
-        return int(gaps[len(gaps) // 2]) if len(gaps) else 1
+        # Many longer ones in a row would overflow, and the network sees no difference.
+        return int(min(gaps[len(gaps) // 2], LONGEST_WAIT)) if len(gaps) else 1
 
     def completed(self, store: EventStore) -> EventStore:
         """Another store, with the content, ratings and kinds that it lacks.

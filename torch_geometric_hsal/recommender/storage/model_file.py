@@ -5,13 +5,13 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 
+from ... import __version__
 from ..._atomic import replacing
 from ...data.event_log import EventLog
 from ..forgotten import Forgotten
@@ -35,7 +35,7 @@ def write(path: Path, contents: Contents) -> None:
     """Replaces the file at `path`, at once or not at all."""
     _check_metadata(contents.metadata)
     header, documents, arrays = format_3.members(contents)
-    about = {'version': VERSION, 'written_by': version('torch_geometric_hsal')}
+    about = {'version': VERSION, 'written_by': __version__}
     documents = {_HEADER: about | header, **documents}
     # A bare `ZipInfo` has a fixed date, so that equal models give equal files.
     with replacing(path, private=True) as file, ZipFile(file, 'w') as archive:
