@@ -189,3 +189,16 @@ def test_bad_option(options):
 def test_scores_of_the_wrong_shape():
     with pytest.raises(ValueError, match=r'shape \[1, 6\], got \[1, 5\]'):
         evaluate(constant([0] * 5), one_user())
+
+
+def test_many_excluded_repeats_are_counted(recwarn):
+    data, _ = build_graph({'user': [0] * 7, 'item': [0, 0, 0, 1, 1, 2, 3]})
+    split = leave_one_out(data)
+
+    def flat(data, targets):
+        return torch.zeros(len(targets), 4)
+
+    evaluate(flat, split, exclude_seen=False, baselines=False)
+    assert not recwarn
+    with pytest.warns(UserWarning, match='3 of the 6 events'):
+        evaluate(flat, split, baselines=False)

@@ -12,6 +12,7 @@ from ..data import EventStore, Split, Stage, Targets
 from ..data.eligibility import blocked_items
 from ..data.from_graph import store_of
 from ..data.histories import Histories, is_repeat
+from ..data.repeats import warn_of_excluded_repeats
 from .baselines import BASELINES
 from .lists import best_items, variety
 from .metrics import Metrics, summarize
@@ -96,6 +97,7 @@ def evaluate(
         raise ValueError(f"'ks' must hold positive list lengths, got {ks}")
     held_out: Stage = getattr(split, stage)
     if exclude_seen:
+        warn_of_excluded_repeats(store_of(split.test.data).columns, stacklevel=2)
         held_out = without_repeats(held_out)
     if len(held_out.targets) == 0:
         only_repeats = len(getattr(split, stage).targets) > 0

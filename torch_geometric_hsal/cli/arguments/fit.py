@@ -11,7 +11,7 @@ def add_to(jobs: Any) -> None:
         'fit EVENTS [--items FILE] --out MODEL',
         'train a model; run again after an interruption, it resumes',
         'fit loans.csv --items books.csv --out library.hsal',
-        'fit orders.xlsx --drop Status=refunded --max-time 600 --out shop.hsal',
+        'fit orders.xlsx --drop Branch=staff --max-time 600 --out shop.hsal',
         'fit plays.csv --set exclude_seen=false --out music.hsal',
         'fit today.csv --warm-start library.hsal --out library.hsal',
     )
