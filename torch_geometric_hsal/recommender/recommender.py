@@ -205,7 +205,8 @@ class Recommender:
             start = None
         settings = self.settings if start is None else continued(self.settings, start)
         earlier = None if start is None else start.log.feedback
-        forgotten, present = self._forgotten, self._snapshot and self._snapshot.log
+        forgotten, snapshot = self._forgotten, self._snapshot
+        present = None if snapshot is None else snapshot.log
         rows = forgotten.leave_out(events)
         log, stage, val = mapped(memory_map, prepare, rows, series, settings, earlier)
         del rows  # It may be a copy of the table.

@@ -90,7 +90,7 @@ class EventSampler(BaseSampler):
                 self.check_graph(value)
             elif name == 'edge_type' and value and tuple(value) != schema.interacts:
                 raise ValueError("Another 'edge_type' needs a sampler of its own")
-        vars(self).pop('caps', None)  # Subclasses cache what their arguments give.
+        self.__dict__.pop('caps', None)  # Subclasses cache what their arguments give.
         super().__setattr__(name, value)
 
     def check_graph(self, data: Events) -> None:
