@@ -23,7 +23,7 @@ from torch_geometric_hsal import Recommender, Targets
 from torch_geometric_hsal.data import Stage
 from torch_geometric_hsal.evaluation import rank_targets
 
-PARTS = ['support', 'leak', 'novelty', 'reasons']
+PARTS = ['support', 'leak', 'lists', 'reasons']
 LEARNT = 0.8
 PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
 #: What each reason begins with, and what stands before the title that it names.
@@ -108,7 +108,8 @@ def report_leak() -> None:
         print(f'{name}: {sum(told)}', flush=True)
 
 
-def report_novelty() -> None:
+def report_lists() -> None:
+    """Makes lists at the start of the period, as a nightly job does."""
     known = pd.MultiIndex.from_frame(past[['user', 'item']])
     answers = later[later['user'].isin(past['user'])].drop_duplicates('user')
     answers = answers[~pd.MultiIndex.from_frame(answers[['user', 'item']]).isin(known)]
@@ -121,7 +122,7 @@ def report_novelty() -> None:
     )
     print('| --- ' * 5 + '|')
     base = None
-    for setting in [{}, *({'novelty': x} for x in args.novelty)]:
+    for setting in [{}, *({'novelty': x} for x in args.novelty), {'min_support': 1}]:
         lists = model.recommend(users.union(answers['user']), **setting)
         rank = answers.merge(lists, how='left')['rank']
         gain = (1 / np.log2(1 + rank)).fillna(0)
@@ -217,7 +218,7 @@ users = sample(histories.index, args.max_users)
 
 print(f'{args.set}, {args.period} period')
 for part, report in zip(
-    PARTS, [report_support, report_leak, report_novelty, report_reasons]
+    PARTS, [report_support, report_leak, report_lists, report_reasons]
 ):
     if part in args.parts:
         report()

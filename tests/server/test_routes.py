@@ -44,7 +44,7 @@ def both_ways(client, route, asked):
 )
 def test_recommend_gives_the_models_list(client, asked):
     answer = both_ways(client, '/recommend', asked)
-    asked = {'min_support': 3, 'on_unknown': 'ignore'} | asked
+    asked = {'on_unknown': 'ignore'} | asked
     users = [asked.pop('user')] if 'user' in asked else None
     assert answer.json() == as_answer(trained().recommend(users, **asked))
     assert answer.json()['items']
