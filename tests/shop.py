@@ -1,5 +1,6 @@
 """A small made-up book shop, for the tests of the recommender and of its processes."""
 
+import copy
 from functools import cache
 
 import pandas as pd
@@ -41,6 +42,13 @@ def untrained(kind='timeline', **settings):
 def trained(kind='timeline'):
     """One model for all tests. Those that change it take a copy."""
     return untrained(kind).fit(*tables())
+
+
+def editable(model):
+    """A copy whose weights may be changed: no scorer holds its own copy of them yet."""
+    model = copy.deepcopy(model)
+    model._scorer, model._serving._scorers = None, {}
+    return model
 
 
 @torch.no_grad()

@@ -112,6 +112,13 @@ def test_out(hsal, refuse):
     assert 'input files' in refuse(f'{command} --out library.hsal')
 
 
+def test_a_log_of_two_people_is_told_why_its_lists_are_short(hsal):
+    model = Recommender.load('library.hsal')
+    model.forget(model.ids.user.raw[2:]).save('library.hsal')
+    assert 'only 2 people' in hsal('recommend library.hsal --all').err
+    assert not hsal('recommend library.hsal --all --min-support 1').err
+
+
 def test_cells_stay_text(hsal):
     titles = ['=1+1', '+A1', '-A1', '@SUM(A1)', '\t=1', 'a\r=1', '-5', 'a,"=b"']
     model = Recommender.load('library.hsal')

@@ -7,7 +7,7 @@ import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
 from pandas.testing import assert_frame_equal
-from shop import tables, trained, untrained
+from shop import editable, tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.recommender.training import closing
@@ -77,7 +77,7 @@ def test_stored_weights_that_are_not_finite_open_but_do_not_recommend(value, tmp
 
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])
 def test_finite_weights_whose_scores_overflow_give_no_empty_list(kind):
-    model = copy.deepcopy(trained(kind))
+    model = editable(trained(kind))
     for weight in model.network.parameters():
         weight.data *= 1e30
     with pytest.raises(ValueError, match='scores are not finite'):

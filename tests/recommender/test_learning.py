@@ -123,7 +123,9 @@ def test_edge_cases(preset, case):
     events, series = EDGE_CASES[case]
     recommender = make(preset, max_epochs=2).fit(events, series)
     assert recommender.training.epochs == 2
-    advice = recommender.recommend(k=10_000, skip_unbegun=False, max_per_series=None)
+    assert np.isfinite(recommender.recommend().score).all()
+    rules = {'skip_unbegun': False, 'max_per_series': None, 'min_support': 1}
+    advice = recommender.recommend(k=10_000, **rules)
     assert np.isfinite(advice.score).all()
     items = {*events['item'], *(series or events)['item']}
     taken = set(zip(events['user'], events['item']))
@@ -135,4 +137,4 @@ def test_edge_cases(preset, case):
 def test_a_log_with_nothing_to_learn_warns(preset):
     with pytest.warns(UserWarning, match='nothing to learn'):
         recommender = make(preset).fit({'user': [0, 1], 'item': [0, 1]})
-    assert recommender.recommend().item.tolist() == [1, 0]
+    assert recommender.recommend(min_support=1).item.tolist() == [1, 0]

@@ -116,7 +116,8 @@ def test_where_the_trend_decides_the_reason_says_so():
     assert frame['reason'].str.match('popular now|from').all()
     assert 'popular now' in set(frame['reason'])
     model.network.head.gate.bias.data -= 20
-    assert not model.recommend(k=3)['reason'].str.match('popular').any()
+    frame = model.recommend(k=3, min_support=1)
+    assert not frame['reason'].str.match('popular').any()
 
 
 def test_one_person_who_repeats_a_pair_is_behind_no_reason():

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from shop import tables, trained, untrained
+from shop import editable, tables, trained, untrained
 
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.candidates.people import Search, count_near, count_users
@@ -67,7 +67,7 @@ def test_a_lone_readers_book_leads_to_none_of_her_others(kind):
 
 @each_kind
 def test_what_the_weights_hold_of_her_books_changes_no_list(kind):
-    model = copy.deepcopy(village(kind)).append({'user': [], 'item': []})
+    model = editable(village(kind))
     with torch.no_grad():
         table = model.network.encoder.item_embedding.weight
         table[model.ids.item.to_index(['bees', 'debt', 'divorce'])] = 5 * table[:3]
