@@ -9,6 +9,8 @@ from torch_geometric.data import HeteroData
 
 from .._privacy import MIN_SUPPORT
 from ..data import IdMaps, Split, build_graph, leave_one_out, time_split
+from ..data.from_graph import store_of
+from ..data.repeats import warn_of_excluded_repeats
 from ..evaluation import Horizon, Rival, Score
 from ..evaluation.comparison import list_length
 from ..evaluation.protocol import (
@@ -58,9 +60,12 @@ def run(args: Namespace) -> None:
         predict=settings.predict,
     )
     split = _split(data, inputs.events, args.split_at)
-    test = without_repeats(split.test) if exclude_seen else split.test
+    test = split.test
+    if exclude_seen:
+        warn_of_excluded_repeats(store_of(data).columns)
+        test = without_repeats(test)
     if len(test.targets) == 0:
-        raise ValueError(f'there is nothing to test on: {_why_none(split, args)}')
+        raise ValueError(f'there is nothing to test on: {_why_none(split)}')
     rival, horizon = _rival(args, inputs, split, ids, exclude_seen), None
     if args.horizon:
         at = args.split_at if isinstance(args.split_at, int) else None
@@ -153,11 +158,9 @@ def _split(data: HeteroData, events: pd.DataFrame, at: int | float | None) -> Sp
     return time_split(data, at=at)
 
 
-def _why_none(split: Split, args: Namespace) -> str:
+def _why_none(split: Split) -> str:
     if len(split.test.targets):
         return (
             'all held-out events are repeats; count them with --set exclude_seen=false'
         )
-    if args.split_at is None:
-        return 'no user has three events'
-    return 'no user has events on both sides of --split-at'
+    return 'no user has three events'

@@ -1,7 +1,7 @@
 """Scores of a split that rank as the lists of `hsal recommend` would."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,7 @@ def served_scores(
             found = pd.DataFrame(asked).reset_index().merge(seen)
             found = found[found['next_event'] <= found['cutoff']]
             pairs = torch.tensor(found[['index', 'item']].to_numpy().T)
-        return model.served_score(
-            data, cast(Targets, targets), items=items, seen=pairs, **options
-        )
+        return model.served_score(data, targets, items=items, seen=pairs, **options)
 
     return score
 

@@ -272,7 +272,7 @@ class Recommender:
     def served_score(
         self,
         data: HeteroData,
-        targets: Targets,
+        targets: Targets | Histories,
         *,
         novelty: float = 0.0,
         min_support: int = MIN_SUPPORT,
