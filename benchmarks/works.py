@@ -17,7 +17,7 @@ from real_data import FILES, add_data_option
 from torch_geometric_hsal import Recommender, read_events, read_items
 from torch_geometric_hsal.data import Schema
 from torch_geometric_hsal.data.build import to_store
-from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.recommender.serving.works import Works
 
 NUM_LISTS = 400

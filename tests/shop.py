@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 
 from torch_geometric_hsal import Recommender, SyntheticSeries, Targets
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 
 KINDS = {'timeline': {}, 'sequels': {'sequels': True}, 'paper': {'preset': 'paper'}}
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from torch_geometric_hsal.cli.values import moment
-from torch_geometric_hsal.data.tables import to_seconds
+from torch_geometric_hsal.events.tables import to_seconds
 from torch_geometric_hsal.io import read_events
 
 NOON = 1615723200  # of 14 March 2021

@@ -11,7 +11,7 @@ import torch_geometric_hsal
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
     *('_jit', '_dates', '_atomic', '_bounds', '_mapped', '_privacy'),
-    *('ops', 'data', 'io', 'datasets', 'candidates', 'sampler'),
+    *('ops', 'events', 'data', 'titles', 'io', 'datasets', 'candidates', 'sampler'),
     *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'server', 'cli'),
 ]
 FIT = """
@@ -50,7 +50,10 @@ def test_a_folder_imports_only_from_those_before_it():
             used = module.partition('.')[0]
             assert FOLDERS.index(used) <= FOLDERS.index(folder), (path, module)
             if folder == 'nn':
-                assert used in ('nn', 'ops') or module == 'data.schema', (path, module)
+                assert used in ('nn', 'ops') or module == 'events.schema', (
+                    path,
+                    module,
+                )
 
 
 def test_reading_files_does_not_load_torch():

@@ -11,9 +11,9 @@ from strategies import tables
 
 from torch_geometric_hsal import build_graph, evaluate, leave_one_out
 from torch_geometric_hsal.data.build import floor_times, to_graph, to_store
-from torch_geometric_hsal.data.event_log import EventLog
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.schema import ALWAYS_OUT, Schema
+from torch_geometric_hsal.events.event_log import EventLog
+from torch_geometric_hsal.events.schema import ALWAYS_OUT, Schema
 
 EVENTS = {'user': ['bo', 'al', 'bo'], 'item': ['y', 'x', 'x'], 'time': [30, 10, 20]}
 SERIES = {'item': ['x', 'y', 'z'], 'series': ['S'] * 3, 'position': [1, 2, 3]}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torch_geometric_hsal.data.event_log import EventLog
-from torch_geometric_hsal.data.overlap import _match
+from torch_geometric_hsal.events.event_log import EventLog
+from torch_geometric_hsal.events.overlap import _match
 
 NO_EVENTS = {'user': [], 'item': []}
 ONE_EVENT = {'user': 'a', 'item': 'x', 'time': 1}

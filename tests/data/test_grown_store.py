@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from torch_geometric_hsal.candidates.people import best_with_people, count_users
 from torch_geometric_hsal.data import IdMap, Schema
 from torch_geometric_hsal.data.build import to_store
-from torch_geometric_hsal.data.event_log import EventLog
-from torch_geometric_hsal.data.grown_store import GrownStore
-from torch_geometric_hsal.data.room import extended
-from torch_geometric_hsal.data.store import EventStore
+from torch_geometric_hsal.events.event_log import EventLog
+from torch_geometric_hsal.events.grown_store import GrownStore
+from torch_geometric_hsal.events.room import extended
+from torch_geometric_hsal.events.store import EventStore
 
 ITEMS = np.arange(4)
 LIKE = to_store(EventLog.of({'user': ITEMS, 'item': ITEMS}), 0, Schema())

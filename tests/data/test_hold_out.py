@@ -7,8 +7,8 @@ from strategies import tables
 from torch_geometric_hsal import leave_one_out
 from torch_geometric_hsal.data import Schema, hold_out
 from torch_geometric_hsal.data.build import to_graph
-from torch_geometric_hsal.data.event_log import EventLog
 from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.events.event_log import EventLog
 
 
 @given(tables(), st.booleans(), st.booleans(), st.integers(1, 30))

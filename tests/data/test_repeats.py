@@ -3,8 +3,8 @@ import warnings
 import numpy as np
 import pytest
 
-from torch_geometric_hsal.data import repeats
-from torch_geometric_hsal.data.feedback import PREDICTED
+from torch_geometric_hsal.events import repeats
+from torch_geometric_hsal.events.feedback import PREDICTED
 
 
 @pytest.mark.parametrize('piece', [3, 100])

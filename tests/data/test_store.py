@@ -9,8 +9,8 @@ from strategies import MAX_TIME, sequel_graphs
 
 from torch_geometric_hsal import build_graph, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.index import history_end, item_end
-from torch_geometric_hsal.data.store import END
+from torch_geometric_hsal.events.index import history_end, item_end
+from torch_geometric_hsal.events.store import END
 
 
 def small():

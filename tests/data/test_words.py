@@ -5,9 +5,9 @@ import torch
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from torch_geometric_hsal import build_graph
-from torch_geometric_hsal.data.event_log import EventLog
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.words import MAX_WORDS, Words, split_words
+from torch_geometric_hsal.events.event_log import EventLog
+from torch_geometric_hsal.events.words import MAX_WORDS, Words, split_words
 
 TITLES = ['red fox', 'red red hen', 'the fox and the hen', 'owl', None, 'Red Fox']
 EVENTS = {'user': [0, 0], 'item': [0, 1]}

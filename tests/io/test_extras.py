@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from torch_geometric_hsal.data.feedback import MAX_KINDS
+from torch_geometric_hsal.events.feedback import MAX_KINDS
 from torch_geometric_hsal.io import read_events, read_items
 
 pytestmark = pytest.mark.filterwarnings('error')

@@ -8,8 +8,8 @@ from torch.nn.functional import cross_entropy
 from torch.testing import assert_close
 
 from torch_geometric_hsal import CandidateSampler, ContinuationHead, leave_one_out
-from torch_geometric_hsal.data.schema import WARM
 from torch_geometric_hsal.evaluation.protocol import without_repeats
+from torch_geometric_hsal.events.schema import WARM
 
 both_paths = pytest.mark.parametrize('fused', [False, True])
 NUM_ITEMS = 40

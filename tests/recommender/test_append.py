@@ -11,9 +11,9 @@ from torch_geometric_hsal import Recommender, Targets, build_graph
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 from torch_geometric_hsal.candidates.groups import Groups
 from torch_geometric_hsal.candidates.trend import Trend
-from torch_geometric_hsal.data import grown_store
-from torch_geometric_hsal.data.event_log import EventLog
-from torch_geometric_hsal.data.feedback import MAX_KINDS
+from torch_geometric_hsal.events import grown_store
+from torch_geometric_hsal.events.event_log import EventLog
+from torch_geometric_hsal.events.feedback import MAX_KINDS
 from torch_geometric_hsal.recommender.serving import snapshot
 
 EVENTS, ITEMS = tables()

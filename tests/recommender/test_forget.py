@@ -10,7 +10,7 @@ import torch
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.data.words import Words
+from torch_geometric_hsal.events.words import Words
 
 FORMAT_1 = Path(__file__).parent / 'stored/format_1'
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from shop import tables, trained, untrained
 
-from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.recommender.future_times import refuse_future_times
 
 DAY = 86_400

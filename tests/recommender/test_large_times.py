@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from shop import tables, untrained
 
-from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.recommender.serving.request import check_time
 
 EVENTS = tables()[0][['user', 'item']]

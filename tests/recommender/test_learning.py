@@ -5,7 +5,7 @@ import torch
 
 from torch_geometric_hsal import Recommender, build_graph, evaluate, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 
 both_presets = pytest.mark.parametrize('preset', ['timeline', 'paper'])
 

@@ -4,7 +4,7 @@ from shop import tables
 
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.pace import asked_later, idle_times
 
 

@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from shop import tables, trained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.events.event_log import EventLog
 
 EVENTS, ITEMS = tables()
 DAY = datetime.date(2024, 3, 14)

@@ -8,7 +8,7 @@ from shop import head_inputs, tables, trained, untrained
 
 from torch_geometric_hsal import SyntheticSeries
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
-from torch_geometric_hsal.data.words import split_words
+from torch_geometric_hsal.events.words import split_words
 
 EVENTS, ITEMS = tables()
 BY_TITLE = ITEMS.set_index('title')

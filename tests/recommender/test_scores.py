@@ -10,9 +10,10 @@ from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained
 
 from torch_geometric_hsal import build_graph, leave_one_out
-from torch_geometric_hsal.data import Stage, eligibility
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.data import Stage
 from torch_geometric_hsal.evaluation import rank_targets
+from torch_geometric_hsal.events import eligibility
+from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender import scorer as scorer_module
 from torch_geometric_hsal.recommender import scores
 from torch_geometric_hsal.recommender.scorer import Scorer

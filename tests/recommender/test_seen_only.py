@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender, build_graph
-from torch_geometric_hsal.data.event_log import EventLog
+from torch_geometric_hsal.events.event_log import EventLog
 
 EVENTS, ITEMS = tables()
 END = EVENTS['time'].max()

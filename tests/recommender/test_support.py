@@ -13,7 +13,7 @@ from shop import editable, tables, trained, untrained
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.candidates.people import Search, count_near, count_users
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.serving.support import SupportedScorer
 
 each_kind = pytest.mark.parametrize('kind', ['timeline', 'paper'])

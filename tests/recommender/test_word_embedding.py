@@ -9,7 +9,7 @@ from shop import tables, trained, untrained
 from torch.testing import assert_close
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.data.words import Words
+from torch_geometric_hsal.events.words import Words
 from torch_geometric_hsal.recommender import word_embedding
 from torch_geometric_hsal.recommender.training import optimization
 from torch_geometric_hsal.recommender.training.optimization import WordAdam

@@ -10,7 +10,7 @@ from shop import tables, trained
 
 from torch_geometric_hsal import Targets, build_graph
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.serving.lists import ListRules
 from torch_geometric_hsal.recommender.serving.works import Works
 

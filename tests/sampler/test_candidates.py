@@ -15,7 +15,7 @@ from torch_geometric_hsal.candidates.built_in import FIRST_FEATURES
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 from torch_geometric_hsal.candidates.groups import Groups
 from torch_geometric_hsal.candidates.series import Series
-from torch_geometric_hsal.data import schema
+from torch_geometric_hsal.events import schema
 
 LIST_SIZE, REACH = CoOccurrence.list_size, CoOccurrence.reach
 SWITCHES = ['series', 'votes', 'groups', 'trend', 'exclude_seen']

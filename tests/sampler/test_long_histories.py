@@ -6,7 +6,7 @@ from torch_geometric_hsal import CandidateSampler, Targets, build_graph
 from torch_geometric_hsal.candidates.built_in import FIRST_FEATURES
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.data.histories import Histories
+from torch_geometric_hsal.events.histories import Histories
 
 MEMORY, MAX_OWN_EVENTS = 1024, CoOccurrence.max_own_events
 NUM_ITEMS = 4000

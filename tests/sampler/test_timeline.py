@@ -23,7 +23,7 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
-from torch_geometric_hsal.data.schema import NUM_GAPS
+from torch_geometric_hsal.events.schema import NUM_GAPS
 from torch_geometric_hsal.loader.next_item_loader import make_batch
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ..data import EventStore
-from ..data.histories import Histories
+from ..events.histories import Histories
 from .rows import Rows, offer_all
 
 T = TypeVar('T')

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from ..data import EventStore
-from ..data.content import VECTOR, WORD
-from ..data.feedback import KIND, LIKING
+from ..events.content import VECTOR, WORD
+from ..events.feedback import KIND, LIKING
 from .basics import Basics
 from .batch import Layout
 from .cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence

@@ -9,8 +9,8 @@ from pydantic import Field
 from .._bounds import Bits, Share, Size
 from .._jit import bare_kernel, inner_kernel
 from ..data import EventStore
-from ..data.histories import Histories
-from ..data.index import EventIndex, item_end
+from ..events.histories import Histories
+from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, load
 from .batch import CandidateBatch
 from .neighbours import (

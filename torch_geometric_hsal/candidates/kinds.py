@@ -7,7 +7,7 @@ import numpy as np
 
 from .._bounds import Share, Size
 from .._jit import bare_kernel
-from ..data.feedback import KIND
+from ..events.feedback import KIND
 from .batch import CandidateBatch
 from .rows import Rows, close_row, finish, is_on_offer, open_row, put
 from .source import CandidateSource, Listed

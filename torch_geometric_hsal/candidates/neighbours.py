@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import inner_kernel
-from ..data.index import EventIndex, item_end
+from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, dot, load, prefetch, store, width_tag, zero_row
 from .rows import Rows
 from .selection import keep_top

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._jit import bare_kernel, inner_kernel, kernel
 from ..data import EventStore
-from ..data.histories import Histories
-from ..data.index import EventIndex, end_below, item_end
-from ..data.split_index import SplitIndex, events_end, user_at
+from ..events.histories import Histories
+from ..events.index import EventIndex, end_below, item_end
+from ..events.split_index import SplitIndex, events_end, user_at
 
 #: Two items' people are compared among so many of the latest events of each.
 MAX_EVENTS = 4096

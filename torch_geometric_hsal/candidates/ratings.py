@@ -6,7 +6,7 @@ import numpy as np
 
 from .._bounds import Share
 from .._jit import bare_kernel
-from ..data.feedback import LIKING
+from ..events.feedback import LIKING
 from .batch import CandidateBatch
 from .rows import Rows
 from .source import CandidateSource

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
-from ..data.eligibility import is_eligible
+from ..events.eligibility import is_eligible
 from .tally import COUNT, Tally, clear, move_to
 
 #: The value of a feature that says yes.

@@ -9,9 +9,9 @@ from torch import Tensor
 from .._bounds import Bits, Share
 from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
 from ..data import EventStore
-from ..data.histories import Histories
-from ..data.index import end_below, ends_below
-from ..data.schema import NUM_TRENDS
+from ..events.histories import Histories
+from ..events.index import end_below, ends_below
+from ..events.schema import NUM_TRENDS
 from ..ops.logarithm import log1p_in_place
 from .batch import CandidateBatch
 from .rows import Rows

@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from .._bounds import Size
 from ..data import EventStore
-from ..data.content import VECTOR
+from ..events.content import VECTOR
 from .batch import CandidateBatch
 from .likeness import LIKENESS_FEATURES, Alike, Likeness
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from .._jit import inner_kernel
 from ..data import EventStore
-from ..data.histories import Histories
-from ..data.index import end_below
+from ..events.histories import Histories
+from ..events.index import end_below
 from .batch import CandidateBatch
 
 #: The windows: two shares of the events so far, and all of them.

@@ -8,7 +8,7 @@ import numpy as np
 from .._bounds import Size
 from .._jit import bare_kernel
 from ..data import EventStore
-from ..data.content import WORD, WORD_WEIGHT
+from ..events.content import WORD, WORD_WEIGHT
 from ..ops.simd import load, store, width_tag, zero_row
 from .batch import CandidateBatch
 from .likeness import LIKENESS_FEATURES, RECENT, Alike, Likeness

@@ -10,7 +10,6 @@ from torch_geometric.data import HeteroData
 from .._privacy import MIN_SUPPORT
 from ..data import IdMaps, Split, build_graph, leave_one_out, time_split
 from ..data.from_graph import store_of
-from ..data.repeats import warn_of_excluded_repeats
 from ..evaluation import Horizon, Rival, Score
 from ..evaluation.comparison import list_length
 from ..evaluation.protocol import (
@@ -20,6 +19,7 @@ from ..evaluation.protocol import (
     tabulate,
     without_repeats,
 )
+from ..events.repeats import warn_of_excluded_repeats
 from ..io import read_recommendations
 from .destination import check_destination
 from .evaluate_text import as_text

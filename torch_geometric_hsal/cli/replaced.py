@@ -6,7 +6,7 @@ import pandas as pd
 
 from .._mapped import files_state
 from ..data import IdMap
-from ..data.event_log import EventLog
+from ..events.event_log import EventLog
 from ..recommender import Recommender
 from ..recommender.forgetting import log_without
 from ..recommender.forgotten import Forgotten

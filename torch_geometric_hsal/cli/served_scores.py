@@ -10,8 +10,8 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMaps, Targets
-from ..data.histories import Histories
-from ..data.seen_only import SEEN_ONLY
+from ..events.histories import Histories
+from ..events.seen_only import SEEN_ONLY
 from ..recommender import Recommender
 from .inputs import Inputs
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ..data.overlap import not_among
+from ..events.overlap import not_among
 from ..io.titles import join_series
 from ..recommender import Recommender
 from ..recommender.future_times import FutureTimeError

@@ -1,11 +1,11 @@
-from . import sharing  # noqa: F401
+from ..events import sharing  # noqa: F401
+from ..events.catalogue import Catalogue
+from ..events.ids import IdMap, IdMaps
+from ..events.schema import Candidates, ItemPool, Schema
+from ..events.store import EventStore
+from ..events.targets import Targets
 from .build import build_graph
-from .catalogue import Catalogue
-from .ids import IdMap, IdMaps
-from .schema import Candidates, ItemPool, Schema
 from .split import Split, Stage, leave_one_out, time_split
-from .store import EventStore
-from .targets import Targets
 
 __all__ = [
     'Candidates',

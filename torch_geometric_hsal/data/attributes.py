@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .ids import IdMap
-from .tables import Table, as_frame
+from ..events.ids import IdMap
+from ..events.tables import Table, as_frame
 
 Columns: TypeAlias = str | Sequence[str]
 

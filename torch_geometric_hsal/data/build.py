@@ -7,19 +7,19 @@ import torch
 from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.typing import EdgeType
 
+from ..events.catalogue import Catalogue
+from ..events.content import content_arrays
+from ..events.event_log import EventLog
+from ..events.feedback import as_kinds
+from ..events.grown_store import GrownStore
+from ..events.ids import IdMap, IdMaps, number_ids
+from ..events.room import extended
+from ..events.schema import ALWAYS_OUT, INTERACTS, Schema
+from ..events.seen_only import split_seen_only
+from ..events.store import EventStore
+from ..events.tables import Table
 from .attributes import Columns, event_features, item_features
-from .catalogue import Catalogue
-from .content import content_arrays
-from .event_log import EventLog
-from .feedback import as_kinds
-from .grown_store import GrownStore
-from .ids import IdMap, IdMaps, number_ids
-from .room import extended
-from .schema import ALWAYS_OUT, INTERACTS, Schema
-from .seen_only import split_seen_only
-from .store import EventStore
 from .structure import add_reverse_edges, add_series, rank_events, share_event_attrs
-from .tables import Table
 
 
 def build_graph(

@@ -10,12 +10,12 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 from torch_geometric.utils import select
 
-from .catalogue import to_numpy
+from ..events.catalogue import to_numpy
+from ..events.schema import Schema
+from ..events.store import EventStore
+from ..events.targets import check_index
 from .relations import edge_times, other_relations, row_times
-from .schema import Schema
-from .store import EventStore
 from .structure import share_event_attrs
-from .validate import check_index
 
 
 def cut_graph(

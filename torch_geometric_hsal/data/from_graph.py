@@ -12,11 +12,11 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from .catalogue import Catalogue, to_numpy
-from .content import CONTENT_ATTRS, VECTOR, WORD, WORD_WEIGHT
-from .feedback import FEEDBACK_ATTRS, KIND, LIKING, MAX_KINDS, PREDICTED
-from .schema import Schema
-from .store import EventStore
+from ..events.catalogue import Catalogue, to_numpy
+from ..events.content import CONTENT_ATTRS, VECTOR, WORD, WORD_WEIGHT
+from ..events.feedback import FEEDBACK_ATTRS, KIND, LIKING, MAX_KINDS, PREDICTED
+from ..events.schema import Schema
+from ..events.store import EventStore
 from .validate import check_attr, validate
 
 #: What samplers read. Users give graphs; the recommender has its store already.

@@ -5,14 +5,14 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from ..events.event_log import EventLog
+from ..events.feedback import PREDICTED
+from ..events.index import ends_below
+from ..events.schema import Schema
+from ..events.store import EventStore
+from ..events.targets import Targets
 from .build import to_store
-from .event_log import EventLog
-from .feedback import PREDICTED
-from .index import ends_below
-from .schema import Schema
 from .split import Stage, targets_at
-from .store import EventStore
-from .targets import Targets
 
 #: Targets are made for so many events at a time.
 PIECE = 2**20

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from .catalogue import node_times, to_numpy
-from .schema import Schema
+from ..events.catalogue import node_times, to_numpy
+from ..events.schema import Schema
 from .validate import check_attr
 
 

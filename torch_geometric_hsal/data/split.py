@@ -9,12 +9,12 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
+from ..events.store import EventStore
+from ..events.tables import to_seconds
+from ..events.targets import Targets
 from .cut import cut_graph
 from .from_graph import store_of
-from .store import EventStore
 from .structure import share_event_attrs
-from .tables import to_seconds
-from .targets import Targets
 
 
 class Stage(NamedTuple):

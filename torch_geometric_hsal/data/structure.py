@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from .schema import Schema
+from ..events.index import expand_ranges
+from ..events.schema import Schema
 
 #: The attributes in which a reverse edge cannot differ from its event.
 EVENT_ATTRS = ('time', 'ordinal', 'private')
@@ -73,8 +74,3 @@ def add_series(
     edges = data[schema.sequel_of]
     edges.edge_index = torch.from_numpy(np.stack([sequel, members.repeat(count)]))
     edges.ordinal = torch.from_numpy(position[sequel])
-
-
-def expand_ranges(start: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Joins `arange(start[i], start[i] + count[i])` for all `i`."""
-    return np.arange(count.sum()) + np.repeat(start - (count.cumsum() - count), count)

@@ -1,11 +1,11 @@
 """Checks a graph once, so that compiled code can trust every index in it."""
 
-import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from .schema import Schema
+from ..events.schema import Schema
+from ..events.targets import check_index, refuse_entry
 from .structure import EVENT_ATTRS
 
 #: Nodes and events are numbered in 32 bits.
@@ -19,17 +19,6 @@ def validate(data: HeteroData, schema: Schema) -> None:
         check_attr(data, edge_type, 'ordinal')
     _check_events(data, schema)
     _check_catalogue(data, schema)
-
-
-def check_index(index: Tensor, size: int, name: str, low: int = 0) -> None:
-    """Raises `ValueError` unless `index` has integers from `low` to `size - 1`."""
-    if index.is_floating_point() or index.dtype == torch.bool:
-        raise ValueError(f'{name} must hold integers, not {index.dtype}')
-    if index.numel() > 0:
-        least, most = index.aminmax()
-        if int(least) < low or int(most) >= size:
-            bad = (index.long() < low) | (index.long() > size - 1)
-            _refuse(bad, index, name, f'it must be from {low} to {size - 1}')
 
 
 def check_edges(data: HeteroData, edge_type: EdgeType) -> None:
@@ -56,7 +45,7 @@ def check_attr(data: HeteroData, store_type: str | EdgeType, key: str) -> Tensor
     if not isinstance(value, Tensor) or value.shape != (size,):
         raise ValueError(f'{name} must be a tensor of shape [{size}]')
     if value.is_floating_point():
-        _refuse(value.isnan(), value, name, 'it must be a number')
+        refuse_entry(value.isnan(), value, name, 'it must be a number')
     return value
 
 
@@ -87,7 +76,7 @@ def _check_catalogue(data: HeteroData, schema: Schema) -> None:
     edges = data[schema.sequel_of]
     check_index(edges.ordinal, 2**63, f"'ordinal' of {schema.sequel_of}")
     later, earlier = edges.edge_index.long()
-    _refuse(
+    refuse_entry(
         (items.position[later] <= items.position[earlier])
         | (items.series[later] != items.series[earlier])
         | (items.series[later] < 0),
@@ -96,9 +85,3 @@ def _check_catalogue(data: HeteroData, schema: Schema) -> None:
         'a sequel edge runs from a later to an earlier volume of one series, and '
         'must not be made symmetric, as ToUndirected does',
     )
-
-
-def _refuse(bad: Tensor, values: Tensor, name: str, problem: str) -> None:
-    if bad.any():
-        at = int(bad.nonzero()[0, 0])
-        raise ValueError(f'{name} has {values[at].tolist()} at entry {at}: {problem}')

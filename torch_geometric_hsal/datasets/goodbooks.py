@@ -1,4 +1,4 @@
-from torch_geometric_hsal.datasets.published import PublishedDataset, fetch
+from .published import PublishedDataset, fetch
 
 
 class Goodbooks(PublishedDataset):

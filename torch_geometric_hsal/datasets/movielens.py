@@ -3,7 +3,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZipFile
 
-from torch_geometric_hsal.datasets.published import PublishedDataset, Transform, fetch
+from .published import PublishedDataset, Transform, fetch
 
 _RAW_FILES = {
     '100k': ['u.data', 'u.item'],

@@ -16,9 +16,9 @@ import pandas as pd
 import torch
 from torch_geometric.data import HeteroData, InMemoryDataset
 
-from torch_geometric_hsal.data import build_graph
-from torch_geometric_hsal.io import read_events, read_items
-from torch_geometric_hsal.io.messages import ReadWarning
+from ..data import build_graph
+from ..io import read_events, read_items
+from ..io.messages import ReadWarning
 
 Transform = Callable[[HeteroData], HeteroData]
 

@@ -12,8 +12,8 @@ from torch_geometric.data import HeteroData
 from .._jit import kernel
 from ..data import Catalogue, Targets
 from ..data.from_graph import store_of
-from ..data.histories import Histories
-from ..data.index import EventIndex
+from ..events.histories import Histories
+from ..events.index import EventIndex
 
 RULE_HISTORY = 10
 RULE_DISTANCE = 10

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMap, IdMaps, Split, Stage, Targets
-from ..data.tables import Table
+from ..events.tables import Table
 from .intervals import MIN_USERS, Interval, paired_interval
 from .metrics import gains
 from .protocol import (

@@ -13,7 +13,7 @@ from torch_geometric.data import HeteroData
 
 from ..data import EventStore, Split, Stage, Targets
 from ..data.from_graph import store_of
-from ..data.tables import to_seconds
+from ..events.tables import to_seconds
 from .baselines import BASELINE_NAMES
 from .comparison import CURRENT, Rival, list_length
 from .hit_rates import HitRates, hit_rates

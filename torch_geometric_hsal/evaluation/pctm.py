@@ -15,12 +15,11 @@ from torch_geometric.data import HeteroData
 
 from .._jit import kernel
 from ..data import EventStore, Stage, Targets
-from ..data.content import WORD, WORD_WEIGHT
-from ..data.eligibility import blocked_items
 from ..data.from_graph import store_of
-from ..data.histories import Histories
-from ..data.index import EventIndex
-from ..data.structure import expand_ranges
+from ..events.content import WORD, WORD_WEIGHT
+from ..events.eligibility import blocked_items
+from ..events.histories import Histories
+from ..events.index import EventIndex, expand_ranges
 
 #: So many of the last items count, and transitions over so many events.
 HISTORY, DISTANCE = 10, 10

@@ -9,10 +9,10 @@ from torch_geometric.data import HeteroData
 
 from .._jit import bare_kernel
 from ..data import EventStore, Split, Stage, Targets
-from ..data.eligibility import blocked_items
 from ..data.from_graph import store_of
-from ..data.histories import Histories, is_repeat
-from ..data.repeats import warn_of_excluded_repeats
+from ..events.eligibility import blocked_items
+from ..events.histories import Histories, is_repeat
+from ..events.repeats import warn_of_excluded_repeats
 from .baselines import BASELINES
 from .lists import best_items, variety
 from .metrics import Metrics, summarize

@@ -4,8 +4,8 @@ from torch import Tensor
 
 from ..data import Stage
 from ..data.from_graph import store_of
-from ..data.histories import Histories, is_repeat
-from ..data.index import ends_below
+from ..events.histories import Histories, is_repeat
+from ..events.index import ends_below
 
 #: An item with fewer training events than this is rare.
 RARE = 10

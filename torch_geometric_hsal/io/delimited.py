@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.grid import Grid
-from torch_geometric_hsal.io.limits import HEAD_ROWS, SEPARATORS, check_size
-from torch_geometric_hsal.io.messages import NoRowsError, Option, ReadError
+from .grid import Grid
+from .limits import HEAD_ROWS, SEPARATORS, check_size
+from .messages import NoRowsError, Option, ReadError
 
 _HEAD = re.compile(rf'\s*((?:.*\n?){{,{HEAD_ROWS}}})')
 _LONG_QUOTE = re.compile(rf'(?<![^{SEPARATORS}\n])"(?:[^"]|""){{200,}}+"?')

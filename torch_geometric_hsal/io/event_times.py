@@ -5,12 +5,12 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import simplify
-from torch_geometric_hsal.io.filters import Selection
-from torch_geometric_hsal.io.messages import Option, Part, ReadError
-from torch_geometric_hsal.io.table import ABSENT, Table, as_text
-from torch_geometric_hsal.io.time_columns import TimeColumns
-from torch_geometric_hsal.io.times import Times, parse_times
+from .columns import simplify
+from .filters import Selection
+from .messages import Option, Part, ReadError
+from .table import ABSENT, Table, as_text
+from .time_columns import TimeColumns
+from .times import Times, parse_times
 
 
 def read_times(

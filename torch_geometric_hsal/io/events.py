@@ -6,23 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES
-from torch_geometric_hsal.io.event_times import read_times
-from torch_geometric_hsal.io.extras import read_extras
-from torch_geometric_hsal.io.filters import Conditions, Selection
-from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.id_columns import (
-    advise_fuller_column,
-    choose_user_and_item,
-    holds_titles,
-)
-from torch_geometric_hsal.io.messages import Option, ReadError, warn
-from torch_geometric_hsal.io.namesakes import choose_namesakes, tell_apart
-from torch_geometric_hsal.io.order import ORDERS, find_order, warn_of_tied_days
-from torch_geometric_hsal.io.seen_only import with_seen_only
-from torch_geometric_hsal.io.statuses import NO_EVENTS, count_statuses, leave_out
-from torch_geometric_hsal.io.table import Table
-from torch_geometric_hsal.io.time_columns import choose_time
+from .columns import NAMES
+from .event_times import read_times
+from .extras import read_extras
+from .filters import Conditions, Selection
+from .formats import read_table
+from .id_columns import advise_fuller_column, choose_user_and_item, holds_titles
+from .messages import Option, ReadError, warn
+from .namesakes import choose_namesakes, tell_apart
+from .order import ORDERS, find_order, warn_of_tied_days
+from .seen_only import with_seen_only
+from .statuses import NO_EVENTS, count_statuses, leave_out
+from .table import Table
+from .time_columns import choose_time
 
 
 def read_events(

@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
-from torch_geometric_hsal.io.filters import Selection, as_numbers, comparable
-from torch_geometric_hsal.io.messages import Option, ReadError, warn
-from torch_geometric_hsal.io.table import ABSENT, map_distinct
+from .columns import NAMES, WORKS, simplify
+from .filters import Selection, as_numbers, comparable
+from .messages import Option, ReadError, warn
+from .table import ABSENT, map_distinct
 
 _MAX_KINDS = 64  # As many as a model holds.
 # Goodreads and Book-Crossing write 0 for a book that was not rated.

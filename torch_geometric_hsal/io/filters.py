@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.messages import Option, Part, ReadError, RowsWarning, warn
-from torch_geometric_hsal.io.numbers import without_thousands
-from torch_geometric_hsal.io.table import ABSENT, Table, as_text, map_distinct
+from .messages import Option, Part, ReadError, RowsWarning, warn
+from .numbers import without_thousands
+from .table import ABSENT, Table, as_text, map_distinct
 
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
 Conditions = Mapping[str, Any] | Iterable[str] | None

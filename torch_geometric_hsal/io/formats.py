@@ -10,24 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.delimited import Delimited
-from torch_geometric_hsal.io.header import apply_header
-from torch_geometric_hsal.io.limits import (
-    GZIP,
-    JSON,
-    PARQUET,
-    XLS,
-    ZIP,
-    check_size,
-    check_stream,
-)
-from torch_geometric_hsal.io.messages import NoRowsError, ReadError
-from torch_geometric_hsal.io.parquet import decode_binary, read_parquet
-from torch_geometric_hsal.io.records import read_json
-from torch_geometric_hsal.io.table import Table
-from torch_geometric_hsal.io.text import decode
-from torch_geometric_hsal.io.workbook import read_workbook
+from .columns import NAMES, simplify
+from .delimited import Delimited
+from .header import apply_header
+from .limits import GZIP, JSON, PARQUET, XLS, ZIP, check_size, check_stream
+from .messages import NoRowsError, ReadError
+from .parquet import decode_binary, read_parquet
+from .records import read_json
+from .table import Table
+from .text import decode
+from .workbook import read_workbook
 
 # A longer pipe is kept in a temporary file.
 _PIPE_MEMORY = 2**28

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.limits import check_size
+from .limits import check_size
 
 # A column is sparse if it has this many rows for each filled one.
 _SPARSE = 8

@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import simplify
-from torch_geometric_hsal.io.delimited import Delimited
-from torch_geometric_hsal.io.limits import HEAD_ROWS
-from torch_geometric_hsal.io.messages import (
-    NoRowsError,
-    Option,
-    ReadError,
-    RowsWarning,
-    warn,
-)
+from .columns import simplify
+from .delimited import Delimited
+from .limits import HEAD_ROWS
+from .messages import NoRowsError, Option, ReadError, RowsWarning, warn
 
 # MovieLens files have no header. They are known by separator and width.
 _RATINGS = ['user_id', 'movie_id', 'rating', 'timestamp']

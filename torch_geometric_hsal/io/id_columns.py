@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, WORKS, simplify
-from torch_geometric_hsal.io.filters import Selection, by_fill
-from torch_geometric_hsal.io.messages import Option, Part, ReadError
-from torch_geometric_hsal.io.table import Table
+from .columns import NAMES, WORKS, simplify
+from .filters import Selection, by_fill
+from .messages import Option, Part, ReadError
+from .table import Table
 
 
 def choose_user_and_item(

@@ -8,27 +8,18 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import ARTISTS, NAMES, simplify
-from torch_geometric_hsal.io.extras import read_extras
-from torch_geometric_hsal.io.filters import Conditions, Selection
-from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.id_columns import (
-    choose_ids,
-    first_with_ids,
-    holds_titles,
-    is_log,
-)
-from torch_geometric_hsal.io.messages import Option, warn
-from torch_geometric_hsal.io.namesakes import (
-    choose_namesakes,
-    marks_to_keep,
-    tell_apart,
-)
-from torch_geometric_hsal.io.properties import read_properties
-from torch_geometric_hsal.io.statuses import PREVIEWS, leave_out
-from torch_geometric_hsal.io.table import ABSENT, Table, map_distinct
-from torch_geometric_hsal.io.times import parse_times
-from torch_geometric_hsal.io.titles import series_from_titles
+from .columns import ARTISTS, NAMES, simplify
+from .extras import read_extras
+from .filters import Conditions, Selection
+from .formats import read_table
+from .id_columns import choose_ids, first_with_ids, holds_titles, is_log
+from .messages import Option, warn
+from .namesakes import choose_namesakes, marks_to_keep, tell_apart
+from .properties import read_properties
+from .statuses import PREVIEWS, leave_out
+from .table import ABSENT, Table, map_distinct
+from .times import parse_times
+from .titles import series_from_titles
 
 _ROLES = (
     *('item', 'title', 'series', 'position', 'group', 'release'),

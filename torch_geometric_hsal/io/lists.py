@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.filters import Conditions, Selection
-from torch_geometric_hsal.io.formats import read_table
-from torch_geometric_hsal.io.messages import Option, warn
-from torch_geometric_hsal.io.statuses import SOLD_OUT, leave_out
-from torch_geometric_hsal.io.table import Table
+from .columns import NAMES, simplify
+from .filters import Conditions, Selection
+from .formats import read_table
+from .messages import Option, warn
+from .statuses import SOLD_OUT, leave_out
+from .table import Table
 
 _RANKS = ['rank', 'ranking', 'position', 'pos', 'slot', 'place']
 _SCORES = ['score', 'prediction', 'probability', 'relevance']

@@ -8,11 +8,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import ARTISTS, NAMES, WORKS, simplify
-from torch_geometric_hsal.io.filters import Selection, as_numbers
-from torch_geometric_hsal.io.id_columns import holds_titles
-from torch_geometric_hsal.io.messages import Option, RowsWarning, warn
-from torch_geometric_hsal.io.table import Table
+from .columns import ARTISTS, NAMES, WORKS, simplify
+from .filters import Selection, as_numbers
+from .id_columns import holds_titles
+from .messages import Option, RowsWarning, warn
+from .table import Table
 
 _MAKERS = [*ARTISTS, *(name for name in NAMES['group'] if name != 'group')]
 _SHOWS = ['show', 'showname', 'showtitle', 'podcast', 'seriestitle', 'seriesname']

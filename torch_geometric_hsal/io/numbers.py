@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from torch_geometric_hsal.io.messages import warn
-from torch_geometric_hsal.io.table import Table, map_distinct
+from .messages import warn
+from .table import Table, map_distinct
 
 CURRENCY = '[$€£¥]'
 # The spellings of a number, by their decimal mark. India groups as 1,41,000.

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.messages import Option, warn
-from torch_geometric_hsal.io.table import Table
+from .messages import Option, warn
+from .table import Table
 
 ORDERS = ('oldest-first', 'newest-first')
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal._dates import DATE_ORDERS, DateOrderError, parse_dates
-from torch_geometric_hsal.io.filters import Selection, as_numbers
-from torch_geometric_hsal.io.numbers import CURRENCY, without_thousands
-from torch_geometric_hsal.io.table import ABSENT, Table
+from .._dates import DATE_ORDERS, DateOrderError, parse_dates
+from .filters import Selection, as_numbers
+from .numbers import CURRENCY, without_thousands
+from .table import ABSENT, Table
 
 _BOOLEANS = {'true': True, 'false': False, 'yes': True, 'no': False}
 # As numbers, these would lose their zeros or their last digits.

@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import simplify
-from torch_geometric_hsal.io.grid import Grid
-from torch_geometric_hsal.io.limits import check_size
+from .columns import simplify
+from .grid import Grid
+from .limits import check_size
 
 # An object takes far more memory than its cells, so only a batch is held at once.
 _BATCH_ROWS = 2_000

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.filters import Selection, comparable
-from torch_geometric_hsal.io.table import map_distinct
+from .filters import Selection, comparable
+from .table import map_distinct
 
 
 def with_seen_only(

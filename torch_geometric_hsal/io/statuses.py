@@ -9,9 +9,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.filters import Selection, comparable
-from torch_geometric_hsal.io.table import Table, as_text
+from .columns import NAMES, simplify
+from .filters import Selection, comparable
+from .table import Table, as_text
 
 #: Patterns for a simplified heading, and for the cells under it as `_plain` has them.
 Rule = tuple[str, str]

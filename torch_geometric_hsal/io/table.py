@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.formulas import restore
-from torch_geometric_hsal.io.messages import Option, Part, ReadError, warn
+from .columns import NAMES, simplify
+from .formulas import restore
+from .messages import Option, Part, ReadError, warn
 
 #: What databases and people write for a number or a date that is not there.
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})

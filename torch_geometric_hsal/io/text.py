@@ -2,7 +2,7 @@
 
 import re
 
-from torch_geometric_hsal.io.messages import Option, ReadError, warn
+from .messages import Option, ReadError, warn
 
 # Code pages that differ from 1252 in a few letters cannot be told from it.
 _ENCODINGS = (

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from torch_geometric_hsal._dates import CLOCK
-from torch_geometric_hsal.io.columns import NAMES, simplify
-from torch_geometric_hsal.io.filters import Selection, by_fill
-from torch_geometric_hsal.io.messages import Option, ReadError
-from torch_geometric_hsal.io.table import Table, as_text
-from torch_geometric_hsal.io.times import looks_like_time, parse_times
+from .._dates import CLOCK
+from .columns import NAMES, simplify
+from .filters import Selection, by_fill
+from .messages import Option, ReadError
+from .table import Table, as_text
+from .times import looks_like_time, parse_times
 
 _DAY = 86_400
 _TAKEN = (

@@ -6,15 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal._dates import (
-    DATE_ORDERS,
-    NUMERIC_DATE,
-    DateOrderError,
-    as_seconds,
-    parse_dates,
-)
-from torch_geometric_hsal.io.messages import Option, Part, ReadError
-from torch_geometric_hsal.io.table import Table, as_text, map_distinct
+from .._dates import DATE_ORDERS, NUMERIC_DATE, DateOrderError, as_seconds, parse_dates
+from .messages import Option, Part, ReadError
+from .table import Table, as_text, map_distinct
 
 _UNITS = {'s': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
 _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}

@@ -16,10 +16,10 @@ from typing import Any
 
 import pandas as pd
 
-from torch_geometric_hsal.io.grid import Grid
-from torch_geometric_hsal.io.limits import HEAD_ROWS, MAX_ROWS, check_size
-from torch_geometric_hsal.io.messages import Option, ReadError
-from torch_geometric_hsal.io.table import as_text
+from .grid import Grid
+from .limits import HEAD_ROWS, MAX_ROWS, check_size
+from .messages import Option, ReadError
+from .table import as_text
 
 #: A row's number, counted from 0, and its values.
 Row = tuple[int, tuple[Any, ...]]

@@ -8,7 +8,7 @@ from torch_geometric.data import HeteroData
 
 from ..data import Targets
 from ..data.from_graph import Events, is_same_graph
-from ..data.histories import Histories
+from ..events.histories import Histories
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler
 from .run_batches import RunBatches
 

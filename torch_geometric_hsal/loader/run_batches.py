@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.utils.data import Sampler
 
 from ..data import Targets
-from ..data.structure import expand_ranges
+from ..events.index import expand_ranges
 from ..sampler.arguments import check_count
 
 

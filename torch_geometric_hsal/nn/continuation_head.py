@@ -3,7 +3,7 @@ from torch import Tensor
 from torch.nn import Linear, Module, Parameter
 from torch.nn.functional import cross_entropy, embedding, embedding_bag, softplus
 
-from ..data.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
+from ..events.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
 from ..ops.fallback import fused_or_plain, needs_plain_path
 from ..ops.products import plain_gather_dot

@@ -12,7 +12,7 @@ from torch_geometric.nn.module_dict import ModuleDict
 from torch_geometric.typing import Adj, EdgeType, NodeType
 from torch_geometric.utils import is_sparse
 
-from ..data.schema import INTERACTS
+from ..events.schema import INTERACTS
 from ..ops import dropout
 from .fusable import HOOKS, refuse_scripting
 from .fusion import Fusion, FusionMode

@@ -9,7 +9,7 @@ from torch_geometric.nn.inits import reset
 from torch_geometric.typing import Adj, EdgeType, NodeType
 from torch_geometric.utils import is_sparse
 
-from ..data.schema import INTERACTS, NUM_GAPS
+from ..events.schema import INTERACTS, NUM_GAPS
 from ..ops import dropout
 from .hsal_conv import HSALConv
 from .inputs import check_edge_type, check_node_types

@@ -8,7 +8,7 @@ from torch_geometric import EdgeIndex
 from torch_geometric.typing import Adj, EdgeType, NodeType, SparseTensor
 from torch_geometric.utils import is_sparse, to_edge_index
 
-from ..data.schema import Schema
+from ..events.schema import Schema
 
 
 def check_edge_type(edge_type: EdgeType) -> Schema:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import EventStore
-from ..data.feedback import KIND, LIKING, UNRATED
+from ..events.feedback import KIND, LIKING, UNRATED
 from ..nn import HSALGNN
 from .settings import Settings
 

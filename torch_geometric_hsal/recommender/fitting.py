@@ -9,13 +9,13 @@ import numpy as np
 from ..candidates import CandidateSource
 from ..candidates.built_in import offered_by
 from ..data import Stage
-from ..data.content import WORD
-from ..data.event_log import EventLog
-from ..data.feedback import Feedback
 from ..data.from_graph import store_of
 from ..data.hold_out import all_targets, hold_out_last
-from ..data.repeats import warn_of_excluded_repeats
-from ..data.tables import Table
+from ..events.content import WORD
+from ..events.event_log import EventLog
+from ..events.feedback import Feedback
+from ..events.repeats import warn_of_excluded_repeats
+from ..events.tables import Table
 from ..loader.run_batches import count_batches
 from .memory import check_training
 from .network import Network

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..data import IdMap
-from ..data.event_log import EventLog
-from ..data.ids import index_ids
-from ..data.seen_only import SeenOnly
-from ..data.words import Words
+from ..events.event_log import EventLog
+from ..events.ids import index_ids
+from ..events.seen_only import SeenOnly
+from ..events.words import Words
 from .forgotten import Forgotten, Span, keyed_hash, next_time
 from .future_times import ticks_per_second
 from .serving.request import OnUnknown, as_ids, check_time, look_up

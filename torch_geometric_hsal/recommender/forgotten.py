@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..data.event_log import EventLog
-from ..data.tables import Table, as_frame, check_events
+from ..events.event_log import EventLog
+from ..events.tables import Table, as_frame, check_events
 from .future_times import ticks_per_second
 from .spelling import spelt
 

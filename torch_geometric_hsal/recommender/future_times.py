@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pandas as pd
 
-from ..data.event_log import EventLog
-from ..data.tables import Table, as_frame, check_events
+from ..events.event_log import EventLog
+from ..events.tables import Table, as_frame, check_events
 
 #: A local time is up to 14 hours ahead of UTC, and a date may be rounded up.
 _LEEWAY = 2 * 86_400

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.event_log import EventLog
-from ..data.overlap import not_among
+from ..events.event_log import EventLog
+from ..events.overlap import not_among
 
 
 def added_events(old: EventLog, new: EventLog) -> pd.DataFrame | None:

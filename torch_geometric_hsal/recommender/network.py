@@ -10,8 +10,8 @@ from torch_geometric.data import HeteroData
 from ..candidates import CandidateSource
 from ..candidates.built_in import choose_sources, layout_of
 from ..data import EventStore, Schema
-from ..data.content import WORD, WORD_WEIGHT
-from ..data.schema import NUM_GAPS
+from ..events.content import WORD, WORD_WEIGHT
+from ..events.schema import NUM_GAPS
 from ..nn import ContinuationHead, bpr_loss, sampled_softmax_loss
 from .event_features import EventEncoder, count_event_features
 from .pace import without_gaps

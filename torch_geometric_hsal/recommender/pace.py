@@ -14,9 +14,9 @@ from torch_geometric.data import HeteroData
 
 from ..data import EventStore, Stage, Targets
 from ..data.from_graph import store_of
-from ..data.histories import Histories
-from ..data.schema import NUM_GAPS
 from ..evaluation.protocol import without_repeats
+from ..events.histories import Histories
+from ..events.schema import NUM_GAPS
 from ..ops.logarithm import LONGEST_WAIT
 from .settings import Settings
 

@@ -15,12 +15,12 @@ from .._privacy import MIN_SUPPORT
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
 from ..data import IdMaps, Split, Stage, Targets
-from ..data.event_log import EventLog
-from ..data.feedback import PREDICTED
 from ..data.from_graph import store_of
-from ..data.histories import Histories
-from ..data.tables import Table
 from ..evaluation.protocol import without_repeats
+from ..events.event_log import EventLog
+from ..events.feedback import PREDICTED
+from ..events.histories import Histories
+from ..events.tables import Table
 from .fitting import continued, new_network, prepare
 from .forgetting import to_forget, without
 from .forgotten import Forgotten

@@ -12,10 +12,10 @@ from torch_geometric.data import HeteroData
 from ..candidates.trend import Trend, pool_trend
 from ..data import Candidates, EventStore, Targets
 from ..data.from_graph import Events, store_of
-from ..data.histories import Histories
-from ..data.schema import NUM_TRENDS
 from ..evaluation.lists import best_items
 from ..evaluation.protocol import MAX_BLOCK_SCORES, blocks
+from ..events.histories import Histories
+from ..events.schema import NUM_TRENDS
 from ..loader import NextItemLoader
 from ..loader.next_item_loader import make_batch
 from ..sampler import (

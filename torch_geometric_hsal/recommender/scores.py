@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from .._jit import bare_kernel
-from ..data.eligibility import WALKED, block_seen_before, is_eligible
-from ..data.histories import Histories
-from ..data.schema import NUM_TRENDS
+from ..events.eligibility import WALKED, block_seen_before, is_eligible
+from ..events.histories import Histories
+from ..events.schema import NUM_TRENDS
 from .direct.layers import times_transposed
 
 #: A tile has about so many scores.

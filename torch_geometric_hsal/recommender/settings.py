@@ -8,7 +8,7 @@ from pydantic import Field
 
 from .._bounds import check_bounds
 from ..candidates.built_in import BUILT_IN
-from ..data.feedback import as_kinds
+from ..events.feedback import as_kinds
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 

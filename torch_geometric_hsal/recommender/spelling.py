@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ..data import IdMap
-from ..data.event_log import EventLog
+from ..events.event_log import EventLog
 from ..io.table import as_text
 
 _INTEGER = re.compile(r'0|-?[1-9]\d{0,19}')

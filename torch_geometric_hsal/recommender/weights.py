@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import Embedding
 from torch.nn.functional import pad
 
-from ..data.event_log import EventLog
+from ..events.event_log import EventLog
 from .network import Network
 
 ITEM_TABLE = 'encoder.item_embedding.weight'

@@ -19,11 +19,10 @@ from torch_geometric.sampler import (
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.from_graph import Events, is_same_graph, store_of
-from ..data.histories import Histories
 from ..data.relations import as_times, just_before, other_relations
-from ..data.store import END
-from ..data.targets import check_cutoffs, check_times
-from ..data.validate import check_index
+from ..events.histories import Histories
+from ..events.store import END
+from ..events.targets import check_cutoffs, check_index, check_times
 from .links import (
     ReleasedItems,
     add_lone_items,

@@ -12,10 +12,10 @@ from ..candidates.built_in import BUILT_IN, choose_sources, layout_of, offered_b
 from ..candidates.rows import Rows, Scratch
 from ..candidates.trend import Trend, pair_trend, pool_trend
 from ..data import Candidates, EventStore, ItemPool, Targets
-from ..data.eligibility import block_seen_before, blocked_items
 from ..data.from_graph import Events, store_of, with_vectors
-from ..data.histories import Histories
-from ..data.schema import NUM_TRENDS
+from ..events.eligibility import block_seen_before, blocked_items
+from ..events.histories import Histories
+from ..events.schema import NUM_TRENDS
 from ..ops.logarithm import log1p_in_place
 from .arguments import check_count
 from .negatives import NegativeSampler

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 
 from ..data.relations import as_times
-from ..data.schema import Schema
-from ..data.store import EventStore
+from ..events.schema import Schema
+from ..events.store import EventStore
 from .sample import Sample
 
 

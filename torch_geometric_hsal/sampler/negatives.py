@@ -3,10 +3,10 @@ import torch
 from torch import Tensor
 
 from ..data import ItemPool, Targets
-from ..data.eligibility import blocked_items
 from ..data.from_graph import Events, store_of
-from ..data.histories import Histories
-from ..data.schema import NUM_TRENDS
+from ..events.eligibility import blocked_items
+from ..events.histories import Histories
+from ..events.schema import NUM_TRENDS
 from .arguments import check_count
 
 

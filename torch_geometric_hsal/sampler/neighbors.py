@@ -10,9 +10,9 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType, NodeType
 
-from ..data.catalogue import to_numpy
 from ..data.relations import other_relations, reverse_of
-from ..data.schema import Schema
+from ..events.catalogue import to_numpy
+from ..events.schema import Schema
 from .arguments import check_cap
 from .relation import Relation, Views
 from .sample import Sample

@@ -9,7 +9,7 @@ from torch_geometric.sampler import HeteroSamplerOutput
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.from_graph import Events
-from ..data.store import EventStore
+from ..events.store import EventStore
 
 
 @dataclass

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import inner_kernel, kernel
-from ..data.catalogue import Catalogue
-from ..data.index import EventIndex, history_end, item_end
+from ..events.catalogue import Catalogue
+from ..events.index import EventIndex, history_end, item_end
 from .records import (
     HOP,
     ID,

@@ -5,7 +5,7 @@ from torch_geometric.typing import EdgeType, NodeType
 
 from .._jit import count_parts
 from ..data.from_graph import Events
-from ..data.histories import Histories
+from ..events.histories import Histories
 from .arguments import check_cap, check_count
 from .base import EventSampler, Label, TimeAttr
 from .neighbors import NumNeighbors

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
-from ..data.catalogue import Catalogue
-from ..data.schema import NUM_GAPS
+from ..events.catalogue import Catalogue
+from ..events.schema import NUM_GAPS
 from ..ops.logarithm import log2_wait
 from .records import (
     HOP,

@@ -5,8 +5,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 
 from ..data.from_graph import state_of
-from ..data.schema import Schema
-from ..data.store import END
+from ..events.schema import Schema
+from ..events.store import END
 from ..sampler import SequelSampler
 
 

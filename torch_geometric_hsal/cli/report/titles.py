@@ -11,8 +11,8 @@ from ..._privacy import MIN_SUPPORT
 from ...candidates.people import count_users
 from ...data import EventStore
 from ...data.from_graph import store_of
-from ...data.histories import Histories
 from ...evaluation.lists import best_items
+from ...events.histories import Histories
 
 NUM_TITLES = 4
 

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from ...data import Stage
 from ...data.from_graph import store_of
-from ...data.histories import Histories
 from ...evaluation import Horizon, Score
 from ...evaluation.hit_rates import HitRates, hit_rates
 from ...evaluation.protocol import Ranking, make_lists
+from ...events.histories import Histories
 
 #: The model as people would meet it. The report is about this one.
 SERVED = 'hsal_served'

@@ -1,3 +1,3 @@
-from torch_geometric_hsal.datasets.synthetic.dataset import SyntheticSeries
+from .dataset import SyntheticSeries
 
 __all__ = ['SyntheticSeries']

@@ -5,9 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from torch_geometric.data import HeteroData, InMemoryDataset
 
-from torch_geometric_hsal.data import build_graph
-from torch_geometric_hsal.datasets.synthetic.catalogue import make_items, make_works
-from torch_geometric_hsal.datasets.synthetic.readers import make_events
+from ...data import build_graph
+from .catalogue import make_items, make_works
+from .readers import make_events
 
 EVENTS_PER_USER = 30
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal._jit import kernel
-from torch_geometric_hsal.datasets.synthetic.catalogue import Works
+from ..._jit import kernel
+from .catalogue import Works
 
 START_TIME = 1_577_836_800  # 2020-01-01
 TIME_SPAN = 4 * 365 * 24 * 3600

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._jit import bare_kernel
-from ...data.schema import WARM, Candidates
+from ...events.schema import WARM, Candidates
 from ...nn import ContinuationHead
 from ...ops.simd import Matrix, dot, load, where_positive, width_tag, zero_row
 from .layers import Linear

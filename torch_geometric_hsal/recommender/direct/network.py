@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from ...data import Candidates
-from ...data.histories import Histories
+from ...events.histories import Histories
 from ...ops.simd import MAX_WIDTH
 from ..network import Network
 from .head import Head

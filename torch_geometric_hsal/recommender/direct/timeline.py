@@ -11,8 +11,8 @@ import numpy as np
 from torch_geometric.typing import EdgeType
 
 from ..._jit import bare_kernel
-from ...data.histories import Histories
-from ...data.schema import NUM_GAPS
+from ...events.histories import Histories
+from ...events.schema import NUM_GAPS
 from ...ops.logarithm import log2_wait
 from ...ops.simd import Matrix, dot, load, store, width_tag, zero_row
 from ..event_features import count_event_features, event_features

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from ...candidates.source import FITS
-from ...data.eligibility import blocked_items
-from ...data.histories import Histories
 from ...evaluation.lists import best_items
 from ...evaluation.protocol import blocks
+from ...events.eligibility import blocked_items
+from ...events.histories import Histories
 from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...data.event_log import EventLog
-from ...data.histories import Histories
-from ...data.overlap import known_by_time
-from ...data.seen_only import SeenOnly, split_seen_only
-from ...data.store import count_until
-from ...data.tables import as_frame, check_events
 from ...evaluation.protocol import blocks
+from ...events.event_log import EventLog
+from ...events.histories import Histories
+from ...events.overlap import known_by_time
+from ...events.seen_only import SeenOnly, split_seen_only
+from ...events.store import count_until
+from ...events.tables import as_frame, check_events
 from .request import (
     Items,
     OnUnknown,

@@ -9,7 +9,7 @@ from pandas.api.extensions import ExtensionArray
 from pandas.api.internals import create_dataframe_from_blocks
 from pandas.api.types import infer_dtype
 
-from ...data.ids import TEXT
+from ...events.ids import TEXT
 
 
 def for_taking(column: pd.Index | pd.Series) -> np.ndarray | ExtensionArray:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._jit import bare_kernel
 from ...candidates.windows import LONG
-from ...data.feedback import LIKING
-from ...data.schema import NUM_TRENDS
+from ...events.feedback import LIKING
+from ...events.schema import NUM_TRENDS
 from ..scorer import Scorer
 from ..scores import Scores
 

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from ..._jit import bare_kernel
-from ...data.histories import Histories
+from ...events.histories import Histories
 from .works import Works
 
 #: The columns of a walk's notes. These hold the last row, from 1, in which a series was

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from ...candidates.windows import round_down
-from ...data.histories import Histories
+from ...events.histories import Histories
 from ..scorer import Scorer
 from ..scores import Scores, to_array
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 
 from ...data import EventStore
-from ...data.eligibility import blocked_items
-from ...data.histories import Histories
+from ...events.eligibility import blocked_items
+from ...events.histories import Histories
 
 
 def count_events(store: EventStore, limit: int) -> Tensor:

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ...data import IdMap
-from ...data.event_log import EventLog
-from ...data.ids import index_ids
-from ...data.tables import Table, as_frame, to_seconds
+from ...events.event_log import EventLog
+from ...events.ids import index_ids
+from ...events.tables import Table, as_frame, to_seconds
 
 OnUnknown = Literal['raise', 'warn', 'ignore']
 #: Ids that hold for everyone, or a table of `user` and `item`.

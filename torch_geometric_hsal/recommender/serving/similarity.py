@@ -14,7 +14,7 @@ from ..._jit import kernel
 from ...candidates.likeness import Alike
 from ...candidates.vectors import Vectors
 from ...data import EventStore
-from ...data.content import VECTOR, WORD, WORD_WEIGHT
+from ...events.content import VECTOR, WORD, WORD_WEIGHT
 from .taken_together import Takers
 
 #: What each term counts for. `benchmarks/similar.py --validation` varies them.

@@ -7,12 +7,12 @@ from torch_geometric.data import HeteroData
 from ...candidates.windows import round_down
 from ...data import EventStore, IdMaps
 from ...data.build import floor_times, grow_store, ids_of, to_graph, to_store
-from ...data.content import CONTENT_ATTRS, content_arrays
-from ...data.event_log import EventLog
-from ...data.feedback import KIND, LIKING, PREDICTED
 from ...data.from_graph import link_store
-from ...data.grown_store import GrownStore
-from ...data.index import ends_below
+from ...events.content import CONTENT_ATTRS, content_arrays
+from ...events.event_log import EventLog
+from ...events.feedback import KIND, LIKING, PREDICTED
+from ...events.grown_store import GrownStore
+from ...events.index import ends_below
 from ...ops.logarithm import LONGEST_WAIT
 from ..network import Network
 from ..scorer import Scorer

@@ -11,8 +11,8 @@ from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrenc
 from ...candidates.people import Search, count_near, rows_of_nth_user
 from ...candidates.windows import round_down
 from ...data import Candidates, EventStore, Targets
-from ...data.content import WORD, WORD_WEIGHT
-from ...data.histories import Histories
+from ...events.content import WORD, WORD_WEIGHT
+from ...events.histories import Histories
 from ...sampler import CandidateSampler
 from ..network import Network
 from ..scorer import Scorer

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from ..._jit import kernel
 from ...data import EventStore
-from ...data.feedback import LIKING, NEUTRAL
-from ...data.index import EventIndex
+from ...events.feedback import LIKING, NEUTRAL
+from ...events.index import EventIndex
 
 #: Two items are taken together if they lie within so many events of one history.
 REACH = 50

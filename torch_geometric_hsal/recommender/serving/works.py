@@ -9,8 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ...data import Catalogue
-from ...io.titles.box_sets import box_sets
-from ...io.titles.works import Item, editions
+from ...titles.box_sets import box_sets
+from ...titles.works import Item, editions
 
 
 class Works(NamedTuple):

@@ -10,7 +10,7 @@ import torch
 from ...candidates import CandidateSource
 from ...candidates.source import SOURCES
 from ...data import Schema
-from ...data.event_log import EventLog
+from ...events.event_log import EventLog
 from ..forgotten import Forgotten
 from ..memory import count_weights
 from ..network import Network

@@ -13,13 +13,13 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ...data import IdMap
-from ...data.content import stack_vectors
-from ...data.event_log import EventLog
-from ...data.feedback import Feedback
-from ...data.ids import index_ids
-from ...data.properties import ROLES, property_names, typed
-from ...data.seen_only import SeenOnly
-from ...data.words import Words
+from ...events.content import stack_vectors
+from ...events.event_log import EventLog
+from ...events.feedback import Feedback
+from ...events.ids import index_ids
+from ...events.properties import ROLES, property_names, typed
+from ...events.seen_only import SeenOnly
+from ...events.words import Words
 from .values import decode, encode
 
 _NUMBERS = ('position', 'release')

@@ -13,7 +13,7 @@ import numpy as np
 
 from ... import __version__
 from ..._atomic import replacing
-from ...data.event_log import EventLog
+from ...events.event_log import EventLog
 from ..forgotten import Forgotten
 from . import format_1, format_2, format_3
 from .contents import Contents, NotKnownError

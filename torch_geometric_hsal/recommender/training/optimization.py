@@ -10,7 +10,7 @@ from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
 
 from ...data import EventStore
-from ...data.content import WORD, WORD_WEIGHT
+from ...events.content import WORD, WORD_WEIGHT
 from ..network import Network
 from ..settings import Settings
 from ..word_embedding import Bags

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 
-from torch_geometric_hsal.io.titles.claims import Form, Volume, name_key
+from .claims import Form, Volume, name_key
 
 
 def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from torch_geometric_hsal.io.titles.claims import Volume
-from torch_geometric_hsal.io.titles.forms import read_title
-from torch_geometric_hsal.io.titles.linking import link
+from .claims import Volume
+from .forms import read_title
+from .linking import link
 
 
 def series_from_titles(

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from torch_geometric_hsal.io.titles.claims import Volume
+from .claims import Volume
 
 _BETWEEN_NAMES = re.compile(r'[;&/|]| and | with ')
 _NOT_A_NAME = {'', 'jr', 'sr', 'ii', 'iii', 'phd', 'md', 'inc', 'ltd', 'llc'}

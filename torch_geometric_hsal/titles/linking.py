@@ -6,17 +6,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from torch_geometric_hsal.io.titles.authors import author_keys, split_by_author
-from torch_geometric_hsal.io.titles.claims import (
-    Form,
-    Reading,
-    Volume,
-    make_claim,
-    name_key,
-)
-from torch_geometric_hsal.io.titles.editions import keep_editions
-from torch_geometric_hsal.io.titles.imprints import has_imprint_name, has_many_authors
-from torch_geometric_hsal.io.titles.volumes import DESCRIPTION, HIGH_NUMBER
+from .authors import author_keys, split_by_author
+from .claims import Form, Reading, Volume, make_claim, name_key
+from .editions import keep_editions
+from .imprints import has_imprint_name, has_many_authors
+from .volumes import DESCRIPTION, HIGH_NUMBER
 
 # How far a bare number may lie past the one before it: 'Rocky III' follows
 # 'Rocky', 'Super 8' does not follow 'Super'. A proven series may skip more.

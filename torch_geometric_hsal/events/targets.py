@@ -2,11 +2,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from .catalogue import to_numpy
 from .store import END, EventStore
-from .validate import check_index
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +89,20 @@ def check_times(store: EventStore, time: np.ndarray) -> None:
 def _ordinal_bound(store: EventStore) -> int:
     """The most that passes as an ordinal. A split's graph lacks the log's last ones."""
     return 2 * store.last_ordinal + 10
+
+
+def check_index(index: Tensor, size: int, name: str, low: int = 0) -> None:
+    """Raises `ValueError` unless `index` has integers from `low` to `size - 1`."""
+    if index.is_floating_point() or index.dtype == torch.bool:
+        raise ValueError(f'{name} must hold integers, not {index.dtype}')
+    if index.numel() > 0:
+        least, most = index.aminmax()
+        if int(least) < low or int(most) >= size:
+            bad = (index.long() < low) | (index.long() > size - 1)
+            refuse_entry(bad, index, name, f'it must be from {low} to {size - 1}')
+
+
+def refuse_entry(bad: Tensor, values: Tensor, name: str, problem: str) -> None:
+    if bad.any():
+        at = int(bad.nonzero()[0, 0])
+        raise ValueError(f'{name} has {values[at].tolist()} at entry {at}: {problem}')

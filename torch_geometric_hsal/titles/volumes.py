@@ -2,8 +2,8 @@
 
 import re
 
-from torch_geometric_hsal.io.titles.claims import SEPARATORS, Claim, Form, make_claim
-from torch_geometric_hsal.io.titles.marks import (
+from .claims import SEPARATORS, Claim, Form, make_claim
+from .marks import (
     DASH,
     DIGITS,
     NUMBER_SIGN,
@@ -15,7 +15,7 @@ from torch_geometric_hsal.io.titles.marks import (
     find_marks,
     numeral_value,
 )
-from torch_geometric_hsal.io.titles.words import any_of
+from .words import any_of
 
 # From here on, a number is more often an article's than a volume's.
 HIGH_NUMBER = 100

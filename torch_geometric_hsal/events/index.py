@@ -118,3 +118,8 @@ def _scattered(values: np.ndarray, place: np.ndarray) -> np.ndarray:
     out = np.empty_like(values)
     out[place] = values
     return out
+
+
+def expand_ranges(start: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Joins `arange(start[i], start[i] + count[i])` for all `i`."""
+    return np.arange(count.sum()) + np.repeat(start - (count.cumsum() - count), count)

@@ -2,9 +2,9 @@
 
 import re
 
-from torch_geometric_hsal.io.titles.claims import SEPARATORS, Claim, Form, make_claim
-from torch_geometric_hsal.io.titles.marks import ROMAN, Mark, numeral_value
-from torch_geometric_hsal.io.titles.words import any_of
+from .claims import SEPARATORS, Claim, Form, make_claim
+from .marks import ROMAN, Mark, numeral_value
+from .words import any_of
 
 _CODES = [
     re.compile(r'(?<![^\W_])[ST](\d{1,4})(?:[ .:]|, )?Ep?(\d{1,5})(?!\d)', re.I),

@@ -2,10 +2,10 @@
 
 import re
 
-from torch_geometric_hsal.io.titles.authors import credited_circles
-from torch_geometric_hsal.io.titles.claims import Form, Volume, name_key
-from torch_geometric_hsal.io.titles.marks import UNSPACED
-from torch_geometric_hsal.io.titles.words import any_of
+from .authors import credited_circles
+from .claims import Form, Volume, name_key
+from .marks import UNSPACED
+from .words import any_of
 
 # A series may change hands once, or be passed round a few writers who return to it.
 SOME_AUTHORS = 3

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import inner_kernel
-from .index import EventIndex, end_below, ends_below, item_end
-from .structure import expand_ranges
+from .index import EventIndex, end_below, ends_below, expand_ranges, item_end
 
 #: The bits of a key that hold its row.
 _ROW = 2**32 - 1

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .feedback import check_feedback
 from .ids import IdMap, index_ids, number_ids
-from .structure import expand_ranges
+from .index import expand_ranges
 from .tables import Table, as_frame, check_events
 
 #: The column of an events table that marks such rows.

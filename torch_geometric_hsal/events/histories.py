@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from .feedback import LIKING, NEUTRAL, PREDICTED
-from .index import ends_below
+from .index import ends_below, expand_ranges
 from .store import EventStore
-from .structure import expand_ranges
 from .targets import Targets
 
 

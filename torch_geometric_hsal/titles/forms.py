@@ -4,9 +4,9 @@ import html
 import re
 import unicodedata
 
-from torch_geometric_hsal.io.titles import episodes, volumes
-from torch_geometric_hsal.io.titles.claims import Claim, Form, Reading
-from torch_geometric_hsal.io.titles.marks import DASH, DIGITS, ROMAN, Mark, find_marks
+from ..io.titles import episodes, volumes
+from .claims import Claim, Form, Reading
+from .marks import DASH, DIGITS, ROMAN, Mark, find_marks
 
 # Longer text is a blurb. The limit also bounds what the patterns can cost.
 MAX_TITLE_LENGTH = 500

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from torch_geometric_hsal.io.titles.claims import SEPARATORS, name_key
-from torch_geometric_hsal.io.titles.forms import MAX_TITLE_LENGTH, read_title
-from torch_geometric_hsal.io.titles.marks import DASH, UNIT_OF_WORD
-from torch_geometric_hsal.io.titles.works import Item, plain, title_key
+from .claims import SEPARATORS, name_key
+from .forms import MAX_TITLE_LENGTH, read_title
+from .marks import DASH, UNIT_OF_WORD
+from .works import Item, plain, title_key
 
 _NUMBER = r'\d{1,3}(?:\.\d+)?(?!\d)'
 _TO = rf' ?(?:[{DASH}~]|to|through|bis) ?#?'

@@ -7,10 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from torch_geometric_hsal.io.titles.authors import author_keys
-from torch_geometric_hsal.io.titles.claims import name_key
-from torch_geometric_hsal.io.titles.forms import MAX_TITLE_LENGTH
-from torch_geometric_hsal.io.titles.words import any_of
+from .authors import author_keys
+from .claims import name_key
+from .forms import MAX_TITLE_LENGTH
+from .words import any_of
 
 _NOBODY = {
     *('', 'a n', 'anon', 'anonymous', 'author unknown', 'authors various', 'generic'),

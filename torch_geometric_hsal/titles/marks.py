@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from torch_geometric_hsal.io.titles.words import LANGUAGES, any_of
+from .words import LANGUAGES, any_of
 
 
 class Mark(NamedTuple):

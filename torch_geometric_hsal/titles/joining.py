@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from torch_geometric_hsal.io.titles.claims import name_key
-from torch_geometric_hsal.io.titles.table import with_series
+from .claims import name_key
+from .table import with_series
 
 
 def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The event log, its store and index, and what a target may read of them."""
