@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-from ..io.titles import episodes, volumes
+from . import episodes, volumes
 from .claims import Claim, Form, Reading
 from .marks import DASH, DIGITS, ROMAN, Mark, find_marks
 
