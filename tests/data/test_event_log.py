@@ -159,7 +159,6 @@ def test_a_known_row_corrects_its_rating(old, new, expected, has_times):
     log = first.append(new)
     assert sorted(log.columns['rating']) == sorted(expected)
     np.testing.assert_array_equal(first.columns['rating'], old['rating'])
-    assert log.only_continues(first) == (expected == old['rating'].tolist())
 
 
 def test_a_rating_corrects_the_event_of_its_kind():

@@ -8,13 +8,8 @@ from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained, untrained
 
 from torch_geometric_hsal import Recommender, Targets, build_graph
-from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
-from torch_geometric_hsal.candidates.groups import Groups
-from torch_geometric_hsal.candidates.trend import Trend
-from torch_geometric_hsal.events import grown_store
 from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.events.feedback import MAX_KINDS
-from torch_geometric_hsal.recommender.serving import snapshot
 
 EVENTS, ITEMS = tables()
 END = EVENTS['time'].max()
@@ -43,16 +38,7 @@ def test_appended_events_count_as_in_a_graph_built_at_once(kind):
 
 
 @pytest.mark.parametrize('times', ['whole', 'fractions', 'none'])
-def test_a_few_later_events_need_no_new_index(monkeypatch, tmp_path, times):
-    # With these, the shop's last third lies within one step, as a large log's end does.
-    monkeypatch.setattr(snapshot, 'MAX_TAIL', 1)
-    monkeypatch.setattr(snapshot, 'STEP_BITS', 1)
-    monkeypatch.setattr(grown_store, 'MAX_EXCERPTS', np.inf)
-    sources = [
-        Trend(step_bits=1),
-        Groups(step_bits=1),
-        CoOccurrence(similarity_reach=3),
-    ]
+def test_appended_events_count_as_in_the_model_loaded_anew(tmp_path, times):
     random, items = np.random.default_rng(0), ITEMS.drop(columns='release')
     events = EVENTS.assign(
         rating=random.integers(1, 6, len(EVENTS)),
@@ -61,7 +47,7 @@ def test_a_few_later_events_need_no_new_index(monkeypatch, tmp_path, times):
     ).drop(columns=['time'] * (times == 'none'))
     events.loc[620::30, 'user'] = 'new'
     events.loc[610::10, 'item'] = random.choice(items['item'][-9:], 29)
-    model = untrained(sources=sources, max_takers=4, predict='loan', exclude_seen=False)
+    model = untrained(predict='loan', exclude_seen=False)
     model.fit(events[:600], items, max_steps=3).recommend(history=['i1'])
     requests = [
         {},
@@ -70,12 +56,11 @@ def test_a_few_later_events_need_no_new_index(monkeypatch, tmp_path, times):
         {'users': ['new', 'u1'], 'recent': ['i5']},
         {'at': EVENTS['time'][650]} if times != 'none' else {},
     ]
-    for start in (600, 700, 700, 800):
+    for start in (600, 650):
         model.append(events[start : start + 100]).save(tmp_path / 'model')
         plain = Recommender.load(tmp_path / 'model')
         for request in requests:
             assert_frame_equal(model.recommend(**request), plain.recommend(**request))
-        assert model._serving.store.has_tail
     for request in ({'min_support': 1}, {'novelty': 0.5}, {'exclude_seen': True}, {}):
         assert_frame_equal(model.recommend(**request), plain.recommend(**request))
     assert_frame_equal(model.similar(), plain.similar())

@@ -8,8 +8,6 @@ from pydantic import Field
 
 from .._bounds import Bits, Share, Size
 from .._jit import bare_kernel, inner_kernel
-from ..data import EventStore
-from ..events.histories import Histories
 from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, load
 from .batch import CandidateBatch
@@ -112,31 +110,15 @@ class CoOccurrence(CandidateSource):
         lists = batch.workspace(self, lambda: Neighbours.empty(*sizes))
         kind, column = batch.layout.kinds[self.kinds[0]], batch.columns(TOTAL_FEATURES)
         decay = np.float32(self.list_decay)
-        public = self._excerpt(store, past, targets) if store.has_tail else store.public
-        _propose(batch.rows, public, targets, counting, lists, decay, kind, column)
-
-    def _excerpt(
-        self, store: EventStore, past: Histories, targets: _Targets
-    ) -> EventIndex:
-        """The events that `_propose` reads."""
-        slot = past.end[:, None] - 1 - np.arange(self.num_lists)
-        t, ago = (slot >= past.start[:, None]).nonzero()
-        own_limit = targets.row_offset + 1 + targets.slot_row[slot[t, ago]].astype(int)
-        limit = np.minimum(
-            past.limit[t], np.maximum(own_limit, targets.lagged_limit[t])
+        _propose(
+            batch.rows, store.public, targets, counting, lists, decay, kind, column
         )
-        limit[ago == 0] = past.limit[t[ago == 0]]
-        # The search passes over the user's own events with an item.
-        count = self.max_users + min(past.most_repeats(), self.max_own_events)
-        item = past.segment.index.item[slot[t, ago]].astype(np.int64)
-        return store.public_near(item, limit, count, self.similarity_reach)
 
     def explain(self, listed: Listed) -> list[str]:
         least = max(OFTEN, listed.min_support)
         pairs = (listed.user, listed.anchor, listed.item)
-        limit = np.full(len(listed.item), listed.limit)
-        public = listed.store.public_near(listed.anchor, limit, MAX_CASES, self.reach)
-        counted, people = np.empty((2, MAX_CASES), int), np.zeros((len(limit), 2), int)
+        public, size = listed.store.public, len(listed.item)
+        counted, people = np.empty((2, MAX_CASES), int), np.zeros((size, 2), int)
         _count_people(public, *pairs, listed.limit, self.reach, counted, people)
         return list(map(_word, listed.of_anchors(), *(people >= least).T.tolist()))
 

@@ -72,7 +72,7 @@ class Groups(CandidateSource):
         kind = batch.layout.kinds['same group']
         search = _Search(self.look_back, self.lately_weight, most, kind)
         limits = window_limits(store, batch.histories, 0, self.lately, self.step_bits)
-        counts = WindowCounts.of(batch, self, limits)
+        counts = WindowCounts.of(batch, self)
         _propose(batch.rows, self._tally(batch), members, search, counts, limits)
 
     def describe(self, batch: CandidateBatch, members: _Members | None) -> None:

@@ -7,8 +7,7 @@ import numpy as np
 from .._jit import bare_kernel, inner_kernel, kernel
 from ..data import EventStore
 from ..events.histories import Histories
-from ..events.index import EventIndex, end_below, item_end
-from ..events.split_index import SplitIndex, events_end, user_at
+from ..events.index import EventIndex, item_end
 
 #: Two items' people are compared among so many of the latest events of each.
 MAX_EVENTS = 4096
@@ -29,7 +28,7 @@ def count_users(
 ) -> np.ndarray:
     """How many people but `user[k]` took `item[k]` below `limit`, up to `most`."""
     count, marks = np.zeros(len(item), np.int64), np.zeros(store.num_users, np.int32)
-    _count_users(store.split_index, item, user, limit, most, marks, count)
+    _count_users(store.public, item, user, limit, most, marks, count)
     return count
 
 
@@ -37,7 +36,7 @@ def rows_of_nth_user(store: EventStore, item: np.ndarray, n: int) -> np.ndarray:
     """The row at which each item gets its `n`-th person, or one past all limits."""
     row = np.full(len(item), np.iinfo(np.int32).max, np.int32)
     marks = np.zeros(store.num_users, np.int32)
-    _find_nth_user(store.split_index, item, n, marks, row)
+    _find_nth_user(store.public, item, n, marks, row)
     return row
 
 
@@ -55,15 +54,13 @@ def best_with_people(
     Its place is -1 where none has a positive `weight`, which this overwrites.
     """
     found, met = np.full(len(item), -1), np.zeros((store.num_users, 2), np.int32)
-    _find_partners(
-        store.split_index, user, item, partners, weight, limit, least, met, found
-    )
+    _find_partners(store.public, user, item, partners, weight, limit, least, met, found)
     return found
 
 
 @bare_kernel
 def _count_users(
-    index: SplitIndex,
+    index: EventIndex,
     item: np.ndarray,
     user: np.ndarray,
     limit: int,
@@ -72,10 +69,8 @@ def _count_users(
     count: np.ndarray,
 ) -> None:
     for k in range(len(item)):
-        for at in range(
-            index.head.item_ptr[item[k]], events_end(index, item[k], limit)
-        ):
-            other = user_at(index, item[k], at)
+        for at in range(index.item_ptr[item[k]], item_end(index, item[k], limit)):
+            other = _user_at(index, at)
             count[k] += other != user[k] and counted_for[other] != k + 1
             counted_for[other] = k + 1
             if count[k] == most:
@@ -84,36 +79,33 @@ def _count_users(
 
 @bare_kernel
 def _find_nth_user(
-    index: SplitIndex,
+    index: EventIndex,
     item: np.ndarray,
     n: int,
     counted_for: np.ndarray,
     row: np.ndarray,
 ) -> None:
-    ptr = index.head.item_ptr
+    ptr = index.item_ptr
     for k in range(len(item)):
         count = 0
-        for at in range(ptr[item[k]], events_end(index, item[k], len(index.user))):
-            other = user_at(index, item[k], at)
+        for at in range(ptr[item[k]], ptr[item[k] + 1]):
+            other = _user_at(index, at)
             count += counted_for[other] != k + 1
             counted_for[other] = k + 1
             if count == n:
-                row[k] = _row_at(index, item[k], at)
+                row[k] = index.item_row[at]
                 break
 
 
 @inner_kernel
-def _row_at(index: SplitIndex, item: int, at: int) -> int:
-    """As `user_at`, for the event's row."""
-    past_head, tail = at - index.head.item_ptr[item + 1], index.by_item
-    if past_head < 0:
-        return index.head.item_row[at]
-    return tail[end_below(tail, 0, len(tail), item << 32) + past_head] - (item << 32)
+def _user_at(index: EventIndex, at: int) -> np.uint32:
+    """The user of an event. Unsigned indices skip the checks for negative ones."""
+    return np.uint32(index.user[np.uint32(index.item_slot[np.uint64(at)])])
 
 
 @bare_kernel
 def _find_partners(
-    index: SplitIndex,
+    index: EventIndex,
     user: np.ndarray,
     item: np.ndarray,
     partners: np.ndarray,
@@ -124,9 +116,9 @@ def _find_partners(
     found: np.ndarray,
 ) -> None:
     """`met` holds the last line, and the last pair, for which each user was met."""
-    ptr, pair = index.head.item_ptr, 0
+    ptr, pair = index.item_ptr, 0
     for k in range(len(item)):
-        at, line = events_end(index, item[k], limit), k + 1
+        at, line = item_end(index, item[k], limit), k + 1
         oldest = max(ptr[item[k]], at - MAX_EVENTS)
         while found[k] < 0:
             place, most = -1, 0.0
@@ -138,19 +130,19 @@ def _find_partners(
             partner, weight[k, place] = partners[k, place], 0
             if partner < 0 or partner == item[k]:
                 continue
-            count, pair, partner_at = 0, pair + 1, events_end(index, partner, limit)
+            count, pair, partner_at = 0, pair + 1, item_end(index, partner, limit)
             partner_oldest = max(ptr[partner], partner_at - MAX_EVENTS)
             # Both go back in step, so that two common items meet after a few events.
             while count < least and (at > oldest or partner_at > partner_oldest):
                 for _ in range(min(at - oldest, _STRIDE)):
                     at -= 1
-                    other = user_at(index, item[k], at)
+                    other = _user_at(index, at)
                     is_new = (met[other, 0] != line) & (other != user[k])
                     count += is_new & (met[other, 1] == pair)
                     met[other, 0] = line * (other != user[k])
                 for _ in range(min(partner_at - partner_oldest, _STRIDE)):
                     partner_at -= 1
-                    other = user_at(index, partner, partner_at)
+                    other = _user_at(index, partner_at)
                     count += (met[other, 1] != pair) & (met[other, 0] == line)
                     met[other, 1] = pair
             if count >= least:
@@ -164,11 +156,9 @@ def count_near(store: EventStore, histories: Histories, search: Search) -> np.nd
     """
     anchor, limit = histories.last_items(search.num_anchors), histories.limit
     anchor[store.first_row[anchor] >= limit[:, None]] = -1
-    row, place = (anchor >= 0).nonzero()
-    public = store.public_near(
-        anchor[row, place], limit[row], search.max_events, search.reach
+    return _count_near(
+        store.public, store.first_row, anchor, histories.user, limit, search
     )
-    return _count_near(public, store.first_row, anchor, histories.user, limit, search)
 
 
 @kernel

@@ -43,7 +43,7 @@ class Trend(CandidateSource):
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
         limits = self.limits(batch.store, batch.histories)
-        counts = WindowCounts.of(batch, self, limits)
+        counts = WindowCounts.of(batch, self)
         _describe(batch.rows, counts, limits, batch.columns(self.features))
 
     def limits(self, store: EventStore, histories: Histories) -> np.ndarray:
@@ -53,7 +53,7 @@ class Trend(CandidateSource):
 def pool_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tensor:
     """`[S, 3, N]` trends of a pool of items, for `S` rising rows of `limits`."""
     trend = torch.empty(len(limits), NUM_TRENDS, len(item), dtype=torch.float32)
-    public = store.public_below(limits.max(initial=0))
+    public = store.public
     args = (public.item_ptr, public.item_row, store.first_row, item, limits)
     count = count_parts(trend.numel(), grain=2**14)
     run_parts(lambda part: _count_grid(*args, trend.numpy(), part, count), count)

@@ -43,12 +43,10 @@ class WindowCounts(NamedTuple):
     known: np.ndarray
 
     @classmethod
-    def of(
-        cls, batch: CandidateBatch, owner: Hashable, limits: np.ndarray
-    ) -> 'WindowCounts':
+    def of(cls, batch: CandidateBatch, owner: Hashable) -> 'WindowCounts':
         shape = (batch.store.num_items, 6)
         known = batch.workspace((owner, 'counts'), lambda: np.zeros(shape, np.int32))
-        public = batch.store.public_below(limits.max(initial=0))
+        public = batch.store.public
         return cls(public.item_ptr, public.item_row, batch.store.first_row, known)
 
 

@@ -11,9 +11,7 @@ from ..events.catalogue import Catalogue
 from ..events.content import content_arrays
 from ..events.event_log import EventLog
 from ..events.feedback import as_kinds
-from ..events.grown_store import GrownStore
 from ..events.ids import IdMap, IdMaps, number_ids
-from ..events.room import extended
 from ..events.schema import ALWAYS_OUT, INTERACTS, Schema
 from ..events.seen_only import split_seen_only
 from ..events.store import EventStore
@@ -136,22 +134,6 @@ def to_store(
         content_arrays(log.items, log.words),
     )
     return EventStore(columns, len(log.user_ids), catalogue, schema, content)
-
-
-def grow_store(store: EventStore, log: EventLog) -> EventStore:
-    """:func:`to_store`, given that of a log which this one `only_continues`."""
-    if len(new := log[len(store) :]) == 0:
-        return store
-    added = log.feedback.store_columns(new.columns)
-    if new.time is None:
-        added['time'] = np.arange(len(store), len(log))
-    elif new.time.dtype.kind == 'f':
-        added['time'] = np.floor(new.time)
-    columns = {
-        name: extended(old, added[name]) if name in added else log.columns[name]
-        for name, old in store.columns.items()
-    }
-    return GrownStore(store, columns, len(log.user_ids))
 
 
 def floor_times(log: EventLog) -> EventLog:

@@ -11,7 +11,6 @@ from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import corrected_ratings, known_by_order, known_by_time
 from .properties import ROLES, joined
-from .room import extended
 from .seen_only import SeenOnly, split_seen_only
 from .tables import Table, as_frame, check_events, check_items
 from .words import Words
@@ -143,20 +142,6 @@ class EventLog:
         new = replace(log, columns=_columns(rows, user.numpy(), item.numpy(), feedback))
         return log._merge(new.oldest_first())
 
-    def only_continues(self, earlier: 'EventLog') -> bool:
-        """Whether the `append` that made it of `earlier` only added rows at the end."""
-        if self.items is not earlier.items or len(self) < len(earlier):
-            return False
-        for name, old in earlier.columns.items():
-            new = self.columns[name][: len(old)]
-            # Only `extended` shares memory, so this compares only what was copied.
-            if new.dtype != old.dtype or not (
-                np.may_share_memory(old, new)
-                or np.array_equal(old, new, equal_nan=True)
-            ):
-                return False
-        return True
-
     def without_events_at(self, seen: pd.DataFrame) -> 'EventLog':
         """Without the events that have become rows which only count as seen.
 
@@ -202,11 +187,11 @@ class EventLog:
             columns['rating'] = corrected_ratings(columns, new[~fresh].columns)
         for name, old in columns.items():
             added = new.columns[name][fresh]
-            if (at == len(self)).all():
-                columns[name] = extended(old, added)
-            else:
-                old = old.astype(np.result_type(old, added), copy=False)
-                columns[name] = np.insert(old, at, added)
+            old = old.astype(np.result_type(old, added), copy=False)
+            is_later = (at == len(self)).all()  # Then a plain copy is much faster.
+            columns[name] = (
+                np.append(old, added) if is_later else np.insert(old, at, added)
+            )
         return replace(self, columns=columns)
 
 

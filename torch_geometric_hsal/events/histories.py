@@ -71,12 +71,11 @@ class Histories:
         """The histories within the first `limit` events. The user -1 is a new one."""
         size, is_known = len(user), user >= 0
         known, limits = user * is_known, np.array([limit]).repeat(size)
-        segment = store.of_users(user[is_known])
-        index = segment.index
+        index = store.index
         end = ends_below(index.user_ptr, index.row, known, limits * is_known)
         cutoff, time = store.last_below(limit)
         return cls(
-            segment,
+            store,
             *(np.where(is_known, user, store.num_users), index.user_ptr[known]),
             *(end, cutoff.repeat(size), limits, time.repeat(size)),
             np.array([asked_at], float).repeat(size),
@@ -183,11 +182,6 @@ class Histories:
         item = self.segment.index.item[self._slots()]
         row = np.arange(len(self)).repeat(self.end - self.start)
         return torch.from_numpy(row), torch.from_numpy(item).long()
-
-    def most_repeats(self) -> int:
-        """The most events that one history has with one item."""
-        row, item = (x.numpy() for x in self.pairs())
-        return int(np.unique(row << 32 | item, return_counts=True)[1].max(initial=0))
 
     def _slots(self) -> np.ndarray:
         return expand_ranges(self.start, self.end - self.start)

@@ -9,7 +9,6 @@ from .catalogue import Catalogue
 from .feedback import KIND, LIKING, PREDICTED, UNRATED
 from .index import EventIndex
 from .schema import Schema
-from .split_index import SplitIndex
 
 #: A cutoff that every event lies before.
 END = 2**62
@@ -56,7 +55,6 @@ class EventStore:
         catalogue: Catalogue,
         schema: Schema,
         content: dict[str, np.ndarray] | None = None,
-        indexed_rows: np.ndarray | None = None,
     ) -> None:
         self.content = content or {}
         self.columns = columns
@@ -64,15 +62,13 @@ class EventStore:
         self.schema = schema
         self.num_users = num_users
         self.num_items = len(catalogue.series)
-        rows = indexed_rows
-        if rows is None:
-            rows = np.arange(len(self), dtype=np.int32)
+        rows = np.arange(len(self), dtype=np.int32)
         ends = (columns['user'], columns['item'], num_users, self.num_items)
         self.index = EventIndex.of(rows, *ends)
         # All that a user may learn from other users.
         self.public = self.index
         if 'private' in columns:
-            self.public = EventIndex.of(rows[~columns['private'][rows]], *ends)
+            self.public = EventIndex.of(rows[~columns['private']], *ends)
         # Each slot's item, or -1 where its event does not make the item a seen one.
         self.taken = self.index.item
         if PREDICTED in columns:
@@ -120,9 +116,6 @@ class EventStore:
         vars(store).pop('first_row', None)
         return store
 
-    # A request reads the index through the next six. With them, a `GrownStore` answers
-    # without indexing all of its events.
-
     @cached_property
     def first_row(self) -> np.ndarray:
         """The row of each item's first public event, or one past all limits.
@@ -134,45 +127,6 @@ class EventStore:
         is_taken = ptr[:-1] < ptr[1:]
         first[is_taken] = row[ptr[:-1][is_taken]]
         return first
-
-    @property
-    def split_index(self) -> SplitIndex:
-        """That of the public events.
-
-        :meta private:
-        """
-        return SplitIndex.without_tail(self.public, self.columns['user'])
-
-    @property
-    def has_tail(self) -> bool:
-        """Whether some events are in no index yet.
-
-        :meta private:
-        """
-        return False
-
-    def of_users(self, user: np.ndarray) -> 'EventStore':
-        """A store of the same columns, whose index has at least these users' events.
-
-        :meta private:
-        """
-        return self
-
-    def public_below(self, limit: int) -> EventIndex:
-        """An index with at least the public events below `limit`.
-
-        :meta private:
-        """
-        return self.public
-
-    def public_near(
-        self, item: np.ndarray, limit: np.ndarray, count: int, reach: int
-    ) -> EventIndex:
-        """An index with at least the public events of `SplitIndex.rows_near`.
-
-        :meta private:
-        """
-        return self.public
 
     @property
     def last_ordinal(self) -> int:

@@ -1,8 +1,7 @@
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,15 +74,6 @@ class Scorer:
     def as_of(self, limit: int) -> 'Scorer':
         """The scorer for histories that may read `limit` events."""
         return self
-
-    def on_grown(self, store: EventStore) -> Self:
-        """For a store with later events, keeping what those leave as it is."""
-        scorer = copy.copy(self)
-        vars(scorer).pop('sampler', None)
-        scorer.store = store
-        if self.candidates is not None:
-            scorer.candidates = self.candidates.on_grown(store)
-        return scorer
 
     def loader(self, targets: Targets, **options: Any) -> NextItemLoader:
         """Shuffled training batches, of targets from `to_learn`."""

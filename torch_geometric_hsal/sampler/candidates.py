@@ -1,4 +1,3 @@
-import copy
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -8,10 +7,10 @@ from torch import Tensor
 
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
-from ..candidates.built_in import BUILT_IN, choose_sources, layout_of, offered_by
+from ..candidates.built_in import choose_sources, layout_of, offered_by
 from ..candidates.rows import Rows, Scratch
 from ..candidates.trend import Trend, pair_trend, pool_trend
-from ..data import Candidates, EventStore, ItemPool, Targets
+from ..data import Candidates, ItemPool, Targets
 from ..data.from_graph import Events, store_of, with_vectors
 from ..events.eligibility import block_seen_before, blocked_items
 from ..events.histories import Histories
@@ -125,22 +124,6 @@ class CandidateSampler:
     @num_negatives.setter
     def num_negatives(self, value: int) -> None:
         self._negatives.num_negatives = value
-
-    def on_grown(self, store: EventStore) -> 'CandidateSampler':
-        """For a store with later events. Negatives keep their chances.
-
-        What the built-in sources have prepared or cached holds for that store too.
-
-        :meta private:
-        """
-        sampler = copy.copy(self)
-        sampler._negatives = copy.copy(self._negatives)
-        sampler.store = sampler._negatives.store = store
-        sampler._prepared = [
-            prepared if type(source) in BUILT_IN else source.prepare(store)
-            for source, prepared in zip(self.sources, self._prepared)
-        ]
-        return sampler
 
     def propose(self, targets: Targets | Histories, untaken: bool = True) -> Candidates:
         """The candidates of each target, with their features.

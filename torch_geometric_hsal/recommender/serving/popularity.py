@@ -1,16 +1,20 @@
 """How often items were taken: all there is to go by without a history."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ...data import EventStore
 from ...events.eligibility import blocked_items
 from ...events.histories import Histories
+from ...events.index import ends_below
 
 
 def count_events(store: EventStore, limit: int) -> Tensor:
     """Each item's events below `limit`, as floats. 0 for one that counts as untaken."""
-    count = store.split_index.count_items(limit) * (store.first_row < limit)
+    ptr, item = store.public.item_ptr, np.arange(store.num_items)
+    end = ends_below(ptr, store.public.item_row, item, np.full_like(item, limit))
+    count = (end - ptr[:-1]) * (store.first_row < limit)
     return torch.from_numpy(count).float()
 
 

@@ -6,12 +6,11 @@ from torch_geometric.data import HeteroData
 
 from ...candidates.windows import round_down
 from ...data import EventStore, IdMaps
-from ...data.build import floor_times, grow_store, ids_of, to_graph, to_store
+from ...data.build import floor_times, ids_of, to_graph, to_store
 from ...data.from_graph import link_store
 from ...events.content import CONTENT_ATTRS, content_arrays
 from ...events.event_log import EventLog
 from ...events.feedback import KIND, LIKING, PREDICTED
-from ...events.grown_store import GrownStore
 from ...events.index import ends_below
 from ...ops.logarithm import LONGEST_WAIT
 from ..network import Network
@@ -23,8 +22,6 @@ from .support import SupportedScorer
 
 #: A scorer for a `min_support` may hold a copy of the weights.
 MAX_SCORERS = 4
-#: At most this share of the events is kept apart from the index.
-MAX_TAIL = 1 / 64
 #: Logs whose lengths agree in so many leading bits share their usual gap.
 STEP_BITS = 8
 
@@ -45,22 +42,11 @@ class Snapshot:
         self._scorers: dict[tuple[bool, int], Scorer] = {}
 
     def after_append(self, log: EventLog) -> 'Snapshot':
-        """The next snapshot. A few later events leave it all that has been derived."""
+        """The next snapshot. It keeps what has been derived from the items alone."""
         new = Snapshot(self.network, log)
-        if (
-            'store' not in vars(self)
-            or self.network.settings.graph != 'timeline'
-            or not log.only_continues(self.log)
-            or len(log) - self.store.split_index.tail_start > MAX_TAIL * len(log)
-        ):
-            return new
-        new.store = grow_store(self.store, log)
-        new.is_finite, new.items = self.is_finite, self.items
-        if 'usual_gap' in vars(self) and _step(len(log)) == _step(len(self.log)):
-            new.usual_gap = self.usual_gap
-        new._scorers = {
-            key: scorer.on_grown(new.store) for key, scorer in self._scorers.items()
-        }
+        if log.items is self.log.items:
+            kept = vars(self).keys() & {'items', 'is_finite'}
+            vars(new).update({name: vars(self)[name] for name in kept})
         return new
 
     @cached_property
@@ -83,7 +69,7 @@ class Snapshot:
         for attrs in data.stores:
             for key in (*CONTENT_ATTRS, LIKING, KIND):
                 attrs.pop(key, None)
-        store = copy.copy(self._plain_store)
+        store = copy.copy(self.store)
         store.content = {}
         store.columns = {
             k: x for k, x in store.columns.items() if k not in (LIKING, KIND)
@@ -112,7 +98,7 @@ class Snapshot:
         if not self.network.settings.time_gaps:
             return 1
         limit, columns = _step(len(self.store)), self.store.columns
-        index, time = self.store.public_below(limit), columns['time']
+        index, time = self.store.public, columns['time']
         row = np.arange(0, limit, max(limit // 10_000, 1))
         user = columns['user'][row].astype(np.int64)
         slot = ends_below(index.user_ptr, index.row, user, row)
@@ -143,7 +129,7 @@ class Snapshot:
         if (known := self._scorers.get(key)) is not None:
             scorer = known.as_of(limit)
         else:
-            shared = (self.network, self._plain_store, exclude_seen)
+            shared = (self.network, self.store, exclude_seen)
             if min_support == 1:
                 scorer = Scorer(*shared)
             else:
@@ -152,10 +138,6 @@ class Snapshot:
             scorers = self._scorers | {key: scorer}
             self._scorers = dict([*scorers.items()][-MAX_SCORERS:])
         return scorer
-
-    @property
-    def _plain_store(self) -> EventStore:
-        return self.store.whole if isinstance(self.store, GrownStore) else self.store
 
 
 def _step(size: int) -> int:

@@ -65,15 +65,6 @@ class SupportedScorer(Scorer):
         scorer._keep_only(is_common)
         return scorer
 
-    def on_grown(self, store: EventStore) -> 'SupportedScorer':
-        store, first_row = copy.copy(store), self.store.first_row.copy()
-        item = np.unique(store.columns['item'][len(self.store) :]).astype(np.int64)
-        first_row[item] = rows_of_nth_user(store, item, self.min_support)
-        store.first_row = first_row
-        scorer = super().on_grown(store)
-        scorer._full_store = store
-        return scorer
-
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
     ) -> Scores:
