@@ -10,7 +10,7 @@ import torch_geometric_hsal
 
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
-    *('_jit', '_dates', '_atomic', '_bounds', '_mapped', '_privacy'),
+    *('_compat', '_jit', '_dates', '_atomic', '_bounds', '_mapped', '_privacy'),
     *('ops', 'events', 'data', 'titles', 'io', 'datasets', 'candidates', 'sampler'),
     *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'server', 'cli'),
 ]
@@ -50,7 +50,7 @@ def test_a_folder_imports_only_from_those_before_it():
             used = module.partition('.')[0]
             assert FOLDERS.index(used) <= FOLDERS.index(folder), (path, module)
             if folder == 'nn':
-                assert used in ('nn', 'ops') or module == 'events.schema', (
+                assert used in ('nn', 'ops', '_compat') or module == 'events.schema', (
                     path,
                     module,
                 )

@@ -1,6 +1,5 @@
 """Spreads the calls of a kernel over as many threads as torch is set to use."""
 
-import contextlib
 import ctypes
 import itertools
 from collections.abc import Callable
@@ -10,6 +9,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import torch
+
+from .._compat import gomp_parallel
 
 T = TypeVar('T')
 
@@ -64,6 +65,4 @@ def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
 def _openmp_entry() -> Callable[..., None] | None:
     # Between operators torch's OpenMP threads spin, so threads of our own would
     # fight them for the cores. Where torch's runtime is GNU's, we borrow them.
-    with contextlib.suppress(AttributeError, OSError):
-        return ctypes.CDLL(torch._C.__file__).GOMP_parallel
-    return None
+    return gomp_parallel()

@@ -12,6 +12,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
+from .._compat import tensor_version
 from ..events.catalogue import Catalogue, to_numpy
 from ..events.content import CONTENT_ATTRS, VECTOR, WORD, WORD_WEIGHT
 from ..events.feedback import FEEDBACK_ATTRS, KIND, LIKING, MAX_KINDS, PREDICTED
@@ -86,7 +87,7 @@ class _Identity:
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = weakref.ref(tensor)
-        self.version = 0 if tensor.is_inference() else tensor._version
+        self.version = tensor_version(tensor)
 
     def __eq__(self, other: object) -> bool:
         return (

@@ -1,7 +1,8 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 from ssl import SSLError
@@ -43,9 +44,12 @@ class PublishedDataset(InMemoryDataset):
         pre_transform: Transform | None = None,
         force_reload: bool = False,
     ) -> None:
-        super().__init__(
-            os.fspath(root), transform, pre_transform, force_reload=force_reload
-        )
+        with self._explain_failed_download():
+            super().__init__(
+                os.fspath(root), transform, pre_transform, force_reload=force_reload
+            )
+        if force_reload or not os.path.exists(self.processed_paths[0]):
+            self.process()
         tables = torch.load(self.processed_paths[0], weights_only=True)
         self.events = _unpack(tables['events'])
         self.items = _unpack(tables['items'])
@@ -74,27 +78,32 @@ class PublishedDataset(InMemoryDataset):
             torch.save(tables, path)
             path.replace(self.processed_paths[0])
 
-    def _download(self) -> None:
-        remedy = (
+    @property
+    def has_process(self) -> bool:
+        # `__init__` calls `process` itself. PyG would also keep notes on the
+        # transforms, and unpickle them in full.
+        return False
+
+    @contextmanager
+    def _explain_failed_download(self) -> Iterator[None]:
+        # Each error keeps its type, by which callers tell a 404 from a lost line.
+        try:
+            yield
+        except HTTPError as error:
+            error.msg = f'{error.msg} for {error.filename}. {self._remedy()}'
+            raise
+        except URLError as error:
+            error.reason = f'{error.reason} for {error.filename}. {self._remedy()}'
+            raise
+        except BadZipFile as error:
+            message = f'the download is damaged: {error}. {self._remedy()}'
+            raise BadZipFile(message) from error
+
+    def _remedy(self) -> str:
+        return (
             f'To do without the download, put {" and ".join(self.raw_file_names)} '
             f'in {os.path.abspath(self.raw_dir)}'
         )
-        # Each error keeps its type, by which callers tell a 404 from a lost line.
-        try:
-            super()._download()
-        except HTTPError as error:
-            error.msg = f'{error.msg} for {error.filename}. {remedy}'
-            raise
-        except URLError as error:
-            error.reason = f'{error.reason} for {error.filename}. {remedy}'
-            raise
-        except BadZipFile as error:
-            raise BadZipFile(f'the download is damaged: {error}. {remedy}') from error
-
-    def _process(self) -> None:
-        # PyG's version keeps notes on the transforms, and unpickles them in full.
-        if self.force_reload or not os.path.exists(self.processed_paths[0]):
-            self.process()
 
 
 def fetch(url: str, path: str) -> None:

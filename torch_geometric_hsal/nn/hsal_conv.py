@@ -12,9 +12,10 @@ from torch_geometric.nn.module_dict import ModuleDict
 from torch_geometric.typing import Adj, EdgeType, NodeType
 from torch_geometric.utils import is_sparse
 
+from .._compat import PROPAGATE_HOOKS
 from ..events.schema import INTERACTS
 from ..ops import dropout
-from .fusable import HOOKS, refuse_scripting
+from .fusable import refuse_scripting
 from .fusion import Fusion, FusionMode
 from .inputs import check_edge_type, check_node_types
 from .recency_attention_conv import RecencyAttentionConv
@@ -288,21 +289,29 @@ class HSALConv(MessagePassing):
         return edge_attr
 
     def _register_hook(self, name: str, hook: Callable) -> RemovableHandle:
-        first, *rest = (getattr(conv, name) for conv in self.convs.values())
-        handle = RemovableHandle(first, extra_dict=rest)
-        for hooks in (first, *rest):
-            hooks[handle.id] = hook
-        return handle
+        return _JointHandle([getattr(x, name)(hook) for x in self.convs.values()])
 
     def __repr__(self) -> str:
         return f'{self.__class__.__name__}({self.in_channels}, {self.out_channels})'
 
 
 # This layer sends no messages itself, so its hooks go to its relations.
-for _name in HOOKS:
-    setattr(
-        HSALConv, f'register{_name[:-1]}', partialmethod(HSALConv._register_hook, _name)
-    )
+for _name in (f'register_{x}' for x in PROPAGATE_HOOKS):
+    setattr(HSALConv, _name, partialmethod(HSALConv._register_hook, _name))
+
+
+class _JointHandle(RemovableHandle):
+    """Removes a hook from all the layers that it was registered with."""
+
+    def __init__(self, handles: list[RemovableHandle]) -> None:
+        self.handles = handles
+
+    def remove(self) -> None:
+        for handle in self.handles:
+            handle.remove()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _JointHandle, (self.handles,)
 
 
 def _make_update(in_channels: int, width: int, residual: bool) -> Module:

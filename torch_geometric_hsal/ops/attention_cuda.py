@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from triton import cdiv, next_power_of_2
 
+from .._compat import assert_on_device
 from . import attention_triton as kernels
 from . import edge_order_triton as edge_order
 
@@ -111,7 +112,7 @@ def _sort_edges(
 
     grid = (cdiv(num_edges, SCAN['EDGES']),)
     edge_order.count_edges[grid](*edges, src, degree, invalid, unsorted, *sizes, **SCAN)
-    torch._assert_async(invalid == 0, message)
+    assert_on_device(invalid == 0, message)
     torch.cumsum(degree, 0, out=ptr[1:])
 
     grouped = ptr.new_empty(num_edges)

@@ -1,6 +1,7 @@
 import torch
 from torch import Tensor
-from torch._C._functorch import TransformType, get_interpreter_stack
+
+from .._compat import in_vmap
 
 
 def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
@@ -20,6 +21,4 @@ def dropout(x: Tensor, p: float, training: bool = True) -> Tensor:
 
 def _is_recorded_or_mapped() -> bool:
     """Whether a compiler, a trace or `vmap` is at work, which need torch's dropout."""
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return True
-    return any(x.key() == TransformType.Vmap for x in get_interpreter_stack() or ())
+    return torch.compiler.is_compiling() or torch.jit.is_tracing() or in_vmap()

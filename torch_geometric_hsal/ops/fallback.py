@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from .._compat import in_function_transform, is_batched_gradient
 
 
 def needs_plain_path() -> bool:
@@ -15,8 +16,7 @@ def needs_plain_path() -> bool:
     run without this package.
     """
     return (
-        torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
+        in_function_transform()
         or torch.compiler.is_exporting()
         or torch.jit.is_tracing()
     )
@@ -54,8 +54,7 @@ class _ChooseBackward(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         needed, create_graph = ctx.needs_input_grad[2:], torch.is_grad_enabled()
-        is_batched = torch._C._functorch.is_legacy_batchedtensor(grad)
-        if not (create_graph or is_batched or needs_plain_path()):
+        if not (create_graph or is_batched_gradient(grad) or needs_plain_path()):
             return grad, None, *(None for _ in needed)
         with torch.enable_grad():
             # Views, so that an input which was computed from another counts once.

@@ -17,6 +17,8 @@ from lightning.pytorch.strategies import (
 from torch import Tensor
 from torch.nn.functional import pad
 
+from ..._compat import ddp_options
+
 #: The loader processes that feed one GPU, where there are cores for them.
 MAX_WORKERS = 16
 
@@ -71,11 +73,12 @@ def check_strategy(strategy: Strategy) -> None:
         raise _other_device(strategy.root_device.type)
     if isinstance(strategy, SingleDeviceStrategy):
         return
+    options = ddp_options(strategy)
     if not isinstance(strategy, DDPStrategy) or isinstance(strategy, DeepSpeedStrategy):
         reason = 'would split the weights, which validation reads whole'
-    elif getattr(strategy, '_start_method', 'popen') != 'popen':
+    elif options and options['start_method'] != 'popen':
         reason = 'would leave the results in other processes'
-    elif not any(map(strategy._ddp_kwargs.get, _ALLOW_UNUSED)):
+    elif options and not any(map(options.get, _ALLOW_UNUSED)):
         reason = 'needs find_unused_parameters=True, as some weights get no gradient'
     else:
         return
