@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from torch_geometric_hsal.cli import parser
+from torch_geometric_hsal.cli.entry import make_parser
 
 HSAL = [sys.executable, '-X', 'importtime', '-m', 'torch_geometric_hsal.cli']
 
@@ -33,7 +33,7 @@ def test_the_examples_in_the_help_parse(hsal, job):
         for word in words:
             if '.' in word:
                 Path(word).touch()
-        assert parser.make_parser().parse_args(words).command == (job or words[0])
+        assert make_parser().parse_args(words).command == (job or words[0])
 
 
 @pytest.mark.parametrize('arguments', ['fit --help', 'inspect log.csv'])
@@ -50,12 +50,13 @@ def test_starts_without_torch(hsal, arguments):
     [
         ('', 2, 'required: command'),
         ('inspect missing.csv', 2, "cannot read 'missing.csv': No such file"),
-        ('inspect .', 1, 'Is a directory'),
+        ('inspect .', 1, 'is a folder'),
         ('inspect empty.csv', 1, 'empty.csv: is empty'),
         ('fit empty.csv', 2, 'required: --out'),
         ('fit empty.csv --out x --set lr', 2, 'NAME=VALUE'),
         ('fit empty.csv --out x --max-time 0', 2, 'no number of seconds'),
         ('fit empty.csv --out x --max-time nan', 2, 'no number of seconds'),
+        ('forget empty.csv', 2, 'give --user, --before or --after'),
         ('recommend empty.csv', 2, '--user --history --all'),
         ('recommend empty.csv --all -k 0', 2, 'from 1 up'),
     ],

@@ -89,7 +89,7 @@ def test_lists_that_know_the_future_win(hsal):
 @pytest.mark.parametrize(
     ('arguments', 'status', 'message'),
     [
-        ('--compare books.csv', 1, '--compare needs --split-at'),
+        ('--compare books.csv', 2, '--compare needs --split-at'),
         ('--split-at 03/04/2021', 2, 'as 2024-06-01'),
         ('--split-at 100%', 2, 'no share'),
         ('--split-at 1999-01-01', 1, 'lies outside the log, which runs from 20'),

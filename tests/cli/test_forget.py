@@ -119,7 +119,6 @@ class TestInLibrary:
     @pytest.mark.parametrize(
         ('arguments', 'message'),
         [
-            ('', 'give --user, --before or --after'),
             ('--user 007 7', "Unknown user '7'"),
             ('--before 2999-01-01', 'every event'),
         ],

@@ -94,7 +94,7 @@ def test_where_takes_the_headings_of_the_items_file(hsal, refuse):
 
 
 def test_bad_options(refuse):
-    assert 'one --user' in refuse('recommend library.hsal --all --recent 1')
+    assert 'one --user' in refuse('recommend library.hsal --all --recent 1', 2)
     assert 'from 0 to 1' in refuse('recommend library.hsal --all --novelty 0,5', 2)
 
 

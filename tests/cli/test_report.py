@@ -151,12 +151,12 @@ def test_by_default_well_known_titles_stand_in_for_histories(hsal):
 @pytest.mark.parametrize(
     ('arguments', 'status', 'message'),
     [
-        ('--horizon 30', 1, '--horizon needs --split-at'),
+        ('--horizon 30', 2, '--horizon needs --split-at'),
         ('--horizon 0 --split-at 70%', 2, 'no whole number from 1 up'),
         ("--horizon 30 --split-at 70% --time ''", 1, 'the log has no dates'),
         ('--horizon 1 --split-at 2024-01-20', 1, 'anything new within 1 day'),
-        ('--horizon 30 --split-at 70% --negatives 5', 1, 'leave out --negatives'),
-        ('--report report.html --negatives 5', 1, 'leave out --negatives'),
+        ('--horizon 30 --split-at 70% --negatives 5', 2, 'leave out --negatives'),
+        ('--report report.html --negatives 5', 2, 'leave out --negatives'),
         ('--report log.csv', 2, 'does not end in .html'),
         ('--report nowhere/report.html', 1, 'there is no folder'),
     ],

@@ -40,4 +40,4 @@ def test_update_takes_items_alone_and_their_editions_count_as_one(hsal, refuse):
     assert len(hsal(f'{job} --history e1 --allow-editions').table) == 2
 
     assert 'added 0 events' in hsal('update library.hsal --items new.csv loans.csv').err
-    assert 'nothing to add' in refuse('update library.hsal')
+    assert 'nothing to add' in refuse('update library.hsal', 2)

@@ -1,14 +1,26 @@
-"""Runs a job, and turns the ways it can end into a message and an exit status."""
+"""Runs a command, and turns the ways it can end into a message and an exit status.
+
+A command is a module with `add_parser` and `run`. All of them are imported to build the
+parser, so they import torch, pandas and whatever needs those inside their functions:
+`--help` and a mistyped option answer at once.
+"""
 
 import os
 import re
 import warnings
+from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from collections.abc import Sequence
-from importlib import import_module
+from typing import Any, NoReturn
 
+from .. import __version__
+from . import evaluate, fit, forget, inspect, recommend, serve, similar, update
+from .arguments import UsageError
 from .output import say
-from .parser import make_parser
 
+_COMMANDS = {
+    command.__name__.rpartition('.')[2]: command
+    for command in (inspect, fit, update, recommend, similar, serve, forget, evaluate)
+}
 # As shells report a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 # On the CPU, torch has no class for this error.
@@ -26,8 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f'warning: {message}')
             warnings.simplefilter('default', UserWarning)
-            # Imported this late so that --help does not wait for torch.
-            import_module(f'.{args.command}', __package__).run(args)
+            _COMMANDS[args.command].run(args)
+    except UsageError as error:
+        say(f'error: {error} (see hsal {args.command} --help)')
+        return 2
     except BrokenPipeError:
         return PIPE_CLOSED
     except KeyboardInterrupt:
@@ -50,3 +64,37 @@ def _describe(error: Exception) -> str:
     if isinstance(error, KeyError):
         return str(error.args[0])
     return 'out of memory' if isinstance(error, MemoryError) else str(error)
+
+
+class _Parser(ArgumentParser):
+    def __init__(self, *, examples: list[str], **kwargs: Any) -> None:
+        super().__init__(
+            epilog='\n  hsal '.join(['examples:', *examples]),
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+            **kwargs,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f'hsal: error: {message} (see {self.prog} --help)\n')
+
+
+def make_parser() -> ArgumentParser:
+    parser = _Parser(
+        prog='hsal',
+        description='Recommends what each user takes next, where items come in series.',
+        examples=[
+            'inspect loans.csv --items books.csv',
+            'fit loans.csv --items books.csv --out library.hsal',
+            'recommend library.hsal --user ann',
+            'similar library.hsal --item 17',
+            'serve library.hsal',
+            'update library.hsal today.csv',
+            'evaluate loans.csv --items books.csv',
+        ],
+    )
+    parser.add_argument('--version', action='version', version=__version__)
+    commands = parser.add_subparsers(dest='command', required=True, title='commands')
+    for command in _COMMANDS.values():
+        command.add_parser(commands)
+    return parser

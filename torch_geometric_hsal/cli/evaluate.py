@@ -1,45 +1,133 @@
 """`hsal evaluate`"""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from dataclasses import asdict
-from typing import Any
-
-import pandas as pd
-from torch_geometric.data import HeteroData
+from typing import TYPE_CHECKING, Any
 
 from .._privacy import MIN_SUPPORT
-from ..data import IdMaps, Split, build_graph, leave_one_out, time_split
-from ..data.from_graph import store_of
-from ..evaluation import Horizon, Rival, Score
-from ..evaluation.comparison import list_length
-from ..evaluation.protocol import (
-    KS,
-    named_models,
-    rank_and_list,
-    tabulate,
-    without_repeats,
+from .arguments import (
+    UsageError,
+    add_command,
+    add_inputs,
+    add_min_support,
+    add_novelty,
+    add_training,
+    count,
+    existing_file,
+    html_file,
+    split_point,
+    whole_number,
 )
-from ..events.repeats import warn_of_excluded_repeats
-from ..io import read_recommendations
 from .destination import check_destination
-from .evaluate_text import as_text
 from .file_options import COMPARE, input_options
-from .inputs import Inputs, read_file, read_inputs
 from .output import as_json, emit, say, show_time
-from .report.page import write_report
-from .report.titles import title_lists
-from .report.trial import Trial
-from .served_scores import served_scores
-from .settings import new_model
-from .ties import shuffle_ties, warn_of_ordered_ties
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from torch_geometric.data import HeteroData
+
+    from ..data import IdMaps, Split
+    from ..evaluation import Rival, Score
+    from .inputs import Inputs
+
 
 TRAINING = ('seconds', 'epochs', 'targets_per_second')
 #: These are about lists, and a list is made from the whole catalogue.
 OF_LISTS = ('horizon', 'report', 'novelty')
 
 
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        'evaluate EVENTS [--items FILE]',
+        'train on part of the log and test on the rest, beside simple baselines',
+        'evaluate loans.csv --items books.csv',
+        'evaluate loans.csv --items books.csv --split-at 90%',
+        'evaluate loans.csv --split-at 2024-06-01 --compare current.csv',
+        'evaluate loans.csv --split-at 2024-06-01 --horizon 30 --report report.html',
+        'evaluate ratings.dat --preset paper --max-time 1200 --negatives 100 --json',
+    )
+    add_inputs(parser)
+    add_training(parser, parser)
+    parser.add_argument(
+        '--split-at',
+        type=split_point,
+        metavar='DATE',
+        help='test on what follows this date, or a share of the events such as 90%% '
+        "(default: on each user's last event)",
+    )
+    parser.add_argument(
+        '--horizon',
+        type=count,
+        metavar='DAYS',
+        help='also ask whether anything on a list was taken within so many days of '
+        '--split-at',
+    )
+    parser.add_argument(
+        '--ties',
+        choices=['keep', 'shuffle'],
+        default='keep',
+        help="the order of events of equal time: the file's (default), or a random one",
+    )
+    add_novelty(parser)
+    add_min_support(parser)
+    rivals = parser.add_mutually_exclusive_group().add_argument
+    rivals(
+        '--compare',
+        type=existing_file,
+        metavar='FILE',
+        help="also score another system's lists, made at the date of --split-at",
+    )
+    rivals(
+        '--negatives',
+        type=count,
+        metavar='N',
+        help='rank against N sampled items, not the whole catalogue',
+    )
+    parser.add_argument('--json', action='store_true', help='print JSON')
+    parser.add_argument(
+        '--report',
+        type=html_file,
+        metavar='FILE.html',
+        help='also write the findings as one web page, in plain words',
+    )
+    parser.add_argument(
+        '--report-users',
+        type=whole_number,
+        default=0,
+        metavar='N',
+        help='also show the real histories of N users on that page, without ids; '
+        'a history can give a person away',
+    )
+    COMPARE.add_to(parser)
+
+
 def run(args: Namespace) -> None:
     _check(args)
+
+    from ..data import build_graph
+    from ..data.from_graph import store_of
+    from ..evaluation import Horizon
+    from ..evaluation.comparison import list_length
+    from ..evaluation.protocol import (
+        KS,
+        named_models,
+        rank_and_list,
+        tabulate,
+        without_repeats,
+    )
+    from ..events.repeats import warn_of_excluded_repeats
+    from .evaluate_text import as_text
+    from .inputs import read_inputs
+    from .report.page import write_report
+    from .report.titles import title_lists
+    from .report.trial import Trial
+    from .served_scores import served_scores
+    from .settings import new_model
+    from .ties import shuffle_ties, warn_of_ordered_ties
+
     model = new_model(args)
     settings = model.settings
     seed, exclude_seen = settings.seed, settings.exclude_seen
@@ -113,14 +201,14 @@ def run(args: Namespace) -> None:
 
 def _check(args: Namespace) -> None:
     if args.compare and args.split_at is None:
-        raise ValueError(
+        raise UsageError(
             '--compare needs --split-at: the date when its lists were made'
         )
     if args.horizon and args.split_at is None:
-        raise ValueError('--horizon needs --split-at: the date when its days begin')
+        raise UsageError('--horizon needs --split-at: the date when its days begin')
     for name in OF_LISTS:
         if args.negatives and getattr(args, name):
-            raise ValueError(
+            raise UsageError(
                 f'--{name} is about lists from the whole catalogue: leave out '
                 f'--negatives'
             )
@@ -131,6 +219,10 @@ def _check(args: Namespace) -> None:
 def _rival(
     args: Namespace, inputs: Inputs, split: Split, ids: IdMaps, exclude_seen: bool
 ) -> Rival | None:
+    from ..evaluation import Rival
+    from ..io import read_recommendations
+    from .inputs import read_file
+
     if not args.compare:
         return None
     headings = {f'log_{role}': inputs.columns.get(role) for role in ('user', 'item')}
@@ -143,6 +235,8 @@ def _rival(
 
 
 def _split(data: HeteroData, events: pd.DataFrame, at: int | float | None) -> Split:
+    from ..data import leave_one_out, time_split
+
     if at is None:
         return leave_one_out(data)
     if isinstance(at, float):

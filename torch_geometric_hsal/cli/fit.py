@@ -1,28 +1,63 @@
 """`hsal fit`"""
 
+from __future__ import annotations
+
 import os
 from argparse import Namespace
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-import torch.distributed as dist
-
-from .._mapped import files_state, mapped
-from ..recommender import Recommender
-from ..recommender.forgotten import Forgotten
+from .arguments import (
+    add_allow_future,
+    add_command,
+    add_inputs,
+    add_memory_map,
+    add_training,
+    existing_file,
+)
 from .destination import check_destination, checkpoint_of, taking_turns, try_lock
 from .file_options import input_options
 from .forget import clear_forgotten_from_recipe
-from .inputs import read_inputs
 from .output import say
-from .recipe import Recipe
-from .replaced import Replaced, forgotten_by
-from .settings import loaded_model, new_model
 from .update import naming_the_future_row, of_rows_left, take_in
+
+if TYPE_CHECKING:
+    from ..recommender import Recommender
+    from ..recommender.forgotten import Forgotten
+
+
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        'fit EVENTS [--items FILE] --out MODEL',
+        'train a model; run again after an interruption, it resumes',
+        'fit loans.csv --items books.csv --out library.hsal',
+        'fit orders.xlsx --drop Branch=staff --max-time 600 --out shop.hsal',
+        'fit plays.csv --set exclude_seen=false --out music.hsal',
+        'fit today.csv --warm-start library.hsal --out library.hsal',
+    )
+    add_inputs(parser)
+    parser.add_argument(
+        '--out', type=Path, metavar='MODEL', required=True, help='the file to write'
+    )
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument(
+        '--warm-start',
+        type=existing_file,
+        metavar='MODEL',
+        help="add EVENTS to this model's log, and train on from its weights",
+    )
+    add_allow_future(parser)
+    add_memory_map(parser, 'the log')
+    add_training(parser, start)
 
 
 def run(args: Namespace) -> None:
+    from ..recommender.forgotten import Forgotten
+    from .replaced import Replaced, forgotten_by
+
     check_destination(args.out, [args.events, args.items])
     checkpoint = checkpoint_of(args.out)
     in_place = args.warm_start and args.warm_start.resolve() == args.out.resolve()
@@ -61,6 +96,11 @@ def _train(
     args: Namespace, checkpoint: Path, forgotten: Forgotten
 ) -> tuple[Recommender, str | None]:
     """The trained model, and what a warm start added to its log."""
+    from .._mapped import files_state, mapped
+    from .inputs import read_inputs
+    from .recipe import Recipe
+    from .settings import loaded_model, new_model
+
     added = None
     model = loaded_model(args) if args.warm_start else new_model(args)
     model.forget_also(forgotten)
@@ -92,5 +132,7 @@ def _train(
 
 
 def _is_first_process() -> bool:
+    import torch.distributed as dist
+
     is_launched = dist.is_available() and dist.is_torchelastic_launched()
     return not is_launched or os.environ['RANK'] == '0'

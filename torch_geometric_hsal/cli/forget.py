@@ -1,26 +1,51 @@
 """`hsal forget`"""
 
+from __future__ import annotations
+
 import json
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .._atomic import partial_files
-from ..io.filters import comparable
-from ..io.table import as_text
-from ..recommender import Recommender
+from .arguments import UsageError, add_command, add_on_unknown, existing_file, moment
 from .destination import check_destination, checkpoint_of, taking_turns
 from .output import say
-from .recipe import Recipe
+
+if TYPE_CHECKING:
+    from ..recommender import Recommender
+
 
 #: A shorter id may stand in the metadata by chance, as a count or in a date.
 _TELLING_LENGTH = 5
 
 
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        'forget MODEL [--user ID...] [--before DATE] [--after DATE]',
+        'remove from a model the events that meet all that is given',
+        'forget library.hsal --user ann bob',
+        'forget library.hsal --before 2020-01-01',
+        'forget library.hsal --user ann --after 2024-03-01 --before 2024-04-01',
+    )
+    add = parser.add_argument
+    add('model', type=existing_file, metavar='MODEL', help='from hsal fit')
+    add('--user', nargs='+', action='extend', metavar='ID', help="these users' events")
+    add('--before', type=moment, metavar='DATE', help='the events before this time')
+    add('--after', type=moment, metavar='DATE', help='the events after this time')
+    add_on_unknown(parser, 'user')
+
+
 def run(args: Namespace) -> None:
     if not args.user and args.before is None and args.after is None:
-        raise ValueError('say what to forget: give --user, --before or --after')
+        raise UsageError('say what to forget: give --user, --before or --after')
     check_destination(args.model, [])
+
+    from ..io.table import as_text
+    from ..recommender import Recommender
+
     with taking_turns(args.model):
         model = Recommender.load(args.model)
         users, num_events, num_seen = (
@@ -53,6 +78,9 @@ def run(args: Namespace) -> None:
 
 def clear_forgotten_from_recipe(model: Recommender) -> None:
     """A `fit` may have been told to `--keep` users whom the model has forgotten."""
+    from ..io.table import as_text
+    from .recipe import Recipe
+
     kept = Recipe.of_model(model).options.get('keep', ())
     if not (kept and model.forgotten):
         return
@@ -75,6 +103,9 @@ def _leftovers(model: Path) -> list[Path]:
 
 def _clear_metadata(model: Recommender, users: list[str]) -> None:
     """Takes users off the `--keep` of `fit`, and warns of any named elsewhere."""
+    from ..io.filters import comparable
+    from .recipe import Recipe
+
     recipe, names = Recipe.of_model(model), {*map(comparable, users)}
     heading = comparable((recipe.columns or {}).get('user', ''))
     conditions = {

@@ -1,23 +1,48 @@
 """`hsal inspect`"""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from itertools import chain
-from typing import Any
-
-import pandas as pd
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from .._atomic import replacing
-from ..io.columns import NAMES, simplify
+from .arguments import add_command, add_inputs
 from .file_options import input_options
-from .inputs import read_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
-from .spreadsheet import as_editable_csv
-from .ties import warn_of_ordered_ties
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 NUM_LARGEST = 5
 
 
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        'inspect EVENTS [--items FILE]',
+        'show how the files are understood, and whether sequels matter in them',
+        'inspect loans.csv --items books.csv',
+        "inspect export.csv --user '' --keep 'Exclusive Shelf=read'",
+        'inspect loans.csv --items books.csv --write-series series.csv',
+    )
+    add_inputs(parser)
+    parser.add_argument(
+        '--write-series',
+        type=Path,
+        metavar='FILE',
+        help='write the table of series, to correct it and pass it back as --items',
+    )
+    parser.add_argument('--json', action='store_true', help='print JSON')
+
+
 def run(args: Namespace) -> None:
+    from .inputs import read_inputs
+    from .spreadsheet import as_editable_csv
+    from .ties import warn_of_ordered_ties
+
     if args.write_series and args.write_series.exists():
         raise ValueError(
             f'{args.write_series} exists and may hold corrections: move it'
@@ -39,6 +64,8 @@ def run(args: Namespace) -> None:
 
 def _catalogue(events: pd.DataFrame, items: pd.DataFrame | None) -> pd.DataFrame:
     """All items, series by series and then the standalone ones."""
+    from ..io.columns import NAMES, simplify
+
     frame = events[['item']].drop_duplicates()
     if items is not None:
         # Read again, a second column of ids or authors would outrank the corrected one.

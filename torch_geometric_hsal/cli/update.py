@@ -1,28 +1,53 @@
 """`hsal update`"""
 
+from __future__ import annotations
+
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from ..events.overlap import not_among
-from ..io.titles import join_series
-from ..recommender import Recommender
-from ..recommender.future_times import FutureTimeError
-from ..recommender.spelling import Spelling
+from .arguments import (
+    UsageError,
+    add_allow_future,
+    add_command,
+    add_inputs,
+    existing_file,
+)
 from .destination import check_destination, taking_turns
 from .file_options import Options
-from .inputs import items_in_log, only_events, read_catalogue, read_log
 from .output import say
-from .recipe import Recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..recommender import Recommender
+
+
+def add_parser(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        'update MODEL [EVENTS] [--items FILE]',
+        'add new events and items without training, read with the options of fit',
+        'update library.hsal today.csv',
+        'update library.hsal today.csv --items books.csv',
+        'update library.hsal --items new-books.csv',
+    )
+    parser.add_argument(
+        'model', type=existing_file, metavar='MODEL', help='from hsal fit'
+    )
+    add_inputs(parser, needs_events=False)
+    add_allow_future(parser)
 
 
 def run(args: Namespace) -> None:
     if not (args.events or args.items):
-        raise ValueError('there is nothing to add: give EVENTS, --items FILE or both')
+        raise UsageError('there is nothing to add: give EVENTS, --items FILE or both')
     check_destination(args.model, [args.events, args.items])
+
+    from ..recommender import Recommender
+
     with taking_turns(args.model):
         model = Recommender.load(args.model)
         added = take_in(model, args)
@@ -32,6 +57,13 @@ def run(args: Namespace) -> None:
 
 def take_in(model: Recommender, args: Namespace) -> str:
     """Appends the files that `args` names. Returns what to say once that is saved."""
+    import pandas as pd
+
+    from ..io.titles import join_series
+    from ..recommender.spelling import Spelling
+    from .inputs import items_in_log, only_events, read_catalogue, read_log
+    from .recipe import Recipe
+
     recipe, ids = Recipe.of_model(model), model.ids
     options, earlier = recipe.options_for(args), recipe.earlier_for(args, model)
     rows, events, items = pd.DataFrame({'user': [], 'item': []}), None, None
@@ -86,6 +118,8 @@ def _count_changes(
     before: pd.DataFrame, after: pd.DataFrame, users: pd.Series
 ) -> tuple[int, int]:
     """How many events of some users are new, and how many old ones are corrected."""
+    from ..events.overlap import not_among
+
     old, new = (x[x['user'].isin(users.unique())] for x in (before, after))
     event = new.columns.drop('rating', errors='ignore')
     return not_among(new[event], old[event]).sum(), not_among(old, new).sum()
@@ -95,7 +129,7 @@ def _without_unused_columns(
     rows: pd.DataFrame, model: Recommender, args: Namespace, options: Options
 ) -> pd.DataFrame:
     """Leaves out the ratings and kinds that the model lacks, and warns if it must."""
-    unused = pd.Index(['rating', 'kind']).difference(model.events.columns, sort=False)
+    unused = [name for name in ('rating', 'kind') if name not in model.events]
     for name in unused:
         is_filter = name == 'rating' and 'min_rating' in options
         if getattr(args, name, None) and not is_filter:
@@ -107,6 +141,8 @@ def of_rows_left(
     items: pd.DataFrame, read: pd.DataFrame, left: pd.DataFrame
 ) -> pd.DataFrame:
     """The items that a log describes, without those of just its forgotten rows."""
+    from .inputs import only_events
+
     if len(left) == len(read):
         return items
     is_left = items['item'].isin(only_events(left)['item'].unique())
@@ -116,6 +152,9 @@ def of_rows_left(
 @contextmanager
 def naming_the_future_row(read: pd.DataFrame, args: Namespace) -> Iterator[None]:
     """Words the refusal of a time by the file's own rows, and by the command's flag."""
+    from ..recommender.future_times import FutureTimeError
+    from .inputs import only_events
+
     try:
         yield
     except FutureTimeError as error:

@@ -1,0 +1,206 @@
+"""The arguments that several commands share, and the types of their values."""
+
+import math
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from ast import literal_eval
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .._privacy import MIN_SUPPORT
+from .file_options import INPUTS
+
+_WORDS = {'true': True, 'false': False, 'none': None}
+
+
+class UsageError(Exception):
+    """Options that do not go together. Like a mistyped one, they exit with 2."""
+
+
+def add_command(
+    commands: Any, usage: str, summary: str, *examples: str
+) -> ArgumentParser:
+    return commands.add_parser(
+        usage.split()[0],
+        usage=f'hsal {usage} [options]',
+        help=summary,
+        description=f'{summary[0].upper()}{summary[1:]}.',
+        examples=examples,
+    )
+
+
+def add_inputs(parser: ArgumentParser, needs_events: bool = True) -> None:
+    events = parser.add_argument(
+        'events',
+        type=existing_file,
+        metavar='EVENTS',
+        help='the log: who took what, and when',
+    )
+    events.required = needs_events  # With nargs='?', it could not follow an option.
+    parser.add_argument(
+        '--items',
+        type=existing_file,
+        metavar='FILE',
+        help='the titles or series of the items, unless EVENTS has them',
+    )
+    for options in INPUTS:
+        options.add_to(parser)
+
+
+def add_allow_future(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--allow-future',
+        action='store_true',
+        help='accept events that are over two days past the clock',
+    )
+
+
+def add_memory_map(parser: ArgumentParser, what: str) -> None:
+    parser.add_argument(
+        '--memory-map',
+        type=existing_folder,
+        metavar='FOLDER',
+        help=f'keep {what} in a file there, as one copy for all processes',
+    )
+
+
+def add_on_unknown(parser: ArgumentParser, noun: str) -> None:
+    parser.add_argument(
+        '--on-unknown',
+        choices=['raise', 'warn', 'ignore'],
+        default='raise',
+        help=f'what an unknown {noun} causes (default: raise)',
+    )
+
+
+def add_list_output(parser: ArgumentParser) -> None:
+    """The options that `write_lists` reads."""
+    add = parser.add_argument
+    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
+    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+
+
+def add_training(parser: ArgumentParser, presets: Any) -> None:
+    presets.add_argument(
+        '--preset', metavar='NAME', help='timeline (the default) or paper'
+    )
+    add = parser.add_argument
+    add('--max-time', type=seconds, metavar='SECONDS', help='end training after this')
+    add('--seed', type=int, metavar='N', help='decides all that is random (default: 0)')
+    add(
+        '--set',
+        type=setting,
+        action='append',
+        default=[],
+        metavar='NAME=VALUE',
+        help='change a setting, such as max_epochs=3; may repeat',
+    )
+    add('--cpu', action='store_true', help='train on the CPU, even if there is a GPU')
+    add('--no-progress', action='store_true', help='show no progress bar')
+
+
+def add_novelty(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--novelty',
+        type=_share,
+        default=0.0,
+        metavar='X',
+        help='from 0 to 1: how far bestsellers give way to taste (default: 0)',
+    )
+
+
+def add_min_support(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--min-support',
+        type=count,
+        default=MIN_SUPPORT,
+        metavar='N',
+        help='nothing rests on the histories of fewer people (default: %(default)s)',
+    )
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= (share := float(text)) <= 1:
+            return share
+    raise ArgumentTypeError(f'{text!r} is no number from 0 to 1, such as 0.7')
+
+
+def existing_file(text: str) -> Path:
+    path = Path(text).expanduser()
+    try:
+        path.stat()
+    except OSError as error:
+        raise ArgumentTypeError(f'cannot read {text!r}: {error.strerror}') from None
+    return path
+
+
+def existing_folder(text: str) -> Path:
+    if not (path := Path(text).expanduser()).is_dir():
+        raise ArgumentTypeError(f'there is no folder {text!r}')
+    return path
+
+
+def html_file(text: str) -> Path:
+    """The ending is what has a browser open it, and keeps a slip from hitting data."""
+    path = Path(text).expanduser()
+    if path.suffix.lower() not in ('.html', '.htm'):
+        raise ArgumentTypeError(f'{text!r} does not end in .html')
+    return path
+
+
+def whole_number(text: str, least: int = 0) -> int:
+    if not text.isdecimal() or not least <= int(text) < 2**31:
+        raise ArgumentTypeError(f'{text!r} is no whole number from {least} up')
+    return int(text)
+
+
+def count(text: str) -> int:
+    return whole_number(text, least=1)
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) < 1e9:
+        raise ArgumentTypeError(f'{text!r} is no number of seconds between 0 and 1e9')
+    return float(text)
+
+
+def moment(text: str) -> int:
+    """Unix seconds. As in the files, a date without a zone is UTC."""
+    if re.fullmatch(r'\d{9,11}', text):
+        return int(text)
+    import pandas as pd  # This late, so that --help does not wait for it.
+
+    from .._dates import DateOrderError, parse_dates
+
+    try:
+        (time,), _ = parse_dates(pd.Series([text]))
+    except DateOrderError:
+        time = math.nan
+    # Of other numbers, only one such as 20240601 is a date: 2024 may be a counter.
+    if math.isnan(time) or (text.isdigit() and len(text) != 8):
+        raise ArgumentTypeError(
+            f"write {text!r} as 2024-06-01, '2024-06-01 18:30' or Unix seconds"
+        )
+    return int(time)
+
+
+def split_point(text: str) -> int | float:
+    """A moment, or as a float the share of the events that come before the split."""
+    if not text.endswith('%'):
+        return moment(text)
+    if not re.fullmatch(r'[1-9]\d?(\.\d+)?%', text):
+        raise ArgumentTypeError(f'{text!r} is no share from 1% to 99%')
+    return float(text[:-1]) / 100
+
+
+def setting(text: str) -> tuple[str, Any]:
+    name, equals, value = (part.strip() for part in text.partition('='))
+    if not equals:
+        raise ArgumentTypeError(f'expected NAME=VALUE, got {text!r}')
+    try:
+        parsed = literal_eval(value)
+    except (ValueError, SyntaxError):
+        parsed = _WORDS.get(value.lower(), value)
+    return name.replace('-', '_'), parsed

@@ -1,1 +1,0 @@
-"""Each job's arguments and their help. Nothing heavy is imported here."""
