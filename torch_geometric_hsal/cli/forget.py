@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         raise UsageError('say what to forget: give --user, --before or --after')
     check_destination(args.model, [])
 
-    from ..io.table import as_text
+    from ..io.cells import as_text
     from ..recommender import Recommender
 
     with taking_turns(args.model):
@@ -78,7 +78,7 @@ def run(args: Namespace) -> None:
 
 def clear_forgotten_from_recipe(model: Recommender) -> None:
     """A `fit` may have been told to `--keep` users whom the model has forgotten."""
-    from ..io.table import as_text
+    from ..io.cells import as_text
     from .recipe import Recipe
 
     kept = Recipe.of_model(model).options.get('keep', ())
@@ -103,7 +103,7 @@ def _leftovers(model: Path) -> list[Path]:
 
 def _clear_metadata(model: Recommender, users: list[str]) -> None:
     """Takes users off the `--keep` of `fit`, and warns of any named elsewhere."""
-    from ..io.filters import comparable
+    from ..io.cells import comparable
     from .recipe import Recipe
 
     recipe, names = Recipe.of_model(model), {*map(comparable, users)}

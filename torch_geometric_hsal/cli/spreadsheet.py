@@ -6,8 +6,7 @@ from numbers import Number
 
 import pandas as pd
 
-from ..io.formulas import disarm
-from ..io.table import map_distinct
+from ..io.cells import disarm, map_distinct
 from .output import printable
 
 _NEGATIVE = re.compile(r'-\d+(\.\d+)?')

@@ -1,8 +1,8 @@
 """Reading event logs, item tables and lists from files."""
 
-from .events import read_events
-from .items import read_items
-from .lists import read_recommendations, read_stock
+from .event_file import read_events
+from .item_file import read_items
+from .list_files import read_recommendations, read_stock
 from .titles import series_from_titles
 
 __all__ = [

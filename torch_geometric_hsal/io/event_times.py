@@ -1,16 +1,181 @@
-"""Giving each kept row of a log its time."""
+"""The times of a log's events: their columns, their values and the order of ties."""
 
+import re
+from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .columns import simplify
-from .filters import Selection
-from .messages import Option, Part, ReadError
-from .table import ABSENT, Table, as_text
-from .time_columns import TimeColumns
-from .times import Times, parse_times
+from .._dates import CLOCK
+from .cells import ABSENT, as_text
+from .columns import NAMES, simplify
+from .messages import Option, Part, ReadError, warn
+from .row_filters import Selection, by_fill
+from .table import Table
+from .times import Times, looks_like_time, parse_times
+
+_DAY = 86_400
+_TAKEN = (
+    'read|watch(ed)?|view(ed)?|seen|play(ed)?|listen(ed)?|borrow(ed)?|check(ed)?out'
+    '|loan(ed)?|order(ed)?|purchased?|bought|finish(ed)?|completed'
+)
+_ADDED = 'add(ed)?|created?|creation|entry|entered|logged|imported'
+_WHEN_TAKEN, _WHEN_ADDED = (
+    re.compile(
+        # A bare `order` or `loan` is likelier to be its number.
+        rf'(?!(order|loan|purchase|checkout|entry)$)(last|first)?(date|time)?(of|last)?({verbs})'
+        rf'(at|on|date|time|datetime|timestamp)?(utc)?'
+    )
+    for verbs in (_TAKEN, _ADDED)
+)
+_NO_EVENT = re.compile('due|birth|expir|publi|releas|avail|launch')
+
+ORDERS = ('oldest-first', 'newest-first')
+
+
+class TimeColumns(NamedTuple):
+    """The column of times, with those that complete it and those it was chosen over.
+
+    `clock` has the times of day, and `undated` a time for rows that lack one.
+    """
+
+    time: str | None = None
+    clock: str | None = None
+    undated: str | None = None
+    others: tuple[str, ...] = ()
+
+
+def choose_time(
+    rows: Selection,
+    name: str | None,
+    taken: Collection[str | None],
+    time_format: str | None,
+) -> TimeColumns:
+    """Takes the column called `name`, by default the best one that is not `taken`."""
+    table = rows.table
+    if name == '':
+        return TimeColumns()
+    earlier = table.as_before('time')
+    column = earlier if name is None else table.named(name, 'time')
+    if column and column == earlier:
+        return TimeColumns(column, table.as_before('clock'), table.as_before('undated'))
+    if column:
+        return _with_clock(table, TimeColumns(column))
+
+    dated = [
+        other
+        for other in table.cells
+        if other not in taken
+        and simplify(other) not in (*NAMES['release'], *NAMES['item'])
+        and _mostly(table, other, looks_like_time)
+    ]
+    ranked = (
+        _by_heading(table, dated) if table.legacy else _ranked(rows, taken, time_format)
+    )
+    if not ranked:
+        if dated:  # Row order would be a silent mistake if times are merely misnamed.
+            raise table.error(
+                f'{dated[0]!r} looks like times; name it with ',
+                Option('time'),
+                ", or give '' there to go by row order",
+            )
+        return TimeColumns()
+    best, *rest = ranked
+    table.usual([simplify(best)], 'time')  # Two columns may share the heading.
+    undated = max(rest, key=rows.filled_share, default=None)
+    columns = _with_clock(table, TimeColumns(best, None, undated))
+    # A plain `time` that is not among the dates holds durations.
+    usual = table.all_usual(heading for heading in NAMES['time'] if heading != 'time')
+    others = [*rest, *usual, *(c for c in dated if not _NO_EVENT.search(simplify(c)))]
+    others = [c for c in dict.fromkeys(others) if c not in (best, columns.clock)]
+    return columns._replace(others=tuple(others))
+
+
+def _by_heading(table: Table, dated: list[str]) -> list[str]:
+    is_time_dated = 'time' in map(simplify, dated)
+    return table.all_usual(['timestamp', 'time'] if is_time_dated else NAMES['time'])[
+        :1
+    ]
+
+
+def _ranked(
+    rows: Selection, taken: Collection[str | None], time_format: str | None
+) -> list[str]:
+    """Returns the columns that could be the time, best first."""
+    table = rows.table
+    usual = table.all_usual(['timestamp', 'datetime', 'time', *NAMES['time']])
+    telling = [c for c in table.cells if _meaning(c) != 1 and c not in taken]
+    samples = {c: _sample(rows, c, time_format) for c in [*usual, *telling]}
+    filled = {column: rows.filled_share(column) for column in samples}
+    # `time` may hold durations, and `played` a count.
+    dates = [
+        c for c in samples if 2 * np.isfinite(samples[c]).any(0).mean() > filled[c]
+    ]
+    if not dates:
+        return table.all_usual(NAMES['time'])[:1]
+
+    steps = {column: _step(samples[column]) for column in dates}
+    best, *rest = sorted(
+        dates, key=lambda c: (by_fill(filled[c]), _meaning(c), steps[c])
+    )
+    # Whatever its heading, a column that adds the time to the same days is better.
+    for other in rest if steps[best] == _DAY else ():
+        near = np.abs(samples[other][:, None] - samples[best] - _DAY / 2) <= _DAY
+        if steps[other] < _DAY and near.any((0, 1)).mean() > 0.9:
+            return [other, best, *(column for column in rest if column != other)]
+    return [best, *rest]
+
+
+def _meaning(column: str) -> int:
+    """0 for when an item was taken, 2 for when its row was added, and otherwise 1."""
+    heading = simplify(column)
+    return (
+        0
+        if _WHEN_TAKEN.fullmatch(heading)
+        else 1 + bool(_WHEN_ADDED.fullmatch(heading))
+    )
+
+
+def _sample(rows: Selection, column: str, time_format: str | None) -> np.ndarray:
+    """Some rows' dates in seconds, read with the day first and with the month first."""
+    values = rows.sample(column)
+    try:
+        times = [
+            parse_times(rows.table, values, time_format, o) for o in ('dmy', 'mdy')
+        ]
+    except ReadError:  # The column is refused for this once it is taken.
+        return np.where(values != '', 1e9, np.nan)[None]
+    seconds = np.array([reading.seconds for reading in times])
+    if times[0].format == 's' and not time_format:  # Small numbers are counters.
+        seconds[seconds < 1e8] = np.nan
+    return seconds
+
+
+def _step(seconds: np.ndarray) -> int:
+    """The coarsest of a day, a minute and a second that all times are multiples of."""
+    seconds = seconds[np.isfinite(seconds)]
+    return next((step for step in (_DAY, 60) if not (seconds % step).any()), 1)
+
+
+def _with_clock(table: Table, columns: TimeColumns) -> TimeColumns:
+    """Adds the column of clock times, if these stand apart from their days."""
+    days = str(columns.time)
+    if not _mostly(table, days, looks_like_time) or _mostly(
+        table, days, lambda value: CLOCK.search(value.removesuffix(' 00:00:00'))
+    ):
+        return columns
+    headings = ['time'] if table.legacy else ['time', 'starttime', 'timeofday']
+    clocks = [
+        c for c in table.all_usual(headings) if _mostly(table, c, CLOCK.fullmatch)
+    ]
+    return columns._replace(clock=clocks[0]) if clocks else columns
+
+
+def _mostly(table: Table, column: str, test: Callable[[str], object]) -> bool:
+    values = [v for v in map(as_text, table.cells[column].iloc[:200]) if v]
+    return 2 * sum(bool(test(v)) for v in values) > len(values)
 
 
 def read_times(
@@ -83,3 +248,39 @@ def _stand_in(
             return np.full(len(table.cells), seconds)
     values = _values(table, table.named(name, 'undated'))
     return parse_times(table, values, time_format, date_order).seconds
+
+
+def find_order(seconds: np.ndarray, users: np.ndarray) -> str:
+    """Tells which way the rows run, in the whole file or user by user."""
+    if (is_unknown := np.isnan(seconds)).any():
+        seconds, users = seconds[~is_unknown], users[~is_unknown]
+    all_steps = _signs(seconds)
+    if all_steps.any() and all_steps.min() >= 0:  # Most logs need no sorting by user.
+        return 'oldest-first'
+    by_user = np.argsort(users, kind='stable')
+    own_steps = _signs(seconds[by_user])[_signs(users[by_user]) == 0]
+    grouped = (_signs(users) == 0).sum() == len(own_steps)
+    for steps in (own_steps, all_steps) if grouped else (all_steps, own_steps):
+        # A few steps go the other way where exports were joined.
+        up, down = (steps > 0).sum(), (steps < 0).sum()
+        if max(up, down) > 3 * min(up, down):
+            return 'newest-first' if down > up else 'oldest-first'
+    return 'unsorted' if up else 'row order'
+
+
+def _signs(values: np.ndarray) -> np.ndarray:
+    """The sign of each step to the next value, in a byte."""
+    return (values[1:] > values[:-1]).astype(np.int8) - (values[1:] < values[:-1])
+
+
+def warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:
+    tied = events.drop_duplicates().duplicated(['user', 'time']).sum()
+    if tied:
+        warn(
+            table.name,
+            f'{tied:,} event(s) share their user and day with another, '
+            f'and the dates do not show which way the rows run; they are taken as '
+            f'oldest first, unless ',
+            Option('order'),
+            ' says newest-first',
+        )

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from .columns import NAMES, simplify
-from .delimited import Delimited
+from .delimited import Delimited, decode
 from .header import apply_header
+from .json_rows import read_json
 from .limits import GZIP, JSON, PARQUET, XLS, ZIP, check_size, check_stream
 from .messages import NoRowsError, ReadError
 from .parquet import decode_binary, read_parquet
-from .records import read_json
 from .table import Table
-from .text import decode
 from .workbook import read_workbook
 
 # A longer pipe is kept in a temporary file.

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cells import map_distinct
 from .limits import PARQUET, check_size
 from .messages import Option, warn
-from .table import map_distinct
 
 #: So many cells are read at once, or else one column.
 PIECE_CELLS = 2**24

@@ -9,9 +9,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from .cells import as_text, comparable
 from .columns import NAMES, simplify
-from .filters import Selection, comparable
-from .table import Table, as_text
+from .row_filters import Selection
+from .table import Table
 
 #: Patterns for a simplified heading, and for the cells under it as `_plain` has them.
 Rule = tuple[str, str]

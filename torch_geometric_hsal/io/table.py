@@ -1,21 +1,23 @@
-"""A file's cells under their headings, and the ways to take a column from it."""
+"""A file's cells under their headings, and the ways to take a column from them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .cells import as_text, map_distinct, restore
 from .columns import NAMES, simplify
-from .formulas import restore
+from .limits import check_size
 from .messages import Option, Part, ReadError, warn
 
-#: What databases and people write for a number or a date that is not there.
-ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
 _ROUNDED = re.compile(r'\d[.,]\d+[Ee]\+\d+')
+# A column is sparse if it has this many rows for each filled one.
+_SPARSE = 8
 
 
 @dataclass
@@ -159,27 +161,40 @@ class Table:
         return ', '.join(shown) + (', ...' if self.cells.shape[1] > 25 else '')
 
 
-def as_text(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell.strip()
-    if isinstance(cell, list | np.ndarray):
-        return '; '.join(map(as_text, cell))
-    if isinstance(cell, bytes):
-        return cell.hex()
-    if pd.isna(cell):
-        return ''
-    if isinstance(cell, float | np.floating) and cell.is_integer():
-        return str(int(cell)) if abs(float(cell)) <= 2**53 else f'{cell:.15E}'
-    if isinstance(cell, Decimal):  # A column's scale pads 17 to 17.000000000.
-        digits = f'{cell:f}'
-        return digits.rstrip('0').removesuffix('.') if '.' in digits else digits
-    return str(cell)
+class Grid:
+    """The filled cells of each column, and their rows, which count from 0."""
 
+    def __init__(self) -> None:
+        self.rows: dict[Hashable, array[int]] = defaultdict(lambda: array('i'))
+        self.cells: dict[Hashable, list[Any]] = defaultdict(list)
 
-def map_distinct(
-    values: pd.Series, convert: Callable[[Any], Any], dtype: type = object
-) -> pd.Series:
-    """Like `Series.map`, but calls `convert` once for each distinct value."""
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    converted: np.ndarray = np.array([*map(convert, distinct.tolist())], dtype)
-    return pd.Series(converted[codes], values.index, dtype, values.name)
+    def add_row(self, row: int, cells: Iterable[str]) -> None:
+        for column, cell in enumerate(cells):
+            if cell:
+                self.rows[column].append(row)
+                self.cells[column].append(cell)
+
+    def add_frame(self, first_row: int, frame: pd.DataFrame) -> None:
+        values = frame.to_numpy(object).T
+        for column, cells, is_filled in zip(frame, values, pd.notna(values)):
+            self.rows[column].extend((first_row + np.flatnonzero(is_filled)).tolist())
+            self.cells[column].extend(cells[is_filled])
+
+    def to_frame(self, index: pd.Index, columns: Sequence[Hashable]) -> pd.DataFrame:
+        """Moves the cells into a frame, with `''` in the empty places."""
+        check_size(rows=len(index), columns=len(columns))
+        return pd.DataFrame({c: self._pop(c, index) for c in columns}, copy=False)
+
+    def _pop(self, column: Hashable, index: pd.Index) -> pd.Series:
+        rows = np.asarray(self.rows.pop(column, ()), int)
+        cells = np.fromiter(['', *self.cells.pop(column, ())], object)
+        if len(rows) * _SPARSE > len(index) or list in map(type, cells):
+            values = np.full(len(index), '', object)
+            values[rows] = cells[1:]
+            return pd.Series(values, index, object, copy=False)
+        # As a category, an empty cell takes one or two bytes in place of eight.
+        found, distinct = pd.factorize(cells)
+        codes = np.zeros(len(index), np.min_scalar_type(-len(cells)))
+        codes[rows] = found[1:]
+        categories = pd.Categorical.from_codes(codes, pd.Index(distinct, object))
+        return pd.Series(categories, index, copy=False)

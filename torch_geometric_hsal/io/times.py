@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .._dates import DATE_ORDERS, NUMERIC_DATE, DateOrderError, as_seconds, parse_dates
+from .cells import as_text, map_distinct
 from .messages import Option, Part, ReadError
-from .table import Table, as_text, map_distinct
+from .table import Table
 
 _UNITS = {'s': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
 _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}

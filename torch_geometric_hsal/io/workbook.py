@@ -16,10 +16,10 @@ from typing import Any
 
 import pandas as pd
 
-from .grid import Grid
+from .cells import as_text
 from .limits import HEAD_ROWS, MAX_ROWS, check_size
 from .messages import Option, ReadError
-from .table import as_text
+from .table import Grid
 
 #: A row's number, counted from 0, and its values.
 Row = tuple[int, tuple[Any, ...]]

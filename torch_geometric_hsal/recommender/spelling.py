@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data import IdMap
 from ..events.event_log import EventLog
-from ..io.table import as_text
+from ..io.cells import as_text
 
 _INTEGER = re.compile(r'0|-?[1-9]\d{0,19}')
 

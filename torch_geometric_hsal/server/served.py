@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from .._mapped import files_state, mapped
-from ..io.table import as_text
+from ..io.cells import as_text
 from ..recommender import Recommender
 from ..recommender.spelling import Spelling, spelt
 from .schemas import Answer, Entry, ListRequest, RecommendRequest, SimilarRequest

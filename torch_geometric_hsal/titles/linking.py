@@ -6,10 +6,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from .authors import author_keys, split_by_author
-from .claims import Form, Reading, Volume, make_claim, name_key
-from .editions import keep_editions
-from .imprints import has_imprint_name, has_many_authors
+import numpy as np
+
+from .claims import (
+    Form,
+    Reading,
+    Volume,
+    author_keys,
+    make_claim,
+    name_key,
+    split_by_author,
+)
+from .forms import read_title
+from .plausibility import has_imprint_name, has_many_authors, keep_editions
 from .volumes import DESCRIPTION, HIGH_NUMBER
 
 # How far a bare number may lie past the one before it: 'Rocky III' follows
@@ -22,13 +31,28 @@ LATER_STEP = 4
 Firsts = dict[tuple[str, str | None], list[Volume]]
 
 
-def link(
+def find_series(
+    titles: list[str], authors: list[str], placed: set[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each title's series and position, or `None` and NaN if it has none.
+
+    The rows in `placed` are known to be in a series, which then needs less evidence.
+    """
+    parsed = {title: read_title(title) for title in set(titles)}
+    found = list(_link([parsed[title] for title in titles], authors, placed))
+    series = np.full(len(titles), None, dtype=object)
+    position = np.full(len(titles), np.nan)
+    for name, volumes in zip(_distinct_names(found), found):
+        rows = [volume.row for volume in volumes]
+        series[rows] = name
+        position[rows] = _positions(volumes)
+    return series, position
+
+
+def _link(
     readings: list[Reading], authors: list[str], placed: set[int]
 ) -> Iterator[list[Volume]]:
-    """Yields the volumes of each series.
-
-    The rows in `placed` are known to be in a series, so less proof is asked of it.
-    """
+    """Yields the volumes of each series."""
     unnumbered = {
         row: name_key(reading.stem)
         for row, reading in enumerate(readings)
@@ -212,3 +236,31 @@ def _is_scattered(series: list[Volume]) -> bool:
     if Form.VOLUME in forms or (Form.NAMED in forms and numbers[0] < HIGH_NUMBER):
         return False
     return all(later - earlier > LATER_STEP for earlier, later in pairwise(numbers))
+
+
+def _positions(volumes: list[Volume]) -> list[float]:
+    last_episode = max(volume.claim.episode or 0 for volume in volumes)
+    digits = max(3, len(str(last_episode)))
+    return [
+        claim.number
+        if claim.episode is None
+        else round(claim.number + claim.episode / 10**digits, digits)
+        for claim in (volume.claim for volume in volumes)
+    ]
+
+
+def _distinct_names(found: list[list[Volume]]) -> list[str]:
+    """Names each series as most of its titles do; namesakes get an addition."""
+    names = [
+        Counter(volume.claim.name for volume in volumes).most_common(1)[0][0]
+        for volumes in found
+    ]
+    uses = Counter(names)
+    given: Counter[str] = Counter()
+    distinct = []
+    for name, volumes in zip(names, found):
+        addition = volumes[0].authors or volumes[0].year
+        label = f'{name} ({addition})' if uses[name] > 1 and addition else name
+        given[label] += 1
+        distinct.append(label if given[label] == 1 else f'{label} [{given[label]}]')
+    return distinct

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from .words import LANGUAGES, any_of
+from .languages import LANGUAGES, any_of
 
 
 class Mark(NamedTuple):

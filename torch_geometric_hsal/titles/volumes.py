@@ -3,6 +3,7 @@
 import re
 
 from .claims import SEPARATORS, Claim, Form, make_claim
+from .languages import any_of
 from .marks import (
     DASH,
     DIGITS,
@@ -15,7 +16,6 @@ from .marks import (
     find_marks,
     numeral_value,
 )
-from .words import any_of
 
 # From here on, a number is more often an article's than a volume's.
 HIGH_NUMBER = 100

@@ -11,9 +11,8 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 
 from ..._dates import DateOrderError, parse_dates
+from ...io.cells import as_numbers, as_text, comparable, map_distinct
 from ...io.columns import simplify
-from ...io.filters import as_numbers, comparable
-from ...io.table import as_text, map_distinct
 from .request import ticks_per_second
 
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.

@@ -9,8 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ...data import Catalogue
-from ...titles.box_sets import box_sets
-from ...titles.works import Item, editions
+from ...titles.editions import Item, box_sets, editions
 
 
 class Works(NamedTuple):

@@ -1,16 +1,15 @@
 """Choosing the rows that count, and counting those that do not."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .cells import ABSENT, as_numbers, as_text, comparable, map_distinct
 from .messages import Option, Part, ReadError, RowsWarning, warn
-from .numbers import without_thousands
-from .table import ABSENT, Table, as_text, map_distinct
+from .table import Table
 
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
 Conditions = Mapping[str, Any] | Iterable[str] | None
@@ -25,8 +24,15 @@ _UNIT = re.compile(
     r'|id|text|string|int(eger)?|float|number|date(time)?|days|s|sec(onds)?|ms|min'
     r'|utc|stars|eur|usd|gbp'
 )
-_THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
 _DURATION = re.compile(r'(\d+):([0-5]\d):([0-5]\d)')
+CURRENCY = '[$€£¥]'
+# The spellings of a number, by their decimal mark. India groups as 1,41,000.
+_NUMBERS = {
+    '.': re.compile(r'[+-]?(\d*|[1-9]\d{0,2}(,\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d+)?'),
+    ',': re.compile(r'[+-]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?'),
+}
+_AMBIGUOUS = re.compile(r'[+-]?[1-9]\d{0,2}[.,]\d{3}')
+_IGNORED = re.compile(rf"{CURRENCY}|[\s']")
 
 
 class Selection:
@@ -142,22 +148,6 @@ def by_fill(share: float) -> float:
     return -1 if share > 0.5 else -share
 
 
-def as_numbers(values: pd.Series, prefix: str = '') -> pd.Series:
-    """Returns NaN for an empty cell, and infinity for one that is no number."""
-    # 1,234 could be a thousand or a fraction, so it is no match.
-    pattern = re.compile(
-        rf'{prefix}([+-]?(?:\d*\.\d+|\d+(?:,\d\d?)?)(?:[eE][+-]?\d+)?)'
-    )
-
-    def convert(value: str) -> float:
-        text = _THOUSANDS.sub('', unicodedata.normalize('NFKC', value))
-        if match := pattern.fullmatch(text):
-            return float(match[1].replace(',', '.'))
-        return np.nan if value.casefold() in ABSENT else np.inf
-
-    return map_distinct(values, convert, float)
-
-
 def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
     """Brings either form of `Conditions` to lists of strings by column."""
     if isinstance(conditions, Mapping):
@@ -180,7 +170,50 @@ def _duration_in_seconds(value: str) -> str:
     return value
 
 
-def comparable(value: str) -> str:
-    """Spells `Read.` as `read` and `5.0` as `5`, whatever the width of the letters."""
-    value = unicodedata.normalize('NFKC', value).casefold()
-    return re.sub(r'^(\d+)[.,]0+$|(?<=[^\W\d])\.$', r'\1', value)
+def without_thousands(table: Table, values: pd.Series) -> pd.Series:
+    """Spells a column's `1.250,75` or `1,250.75` as `1250.75`. Other text stays.
+
+    `1.410` can be read both ways. The column's other numbers decide, or else the
+    file's: a locale holds for the whole of an export.
+    """
+    distinct = values.unique().tolist()
+    marks = _decimal_marks(distinct)
+    unclear = next(filter(_AMBIGUOUS.fullmatch, distinct), None)
+    # In the other formats, a number always has a decimal point.
+    if unclear and not marks and table.source.get('format') == 'csv':
+        marks = _decimal_marks(c for _, x in table.cells.items() for c in x.unique())
+        if len(marks) != 1 and table.source['sep'] == ';':
+            marks = {',' if '.' in unclear else '.'}
+            warn(
+                table.name,
+                f'{unclear!r} in {values.name!r} is read as '
+                f'{re.sub("[.,]", "", unclear)}; if it has decimals, give one number '
+                f'of the column two or four of them',
+            )
+    elif len(marks) > 1:  # Typed by several hands: each number speaks for itself.
+        return map_distinct(values, _plain_if_clear)
+    mark = ',' if marks == {','} else '.'
+    return map_distinct(values, lambda value: _plain(value, mark))
+
+
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks of those cells that are a number with only one of the two."""
+    marks = set()
+    for cell in cells:
+        if '.' in cell or ',' in cell:
+            number = _IGNORED.sub('', cell)
+            fits = [m for m, pattern in _NUMBERS.items() if pattern.fullmatch(number)]
+            if len(fits) == 1:
+                marks.update(fits)
+    return marks
+
+
+def _plain_if_clear(value: str) -> str:
+    marks = _decimal_marks([value])
+    return _plain(value, marks.pop()) if marks else value
+
+
+def _plain(value: str, mark: str) -> str:
+    if not _NUMBERS[mark].fullmatch(_IGNORED.sub('', value)):
+        return value
+    return value.replace(',' if mark == '.' else '.', '').replace(',', '.')

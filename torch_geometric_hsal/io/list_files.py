@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from .columns import NAMES, simplify
-from .filters import Conditions, Selection
 from .formats import read_table
 from .messages import Option, warn
+from .row_filters import Conditions, Selection
 from .statuses import SOLD_OUT, leave_out
 from .table import Table
 

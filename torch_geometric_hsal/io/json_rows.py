@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from .columns import simplify
-from .grid import Grid
 from .limits import check_size
+from .table import Grid
 
 # An object takes far more memory than its cells, so only a batch is held at once.
 _BATCH_ROWS = 2_000

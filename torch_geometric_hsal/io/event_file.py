@@ -6,19 +6,22 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from .cells import comparable, map_distinct
 from .columns import NAMES
-from .event_times import read_times
+from .event_times import ORDERS, choose_time, find_order, read_times, warn_of_tied_days
 from .extras import read_extras
-from .filters import Conditions, Selection
 from .formats import read_table
-from .id_columns import advise_fuller_column, choose_user_and_item, holds_titles
+from .id_columns import (
+    advise_fuller_column,
+    choose_namesakes,
+    choose_user_and_item,
+    holds_titles,
+    tell_apart,
+)
 from .messages import Option, ReadError, warn
-from .namesakes import choose_namesakes, tell_apart
-from .order import ORDERS, find_order, warn_of_tied_days
-from .seen_only import with_seen_only
+from .row_filters import Conditions, Selection
 from .statuses import NO_EVENTS, count_statuses, leave_out
 from .table import Table
-from .time_columns import choose_time
 
 
 def read_events(
@@ -236,3 +239,32 @@ def _drop_rare(
         rows.remove(events[rare], f'min_count {min_count}')
         if not rare.any():
             return
+
+
+def with_seen_only(
+    events: pd.DataFrame,
+    places: np.ndarray,
+    rows: Selection,
+    ids: dict[str, pd.Series],
+    seconds: np.ndarray,
+    kind: str | None,
+    step: int,
+) -> pd.DataFrame:
+    """Sorts the rows that were set aside in among the `events`, and marks them.
+
+    `places` are the events' own in the file, which runs forwards if `step` is 1.
+    """
+    seen = np.flatnonzero(rows.aside & (ids['user'] != '') & (ids['item'] != ''))
+    if len(seen) == 0:
+        return events
+    added = pd.DataFrame({name: ids[name].iloc[seen] for name in ids})
+    # A row whose time cannot be read counts from the start.
+    seconds = np.nan_to_num(seconds, nan=np.nan_to_num(pd.Series(seconds).min()))
+    if 'time' in events:
+        added['time'] = np.floor(seconds[seen]).astype(np.int64)
+    if kind:
+        added['kind'] = map_distinct(rows.table.text(kind).iloc[seen], comparable)
+    parts = [events.assign(seen_only=False), added.assign(seen_only=True)]
+    places = np.append(places, seen)
+    order = np.lexsort((places * step, seconds[places]))
+    return pd.concat(parts).iloc[order].reset_index(drop=True)

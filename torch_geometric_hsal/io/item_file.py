@@ -8,16 +8,23 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from .cells import ABSENT, map_distinct
 from .columns import ARTISTS, NAMES, simplify
-from .extras import read_extras
-from .filters import Conditions, Selection
+from .extras import read_extras, read_properties
 from .formats import read_table
-from .id_columns import choose_ids, first_with_ids, holds_titles, is_log
+from .id_columns import (
+    choose_ids,
+    choose_namesakes,
+    first_with_ids,
+    holds_titles,
+    is_log,
+    marks_to_keep,
+    tell_apart,
+)
 from .messages import Option, warn
-from .namesakes import choose_namesakes, marks_to_keep, tell_apart
-from .properties import read_properties
+from .row_filters import Conditions, Selection
 from .statuses import PREVIEWS, leave_out
-from .table import ABSENT, Table, map_distinct
+from .table import Table
 from .times import parse_times
 from .titles import series_from_titles
 

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 from torch_geometric_hsal.io.titles import series_from_titles
-from torch_geometric_hsal.titles.box_sets import box_sets
-from torch_geometric_hsal.titles.works import Item, editions
+from torch_geometric_hsal.titles.editions import Item, box_sets, editions
 
 
 def catalogue(titles, authors='Tom Reed', works=''):

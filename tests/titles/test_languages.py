@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from torch_geometric_hsal.io import series_from_titles
+from torch_geometric_hsal.titles.languages import LANGUAGES
 from torch_geometric_hsal.titles.marks import UNIT_OF_WORD
-from torch_geometric_hsal.titles.words import LANGUAGES
 
 
 def places(titles):

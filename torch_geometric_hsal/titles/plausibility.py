@@ -1,0 +1,96 @@
+"""Rejecting what only looks like a series: a publisher's line, or clashing numbers."""
+
+import re
+from collections import Counter, defaultdict
+
+from .claims import Form, Volume, credited_circles, name_key
+from .languages import any_of
+from .marks import UNSPACED
+
+# A series may change hands once, or be passed round a few writers who return to it.
+SOME_AUTHORS = 3
+MANY_AUTHORS = 10
+
+_IMPRINT = re.compile(rf'(?:\b|(?<=[{UNSPACED}])){any_of("imprint")}\b', re.I)
+
+
+def has_imprint_name(volumes: list[Volume]) -> bool:
+    """Tells a list by its name, unless one author wrote all of it."""
+    claim = volumes[0].claim
+    if claim.form not in (Form.NAMED, Form.GUESSED) or not _IMPRINT.search(claim.name):
+        return False
+    # No book is called after its line, as 'The Invisible Library' is after its series.
+    titles = [name_key(volume.claim.own_title) for volume in volumes]
+    if any(not title or claim.key in title for title in titles):
+        return False
+    circles = credited_circles(volumes)
+    return len(circles) != 1 or len(_numbers(circles[0])) == 1
+
+
+def has_many_authors(volumes: list[Volume]) -> bool:
+    """Tells a list by how seldom its authors return."""
+    if len({volume.authors for volume in volumes}) < SOME_AUTHORS:
+        return False
+    sizes = [len(_numbers(circle)) for circle in credited_circles(volumes)]
+    total = sum(sizes)
+    if 4 * len(_numbers(volumes)) < 3 * total:
+        return False  # Series with one name each count from 1.
+    if len(sizes) >= MANY_AUTHORS:
+        return 2 * max(sizes) < total
+    return len(sizes) >= SOME_AUTHORS and 3 * len(sizes) > 2 * total
+
+
+def _numbers(volumes: list[Volume]) -> set[float]:
+    return {volume.claim.number for volume in volumes}
+
+
+def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:
+    """Drops the volumes that claim one position and are different works.
+
+    Where that holds for half of the positions, the numbers are those of seasons, or
+    of two series with one name, so all volumes go, unless the series `is_known`.
+    """
+    places = defaultdict(list)
+    for volume in series:
+        places[volume.claim.number, volume.claim.episode].append(volume)
+    if len(places) == len(series):
+        return series
+
+    usual = Counter(volume.claim.form for volume in series).most_common(1)[0][0]
+    kept = [_settle(rivals, usual) for rivals in places.values()]
+    if not is_known and 2 * kept.count([]) >= len(kept):
+        return []
+    return [volume for editions in kept for volume in editions]
+
+
+def _settle(rivals: list[Volume], usual: Form) -> list[Volume]:
+    parts = {volume.part for volume in rivals}
+    if len(parts - {None}) > 1 and rivals[0].claim.episode is None:
+        if None not in parts:
+            return [v._replace(claim=v.claim._replace(episode=v.part)) for v in rivals]
+        # Who has read the whole is not to be offered its first half as the next.
+        rivals = [volume for volume in rivals if volume.part is None]
+    if not _are_editions(rivals):
+        rivals = [volume for volume in rivals if volume.claim.form is usual]
+    if not _are_editions(rivals):  # 'Half-Life 2' stays, beside its add-ons.
+        rivals = [volume for volume in rivals if not volume.claim.own_title]
+    return rivals
+
+
+def _are_editions(rivals: list[Volume]) -> bool:
+    # One author's series has one third volume, whatever its translations are called.
+    is_named = all(volume.claim.form is Form.NAMED for volume in rivals)
+    if is_named and any(volume.authors for volume in rivals):
+        return True
+    titles = [v.claim.own_title for v in rivals if name_key(v.claim.own_title)]
+    return all(_are_alike(titles[0], title) for title in titles[1:])
+
+
+def _are_alike(title: str, other: str) -> bool:
+    """Tells whether two titles have the same numbers, and most words in common."""
+    ours, theirs = (set(re.findall(r'\w+', text.casefold())) for text in (title, other))
+    differing = ours ^ theirs
+    return name_key(title) == name_key(other) or (
+        2 * len(differing) <= len(ours & theirs)
+        and not any(map(str.isdecimal, differing))
+    )
