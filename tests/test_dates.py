@@ -3,7 +3,7 @@ from argparse import ArgumentTypeError
 import pandas as pd
 import pytest
 
-from torch_geometric_hsal.cli.arguments import moment
+from torch_geometric_hsal.cli.flags import moment
 from torch_geometric_hsal.events.tables import to_seconds
 from torch_geometric_hsal.io import read_events
 

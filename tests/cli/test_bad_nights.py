@@ -120,7 +120,7 @@ def test_a_job_waits_for_its_turn(hsal, command, monkeypatch):
         notes.append(note)
         may_end.set()
 
-    monkeypatch.setattr('torch_geometric_hsal.cli.destination.say', say)
+    monkeypatch.setattr('torch_geometric_hsal.cli.output.say', say)
     Path('current.hsal').symlink_to('library.hsal')
     (thread := threading.Thread(target=other_job)).start()
     has_turn.wait()

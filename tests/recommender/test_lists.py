@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from torch_geometric_hsal import build_graph
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.evaluation.lists import best_items
+from torch_geometric_hsal.evaluation.ranking import best_items
 from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.serving.lists import ListRules
 

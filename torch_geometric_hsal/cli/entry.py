@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from .. import __version__
 from . import evaluate, fit, forget, inspect, recommend, serve, similar, update
-from .arguments import UsageError
+from .flags import UsageError
 from .output import say
 
 _COMMANDS = {

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from .._privacy import MIN_SUPPORT
-from .arguments import (
+from .file_options import COMPARE, input_options
+from .flags import (
     UsageError,
     add_command,
     add_inputs,
@@ -20,9 +21,7 @@ from .arguments import (
     split_point,
     whole_number,
 )
-from .destination import check_destination
-from .file_options import COMPARE, input_options
-from .output import as_json, emit, say, show_time
+from .output import as_json, check_destination, emit, say, show_time
 
 if TYPE_CHECKING:
     import pandas as pd

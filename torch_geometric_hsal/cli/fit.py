@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .arguments import (
+from .file_options import input_options
+from .flags import (
     add_allow_future,
     add_command,
     add_inputs,
@@ -17,10 +18,8 @@ from .arguments import (
     add_training,
     existing_file,
 )
-from .destination import check_destination, checkpoint_of, taking_turns, try_lock
-from .file_options import input_options
 from .forget import clear_forgotten_from_recipe
-from .output import say
+from .output import check_destination, checkpoint_of, say, taking_turns, try_lock
 from .update import naming_the_future_row, of_rows_left, take_in
 
 if TYPE_CHECKING:

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._atomic import partial_files
-from .arguments import UsageError, add_command, add_on_unknown, existing_file, moment
-from .destination import check_destination, checkpoint_of, taking_turns
-from .output import say
+from .flags import UsageError, add_command, add_on_unknown, existing_file, moment
+from .output import check_destination, checkpoint_of, say, taking_turns
 
 if TYPE_CHECKING:
     from ..recommender import Recommender

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._atomic import replacing
-from .arguments import add_command, add_inputs
 from .file_options import input_options
+from .flags import add_command, add_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
 
 if TYPE_CHECKING:

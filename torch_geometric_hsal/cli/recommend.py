@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .arguments import (
+from .file_options import AMONG, EXCLUDE
+from .flags import (
     UsageError,
     add_command,
     add_list_output,
@@ -14,9 +15,7 @@ from .arguments import (
     existing_file,
     moment,
 )
-from .destination import check_destination
-from .file_options import AMONG, EXCLUDE
-from .output import say
+from .output import check_destination, say
 
 
 def add_parser(commands: Any) -> None:

@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError, Namespace
 from importlib.util import find_spec
 from typing import Any
 
-from .arguments import (
+from .flags import (
     add_command,
     add_memory_map,
     add_min_support,

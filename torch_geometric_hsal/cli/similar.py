@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from .arguments import (
+from .flags import (
     add_command,
     add_list_output,
     add_min_support,
@@ -11,7 +11,7 @@ from .arguments import (
     count,
     existing_file,
 )
-from .destination import check_destination
+from .output import check_destination
 from .recommend import add_item_rules
 
 

@@ -8,16 +8,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .arguments import (
+from .file_options import Options
+from .flags import (
     UsageError,
     add_allow_future,
     add_command,
     add_inputs,
     existing_file,
 )
-from .destination import check_destination, taking_turns
-from .file_options import Options
-from .output import say
+from .output import check_destination, say, taking_turns
 
 if TYPE_CHECKING:
     import pandas as pd

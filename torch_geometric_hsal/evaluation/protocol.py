@@ -14,9 +14,9 @@ from ..events.eligibility import blocked_items
 from ..events.histories import Histories, is_repeat
 from ..events.repeats import warn_of_excluded_repeats
 from .baselines import BASELINES
-from .lists import best_items, variety
 from .metrics import Metrics, summarize
 from .pctm import tune_pctm
+from .ranking import best_items, variety
 from .slices import slice_targets
 
 #: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.

@@ -11,8 +11,8 @@ from torch_geometric.data import HeteroData
 from ..candidates.trend import Trend, pool_trend
 from ..data import Candidates, EventStore, Targets
 from ..data.from_graph import Events, store_of
-from ..evaluation.lists import best_items
 from ..evaluation.protocol import MAX_BLOCK_SCORES, blocks
+from ..evaluation.ranking import best_items
 from ..events.histories import Histories
 from ..events.schema import NUM_TRENDS
 from ..loader import NextItemLoader

@@ -11,7 +11,7 @@ from ..._privacy import MIN_SUPPORT
 from ...candidates.people import count_users
 from ...data import EventStore
 from ...data.from_graph import store_of
-from ...evaluation.lists import best_items
+from ...evaluation.ranking import best_items
 from ...events.histories import Histories
 
 NUM_TITLES = 4

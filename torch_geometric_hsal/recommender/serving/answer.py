@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ...candidates.source import FITS
-from ...evaluation.lists import best_items
 from ...evaluation.protocol import blocks
+from ...evaluation.ranking import best_items
 from ...events.eligibility import blocked_items
 from ...events.histories import Histories
 from ..scorer import Scorer
