@@ -6,7 +6,8 @@ from strategies import sequel_graphs
 
 from torch_geometric_hsal import Targets, build_graph
 from torch_geometric_hsal.data.from_graph import store_of
-from torch_geometric_hsal.events.histories import Histories, is_repeat
+from torch_geometric_hsal.events.eligibility import is_repeat
+from torch_geometric_hsal.events.histories import Histories
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def run(args: Namespace) -> None:
         tabulate,
         without_repeats,
     )
-    from ..events.repeats import warn_of_excluded_repeats
+    from ..events.eligibility import warn_of_excluded_repeats
     from .evaluate_text import as_text
     from .inputs import read_inputs
     from .report.page import write_report

@@ -2,22 +2,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import torch
 from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.typing import EdgeType
 
-from ..events.catalogue import Catalogue
+from ..events.catalogue import Catalogue, catalogue_attrs
 from ..events.content import content_arrays
 from ..events.event_log import EventLog
 from ..events.feedback import as_kinds
 from ..events.ids import IdMap, IdMaps, number_ids
-from ..events.schema import ALWAYS_OUT, INTERACTS, Schema
+from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
 from ..events.store import EventStore
 from ..events.tables import Table
 from .attributes import Columns, event_features, item_features
-from .structure import add_reverse_edges, add_series, rank_events, share_event_attrs
+from .structure import add_reverse_edges, rank_events, set_arrays, share_event_attrs
 
 
 def build_graph(
@@ -105,10 +104,13 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     edges.edge_index = torch.from_numpy(np.stack(ends, dtype=np.int64))
     edges.time = _whole_if_exact(time)
     edges.ordinal = rank_events(time)
-    for key, value in log.feedback.store_columns(log.columns).items():
-        edges[key] = torch.from_numpy(value)
+    set_arrays(data, schema.interacts, log.feedback.store_columns(log.columns))
     add_reverse_edges(data, schema)
-    _set_catalogue(data, schema, log.items, max_sequels)
+    items, sequels = catalogue_attrs(log.items, max_sequels)
+    set_arrays(data, schema.item, items)
+    set_arrays(data, schema.sequel_of, sequels)
+    if 'release' in items:
+        data[schema.item].release = _whole_if_exact(data[schema.item].release)
     for key, value in content_arrays(log.items, log.words).items():
         data[schema.item][key] = torch.tensor(value)
     return data
@@ -121,18 +123,14 @@ def to_store(
 
     It shares the log's columns, unless it is to be `without` some rows.
     """
-    log, items = floor_times(log), HeteroData()
-    items[schema.item].num_nodes = len(log.item_ids)
-    _set_catalogue(items, schema, log.items, max_sequels)
+    log = floor_times(log)
     time = np.arange(len(log)) if log.time is None else log.time
     columns = {name: log.columns[name] for name in ('user', 'item')} | {'time': time}
     columns |= log.feedback.store_columns(log.columns)
     if without is not None:
         columns = {name: np.delete(x, without) for name, x in columns.items()}
-    catalogue, content = (
-        Catalogue.of(items, schema),
-        content_arrays(log.items, log.words),
-    )
+    catalogue = Catalogue.of(*catalogue_attrs(log.items, max_sequels))
+    content = content_arrays(log.items, log.words)
     return EventStore(columns, len(log.user_ids), catalogue, schema, content)
 
 
@@ -150,24 +148,6 @@ def ids_of(log: EventLog) -> IdMaps:
     """The raw ids behind the graph or the store of a log."""
     group = number_ids(log.items['group'])[1] if 'group' in log.items else IdMap([])
     return IdMaps(log.user_ids, log.item_ids, number_ids(log.items['series'])[1], group)
-
-
-def _set_catalogue(
-    data: HeteroData, schema: Schema, items: pd.DataFrame, max_sequels: int
-) -> None:
-    series = number_ids(items['series'])[0]
-    number = items['position'].to_numpy(float)
-    add_series(data, schema, series, number, max_sequels)
-    if (number < 1).any():  # Prequels stand before the volume that most begin with.
-        first = pd.Series(number).where(number >= 1).groupby(series).transform('min')
-        data[schema.item].opens_series = torch.tensor(
-            (number == first.to_numpy()) & (number < 2)
-        )
-    if 'group' in items:
-        data[schema.item].group = torch.from_numpy(number_ids(items['group'])[0])
-    if 'release' in items:
-        release = items['release'].to_numpy(float, na_value=ALWAYS_OUT)
-        data[schema.item].release = _whole_if_exact(torch.tensor(release))
 
 
 def _whole_if_exact(time: torch.Tensor) -> torch.Tensor:

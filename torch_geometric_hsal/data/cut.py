@@ -10,10 +10,9 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 from torch_geometric.utils import select
 
-from ..events.catalogue import to_numpy
 from ..events.schema import Schema
 from ..events.store import EventStore
-from ..events.targets import check_index
+from ..events.targets import check_index, to_numpy
 from .relations import edge_times, other_relations, row_times
 from .structure import share_event_attrs
 

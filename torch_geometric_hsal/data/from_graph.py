@@ -13,12 +13,14 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .._compat import tensor_version
-from ..events.catalogue import Catalogue, to_numpy
+from ..events.catalogue import Catalogue
 from ..events.content import CONTENT_ATTRS, VECTOR, WORD, WORD_WEIGHT
 from ..events.feedback import FEEDBACK_ATTRS, KIND, LIKING, MAX_KINDS, PREDICTED
 from ..events.schema import Schema
 from ..events.store import EventStore
-from .validate import check_attr, validate
+from ..events.targets import to_numpy
+from .relations import release_times
+from .structure import check_attr, validate
 
 #: What samplers read. Users give graphs; the recommender has its store already.
 Events: TypeAlias = HeteroData | EventStore
@@ -134,7 +136,17 @@ def _copy_to_store(data: HeteroData, schema: Schema) -> EventStore:
     content = {x: _item_matrix(data, x) for x in CONTENT_ATTRS if x in items}
     if len({getattr(content.get(x), 'shape', None) for x in (WORD, WORD_WEIGHT)}) > 1:
         raise ValueError(f'{WORD!r} and {WORD_WEIGHT!r} must be of one shape')
-    return EventStore(columns, num_users, Catalogue.of(data, schema), schema, content)
+    return EventStore(columns, num_users, _catalogue(data, schema), schema, content)
+
+
+def _catalogue(data: HeteroData, schema: Schema) -> Catalogue:
+    items, edges = data[schema.item], data[schema.sequel_of]
+    keys = ('series', 'position', 'group', 'opens_series')
+    return Catalogue.of(
+        {key: to_numpy(items[key]) for key in keys if key in items}
+        | {'release': release_times(data, schema.item)},
+        {key: to_numpy(edges[key]) for key in ('edge_index', 'ordinal')},
+    )
 
 
 def _item_matrix(data: HeteroData, key: str) -> np.ndarray:

@@ -6,9 +6,9 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from ..events.catalogue import node_times, to_numpy
 from ..events.schema import Schema
-from .validate import check_attr
+from ..events.targets import to_numpy
+from .structure import check_attr
 
 
 def other_relations(data: HeteroData, schema: Schema) -> list[EdgeType]:
@@ -50,8 +50,29 @@ def row_times(data: HeteroData, node_type: str, schema: Schema) -> np.ndarray | 
     return node_times(data, node_type, 'time') if 'time' in data[node_type] else None
 
 
+def release_times(data: HeteroData, node_type: str) -> np.ndarray:
+    """From when each node exists: the later of its `release` and `time`, if any."""
+    since = np.full(data[node_type].num_nodes, -np.inf)
+    for key in ('release', 'time'):
+        if key in data[node_type]:
+            since = np.maximum(since, node_times(data, node_type, key))
+    return since
+
+
+def node_times(data: HeteroData, node_type: str, key: str) -> np.ndarray:
+    """The nodes' attribute `key` in 64 bits. A missing time counts as long ago."""
+    time, size = data[node_type][key], data[node_type].num_nodes
+    if not isinstance(time, Tensor) or time.shape != (size,):
+        raise ValueError(
+            f'{key!r} of {node_type!r} says from when each node exists, and must be a '
+            f'tensor of shape [{size}]'
+        )
+    times = as_times(time)
+    return np.fmax(times, -np.inf) if time.is_floating_point() else times
+
+
 def as_times(time: Tensor) -> np.ndarray:
-    """Times in 64 bits, in which taking a window off neither rounds nor wraps."""
+    """Times in 64 bits, so that subtracting a window neither rounds nor overflows."""
     return to_numpy(time if torch.is_floating_point(time) else time.long())
 
 

@@ -10,8 +10,9 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from ..events.store import EventStore
-from ..events.tables import to_seconds
+from ..events.tables import to_log_times
 from ..events.targets import Targets
+from ..events.timestamps import ticks_per_second
 from .cut import cut_graph
 from .from_graph import store_of
 from .structure import share_event_attrs
@@ -110,7 +111,8 @@ def time_split(
     store = store_of(data, edge_type)
     before_test = len(store) - round(test_ratio * len(store))
     if at is not None:
-        moment = to_seconds(pd.Series([at], name='at'), 'arguments').to_numpy()
+        ticks = ticks_per_second(store.columns['time'])
+        moment = to_log_times(pd.Series([at], name='at'), 'arguments', ticks).to_numpy()
         before_test = int(store.limit_at(moment, inclusive=False)[0])
     before_val = before_test - round(val_ratio * len(store))
     if before_val < 1 or before_test == len(store):

@@ -1,15 +1,22 @@
-"""Derives what makes a graph a sequel graph: ordinals, reverse and sequel edges."""
+"""Derives and checks what makes a sequel graph: ordinals, reverse and sequel edges.
+
+A graph is checked once, so that compiled code can trust every index in it.
+"""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
+from torch_geometric.typing import EdgeType
 
-from ..events.index import expand_ranges
+from ..events.catalogue import link_series
 from ..events.schema import Schema
+from ..events.targets import check_index, refuse_entry
 
 #: The attributes in which a reverse edge cannot differ from its event.
 EVENT_ATTRS = ('time', 'ordinal', 'private')
+#: Nodes and events are numbered in 32 bits.
+MAX_SIZE = 2**31 - 2
 
 
 def rank_events(time: Tensor) -> Tensor:
@@ -28,7 +35,7 @@ def add_reverse_edges(data: HeteroData, schema: Schema) -> None:
 
 
 def share_event_attrs(data: HeteroData, schema: Schema) -> None:
-    """Gives the reverse edges the very tensors that their events have.
+    """Gives the reverse edges the same tensors as their events, without a copy.
 
     Features that the reverse edges have of their own stay, and link labels are no
     attributes of the events.
@@ -52,25 +59,89 @@ def add_series(
     max_sequels: int,
 ) -> None:
     """Sets `series` and `position` from volume numbers, and adds sequel edges."""
-    if max_sequels < -1:
-        raise ValueError(f"'max_sequels' must be -1 or more, got {max_sequels}")
-    members = np.flatnonzero(series >= 0)
-    members = members[np.lexsort((number[members], series[members]))]
-    starts_series = np.diff(series[members], prepend=-1) != 0
-    starts_volume = starts_series | (np.diff(number[members], prepend=0) != 0)
-    volume = np.cumsum(starts_volume)
-    position = np.zeros(len(series), dtype=np.int64)
-    position[members] = volume - np.maximum.accumulate(volume * starts_series) + 1
+    items, edges = link_series(series, number, max_sequels)
+    set_arrays(data, schema.item, items)
+    set_arrays(data, schema.sequel_of, edges)
 
-    # In this order, an item's sequels are one stretch of `members`.
-    first = np.searchsorted(volume, volume, side='right')
-    count = np.searchsorted(series[members], series[members], side='right') - first
-    if max_sequels >= 0:
-        count = np.minimum(count, max_sequels)
-    sequel = members[expand_ranges(first, count)]
 
-    data[schema.item].series = torch.tensor(series, dtype=torch.long)
-    data[schema.item].position = torch.from_numpy(position)
+def set_arrays(
+    data: HeteroData, store_type: str | EdgeType, arrays: dict[str, np.ndarray]
+) -> None:
+    """Sets attributes of a node or edge type. The tensors share the arrays' memory."""
+    for key, value in arrays.items():
+        data[store_type][key] = torch.from_numpy(value)
+
+
+def validate(data: HeteroData, schema: Schema) -> None:
+    """Raises `ValueError` unless `data` is a valid sequel graph."""
+    for edge_type in schema.edge_types:
+        check_edges(data, edge_type)
+        check_attr(data, edge_type, 'ordinal')
+    _check_events(data, schema)
+    _check_catalogue(data, schema)
+
+
+def check_edges(data: HeteroData, edge_type: EdgeType) -> None:
+    """Checks that an edge type's `edge_index` joins nodes that exist."""
+    edge_index = data[edge_type].get('edge_index')
+    name = f"'edge_index' of {edge_type}"
+    if not isinstance(edge_index, Tensor) or edge_index.shape[:-1] != (2,):
+        raise ValueError(f'{name} must be a tensor of shape [2, num_edges]')
+    for row, node_type in enumerate(edge_type[::2]):
+        size = data[node_type].num_nodes if node_type in data.node_types else None
+        if size is None:
+            raise ValueError(f"The node type {node_type!r} needs 'num_nodes' or 'x'")
+        if max(size, edge_index.size(1)) > MAX_SIZE:
+            raise ValueError(f'{edge_type} has over {MAX_SIZE:,} nodes or edges')
+        check_index(edge_index[row], size, f'Row {row} of {name}')
+
+
+def check_attr(data: HeteroData, store_type: str | EdgeType, key: str) -> Tensor:
+    """Returns an attribute, which must be one number a node or an edge."""
+    store = data[store_type]
+    size = store.num_nodes if isinstance(store_type, str) else store.edge_index.size(1)
+    value = store.get(key)
+    name = f'{key!r} of {store_type!r}'
+    if not isinstance(value, Tensor) or value.shape != (size,):
+        raise ValueError(f'{name} must be a tensor of shape [{size}]')
+    if value.is_floating_point():
+        refuse_entry(value.isnan(), value, name, 'it must be a number')
+    return value
+
+
+def _check_events(data: HeteroData, schema: Schema) -> None:
+    events, reverse = data[schema.interacts], data[schema.rev_interacts]
+    check_index(events.ordinal, 2**62, f"'ordinal' of {schema.interacts}")
+    check_attr(data, schema.interacts, 'time')
+    if 'private' in events:
+        check_attr(data, schema.interacts, 'private')
+    pairs = [(events.edge_index[row], reverse.edge_index[1 - row]) for row in (0, 1)]
+    pairs += [(events[key], reverse[key]) for key in EVENT_ATTRS[:2] if key in reverse]
+    if not all(one is other or one.equal(other) for one, other in pairs):
+        raise ValueError(
+            f'{schema.rev_interacts} must mirror {schema.interacts} edge for edge. '
+            f'After changing the events, apply ToSequelGraph again.'
+        )
+
+
+def _check_catalogue(data: HeteroData, schema: Schema) -> None:
+    items = data[schema.item]
+    for key, low in [('series', -1), ('position', 0), ('group', -1)]:
+        if key in items or key != 'group':
+            value = check_attr(data, schema.item, key)
+            check_index(value, 2**63, f'{key!r} of {schema.item!r}', low)
+    if 'release' in items:
+        check_attr(data, schema.item, 'release')
+
     edges = data[schema.sequel_of]
-    edges.edge_index = torch.from_numpy(np.stack([sequel, members.repeat(count)]))
-    edges.ordinal = torch.from_numpy(position[sequel])
+    check_index(edges.ordinal, 2**63, f"'ordinal' of {schema.sequel_of}")
+    later, earlier = edges.edge_index.long()
+    refuse_entry(
+        (items.position[later] <= items.position[earlier])
+        | (items.series[later] != items.series[earlier])
+        | (items.series[later] < 0),
+        edges.edge_index.t(),
+        f"'edge_index' of {schema.sequel_of}",
+        'a sequel edge runs from a later to an earlier volume of one series, and '
+        'must not be made symmetric, as ToUndirected does',
+    )

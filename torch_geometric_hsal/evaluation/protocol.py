@@ -10,9 +10,8 @@ from torch_geometric.data import HeteroData
 from .._jit import bare_kernel
 from ..data import EventStore, Split, Stage, Targets
 from ..data.from_graph import store_of
-from ..events.eligibility import blocked_items
-from ..events.histories import Histories, is_repeat
-from ..events.repeats import warn_of_excluded_repeats
+from ..events.eligibility import blocked_items, is_repeat, warn_of_excluded_repeats
+from ..events.histories import Histories
 from .baselines import BASELINES
 from .metrics import Metrics, summarize
 from .pctm import tune_pctm

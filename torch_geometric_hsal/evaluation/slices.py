@@ -4,7 +4,8 @@ from torch import Tensor
 
 from ..data import Stage
 from ..data.from_graph import store_of
-from ..events.histories import Histories, is_repeat
+from ..events.eligibility import is_repeat
+from ..events.histories import Histories
 from ..events.index import ends_below
 
 #: An item with fewer training events than this is rare.

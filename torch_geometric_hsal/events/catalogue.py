@@ -1,13 +1,14 @@
-"""The items of a graph, laid out for compiled code."""
+"""The items with their series and sequel edges, as arrays for compiled code."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch_geometric.data import HeteroData
+import pandas as pd
 
-from .schema import Schema
+from .ids import number_ids
+from .index import expand_ranges
+from .schema import ALWAYS_OUT
 
 
 class Catalogue(NamedTuple):
@@ -17,15 +18,15 @@ class Catalogue(NamedTuple):
         series: Numbered from 0 without gaps; -1 is none.
         position: The place in the series, from 1. Editions share one.
         group: Numbered as the series are.
-        release: The time from which an item is on offer; far in the past if unknown.
+        release: The time from which an item is eligible; far in the past if unknown.
         opens_series: Whether someone who has taken nothing of the series begins here.
-        sequel_ptr: Item `i` has the stretch `sequel_ptr[i]` to `sequel_ptr[i + 1] - 1`
-            of `sequel_item` and `sequel_edge`.
+        sequel_ptr: CSR offsets into `sequel_item` and `sequel_edge`: item `i` has the
+            entries `sequel_ptr[i]` to `sequel_ptr[i + 1] - 1`.
         sequel_item: The later volumes that link to an item, nearest first.
         sequel_edge: Their edges' ids.
         edge_ordinal: The `ordinal` of each sequel edge, by its id.
-        by_series: All items, by series and then by position.
-        series_place: Where each item stands in `by_series`.
+        by_series: All items, sorted by series and then by position.
+        series_place: Each item's index in `by_series`.
     """
 
     series: np.ndarray
@@ -41,65 +42,83 @@ class Catalogue(NamedTuple):
     series_place: np.ndarray
 
     @classmethod
-    def of(cls, data: HeteroData, schema: Schema) -> 'Catalogue':
-        """Copies the items and the sequel edges of a checked graph.
+    def of(
+        cls, items: Mapping[str, np.ndarray], edges: Mapping[str, np.ndarray]
+    ) -> 'Catalogue':
+        """Copies the checked attributes of a graph's items and sequel edges.
 
         :meta private:
         """
-        items, edges = data[schema.item], data[schema.sequel_of]
-        size = items.num_nodes
-        series = _renumber(items.series)
-        position = to_numpy(items.position.long()).copy()
-        opens_series = position <= 1
-        if 'opens_series' in items:
-            opens_series |= to_numpy(items.opens_series.bool())
-        later, earlier = to_numpy(edges.edge_index.long())
+        series, position = (
+            _renumber(items['series']),
+            items['position'].astype(np.int64),
+        )
+        size, (later, earlier) = len(series), edges['edge_index'].astype(np.int64)
         by_earlier = np.lexsort((position[later], earlier))
         by_series = np.lexsort((position, series))
         return cls(
             series,
             position,
-            _renumber(items.get('group', torch.full((size,), -1))),
-            release_times(data, schema.item),
-            opens_series,
+            _renumber(items.get('group', np.full(size, -1))),
+            items.get('release', np.full(size, -np.inf)).astype(float),
+            np.logical_or(position <= 1, items.get('opens_series', False)),
             np.searchsorted(earlier[by_earlier], np.arange(size + 1)),
             later[by_earlier],
             by_earlier,
-            to_numpy(edges.ordinal.long()).copy(),
+            edges['ordinal'].astype(np.int64),
             by_series,
             np.argsort(by_series),
         )
 
 
-def release_times(data: HeteroData, node_type: str) -> np.ndarray:
-    """From when each node exists: the later of its `release` and `time`, if any."""
-    since = np.full(data[node_type].num_nodes, -np.inf)
-    for key in ('release', 'time'):
-        if key in data[node_type]:
-            since = np.maximum(since, node_times(data, node_type, key))
-    return since
+def catalogue_attrs(
+    items: pd.DataFrame, max_sequels: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The attributes of the items and of the sequel edges, from a log's items."""
+    series, number = number_ids(items['series'])[0], items['position'].to_numpy(float)
+    attrs, edges = link_series(series, number, max_sequels)
+    if (number < 1).any():  # Prequels stand before the volume that most begin with.
+        first = pd.Series(number).where(number >= 1).groupby(series).transform('min')
+        attrs['opens_series'] = (number == first.to_numpy()) & (number < 2)
+    if 'group' in items:
+        attrs['group'] = number_ids(items['group'])[0]
+    if 'release' in items:
+        attrs['release'] = items['release'].to_numpy(float, True, na_value=ALWAYS_OUT)
+    return attrs, edges
 
 
-def node_times(data: HeteroData, node_type: str, key: str) -> np.ndarray:
-    """The nodes' attribute `key` in 64 bits. A missing time is one long ago."""
-    time, size = data[node_type][key], data[node_type].num_nodes
-    if not isinstance(time, Tensor) or time.shape != (size,):
-        raise ValueError(
-            f'{key!r} of {node_type!r} says from when each node exists, and must be a '
-            f'tensor of shape [{size}]'
-        )
-    if time.is_floating_point():
-        return np.fmax(to_numpy(time), -np.inf)
-    return to_numpy(time.long())
+def link_series(
+    series: np.ndarray, number: np.ndarray, max_sequels: int
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Ranks the volume numbers within each series, and links volumes to earlier ones.
+
+    Returns:
+        The items' `series` and `position`, and the edges' `edge_index` and `ordinal`.
+    """
+    if max_sequels < -1:
+        raise ValueError(f"'max_sequels' must be -1 or more, got {max_sequels}")
+    members = np.flatnonzero(series >= 0)
+    members = members[np.lexsort((number[members], series[members]))]
+    starts_series = np.diff(series[members], prepend=-1) != 0
+    starts_volume = starts_series | (np.diff(number[members], prepend=0) != 0)
+    volume = np.cumsum(starts_volume)
+    position = np.zeros(len(series), dtype=np.int64)
+    position[members] = volume - np.maximum.accumulate(volume * starts_series) + 1
+
+    # In this order, an item's sequels are one stretch of `members`.
+    first = np.searchsorted(volume, volume, side='right')
+    count = np.searchsorted(series[members], series[members], side='right') - first
+    if max_sequels >= 0:
+        count = np.minimum(count, max_sequels)
+    sequel = members[expand_ranges(first, count)]
+
+    edge_index = np.stack([sequel, members.repeat(count)])
+    return (
+        {'series': series.astype(np.int64), 'position': position},
+        {'edge_index': edge_index, 'ordinal': position[sequel]},
+    )
 
 
-def to_numpy(tensor: Tensor) -> np.ndarray:
-    """A tensor of any device and layout as an array that kernels take."""
-    if tensor.is_floating_point():  # numba has no half precision.
-        tensor = tensor.double()
-    return np.ascontiguousarray(tensor.detach().cpu().numpy())
-
-
-def _renumber(label: Tensor) -> np.ndarray:
+def _renumber(label: np.ndarray) -> np.ndarray:
     # The appended -1 makes sure that "none" is the lowest of the labels.
-    return np.unique(np.append(to_numpy(label), -1), return_inverse=True)[1][:-1] - 1
+    return np.unique(np.append(label, -1), return_inverse=True)[1][:-1] - 1

@@ -1,17 +1,27 @@
-"""Which items are on offer to a target: one rule for training, ranking and tests."""
+"""Which items are eligible for a target: one rule for training and ranking."""
 
+import warnings
+from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from .._jit import inner_kernel, kernel
+from .feedback import PREDICTED
 from .histories import Histories
+from .index import expand_ranges
 from .store import EventStore
+from .targets import Targets
 
-#: Of a long history, under twice this many events are walked; the rest is looked up.
+#: The last 1 to 2 times this many events of a long history are scanned for seen items.
+#: Earlier ones are found by binary search.
 WALKED = 1024
+#: Repeats are counted in chunks of about this many events, which bounds the memory.
+_CHUNK = 2**22
 
-#: For a user with a long history: its items in rising order, and each one's first slot.
+#: For a user with a long history: their sorted items, and each one's first slot.
 _FIRST_SLOTS: WeakKeyDictionary[EventStore, dict[int, tuple[np.ndarray, np.ndarray]]]
 _FIRST_SLOTS = WeakKeyDictionary()
 
@@ -20,7 +30,7 @@ _FIRST_SLOTS = WeakKeyDictionary()
 def is_eligible(
     release: float, asked_at: float, seen: bool, exclude_seen: bool
 ) -> bool:
-    """An item is on offer once it is released, and, if so asked, until it is seen.
+    """An item is eligible once it is released, and, if so asked, until it is seen.
 
     Only an event of a kind that is predicted makes it seen.
     """
@@ -30,7 +40,7 @@ def is_eligible(
 def blocked_items(
     histories: Histories, exclude_seen: bool, pool: np.ndarray | None = None
 ) -> np.ndarray:
-    """A `[T, N]` mask of what is not on offer, among a rising `pool` or all items."""
+    """A `[T, N]` mask of the ineligible items of a sorted `pool`, or else of all."""
     store = histories.segment
     if pool is None:
         pool = np.arange(store.num_items)
@@ -57,6 +67,49 @@ def block_seen_before(
         taken, first = _first_slots(histories.segment, before)
         at = taken.searchsorted(asked).clip(max=len(taken) - 1)
         blocked[rows] |= (taken[at] == asked) & (first[at] < before) & (asked >= 0)
+
+
+def is_repeat(store: EventStore, targets: Targets) -> Tensor:
+    """Whether each target's user had taken its item before."""
+    index = store.index
+    targets.check(store)
+    user = np.flatnonzero(np.bincount(targets.user.long().numpy()))
+    slot = expand_ranges(index.user_ptr[user], np.diff(index.user_ptr)[user])
+    slot = slot[store.taken[slot] >= 0]
+    if targets.item is None or len(slot) == 0:
+        return torch.zeros(len(targets), dtype=torch.bool)
+    pairs = index.user[slot].astype(np.int64) * store.num_items + store.taken[slot]
+    pairs, first = np.unique(pairs, return_index=True)
+    wanted = (targets.user.long() * store.num_items + targets.item).numpy()
+    at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
+    known = index.row[slot[first[at]]] < store.limit_of(targets.cutoff.long().numpy())
+    return torch.from_numpy((pairs[at] == wanted) & known)
+
+
+def warn_of_excluded_repeats(
+    columns: Mapping[str, np.ndarray], stacklevel: int = 1
+) -> None:
+    """Warns if over a tenth of the events are of an item that their user took before.
+
+    `columns` are those of a store. Only events of the predicted kinds count.
+    `stacklevel` is as the caller would give it to `warnings.warn`.
+    """
+    user, item = columns['user'], columns['item']
+    is_predicted = columns.get(PREDICTED, np.True_)
+    num_events, num_repeats, num_chunks = 0, 0, len(user) // _CHUNK + 1
+    for chunk in range(num_chunks):
+        rows = is_predicted & (user % num_chunks == chunk)
+        pairs = np.sort(user[rows].astype(np.int64) << 32 | item[rows])
+        num_events += len(pairs)
+        num_repeats += int(np.count_nonzero(pairs[1:] == pairs[:-1]))
+    if 10 * num_repeats > num_events:
+        warnings.warn(
+            f'{num_repeats:,} of the {num_events:,} events '
+            f'({num_repeats / num_events:.0%}) repeat an item that their user took '
+            f'before. They are not predicted, and nobody is offered an item again: '
+            f'if people should be, set exclude_seen=False',
+            stacklevel=stacklevel + 1,
+        )
 
 
 def _first_slots(store: EventStore, slot: int) -> tuple[np.ndarray, np.ndarray]:

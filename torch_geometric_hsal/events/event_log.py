@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from .content import ROLES, joined
 from .feedback import Feedback
 from .ids import IdMap, index_ids, number_ids
 from .overlap import corrected_ratings, known_by_order, known_by_time
-from .properties import ROLES, joined
 from .seen_only import SeenOnly, split_seen_only
 from .tables import Table, as_frame, check_events, check_items
+from .timestamps import ticks_per_second
 from .words import Words
 
 
@@ -63,7 +64,8 @@ class EventLog:
             raise ValueError(
                 'The events table is empty: there is nothing to learn from'
             )
-        items = check_items({'item': []} if series is None else series, content)
+        ticks = ticks_per_second(rows['time'].to_numpy() if 'time' in rows else None)
+        items = check_items({'item': []} if series is None else series, content, ticks)
         user, user_ids = number_ids(rows['user'])
         item, item_ids = number_ids(rows['item'], items['item'])
         item, listed = item[: len(rows)], item[len(rows) :]
@@ -73,7 +75,7 @@ class EventLog:
         vectors = Words.fit(items) if words else None
         reading = Feedback.fit(rows, predict, earlier or Feedback())
         columns = _columns(rows, user, item, reading)
-        seen_only = SeenOnly().append(seen, predict, 'time' in rows)
+        seen_only = SeenOnly().append(seen, predict, 'time' in rows, ticks)
         return cls(columns, items, user_ids, item_ids, vectors, reading, seen_only)
 
     @property
@@ -108,9 +110,10 @@ class EventLog:
         has takes the rating of its new row, or goes if that now only counts as seen.
         """
         events, seen = split_seen_only(events)
-        rows = check_events(events, self.feedback.names)
+        ticks, has_times = ticks_per_second(self.time), self.time is not None
+        rows = check_events(events, self.feedback.names, ticks)
         self.feedback.warn_of_unread(events)
-        if not rows.empty and ('time' in rows) != (self.time is not None):
+        if not rows.empty and ('time' in rows) != has_times:
             raise ValueError(
                 "The new events have a column 'time' and the log has none, so they "
                 'cannot be put in one order: leave the column out, or fit anew'
@@ -121,17 +124,17 @@ class EventLog:
         item_ids = _extend(self.item_ids, rows['item'])
         items, listed = self.items, np.empty(0, np.int64)
         if series is not None:
-            given = _fitting_vectors(check_items(series, content=True), items)
+            given = _fitting_vectors(check_items(series, True, ticks), items)
             if 'series' not in as_frame(series, 'series'):
                 given = given.drop(columns=['series', 'position'])
             item_ids = _extend(item_ids, given['item'])
             listed = item_ids.find(given['item']).numpy()
-            items = _update(items, _describe(given, listed, self.time is not None))
+            items = _update(items, _describe(given, listed, has_times))
         if series is not None or len(items) < len(item_ids):
             items = items.reindex(range(len(item_ids)))
         words = self.words and self.words.updated(items, listed)
         feedback = self.feedback.extended(rows)
-        seen_only = self.seen_only.append(seen, feedback.predict, self.time is not None)
+        seen_only = self.seen_only.append(seen, feedback.predict, has_times, ticks)
         ids = (user_ids, item_ids)
         log = EventLog(self.columns, items, *ids, words, feedback, seen_only)
         if seen_only is not self.seen_only:

@@ -192,20 +192,3 @@ class Histories:
         own = np.sort(np.append(own_row << 32 | own_item, 2**62))
         asked = row.astype(np.int64) << 32 | item
         return own[own.searchsorted(asked)] == asked
-
-
-def is_repeat(store: EventStore, targets: Targets) -> Tensor:
-    """Whether each target's user had taken its item before."""
-    index = store.index
-    targets.check(store)
-    user = np.flatnonzero(np.bincount(targets.user.long().numpy()))
-    slot = expand_ranges(index.user_ptr[user], np.diff(index.user_ptr)[user])
-    slot = slot[store.taken[slot] >= 0]
-    if targets.item is None or len(slot) == 0:
-        return torch.zeros(len(targets), dtype=torch.bool)
-    pairs = index.user[slot].astype(np.int64) * store.num_items + store.taken[slot]
-    pairs, first = np.unique(pairs, return_index=True)
-    wanted = (targets.user.long() * store.num_items + targets.item).numpy()
-    at = np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)
-    known = index.row[slot[first[at]]] < store.limit_of(targets.cutoff.long().numpy())
-    return torch.from_numpy((pairs[at] == wanted) & known)

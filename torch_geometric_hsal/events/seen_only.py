@@ -68,9 +68,16 @@ class SeenOnly:
         return pd.DataFrame(self.columns | raw)
 
     def append(
-        self, rows: pd.DataFrame, predict: tuple[str, ...] | None, has_times: bool
+        self,
+        rows: pd.DataFrame,
+        predict: tuple[str, ...] | None,
+        has_times: bool,
+        ticks: int = 1,
     ) -> 'SeenOnly':
-        """Adds unchecked rows. As among events, only predicted kinds count."""
+        """Adds unchecked rows, whose dates get `ticks` to the second.
+
+        As among events, only predicted kinds count.
+        """
         if rows.empty:
             return self
         if has_times and 'time' not in rows:
@@ -79,7 +86,7 @@ class SeenOnly:
             )
         if predict and (kind := check_feedback(rows, ['kind']).get('kind')) is not None:
             rows = rows[kind.isna() | kind.isin(predict)]
-        new = check_events(rows if has_times else rows[['user', 'item']])
+        new = check_events(rows if has_times else rows[['user', 'item']], ticks=ticks)
         new = new.astype({'user': object, 'item': object})
         return self.of(pd.concat([self.table(), new]) if len(self) else new)
 

@@ -8,9 +8,9 @@ import pandas as pd
 from torch import Tensor
 
 from .._dates import DateOrderError, as_seconds, parse_dates
-from .content import check_content
+from .content import check_content, check_properties
 from .feedback import check_feedback
-from .properties import check_properties
+from .timestamps import MAX_SECONDS, holds_dates, seconds_to_ticks
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
@@ -20,8 +20,13 @@ _COLUMNS = {
 }
 
 
-def check_events(events: Table, feedback: Iterable[str] = ()) -> pd.DataFrame:
-    """Returns `user`, `item` and, if given, a numeric `time` and `feedback`."""
+def check_events(
+    events: Table, feedback: Iterable[str] = (), ticks: int = 1
+) -> pd.DataFrame:
+    """Returns `user`, `item` and, if given, a numeric `time` and `feedback`.
+
+    Dates become Unix times with `ticks` to the second.
+    """
     frame = as_frame(events, 'events', required=('user', 'item'))
     out = frame[['user', 'item']]
     for column in out:
@@ -29,12 +34,15 @@ def check_events(events: Table, feedback: Iterable[str] = ()) -> pd.DataFrame:
         _refuse(_is_blank(out[column]), out[column], 'events', 'an id is missing')
     if 'time' in frame:
         _refuse(_is_blank(frame['time']), frame['time'], 'events', 'a time is missing')
-        out = out.assign(time=to_seconds(frame['time'], 'events'))
+        out = out.assign(time=to_log_times(frame['time'], 'events', ticks))
     return out.assign(**check_feedback(frame, feedback))
 
 
-def check_items(items: Table, content: bool = False) -> pd.DataFrame:
-    """Returns one row an item, with `series`, `position` and what else is given."""
+def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataFrame:
+    """Returns one row an item, with `series`, `position` and what else is given.
+
+    Release dates become Unix times with `ticks` to the second.
+    """
     frame = as_frame(items, 'series', required=('item',))
     if 'series' in frame or 'position' in frame:
         as_frame(frame, 'series', required=('series', 'position'))
@@ -56,7 +64,7 @@ def check_items(items: Table, content: bool = False) -> pd.DataFrame:
         out['group'] = frame['group'].astype(object).mask(_is_blank(frame['group']))
     if 'release' in frame:
         given = frame['release'][~_is_blank(frame['release'])]
-        out['release'] = to_seconds(given, 'series').astype(float)
+        out['release'] = to_log_times(given, 'series', ticks).astype(float)
 
     out = out.drop_duplicates()
     for column, problem in [
@@ -76,6 +84,22 @@ def check_items(items: Table, content: bool = False) -> pd.DataFrame:
         for name, values in (check_content(frame) | check_properties(frame)).items():
             out[name] = values
     return out.reset_index(drop=True)
+
+
+def to_log_times(column: pd.Series, table: str, ticks: int) -> pd.Series:
+    """Keeps numbers as they are, and gives dates and durations `ticks` to the second.
+
+    Times from `read_events` and `read_items` count as dates: those return Unix seconds,
+    whatever the file has.
+    """
+    times = to_seconds(column, table)
+    if ticks == 1:
+        return times
+    is_read = 'report' in column.attrs and times.abs().max() <= MAX_SECONDS
+    if not (is_read or holds_dates(column) or column.dtype.kind == 'm'):
+        return times
+    values = seconds_to_ticks(times.to_numpy(float), ticks, column)
+    return pd.Series(values, column.index, name=column.name)
 
 
 def to_seconds(column: pd.Series, table: str) -> pd.Series:

@@ -5,7 +5,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .catalogue import to_numpy
 from .store import END, EventStore
 
 
@@ -89,6 +88,13 @@ def check_times(store: EventStore, time: np.ndarray) -> None:
 def _ordinal_bound(store: EventStore) -> int:
     """The most that passes as an ordinal. A split's graph lacks the log's last ones."""
     return 2 * store.last_ordinal + 10
+
+
+def to_numpy(tensor: Tensor) -> np.ndarray:
+    """A tensor of any device and layout as an array that kernels take."""
+    if tensor.is_floating_point():  # numba has no half precision.
+        tensor = tensor.double()
+    return np.ascontiguousarray(tensor.detach().cpu().numpy())
 
 
 def check_index(index: Tensor, size: int, name: str, low: int = 0) -> None:

@@ -12,9 +12,9 @@ from ..data import Stage
 from ..data.from_graph import store_of
 from ..data.hold_out import all_targets, hold_out_last
 from ..events.content import WORD
+from ..events.eligibility import warn_of_excluded_repeats
 from ..events.event_log import EventLog
 from ..events.feedback import Feedback
-from ..events.repeats import warn_of_excluded_repeats
 from ..events.tables import Table
 from ..loader.run_batches import count_batches
 from .memory import check_training

@@ -11,9 +11,9 @@ from ..data import IdMap
 from ..events.event_log import EventLog
 from ..events.ids import index_ids
 from ..events.seen_only import SeenOnly
+from ..events.timestamps import clock_unit
 from ..events.words import Words
 from .forgotten import Forgotten, Span, keyed_hash, next_time
-from .future_times import ticks_per_second
 from .serving.request import OnUnknown, as_ids, check_time, look_up
 from .serving.snapshot import Snapshot
 from .spelling import spelt
@@ -30,7 +30,7 @@ def to_forget(
     if users is None and before is None and after is None:
         raise ValueError("Say what to forget: give 'users', 'before' or 'after'")
     first, last = _span(log, before, after)
-    unit = 1 if log.time is None else ticks_per_second(log.time)
+    unit = 1 if log.time is None else clock_unit(log.time)
     hashes: list[Any] = [None]
     if users is not None:
         users = as_ids('users', users)
@@ -69,7 +69,7 @@ def _covered(record: Forgotten, rows: EventLog | SeenOnly, log: EventLog) -> np.
     """Marks the forgotten ones of a log's events, or of its rows that count as seen."""
     user, times = rows.columns['user'], rows.columns.get('time')
     ids = rows.user_ids.raw.tolist()
-    return record.covers(ids, user, times, ticks_per_second(log.time))
+    return record.covers(ids, user, times, clock_unit(log.time))
 
 
 def log_without(log: EventLog, record: Forgotten) -> EventLog:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..events.event_log import EventLog
 from ..events.tables import Table, as_frame, check_events
-from .future_times import ticks_per_second
+from ..events.timestamps import clock_unit, ticks_per_second
 from .spelling import spelt
 
 
@@ -26,7 +26,7 @@ class Span(NamedTuple):
         user: The keyed hash of the user's id, or `None` for everyone.
         first: The earliest time.
         last: The latest time.
-        unit: The times' `ticks_per_second`.
+        unit: The times' `clock_unit`.
     """
 
     key: str
@@ -120,14 +120,16 @@ class Forgotten:
         events = as_frame(events, 'events')
         if not self:
             return events
-        rows = check_events(events)
+        rows = check_events(
+            events, ticks=ticks_per_second(None if log is None else log.time)
+        )
         time = rows['time'].to_numpy() if 'time' in rows else None
         if log is not None and (time is None) != (log.time is None):
             return events  # The log refuses them, and says why.
         if log is not None:
-            unit = ticks_per_second(log.time)
+            unit = clock_unit(log.time)
         else:
-            unit = None if time is None else ticks_per_second(np.sort(time))
+            unit = None if time is None else clock_unit(np.sort(time))
         user, ids = pd.factorize(rows['user'])
         covered = self.covers(ids.tolist(), user, time, unit)
         if not covered.any():

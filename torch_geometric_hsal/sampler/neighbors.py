@@ -11,8 +11,8 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.relations import other_relations, reverse_of
-from ..events.catalogue import to_numpy
 from ..events.schema import Schema
+from ..events.targets import to_numpy
 from .arguments import check_cap
 from .relation import Relation, Views
 from .sample import Sample

@@ -7,12 +7,12 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from .._jit import kernel
-from ..data.relations import edge_times, just_before, row_times
-from ..data.validate import check_edges
-from ..events.catalogue import release_times, to_numpy
+from ..data.relations import edge_times, just_before, release_times, row_times
+from ..data.structure import check_edges
 from ..events.index import EventIndex, ends_below
 from ..events.schema import Schema
 from ..events.store import count_until
+from ..events.targets import to_numpy
 
 #: The users and items of links without a time, between which all edges are hidden.
 Link = tuple[np.ndarray, np.ndarray]

@@ -3,8 +3,14 @@ from torch_geometric.data import HeteroData
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.typing import EdgeType
 
-from ..data.structure import add_reverse_edges, add_series, rank_events
-from ..data.validate import check_attr, check_edges, validate
+from ..data.structure import (
+    add_reverse_edges,
+    add_series,
+    check_attr,
+    check_edges,
+    rank_events,
+    validate,
+)
 from ..events.schema import Schema
 from ..events.targets import check_index
 

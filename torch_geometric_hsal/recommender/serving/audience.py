@@ -13,6 +13,7 @@ from ...events.overlap import known_by_time
 from ...events.seen_only import SeenOnly, split_seen_only
 from ...events.store import count_until
 from ...events.tables import as_frame, check_events
+from ...events.timestamps import ticks_per_second
 from .request import (
     Items,
     OnUnknown,
@@ -89,10 +90,11 @@ class Audience(NamedTuple):
             frame = as_frame(recent, 'events').reset_index(drop=True)
             marked = split_seen_only(frame)[1]
             has_times = 'time' in marked and log.time is not None
-            seen = SeenOnly().append(marked, log.feedback.predict, has_times)
+            ticks = ticks_per_second(log.time)
+            seen = SeenOnly().append(marked, log.feedback.predict, has_times, ticks)
             is_event = ~np.isin(place, marked.index)
             row, item, place = row[is_event], item[is_event], place[is_event]
-            table = check_events(frame, log.feedback.names).iloc[place]
+            table = check_events(frame, log.feedback.names, ticks).iloc[place]
             events = _unknown_events(log, table, row, user[row], item, at)
         elif recent is not None and len(item := find('recent', recent)):
             events = {row: {'item': item} for row in range(len(raw))}

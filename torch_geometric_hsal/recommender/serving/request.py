@@ -11,13 +11,12 @@ import pandas as pd
 from ...data import IdMap
 from ...events.event_log import EventLog
 from ...events.ids import index_ids
-from ...events.tables import Table, as_frame, to_seconds
+from ...events.tables import Table, as_frame, to_log_times
+from ...events.timestamps import ticks_per_second
 
 OnUnknown = Literal['raise', 'warn', 'ignore']
 #: Ids that hold for everyone, or a table of `user` and `item`.
 Items = Iterable[Any] | Table
-#: As seconds, this is past the year 5000. As milliseconds, it is 1973.
-_MAX_SECONDS = 1e11
 
 
 def check_length(name: str, value: Any) -> int:
@@ -48,25 +47,12 @@ def check_time(at: Any, log: EventLog, name: str = 'at') -> float:
     if pd.api.types.is_list_like(at) or pd.isna(at):
         raise ValueError(f'{name!r} must be one time or date, got {at!r}')
     try:
-        time = to_seconds(pd.Series([at]), 'arguments').tolist()[0]
+        ticks = ticks_per_second(log.time)
+        return to_log_times(pd.Series([at]), 'arguments', ticks).tolist()[0]
     except ValueError:
         raise ValueError(
             f"{name!r} must be a number or a date such as '2024-03-14', got {at!r}"
         ) from None
-    ticks = ticks_per_second(log.time[len(log.time) // 2])
-    is_date = pd.isna(pd.to_numeric(str(at), errors='coerce'))
-    if ticks == 1 or not is_date:
-        return time
-    # As a float, seconds are exact to the microsecond. The rest stays in integers.
-    return min(max(round(time * 10**6) * ticks // 10**6, -(2**63)), 2**63 - 1)
-
-
-def ticks_per_second(usual_time: float) -> int:
-    """1 where times are Unix seconds, 1,000 where they are milliseconds, and so on."""
-    ticks = 1
-    while usual_time / ticks > _MAX_SECONDS:
-        ticks *= 1000
-    return ticks
 
 
 def as_ids(name: str, values: Any) -> pd.Index:

@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import is_list_like, is_scalar
 
 from ..._dates import DateOrderError, parse_dates
+from ...events.timestamps import ticks_per_second
 from ...io.cells import as_numbers, as_text, comparable, map_distinct
 from ...io.columns import simplify
-from .request import ticks_per_second
 
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
 Where = Mapping[str, Any] | Iterable[str]
@@ -167,7 +167,7 @@ class _Column:
     def _dates(self) -> np.ndarray:
         if self._name != 'release':
             return _as_dates(self._texts)
-        return self._numbers / ticks_per_second(pd.Series(self._numbers).median())
+        return self._numbers / ticks_per_second(self._numbers[~np.isnan(self._numbers)])
 
 
 def _spelling(text: str) -> str:

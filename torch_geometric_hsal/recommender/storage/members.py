@@ -13,11 +13,10 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from ...data import IdMap
-from ...events.content import stack_vectors
+from ...events.content import ROLES, property_names, stack_vectors, typed
 from ...events.event_log import EventLog
 from ...events.feedback import Feedback
 from ...events.ids import index_ids
-from ...events.properties import ROLES, property_names, typed
 from ...events.seen_only import SeenOnly
 from ...events.words import Words
 from .values import decode, encode
