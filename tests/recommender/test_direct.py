@@ -3,7 +3,6 @@
 import copy
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from checks import threads
@@ -15,7 +14,6 @@ from shop import tables, trained, untrained
 from torch_geometric_hsal import Recommender
 from torch_geometric_hsal.recommender.direct import layers
 from torch_geometric_hsal.recommender.direct.network import DirectNetwork
-from torch_geometric_hsal.recommender.serving.frames import for_taking, frame_of
 
 EVENTS, ITEMS = tables()
 RANDOM = np.random.default_rng(0)
@@ -84,25 +82,3 @@ def test_threads_share_a_large_product():
     with threads(2):
         found = layers.times_transposed(x, weight)
     np.testing.assert_allclose(found, x @ weight.T, rtol=1e-5)
-
-
-@pytest.mark.parametrize(
-    'ids',
-    [
-        pd.Index([3, 2**40]),
-        pd.Index(['a', 'b']),
-        pd.Index(['a', 'b'], dtype=object),
-        pd.Index([None, None], dtype=object),
-        pd.Index([1, 'a']),
-        pd.Index([1, 2], dtype='Int32'),
-        pd.to_datetime([0, 1]),
-    ],
-)
-def test_a_frame_is_what_pandas_would_make(ids):
-    columns = {'item': ids.array.take([1, 0, 1]), 'score': np.ones(3, np.float32)}
-    assert_frame_equal(frame_of(columns), pd.DataFrame(columns))
-    texts = {'title': pd.Series(['x', None]), 'reason': pd.Series(['y', 'z'])}
-    columns = {'item': ids} | texts
-    found = frame_of({name: for_taking(x).take([1, 0]) for name, x in columns.items()})
-    expected = pd.DataFrame({name: x.array.take([1, 0]) for name, x in columns.items()})
-    assert_frame_equal(found, expected)

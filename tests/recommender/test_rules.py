@@ -221,7 +221,7 @@ def test_novelty_takes_the_average_users_logits_off_the_base_logits_alone():
         ({'history': ['i1'], 'among': EVENTS}, TypeError, 'table of users and items'),
         ({'recent': {'user': ['u1'], 'item': ['x']}}, KeyError, "Unknown item 'x'"),
         ({'max_per_group': 0}, ValueError, "'max_per_group' must be"),
-        ({'novelty': 1.5}, ValueError, "'novelty' must be a number from 0 to 1"),
+        ({'novelty': 1.5}, ValueError, "'novelty' must be less than or equal to 1"),
         ({'novelty': np.nan}, ValueError, "'novelty' must be"),
         ({'min_support': 0}, ValueError, "'min_support' must be"),
     ],

@@ -214,7 +214,7 @@ def test_arguments():
         trained().similar(['i1', 'x'])
     with pytest.raises(TypeError, match='a list of ids'):
         trained().similar('i1')
-    with pytest.raises(ValueError, match="'min_support' must be a whole number"):
+    with pytest.raises(ValueError, match="'min_support' must be greater than"):
         trained().similar(min_support=0)
     empty = trained().similar(['x'], on_unknown='ignore')
     assert empty.empty and list(empty) == list(trained().similar(['i1']))

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from .._mapped import mapped
-from .._privacy import MIN_SUPPORT
+from .._options import OnUnknown, RecommendOptions, SimilarOptions
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
 from ..data import IdMaps, Split, Stage, Targets
@@ -30,21 +30,11 @@ from .pace import to_learn
 from .scorer import Scorer
 from .serving import answer
 from .serving.audience import Audience
-from .serving.filters import ItemFilter
-from .serving.lists import ListRules
-from .serving.request import (
-    Items,
-    OnUnknown,
-    check_cap,
-    check_length,
-    check_share,
-    distinct_ids,
-    look_up,
-)
-from .serving.similar import SimilarRules, similar_items
+from .serving.list_rules import WorkIndex
+from .serving.request import ItemFilter, Items, distinct_ids, look_up
+from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
 from .serving.where import Where
-from .serving.works import Works
 from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
@@ -53,6 +43,9 @@ from .training.closing import closing_pass
 from .training.divergence import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
+
+#: These hold the defaults of the methods' options.
+_RECOMMEND, _SIMILAR = RecommendOptions(), SimilarOptions()
 
 
 class Recommender:
@@ -274,41 +267,43 @@ class Recommender:
         data: HeteroData,
         targets: Targets | Histories,
         *,
-        novelty: float = 0.0,
-        min_support: int = MIN_SUPPORT,
+        novelty: float = _RECOMMEND.novelty,
+        min_support: int = _RECOMMEND.min_support,
         items: pd.DataFrame | None = None,
         seen: Tensor | None = None,
     ) -> Tensor:
-        """:meth:`score`, ranking as :meth:`recommend` does with its default rules.
+        """The lists of :meth:`recommend` as scores, for :func:`evaluate`.
+
+        The default rules apply, and an item that they withhold scores `-inf`.
 
         Args:
-            data: A graph of the trained nodes.
-            targets: Whom to score, and when.
-            novelty: As for :meth:`recommend`.
-            min_support: The same. People are counted up to each target's cutoff.
+            data: A graph of the users and items that the model was trained on.
+            targets: Whom to score, and up to which event.
+            novelty: As for :meth:`recommend`. (default: :obj:`0.0`)
+            min_support: As for :meth:`recommend`. Users are counted up to each
+                target's cutoff. (default: :obj:`3`)
             items: The catalogue, which tells editions and box sets: row `i` describes
-                item `i`. By default that which :meth:`fit` was given, if any.
-            seen: `[2, N]`: numbers of targets, and further items that they have seen.
+                item `i`. :obj:`None` means the one that :meth:`fit` was given, if any.
+                (default: :obj:`None`)
+            seen: `[2, N]` pairs of a target's number and a further item that its user
+                has seen. (default: :obj:`None`)
         """
         scorer, snapshot = self._scorer_of(data), self._snapshot
         store, histories = scorer.store, Histories.of(scorer.store, targets)
+        options = RecommendOptions.from_arguments(
+            {'k': store.num_items, 'novelty': novelty, 'min_support': min_support}
+        )
         if items is None and snapshot and len(snapshot.log.items) == store.num_items:
             works = snapshot.items.works
         else:
-            works = Works.of(store.catalogue, items)
-        score = answer.unruled_score(
-            scorer,
-            histories,
-            check_share('novelty', novelty),
-            check_length('min_support', min_support),
-        )
+            works = WorkIndex.of(store.catalogue, items)
         pairs = None if seen is None else seen.cpu().numpy()
-        return ListRules(works=works).apply(score, histories, pairs)
+        return answer.served_score(scorer, histories, pairs, works, options)
 
     def recommend(
         self,
         users: Iterable[Any] | None = None,
-        k: int = 10,
+        k: int = _RECOMMEND.k,
         *,
         history: Iterable[Any] | None = None,
         recent: Items | None = None,
@@ -317,136 +312,120 @@ class Recommender:
         where: Where | None = None,
         at: Any = None,
         exclude_seen: bool | None = None,
-        on_unknown: OnUnknown = 'raise',
-        skip_unbegun: bool = True,
-        max_per_series: int | None = 2,
-        max_per_group: int | None = None,
-        skip_editions: bool = True,
-        novelty: float = 0.0,
-        min_support: int = MIN_SUPPORT,
+        on_unknown: OnUnknown = _RECOMMEND.on_unknown,
+        skip_unbegun: bool = _RECOMMEND.skip_unbegun,
+        max_per_series: int | None = _RECOMMEND.max_per_series,
+        max_per_group: int | None = _RECOMMEND.max_per_group,
+        skip_editions: bool = _RECOMMEND.skip_editions,
+        novelty: float = _RECOMMEND.novelty,
+        min_support: int = _RECOMMEND.min_support,
     ) -> pd.DataFrame:
-        """The best items for known users, for a bare history, or else for everyone.
+        """The best items for some users, for all users, or for an anonymous history.
 
-        Someone with no history gets the most taken items, scored by their counts.
+        A user without a history (cold start) gets the most popular items, scored by
+        their numbers of events.
 
         Args:
-            users: The users' ids.
+            users: The users' ids. With neither these nor a `history`, all users get a
+                list. (default: :obj:`None`)
             k: The length of a list. It is shorter if fewer items qualify.
+                (default: :obj:`10`)
             history: In place of `users`: the items that someone took, oldest first.
-            recent: What the users have taken since, which the model has not been
-                given: ids, oldest first, or a table of events. It is not kept.
-            among: Only these items are recommended, such as those in stock: ids, or
-                a table of `user` and `item` with each user's own.
-            exclude: These are not, such as those sent last week. As for `among`.
+                (default: :obj:`None`)
+            recent: What the users have taken since the log ends: item ids, oldest
+                first, or a table of events. It counts for this call only.
+                (default: :obj:`None`)
+            among: Only these items are listed, such as those in stock: ids, or a table
+                of `user` and `item` with each user's own. (default: :obj:`None`)
+            exclude: These items are not listed, such as those sent last week. It takes
+                the same forms as `among`. (default: :obj:`None`)
             where: Conditions on the items' columns, such as `{'language': 'de',
                 'age': {'<=': 12}}` or `['language=de', 'age<=12']`.
-            at: A time or a date. Later events are not used, and items released by
-                then are on offer. By default, the time of the log's last event.
-            exclude_seen: Whether to leave out what a user has taken. By default, as
-                in training.
-            on_unknown: Whether an unknown id raises `KeyError`, warns or passes.
-                An unknown user has no history, and an unknown item is left out.
-            skip_unbegun: Whether to offer only the first volume of a series from which
-                the user has taken nothing.
-            max_per_series: The most items of one series in a list, or `None`.
-            max_per_group: The same for one group, such as an author.
-            skip_editions: Whether editions of a work, and box sets that hold it, count
-                as one: not offered after one is taken, and once in a list.
-            novelty: From 0 to 1: how far bestsellers give way to the user's own taste.
-            min_support: Nothing is proposed or explained from the histories of fewer
-                other people than this. A log of one person has no such limit.
+                (default: :obj:`None`)
+            at: A time or a date. Later events are not used, and only items released by
+                then are eligible. :obj:`None` means the time of the log's last event.
+                (default: :obj:`None`)
+            exclude_seen: Whether to leave out what a user has taken. :obj:`None` means
+                as in training. (default: :obj:`None`)
+            on_unknown: `'raise'` raises `KeyError` for an unknown id. With `'warn'` or
+                `'ignore'`, an unknown user has no history and an unknown item is left
+                out. (default: :obj:`'raise'`)
+            skip_unbegun: Whether to list only the first volume of a series from which
+                the user has taken nothing. (default: :obj:`True`)
+            max_per_series: The most items of one series in a list, or :obj:`None` for
+                no cap. (default: :obj:`2`)
+            max_per_group: The most items of one group, such as an author, or
+                :obj:`None` for no cap. (default: :obj:`None`)
+            skip_editions: Whether the editions of a work, and box sets that hold it,
+                count as one item: a list has at most one of them, and none once the
+                user has taken one. (default: :obj:`True`)
+            novelty: Popularity debiasing, from 0 to 1: how far bestsellers give way to
+                the user's own taste. (default: :obj:`0.0`)
+            min_support: Nothing is listed or explained from the histories of fewer
+                other users than this. A log of one user has no such limit.
+                (default: :obj:`3`)
 
         Returns:
             The columns `user` (`None` for a history), `rank` (from 1), `item`,
             `title` (where the items have titles), `score` and `reason`.
             `attrs['shortened']` lists the users whom rules left fewer than `k` items.
         """
-        snapshot = self._serving
-        if not snapshot.is_finite:
-            raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
-        if exclude_seen is None:
-            exclude_seen = snapshot.network.settings.exclude_seen
+        options = RecommendOptions.from_arguments(locals())
+        snapshot = self._sound_snapshot()
         audience = Audience.of(snapshot, users, history, recent, at, on_unknown)
-        request = answer.Request(
-            check_length('k', k),
-            ItemFilter.of(
-                snapshot,
-                audience.users,
-                among=among,
-                exclude=exclude,
-                where=where,
-                on_unknown=on_unknown,
-            ),
-            ListRules(
-                skip_unbegun=bool(skip_unbegun),
-                max_per_series=check_cap('max_per_series', max_per_series),
-                max_per_group=check_cap('max_per_group', max_per_group),
-                skip_editions=bool(skip_editions),
-                works=snapshot.items.works,
-            ),
-            bool(exclude_seen),
-            check_share('novelty', novelty),
-            check_length('min_support', min_support),
-        )
-        return answer.lists(snapshot, audience, request)
+        allowed = ItemFilter.of(snapshot, options, audience.users)
+        return answer.recommend(snapshot, audience, allowed, options)
 
     def similar(
         self,
         items: Iterable[Any] | None = None,
-        k: int = 10,
+        k: int = _SIMILAR.k,
         *,
         among: Iterable[Any] | None = None,
         exclude: Iterable[Any] | None = None,
         where: Where | None = None,
-        on_unknown: OnUnknown = 'raise',
-        skip_unbegun: bool = True,
-        max_per_series: int | None = 5,
-        max_per_group: int | None = None,
-        min_support: int = MIN_SUPPORT,
+        on_unknown: OnUnknown = _SIMILAR.on_unknown,
+        skip_unbegun: bool = _SIMILAR.skip_unbegun,
+        max_per_series: int | None = _SIMILAR.max_per_series,
+        max_per_group: int | None = _SIMILAR.max_per_group,
+        min_support: int = _SIMILAR.min_support,
     ) -> pd.DataFrame:
-        """The items most like each of some items, or else like each of all.
+        """For each of some source items, the items that are most like it.
 
         A list has each work once, and no other edition of its source.
 
         Args:
-            items: The items' ids. They need no events.
+            items: The sources' ids. They need no events. :obj:`None` means all items.
+                (default: :obj:`None`)
             k: The length of a list. It is shorter if fewer items qualify.
-            among: See :meth:`recommend`, as for the next two, but without tables.
-            exclude: These items are not listed.
-            where: Conditions on the items' columns.
-            on_unknown: Whether an unknown id raises `KeyError`, warns or passes.
-            skip_unbegun: Whether another series is listed only by its first volume.
-            max_per_series: The most items of one series in a list, or `None`.
-            max_per_group: The same for one group, such as an author.
-            min_support: Nothing rests on the histories of fewer people than this. A log
-                of one person has no such limit.
+                (default: :obj:`10`)
+            among: The ids of the only items that are listed. (default: :obj:`None`)
+            exclude: The ids of items that are not listed. (default: :obj:`None`)
+            where: Conditions on the items' columns, as for :meth:`recommend`.
+                (default: :obj:`None`)
+            on_unknown: `'raise'` raises `KeyError` for an unknown id. With `'warn'` or
+                `'ignore'`, it is left out. (default: :obj:`'raise'`)
+            skip_unbegun: Whether a series other than the source's is listed only by
+                its first volume. (default: :obj:`True`)
+            max_per_series: The most items of one series in a list, or :obj:`None` for
+                no cap. (default: :obj:`5`)
+            max_per_group: The most items of one group, such as an author, or
+                :obj:`None` for no cap. (default: :obj:`None`)
+            min_support: Nothing rests on the histories of fewer users than this. A log
+                of one user has no such limit. (default: :obj:`3`)
 
         Returns:
             The columns `source`, `rank` (from 1), `item`, `title` (where the items
             have titles), `score` and `reason`. `attrs['shortened']` lists the sources
             that rules left fewer than `k` items.
         """
-        snapshot = self._serving
-        if not snapshot.is_finite:
-            raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
+        options = SimilarOptions.from_arguments(locals())
+        snapshot = self._sound_snapshot()
         ids = snapshot.log.item_ids
         raw = ids.raw if items is None else distinct_ids('items', items)
         sources = look_up(ids, raw, 'item', on_unknown)
-        rules = SimilarRules(
-            check_length('k', k),
-            ItemFilter.of(
-                snapshot,
-                among=among,
-                exclude=exclude,
-                where=where,
-                on_unknown=on_unknown,
-            ).allowed,
-            bool(skip_unbegun),
-            check_cap('max_per_series', max_per_series) or len(ids),
-            check_cap('max_per_group', max_per_group) or len(ids),
-        )
-        min_support = check_length('min_support', min_support)
-        return similar_items(snapshot, sources[sources >= 0], rules, min_support)
+        allowed = ItemFilter.of(snapshot, options).allowed
+        return similar_items(snapshot, sources[sources >= 0], allowed, options)
 
     def append(
         self, events: Table, series: Table | None = None, *, allow_future: bool = False
@@ -546,6 +525,12 @@ class Recommender:
     def _serving(self) -> Snapshot:
         if (snapshot := self._snapshot) is None:
             raise RuntimeError('The recommender has no log yet: call fit first')
+        return snapshot
+
+    def _sound_snapshot(self) -> Snapshot:
+        """The present snapshot, unless its weights have diverged."""
+        if not (snapshot := self._serving).is_finite:
+            raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
         return snapshot
 
     def _scorer_of(self, data: HeteroData) -> Scorer:

@@ -1,5 +1,10 @@
-"""Answers a request from one snapshot."""
+"""Makes users' lists: score, filter, top-k, rules and reasons.
 
+`recommend` and `served_score` both get their lists from :func:`_make_lists`. The first
+shows them as a table, and the second as scores, so evaluation measures what is served.
+"""
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,193 +12,259 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from ..._options import RecommendOptions
 from ...candidates.source import FITS
 from ...evaluation.protocol import blocks
 from ...evaluation.ranking import best_items
 from ...events.eligibility import blocked_items
 from ...events.histories import Histories
+from ...events.ids import TEXT
 from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
-from .filters import ItemFilter
-from .frames import for_taking, frame_of
-from .lists import ListRules
+from .list_rules import ItemRows, WorkIndex, apply_rules
 from .novelty import discount_bestsellers
 from .popularity import popularity
 from .reasons import POPULAR, explain
+from .request import ItemFilter
 from .snapshot import Snapshot
 from .support import SupportedScorer, needed_support, step_of, supported_by
 
-#: The rules first see so many times the length of a list, and for each list that they
-#: leave short, so many times more.
-_FIRST_LOOK, _WIDER_LOOK = 4, 8
-#: The users of a bare history.
-_NOBODY = pd.Index([None], dtype=object)
+#: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
+#: the lists that stay short, that number grows by `_DEPTH_GROWTH` until they are full.
+_FIRST_DEPTH, _DEPTH_GROWTH = 4, 8
 
 
-class Request(NamedTuple):
-    """The checked arguments of :meth:`Recommender.recommend`, but for whom it is."""
-
-    k: int
-    items: ItemFilter
-    rules: ListRules
-    exclude_seen: bool
-    novelty: float
-    min_support: int
-
-
-class _Entries(NamedTuple):
-    """The lines of some lists. `row` numbers the users asked for."""
+class Lines(NamedTuple):
+    """The lines of some lists, best first within a list. `row` numbers the lists."""
 
     row: np.ndarray
     item: np.ndarray
     score: np.ndarray
-    reason: np.ndarray
 
 
-def lists(snapshot: Snapshot, audience: Audience, request: Request) -> pd.DataFrame:
-    """The result of :meth:`Recommender.recommend`."""
-    parts, shortened = [], []
-    num_items = snapshot.store.num_items
-    min_support = needed_support(snapshot.store, request.min_support)
-    # Only these options hold something for each user and each item.
-    is_dense = min_support > 1 or request.items.is_personal
-    width = num_items if is_dense else min(_FIRST_LOOK * request.k, num_items)
-    for rows, histories in audience.blocks(width):
-        limit = int(histories.limit[0])
-        scorer = snapshot.scorer(request.exclude_seen, min_support, limit)
-        seen = audience.seen(snapshot.log, rows) if request.exclude_seen else None
-        entries = _entries(snapshot, scorer, rows, histories, seen, request)
-        if len(entries.row) < request.k * len(rows):
-            is_short = _is_shortened(snapshot, histories, entries.row, request)
-            shortened += rows[is_short].tolist()
-        parts.append(entries._replace(row=rows[entries.row]))
-    users = _NOBODY if audience.users is None else audience.users
-    frame = _frame(snapshot, users, parts)
-    frame.attrs['shortened'] = users[sorted(shortened)].tolist() if shortened else []
-    return frame
+class _Request(NamedTuple):
+    """What holds for all lists of a call."""
+
+    options: RecommendOptions
+    allowed: ItemFilter
+    works: WorkIndex
 
 
-def unruled_score(
-    scorer: Scorer, histories: Histories, novelty: float, min_support: int
-) -> Tensor:
-    """What :meth:`Recommender.served_score` applies the rules to."""
-    if needed_support(scorer.store, min_support) == 1 or not len(histories):
-        return _dense(scorer, histories, novelty)
-    score = torch.empty(len(histories), scorer.store.num_items, dtype=torch.float32)
-    step = step_of(histories.limit)
-    for limit in np.unique(step).tolist():
-        own, rows = supported_by(scorer, min_support, limit), step == limit
-        score[rows] = _dense(own, histories[rows], novelty).float()
-    return score
+class _Block(NamedTuple):
+    """Users who are scored at once. Their histories are all empty, or none is.
+
+    Attributes:
+        rows: Their numbers in the request.
+        histories: What they have taken.
+        seen: The further items that they have seen.
+    """
+
+    rows: np.ndarray
+    histories: Histories
+    seen: ItemRows
+
+    def part(self, at: np.ndarray) -> '_Block':
+        item, start, end = self.seen
+        return _Block(
+            self.rows[at], self.histories[at], ItemRows(item, start[at], end[at])
+        )
 
 
-def _dense(scorer: Scorer, histories: Histories, novelty: float) -> Tensor:
-    scores = discount_bestsellers(scorer, scorer(histories), novelty)
-    if isinstance(scorer, SupportedScorer):
-        score = torch.from_numpy(scorer.supported_first(scores)[0])
-    else:
-        score = scores.dense()
-    for row in np.flatnonzero(histories.start == histories.end):
-        score[row] = popularity(scorer.store, histories[[row]])
-    return score
-
-
-def _entries(
+def recommend(
     snapshot: Snapshot,
-    scorer: Scorer,
-    rows: np.ndarray,
+    audience: Audience,
+    allowed: ItemFilter,
+    options: RecommendOptions,
+) -> pd.DataFrame:
+    """The result of :meth:`Recommender.recommend`."""
+    store, request = snapshot.store, _Request(options, allowed, snapshot.items.works)
+    min_support, exclude_seen = (
+        needed_support(store, options.min_support),
+        options.exclude_seen,
+    )
+    if exclude_seen is None:
+        exclude_seen = snapshot.network.settings.exclude_seen
+    # Only these options hold a value for each user and each item at once.
+    is_dense = min_support > 1 or allowed.is_personal
+    width = min(
+        store.num_items if is_dense else _FIRST_DEPTH * options.k, store.num_items
+    )
+
+    parts, shortened = [], []
+    for rows, histories in audience.blocks(width):
+        scorer = snapshot.scorer(exclude_seen, min_support, int(histories.limit[0]))
+        seen = audience.seen(snapshot.log, rows) if exclude_seen else None
+        block = _Block(rows, histories, _seen_rows(seen, len(rows)))
+        lines, scores, is_supported = _make_lists(
+            scorer, block, request, for_reasons=True
+        )
+        reason = _reasons(snapshot, scorer, scores, lines, is_supported)
+        parts.append((lines._replace(row=rows[lines.row]), reason))
+        length = np.bincount(lines.row, minlength=len(rows))
+        if (is_short := length < options.k).any():
+            most = _num_eligible(snapshot, histories[is_short], exclude_seen)
+            shortened += rows[is_short][length[is_short] < most].tolist()
+    users = pd.Index([None], dtype=object) if audience.users is None else audience.users
+    return as_table(snapshot, 'user', users, parts, shortened)
+
+
+def served_score(
+    plain: Scorer,
     histories: Histories,
     seen: np.ndarray | None,
-    request: Request,
-) -> _Entries:
-    """The lists of one block, whose users `row` numbers from 0."""
-    whose = (rows, histories, seen, request, _FIRST_LOOK * request.k)
+    works: WorkIndex,
+    options: RecommendOptions,
+) -> Tensor:
+    """The lists of :func:`recommend` as scores: `-inf` for all that is not on them."""
+    num_items = plain.store.num_items
+    request = _Request(options, ItemFilter(np.ones(num_items, bool)), works)
+    min_support = needed_support(plain.store, options.min_support)
+    everyone = _Block(
+        np.arange(len(histories)), histories, _seen_rows(seen, len(histories))
+    )
+    score = np.full((len(histories), num_items), -np.inf, np.float32)
+    for rows in _alike(histories, min_support, num_items):
+        limit = int(histories.limit[rows[0]])
+        scorer = plain if min_support == 1 else supported_by(plain, min_support, limit)
+        lines = _make_lists(scorer, everyone.part(rows), request)[0]
+        score[rows[lines.row], lines.item] = lines.score
+    return torch.from_numpy(score)
+
+
+def as_table(
+    snapshot: Snapshot,
+    heading: str,
+    owners: pd.Index,
+    parts: list[tuple[Lines, np.ndarray]],
+    shortened: list[int],
+) -> pd.DataFrame:
+    """The table that `recommend` and `similar` return.
+
+    Args:
+        snapshot: Gives the items' ids and titles.
+        heading: The name of the first column.
+        owners: The users or source items that the lists are for.
+        parts: Lines, whose `row` indexes `owners`, with their reasons.
+        shortened: The numbers of the lists that rules left short.
+    """
+    empty = tuple(np.empty(0, x) for x in (np.int64, np.int64, np.float32, object))
+    joined = [np.concatenate(x) for x in zip(empty, *((*a, b) for a, b in parts))]
+    order = joined[0].argsort(kind='stable')
+    row, item, score, reason = (x[order] for x in joined)
+    columns = {
+        heading: owners.array.take(row),
+        'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
+        'item': snapshot.log.item_ids.raw.array.take(item),
+    }
+    if 'title' in snapshot.log.items:
+        columns['title'] = snapshot.log.items['title'].array.take(item)
+    columns |= {'score': score, 'reason': pd.array(reason, TEXT)}
+    table = pd.DataFrame(columns, copy=False)
+    table.attrs['shortened'] = owners[sorted(shortened)].tolist() if shortened else []
+    return table
+
+
+def _make_lists(
+    scorer: Scorer, block: _Block, request: _Request, for_reasons: bool = False
+) -> tuple[Lines, Scores | None, np.ndarray | None]:
+    """The lists of one block, numbered from 0, and what their reasons are made from.
+
+    Returns:
+        The lines; the model's scores, unless the users have no history (cold start);
+        and under a `min_support`, a mask of the items that the model's scores rank.
+    """
+    histories, depth = block.histories, _FIRST_DEPTH * request.options.k
     if histories.start[0] == histories.end[0]:
-        lines = _choose(popularity(scorer.store, histories).numpy(), *whose)
-        return _Entries(*lines, np.full(len(lines[0]), POPULAR, object))
-    scores = discount_bestsellers(scorer, scorer(histories, True), request.novelty)
+        counts = popularity(scorer.store, histories).numpy()
+        return _choose(counts, block, request, depth), None, None
+    scores = scorer(histories, for_reasons)
+    scores = discount_bestsellers(scorer, scores, request.options.novelty)
     if not isinstance(scorer, SupportedScorer):
-        lines = _choose(scores, *whose)
-        return _Entries(*lines, explain(snapshot, scorer, scores, *lines))
-    score, is_supported = scorer.supported_first(scores, request.items.is_chosen)
-    lines = _choose(score, *whose)
-    reason = explain(snapshot, scorer, scores, *lines)
-    is_filler = ~is_supported[lines[:2]]
-    is_common = scorer.store.first_row[lines[1]] < histories.limit[0]
-    reason[is_filler & is_common], reason[is_filler & ~is_common] = POPULAR, FITS
-    return _Entries(*lines, reason)
+        return _choose(scores, block, request, depth), scores, None
+    score, is_supported = scorer.supported_first(scores, request.allowed.is_chosen)
+    return _choose(score, block, request, depth), scores, is_supported
 
 
 def _choose(
-    scores: Scores | np.ndarray,
-    rows: np.ndarray,
-    histories: Histories,
-    seen: np.ndarray | None,
-    request: Request,
-    size: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, item and score of each line of a block's lists, best first in a row.
+    scores: Scores | np.ndarray, block: _Block, request: _Request, depth: int
+) -> Lines:
+    """Applies the rules to the best `depth` items, and to more where those run out."""
+    histories, k = block.histories, request.options.k
+    store = histories.segment
+    item, score = top_items(scores, request.allowed.mask(block.rows), depth)
+    taken = ItemRows(store.taken, histories.start, histories.end)
+    candidates = (ItemRows.of_matrix(item), taken, block.seen)
+    is_kept = apply_rules(request.options, store.catalogue, request.works, *candidates)
+    is_kept = is_kept.reshape(item.shape)
+    length = np.count_nonzero(is_kept, axis=1)
+    if depth >= store.num_items or (length == k).all():
+        return Lines(np.arange(len(item)).repeat(length), item[is_kept], score[is_kept])
 
-    A rule decides on an item by the better ones alone, so the best `size` mostly do.
-    """
-    allowed, num_items = request.items.mask(rows), histories.segment.num_items
-    item, score = best_items(
-        [scores] if isinstance(scores, np.ndarray) else scores.tiles(), allowed, size
-    )
-    is_kept = request.rules.keeps(item, request.k, histories, seen)
-    row = is_kept.nonzero()[0]
-    if len(row) == request.k * len(rows) or size >= num_items:
-        return row, item[is_kept], score[is_kept]
-    is_short = (is_kept.sum(axis=1) < request.k) & (item[:, -1] >= 0)
-    is_kept[is_short], size = False, min(_WIDER_LOOK * size, num_items)
-    lines = [(is_kept.nonzero()[0], item[is_kept], score[is_kept])]
-    for own in blocks(is_short.nonzero()[0], size):
-        some = (rows[own], histories[own], _seen_by(seen, own))
-        row, item, score = _choose(scores[own], *some, request, size)
-        lines.append((own[row], item, score))
-    row, item, score = map(np.concatenate, zip(*lines))
-    return row, item, score
+    needs_more = (length < k) & (item[:, -1] >= 0)
+    is_kept[needs_more], depth = False, min(_DEPTH_GROWTH * depth, store.num_items)
+    parts = [Lines(is_kept.nonzero()[0], item[is_kept], score[is_kept])]
+    for at in blocks(np.flatnonzero(needs_more), depth):
+        lines = _choose(scores[at], block.part(at), request, depth)
+        parts.append(lines._replace(row=at[lines.row]))
+    return Lines(*map(np.concatenate, zip(*parts)))
 
 
-def _seen_by(seen: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
-    """The pairs of some rising rows, which are numbered anew."""
-    if seen is None or seen.size == 0:
-        return None
-    row, item = seen[:, np.isin(seen[0], rows)]
-    return np.stack([rows.searchsorted(row), item])
+def top_items(
+    scores: Scores | np.ndarray, allowed: np.ndarray, depth: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """:func:`best_items`, by a sort where all items are asked for."""
+    if depth < allowed.shape[1]:
+        tiles = [scores] if isinstance(scores, np.ndarray) else scores.tiles()
+        return best_items(tiles, allowed, depth)
+    score = scores if isinstance(scores, np.ndarray) else scores.dense().numpy()
+    score = np.where(allowed, score, -np.inf)
+    # NumPy sorts integers many times faster than it sorts floats stably. The bits of a
+    # float rise with it, once those of a negative one are flipped.
+    bits = (0 - score).astype(np.float32, copy=False).view(np.int32)
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32
+    item = np.sort(keys | np.arange(score.shape[1])) & 0xFFFFFFFF
+    score = np.take_along_axis(score, item, axis=1)
+    item[score == -np.inf] = -1
+    return item, score
 
 
-def _is_shortened(
-    snapshot: Snapshot, histories: Histories, row: np.ndarray, request: Request
+def _reasons(
+    snapshot: Snapshot,
+    scorer: Scorer,
+    scores: Scores | None,
+    lines: Lines,
+    is_supported: np.ndarray | None,
 ) -> np.ndarray:
-    """Which lists of a block would be longer without any rules."""
-    length = np.bincount(row, minlength=len(histories))
-    is_short = length < request.k
-    if is_short.any():
-        short = histories[is_short]
-        if short.start[0] == short.end[0]:
-            is_on_offer = popularity(snapshot.store, short).isfinite().numpy()
-        else:
-            is_on_offer = ~blocked_items(short, request.exclude_seen)
-        is_short[is_short] = length[is_short] < is_on_offer.sum(axis=1)
-    return is_short
+    if scores is None:
+        return np.full(len(lines.item), POPULAR, object)
+    reason = explain(snapshot, scorer, scores, *lines)
+    if is_supported is not None:
+        is_filler = ~is_supported[lines.row, lines.item]
+        is_common = scorer.store.first_row[lines.item] < scores.histories.limit[0]
+        reason[is_filler & is_common], reason[is_filler & ~is_common] = POPULAR, FITS
+    return reason
 
 
-def _frame(snapshot: Snapshot, raw: pd.Index, parts: list[_Entries]) -> pd.DataFrame:
-    none = np.empty(0, np.int64)
-    parts = parts or [
-        _Entries(none, none, np.empty(0, np.float32), np.empty(0, object))
-    ]
-    joined = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts))
-    row, item, score, reason = joined
-    if len(raw) > 1:
-        order = row.argsort(kind='stable')
-        row, item, score, reason = (x[order] for x in (row, item, score, reason))
-    columns = {
-        'user': for_taking(raw).take(row),
-        'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
-    }
-    columns |= {name: x.take(item) for name, x in snapshot.items.shown.items()}
-    text = reason if len(reason) else pd.array(reason, object)
-    return frame_of(columns | {'score': score, 'reason': text})
+def _alike(
+    histories: Histories, min_support: int, num_items: int
+) -> Iterator[np.ndarray]:
+    """Blocks of histories that share a scorer, or that are empty at the same cutoff."""
+    step = step_of(histories.limit) * (min_support > 1)
+    key = np.where(histories.start == histories.end, -1 - histories.limit, step)
+    for value in np.unique(key):
+        yield from blocks(np.flatnonzero(key == value), num_items)
+
+
+def _seen_rows(pairs: np.ndarray | None, num_rows: int) -> ItemRows:
+    row, item = np.empty((2, 0), np.int64) if pairs is None else pairs.astype(np.int64)
+    return ItemRows.of_pairs(row, item, num_rows)
+
+
+def _num_eligible(
+    snapshot: Snapshot, histories: Histories, exclude_seen: bool
+) -> np.ndarray:
+    """How long the lists of a block could be without any rules."""
+    if histories.start[0] == histories.end[0]:
+        return popularity(snapshot.store, histories).isfinite().sum(dim=1).numpy()
+    return (~blocked_items(histories, exclude_seen)).sum(axis=1)

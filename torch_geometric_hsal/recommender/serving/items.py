@@ -4,13 +4,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pandas.api.extensions import ExtensionArray
 
 from ...candidates.groups import Groups
 from ...data import Catalogue, IdMap
-from .frames import for_taking
+from .list_rules import WorkIndex
 from .where import ItemColumns
-from .works import Works
 
 
 class ItemViews:
@@ -34,21 +32,13 @@ class ItemViews:
         return items.assign(name=name)
 
     @cached_property
-    def shown(self) -> dict[str, np.ndarray | ExtensionArray]:
-        """The columns that a list has about its items."""
-        columns = {'item': for_taking(self._ids.raw)}
-        if 'title' in self._table:
-            columns['title'] = for_taking(self._table['title'])
-        return columns
-
-    @cached_property
     def columns(self) -> ItemColumns:
         """What `where` reads."""
         return ItemColumns(self._table.assign(item=self._ids.raw))
 
     @cached_property
-    def works(self) -> Works:
-        return Works.of(self._catalogue, self._table)
+    def works(self) -> WorkIndex:
+        return WorkIndex.of(self._catalogue, self._table)
 
     @cached_property
     def small_group(self) -> np.ndarray:

@@ -1,47 +1,78 @@
-"""Checks what :meth:`Recommender.recommend` is asked, and translates its ids."""
+"""Looks up the ids, times and item filters of a request in the model's log."""
 
 import warnings
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
-from typing import Any, Literal, TypeGuard, get_args
+from typing import Any, NamedTuple, Self, TypeGuard, get_args
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
+from ..._options import ListOptions, OnUnknown
 from ...data import IdMap
 from ...events.event_log import EventLog
 from ...events.ids import index_ids
 from ...events.tables import Table, as_frame, to_log_times
 from ...events.timestamps import ticks_per_second
+from .snapshot import Snapshot
 
-OnUnknown = Literal['raise', 'warn', 'ignore']
 #: Ids that hold for everyone, or a table of `user` and `item`.
 Items = Iterable[Any] | Table
 
 
-def check_length(name: str, value: Any) -> int:
-    """Returns `value`, which must be the length of a list."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f'{name!r} must be a whole number from 1 up, got {value!r}')
-    return min(int(value), 2**31)
+class ItemFilter(NamedTuple):
+    """The items that the options `among`, `exclude` and `where` allow.
 
+    Attributes:
+        allowed: A mask of the items, which holds for everyone.
+        is_chosen: Whether the caller has picked items, by `among` or `where`.
+        among: Each user's own items, as a sparse mask of users by items.
+        exclude: The same for the items that are left out.
+    """
 
-def check_cap(name: str, value: Any) -> int | None:
-    """Returns `value`, which must be the length of a list or `None`."""
-    return None if value is None else check_length(name, value)
+    allowed: np.ndarray
+    is_chosen: bool = False
+    among: csr_array | None = None
+    exclude: csr_array | None = None
 
+    @classmethod
+    def of(
+        cls, snapshot: Snapshot, options: ListOptions, users: pd.Index | None = None
+    ) -> Self:
+        """Looks up the options. A table needs the `users` that the lists are for."""
+        log, on_unknown, own = snapshot.log, options.on_unknown, {}
+        allowed = np.ones(len(log.item_ids), bool)
+        if options.where is not None:
+            allowed &= snapshot.items.columns.matching(options.where)
+        for name, given in (('among', options.among), ('exclude', options.exclude)):
+            if users is not None and is_table(given):
+                row, item, _ = rows_of_users(name, given, users, log, on_unknown)
+                shape = (len(users), len(allowed))
+                own[name] = csr_array((np.ones(len(row), bool), (row, item)), shape)
+            elif given is not None:
+                raw = as_ids(name, given)
+                found = look_up(log.item_ids, raw, 'item', on_unknown, depth=2)
+                is_listed = np.bincount(found[found >= 0], minlength=len(allowed)) > 0
+                allowed &= is_listed == (name == 'among')
+        return cls(allowed, options.among is not None or bool(options.where), **own)
 
-def check_share(name: str, value: Any) -> float:
-    """Returns `value`, which must lie between 0 and 1."""
-    if isinstance(value, bool) or not (
-        isinstance(value, Real) and 0 <= float(value) <= 1
-    ):
-        raise ValueError(f'{name!r} must be a number from 0 to 1, got {value!r}')
-    return float(value)
+    @property
+    def is_personal(self) -> bool:
+        """Whether the filter differs from user to user."""
+        return self.among is not None or self.exclude is not None
+
+    def mask(self, rows: np.ndarray) -> np.ndarray:
+        """What is allowed to the users numbered `rows`: a row each, or one for all."""
+        allowed = self.allowed[None]
+        if self.among is not None:
+            allowed = allowed & self.among[rows].toarray()
+        if self.exclude is not None:
+            allowed = allowed & ~self.exclude[rows].toarray()
+        return allowed
 
 
 def check_time(at: Any, log: EventLog, name: str = 'at') -> float:
-    """A date or a number, as a time of the log."""
+    """Converts a date to the unit of the log's times. A number is taken as it is."""
     if log.time is None:
         raise ValueError(f'{name!r} needs a log with times, and this one has none')
     if pd.api.types.is_list_like(at) or pd.isna(at):
@@ -62,10 +93,8 @@ def as_ids(name: str, values: Any) -> pd.Index:
 
 def distinct_ids(name: str, values: Any) -> pd.Index:
     """:func:`as_ids`, each once."""
-    ids = listed(name, values)
-    if len(ids) == 1 and isinstance(ids[0], str):  # As pandas' text, it costs far more.
-        return pd.Index(np.array(ids, object), dtype=object, copy=False)
-    return index_ids(ids).unique() if len(ids) > 1 else index_ids(ids)
+    ids = as_ids(name, values)
+    return ids.unique() if len(ids) > 1 else ids
 
 
 def listed(name: str, values: Any) -> list[Any]:
@@ -85,7 +114,7 @@ def listed(name: str, values: Any) -> list[Any]:
 
 
 def is_table(values: Any) -> TypeGuard[Table]:
-    """Whether an argument has items for each user apart."""
+    """Whether an argument is a table of users and items, and not a list of ids."""
     is_keyed = isinstance(values, pd.DataFrame | Mapping)
     return is_keyed and 'user' in values and 'item' in values
 
@@ -93,7 +122,11 @@ def is_table(values: Any) -> TypeGuard[Table]:
 def rows_of_users(
     name: str, table: Table, users: pd.Index, log: EventLog, on_unknown: OnUnknown
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows about `users`: each one's place among them, its item, and its number."""
+    """Finds the rows of a table that are about `users` and have a known item.
+
+    Returns:
+        For each such row: its user's place in `users`, its item, and its number.
+    """
     frame = as_frame(table, 'events')
     user = as_ids(name, frame['user'])
     row = users.get_indexer(user)
@@ -113,9 +146,10 @@ def look_up(
     on_unknown: OnUnknown,
     depth: int = 1,
 ) -> np.ndarray:
-    """The index of each raw id, or -1 for an unknown one that may pass.
+    """The index of each raw id. An unknown one is -1, unless `on_unknown` raises.
 
-    A warning names the user's line, from which this call is `depth` functions away.
+    `depth` counts the package's functions that lead to this call, so that a warning
+    names the line of the user's own program.
     """
     if on_unknown not in get_args(OnUnknown):
         raise ValueError(

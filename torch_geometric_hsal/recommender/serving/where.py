@@ -18,7 +18,7 @@ from ...io.columns import simplify
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
 Where = Mapping[str, Any] | Iterable[str]
 
-#: Unicode's normalization takes time by the square of a run of accents.
+#: Bounds the time of Unicode normalization, which is quadratic in a run of accents.
 MAX_CONDITION_LENGTH = 1000
 
 _ORDERS = {'<': operator.lt, '<=': operator.le, '>': operator.gt, '>=': operator.ge}
@@ -37,7 +37,7 @@ class Condition(NamedTuple):
 
 
 def conditions_of(where: Where) -> Iterator[Condition]:
-    """Checks either form of `where`."""
+    """Checks `where`, in either of its forms, and yields its conditions."""
     for column, asked in as_mapping(where).items():
         by_sign = asked if isinstance(asked, Mapping) else {'=': asked}
         for sign, given in by_sign.items():
@@ -82,7 +82,7 @@ def as_mapping(where: Where) -> Mapping[str, Any]:
 
 
 class ItemColumns:
-    """A table of items, whose columns are each read once, when first asked about."""
+    """Evaluates conditions on a table of items. A column is parsed on first use."""
 
     def __init__(self, items: pd.DataFrame) -> None:
         self._items = items.drop(columns='features', errors='ignore')
@@ -115,7 +115,7 @@ class ItemColumns:
 
 
 class _Column:
-    """Files give text where tables have numbers or dates, so all are read from text."""
+    """One column, parsed from its text, so that files and typed tables match alike."""
 
     def __init__(self, cells: pd.Series) -> None:
         self._name = cells.name
@@ -148,7 +148,7 @@ class _Column:
 
     @cached_property
     def _entries(self) -> tuple[np.ndarray, np.ndarray, pd.Index]:
-        """The item and the number of each value, and the values.
+        """For each entry its item and its value's code, and the distinct values.
 
         A cell such as `Fantasy; Humour` counts whole, and with each of its entries.
         """
@@ -171,6 +171,7 @@ class _Column:
 
 
 def _spelling(text: str) -> str:
+    """The form in which values are compared, whatever their case or format."""
     text = comparable(text.strip()).removesuffix(' 00:00:00')
     return _BOOLEANS.get(text, text)
 
