@@ -16,7 +16,6 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
-from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training import closing
 
@@ -151,9 +150,8 @@ def test_its_graph_gives_a_sampler_the_usual_features_and_itself_all():
 @pytest.mark.parametrize(
     ('settings', 'bare'), [({}, {0}), ({'gap_dropout': 0}, {0, 17})]
 )
-def test_a_bare_history_has_only_gaps_that_were_trained(monkeypatch, settings, bare):
+def test_a_bare_history_has_only_gaps_that_were_trained(settings, bare):
     model, gaps = copy.deepcopy(trained(**settings)), []
-    monkeypatch.setattr(DirectNetwork, 'fits', lambda _: False)  # It calls no hooks.
     embedding = model.network.encoder.gap_embedding
     with embedding.register_forward_pre_hook(
         lambda _, args: gaps.extend(args[0].tolist())

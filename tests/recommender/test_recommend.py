@@ -13,8 +13,8 @@ from torch_geometric_hsal import Targets, build_graph, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.data.structure import add_reverse_edges
 from torch_geometric_hsal.evaluation import protocol
+from torch_geometric_hsal.nn import ContinuationHead
 from torch_geometric_hsal.recommender import scores
-from torch_geometric_hsal.recommender.direct.network import DirectNetwork
 from torch_geometric_hsal.recommender.serving import snapshot
 
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'skip_editions': False}
@@ -138,8 +138,10 @@ def test_blocks_and_tiles_bound_the_scores_and_change_no_list(monkeypatch):
 def test_a_request_runs_the_head_once_and_builds_no_graph(monkeypatch):
     model, calls = copy.deepcopy(trained()).append(EVENTS[:0]), []
     monkeypatch.delattr(snapshot, 'to_graph')
-    head = DirectNetwork.head
-    monkeypatch.setattr(DirectNetwork, 'head', lambda *x: calls.append(1) or head(*x))
+    head = ContinuationHead.candidate_logits
+    monkeypatch.setattr(
+        ContinuationHead, 'candidate_logits', lambda *x: calls.append(1) or head(*x)
+    )
     model.recommend(['u1'])
     model.recommend(history=['i1'], at=END - 1000)
     assert len(calls) == 2

@@ -12,7 +12,7 @@ from pandas.testing import assert_frame_equal
 from shop import head_inputs, tables, trained
 
 from torch_geometric_hsal import Targets
-from torch_geometric_hsal.recommender.direct.network import DirectNetwork
+from torch_geometric_hsal.nn import ContinuationHead
 from torch_geometric_hsal.recommender.serving.where import ItemColumns
 
 EVENTS, ITEMS = tables()
@@ -162,9 +162,11 @@ def test_recent_events_count_as_if_they_had_been_appended(monkeypatch):
     assert_frame_equal(model.recommend(['u1', 'u2'], recent=new, at=END), before)
 
     # Appended events also count in the trends, so only the queries are equal.
-    queries, head = [], DirectNetwork.head
+    queries, head = [], ContinuationHead.candidate_logits
     monkeypatch.setattr(
-        DirectNetwork, 'head', lambda *x: queries.append(x[1]) or head(*x)
+        ContinuationHead,
+        'candidate_logits',
+        lambda *x: queries.append(x[1]) or head(*x),
     )
     for one, recent in [(model, overlapping), (copy.deepcopy(model).append(new), None)]:
         listed = one.recommend(['u1'], 1000, recent=recent)['item']

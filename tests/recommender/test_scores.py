@@ -9,7 +9,7 @@ import torch
 from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained
 
-from torch_geometric_hsal import build_graph, leave_one_out
+from torch_geometric_hsal import Recommender, build_graph, leave_one_out
 from torch_geometric_hsal.data import Stage
 from torch_geometric_hsal.evaluation import rank_targets
 from torch_geometric_hsal.events import eligibility
@@ -44,7 +44,7 @@ def test_tiles_are_the_heads_scores(monkeypatch, kind, exclude_seen, walked):
     targets = STAGE.targets[::9]
     expected = plain_scores(scorer, targets)
     monkeypatch.setattr(scores, 'TILE_SCORES', 37 * len(targets))
-    monkeypatch.setattr(scores, 'WALKED', walked)
+    monkeypatch.setattr(eligibility, 'WALKED', walked)
     for found in (np.hstack([*scorer(targets).tiles()]), scorer(targets).dense()):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -63,6 +63,16 @@ def test_validation_ranks_as_the_protocol_does(monkeypatch, are_tied):
     )
     assert (rank <= 10).any() and (rank > 10).any()
     assert scorer.ranks(targets, 10).equal(rank.where(rank <= 10, torch.inf))
+
+
+def test_requests_follow_changes_to_the_weights(tmp_path):
+    model = copy.deepcopy(trained())
+    before = model.recommend(min_support=1)  # Above 1, requests use a copy of them.
+    model.network.encoder.readout.bias.data += 0.1
+    model.save(tmp_path / 'model')
+    after = Recommender.load(tmp_path / 'model').recommend(min_support=1)
+    assert_frame_equal(model.recommend(min_support=1), after, check_exact=True)
+    assert not before.equals(after)
 
 
 def test_lists_that_the_rules_leave_short_are_filled_from_further_down(monkeypatch):

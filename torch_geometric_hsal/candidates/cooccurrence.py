@@ -22,7 +22,7 @@ from .neighbours import (
 from .rows import Rows, close_row, finish, is_on_offer, open_row, put
 from .selection import keep_top
 from .source import FITS, CandidateSource, Listed
-from .windows import round_down
+from .trend import round_down
 
 #: The sums of the last event, of the two before, and of the rest. The kernel adds
 #: eight at a time, so they must be the first columns.

@@ -14,7 +14,7 @@ from .rows import Rows, close_row, finish, is_on_offer, open_row, put
 from .selection import keep_top
 from .source import CandidateSource, Listed
 from .tally import COUNT, LAST, Tally, clear, move_to
-from .windows import ALL, LONG, WindowCounts, count_windows, window_limits
+from .trend import ALL, LONG, Trend, WindowCounts, count_windows
 
 
 class _Members(NamedTuple):
@@ -71,7 +71,7 @@ class Groups(CandidateSource):
         store, most = batch.store, int(self.share * batch.item.shape[1])
         kind = batch.layout.kinds['same group']
         search = _Search(self.look_back, self.lately_weight, most, kind)
-        limits = window_limits(store, batch.histories, 0, self.lately, self.step_bits)
+        limits = Trend(0, self.lately, self.step_bits).limits(store, batch.histories)
         counts = WindowCounts.of(batch, self)
         _propose(batch.rows, self._tally(batch), members, search, counts, limits)
 

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..candidates.trend import Trend, pool_trend
+from ..candidates.trend import PoolTrends
 from ..data import Candidates, EventStore, Targets
 from ..data.from_graph import Events, store_of
 from ..evaluation.protocol import MAX_BLOCK_SCORES, blocks
 from ..evaluation.ranking import best_items
 from ..events.histories import Histories
-from ..events.schema import NUM_TRENDS
 from ..loader import NextItemLoader
 from ..loader.next_item_loader import make_batch
 from ..sampler import (
@@ -24,23 +23,22 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
-from .direct.network import DirectNetwork
 from .event_features import with_event_features
 from .memory import check_candidates
 from .network import Network
 from .pace import idle_times, without_gaps
-from .scores import HeadTerms, Scores, Trends, to_array
+from .scores import Scores, to_array
 from .settings import Settings
 
 
 class Scorer:
-    """A network at work on one store, with the samplers that its settings describe."""
+    """Runs a network on one store, with the samplers that its settings describe."""
 
-    #: How many other people must be behind what it proposes.
+    #: How many other users must be behind each item that it proposes.
     min_support = 1
-    #: For `novelty`: the limit last asked about, and the items' excess at that.
+    #: Caches the discounts of `novelty`, with the limit that they are for.
     last_excess: tuple[int, Tensor] | None = None
-    #: For `served_score`: its counterpart for the `min_support` last asked about.
+    #: Caches the scorer for the `min_support` that `served_score` last had.
     last_supported: 'Scorer | None' = None
 
     def __init__(
@@ -51,9 +49,7 @@ class Scorer:
         self.exclude_seen = (
             settings.exclude_seen if exclude_seen is None else exclude_seen
         )
-        self._trend = next((x for x in network.sources if isinstance(x, Trend)), None)
-        self._last_trends: Trends | None = None
-        self._direct: DirectNetwork | None = None
+        self._trends = PoolTrends(store, None)
         self.candidates: CandidateSampler | None = None
         if network.head is not None:
             self.candidates = CandidateSampler(
@@ -66,6 +62,7 @@ class Scorer:
                 sources=network.sources,
                 **settings.source_switches(),
             )
+            self._trends = self.candidates.trends
 
     @cached_property
     def sampler(self) -> EventSampler:
@@ -89,33 +86,28 @@ class Scorer:
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
+    @torch.no_grad()
     def __call__(
         self, targets: Targets | Histories, for_reasons: bool = False
     ) -> Scores:
         """Scores all items, with one pass of the encoder and one of the head."""
         network, histories = self.network, Histories.of(self.store, targets)
-        if network.training:  # Each of these two walks costs a tenth of one request.
+        if network.training:  # `eval` visits every module, which a request would feel.
             network.eval()
-        if (direct := self._direct) is None or direct.is_stale:
-            direct = DirectNetwork(network) if DirectNetwork.fits(network) else None
-            self._direct = direct
-        if direct is None:
-            table = to_array(network.table)
-            query, before = self._plain_queries(histories, for_reasons)
-        else:
-            table, (query, before) = direct.table, direct.queries(histories)
-        trends, step = self._trends(histories)
-        if self.candidates is None:
-            head = HeadTerms.none(query, step)
+        table = network.table
+        query, before = self._queries(histories, for_reasons)
+        if self.candidates is None or network.head is None:
+            logits = query[:, :0]
+            none = logits.long()
+            candidates = Candidates(none, logits.unsqueeze(2), none, none)
         else:
             check_candidates(network.settings, len(histories))
             found = self.propose(self.candidates, histories)
-            gate, logit = (direct.head if direct else self._plain_head)(query, found)
-            item, kind, anchor = (
-                x.numpy() for x in (found.item, found.kind, found.source)
-            )
-            head = HeadTerms(gate, step, item, kind, anchor, logit)
-        return Scores(histories, self.exclude_seen, query, table, trends, head, before)
+            candidates = Candidates._make(x.to(table.device) for x in found)
+            logits = network.head.candidate_logits(query, table, candidates).to(table)
+        trend, step = (x.to(table.device) for x in self._trends.of_all_items(histories))
+        inputs = (query, trend, step, candidates, logits, before)
+        return Scores(network, histories, self.exclude_seen, *inputs)
 
     def ranks(self, targets: Targets, k: int) -> Tensor:
         """The ranks of `rank_targets` where they are up to `k`, and else infinity."""
@@ -146,76 +138,35 @@ class Scorer:
 
     @cached_property
     def mean_embedding(self) -> np.ndarray:
-        """That of the items, for a network that no longer changes."""
+        """The mean item embedding, of a network that no longer changes."""
         return to_array(self.network.table.mean(dim=0))
-
-    @property
-    def gate_weight(self) -> np.ndarray:
-        """How the weights of the trends depend on a query."""
-        if self._direct is not None and self._direct.gate_weight is not None:
-            return self._direct.gate_weight
-        if (head := self.network.head) is None:
-            return np.tile(0 * self.mean_embedding, (NUM_TRENDS, 1))
-        return to_array(head.gate.weight)
 
     def propose(self, sampler: CandidateSampler, histories: Histories) -> Candidates:
         """The candidates that the head gets."""
         return sampler.propose(histories)
 
-    @torch.no_grad()
-    def _plain_queries(
+    def _queries(
         self, histories: Histories, for_reasons: bool
-    ) -> tuple[np.ndarray, np.ndarray | None]:
+    ) -> tuple[Tensor, Tensor | None]:
         """The queries, and for reasons also a timeline's without its last event."""
-        network, device = self.network, self.network.table.device
+        network, table = self.network, self.network.table
         for_reasons &= network.settings.graph == 'timeline'
         batch = self._batch(
             _with_and_without_last(histories) if for_reasons else histories
         )
-        query = to_array(
-            network.query(batch if device.type == 'cpu' else batch.to(device))
-        )
-        return (query[1::2].copy(), query[::2].copy()) if for_reasons else (query, None)
-
-    @torch.no_grad()
-    def _plain_head(
-        self, queries: np.ndarray, candidates: Candidates
-    ) -> tuple[np.ndarray, np.ndarray]:
-        head, table = self.network.head, self.network.table
-        assert head is not None
-        query = torch.from_numpy(queries).to(table)
-        candidates = Candidates._make(x.to(table.device) for x in candidates)
-        logit = head.candidate_logits(query, table, candidates)
-        return to_array(head.gate(query)), to_array(logit)
+        query = network.query(batch if table.is_cpu else batch.to(table.device))
+        query = query.to(table.dtype)  # Mixed precision gives another.
+        if not for_reasons:
+            return query, None
+        return query[1::2].contiguous(), query[::2].contiguous()
 
     def _blocks(self, histories: Histories) -> Iterator[np.ndarray]:
-        """The numbers of histories to score at once: few enough for their trends."""
+        """Cuts the histories into blocks with few steps, to bound their trends."""
         order = histories.cutoff.argsort(kind='stable')
         most_steps = max(MAX_BLOCK_SCORES // self.store.num_items, 1)
-        part = self._steps(histories[order])[1] // most_steps
+        part = self._trends.steps(histories[order])[1] // most_steps
         for rows in np.split(order, np.flatnonzero(np.diff(part)) + 1):
             yield from blocks(rows, 1)
-
-    def _steps(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
-        """The different limits of the trend's windows, and which each history has."""
-        if self._trend is None:
-            return np.zeros((1, NUM_TRENDS), np.int64), np.zeros_like(histories.limit)
-        limits = self._trend.limits(self.store, histories)
-        if len(limits) < 2:
-            return limits, np.zeros(len(limits), np.int64)
-        # All three limits rise with the cutoff, so their sum tells the steps apart.
-        _, first, step = np.unique(limits.sum(axis=1), True, True)
-        return limits[first], step
-
-    def _trends(self, histories: Histories) -> tuple[Trends, np.ndarray]:
-        """The trends of all items, and each history's step among them."""
-        (limits, step), trends = self._steps(histories), self._last_trends
-        # In service, one request after another ranks all items at the same step.
-        if trends is None or trends.limits != limits.tolist():
-            value = pool_trend(self.store, np.arange(self.store.num_items), limits)
-            trends = Trends(limits.tolist(), value.numpy(), value.mean(dim=2).numpy())
-            self._last_trends = trends if len(limits) == 1 else None
-        return trends, step
 
     def _batch(self, histories: Histories) -> HeteroData:
         store, settings = self.store, self.network.settings

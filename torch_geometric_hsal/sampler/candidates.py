@@ -3,18 +3,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
 from ..candidates.built_in import choose_sources, layout_of, offered_by
 from ..candidates.rows import Rows, Scratch
-from ..candidates.trend import Trend, pair_trend, pool_trend
+from ..candidates.trend import PoolTrends, Trend
 from ..data import Candidates, ItemPool, Targets
 from ..data.from_graph import Events, store_of, with_vectors
 from ..events.eligibility import block_seen_before, blocked_items
 from ..events.histories import Histories
-from ..events.schema import NUM_TRENDS
 from ..ops.logarithm import log1p_in_place
 from .arguments import check_count
 from .negatives import NegativeSampler
@@ -106,7 +104,9 @@ class CandidateSampler:
         self._layout = layout_of(self.sources)
         self.feature_names, self.kinds = map(tuple, self._layout)
         self._prepared = [source.prepare(store) for source in self.sources]
-        self._trend = next((x for x in self.sources if isinstance(x, Trend)), None)
+        source = next((x for x in self.sources if isinstance(x, Trend)), None)
+        #: :meta private:
+        self.trends = PoolTrends(store, source)
         self._negatives = NegativeSampler(
             store,
             num_negatives,
@@ -114,7 +114,6 @@ class CandidateSampler:
             untaken=not switches['new_items'],
         )
         self._workspaces: Pool[dict[Hashable, Any]] = Pool()
-        self._last_trend: tuple[list[list[int]], Tensor] | None = None
 
     @property
     def num_negatives(self) -> int:
@@ -162,25 +161,15 @@ class CandidateSampler:
         histories = Histories.of(self.store, targets)
         item = torch.arange(self.store.num_items)
         blocked = torch.from_numpy(blocked_items(histories, self.exclude_seen))
-        trend = torch.zeros(1, NUM_TRENDS, len(item), dtype=torch.float32)
-        step = torch.zeros(len(histories), dtype=torch.long)
-        if self._trend is not None:
-            trend, step = self._trends(item, self._trend.limits(self.store, histories))
-        return ItemPool(item, torch.zeros(len(item)), blocked, trend, step)
+        trend, step = self.trends.of_all_items(histories)
+        return ItemPool(item, torch.zeros(len(item)), blocked, trend.clone(), step)
 
     def negatives(
         self, targets: Targets, generator: torch.Generator | None = None
     ) -> ItemPool:
         """What :class:`.NegativeSampler` draws, with the items' trends."""
         pool = self._negatives.sample(targets, generator)
-        if self._trend is None:
-            return pool
-        limits = self._trend.limits(self.store, Histories.of(self.store, targets))
-        trend, step = self._trends(pool.item, limits)
-        own = pair_trend(
-            self.store, torch.as_tensor(targets.item).long().numpy(), limits
-        )
-        return pool._replace(trend=trend, step=step, target_trend=own)
+        return self.trends.add_to(pool, Histories.of(self.store, targets), targets.item)
 
     def _fill(
         self,
@@ -209,16 +198,3 @@ class CandidateSampler:
         for source, prepared in zip(self.sources, self._prepared):
             source.describe(batch, prepared)
         log1p_in_place(features)
-
-    def _trends(self, item: Tensor, limits: np.ndarray) -> tuple[Tensor, Tensor]:
-        """A pool's `trend` and `step`."""
-        # All three limits rise with the cutoff, so their sum tells the steps apart.
-        _, first, step = np.unique(limits.sum(axis=1), True, True)
-        limits, last = limits[first], self._last_trend
-        if len(limits) != 1 or len(item) < self.store.num_items:
-            return pool_trend(self.store, item.numpy(), limits), torch.from_numpy(step)
-        # In service, one request after another ranks all items at the same step.
-        if last is None or last[0] != limits.tolist():
-            last = limits.tolist(), pool_trend(self.store, item.numpy(), limits)
-            self._last_trend = last
-        return last[1].clone(), torch.from_numpy(step)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._jit import bare_kernel
-from ...candidates.windows import LONG
+from ...candidates.trend import LONG
 from ...events.feedback import LIKING
 from ...events.schema import NUM_TRENDS
 from ..scorer import Scorer
-from ..scores import Scores
+from ..scores import Scores, to_array
 
 #: So many of a history's last events are weighed.
 LOOK_BACK = 50
@@ -47,16 +47,33 @@ def weigh(
     exactly. The others are ordered by how their embeddings agree with the item's.
     """
     assert scores.query_before is not None
-    histories, head, trends = scores.histories, scores.head, scores.trends
+    histories, head, query = scores.histories, scores.network.head, scores.query
     past = histories.last_items(LOOK_BACK)
     if LIKING in histories.segment.columns:
         past[histories.is_disliked(np.arange(len(past))[:, None], past)] = -1
     last = past[row]
     out = Influence(last, np.zeros(last.shape), *np.zeros((4, len(item))))
+    gate, gate_weight = (
+        query.new_zeros(len(query), NUM_TRENDS),
+        query.new_zeros(NUM_TRENDS, query.size(1)),
+    )
+    if head is not None:
+        gate, gate_weight = head.gate(query), head.gate.weight
+    table = to_array(scores.network.table)
     _weigh(
-        *(row, item, scores.query, scores.query_before, scores.table),
-        *(scorer.mean_embedding, trends.value, trends.mean, head.step, head.gate),
-        *(scorer.gate_weight, np.empty_like(scores.table[0]), *out),
+        *(row, item, to_array(query), to_array(scores.query_before), table),
+        *(
+            scorer.mean_embedding,
+            to_array(scores.trend),
+            to_array(scores.trend.mean(dim=2)),
+        ),
+        *(
+            scores.step.numpy(force=True),
+            to_array(gate),
+            to_array(gate_weight),
+            np.empty_like(table[0]),
+            *out,
+        ),
     )
     return out
 

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from ...candidates.windows import round_down
+from ...candidates.trend import round_down
 from ...events.histories import Histories
 from ..scorer import Scorer
-from ..scores import Scores, to_array
+from ..scores import Scores
 
 #: Bestsellers reach to about this place in the average user's ranking, or through the
 #: first tenth of a small catalogue.
@@ -31,7 +31,7 @@ def discount_bestsellers(scorer: Scorer, scores: Scores, novelty: float) -> Scor
         return scores
     steps, step = np.unique(round_down(limit, STEP_BITS), return_inverse=True)
     discount = novelty * torch.stack([_excess(scorer, int(x)) for x in steps])
-    return replace(scores, discount=(to_array(discount), step))
+    return replace(scores, discount=(discount, step))
 
 
 def _excess(scorer: Scorer, limit: int) -> Tensor:

@@ -9,7 +9,7 @@ from ...candidates.groups import Groups
 from ...candidates.people import best_with_people, count_users
 from ...candidates.source import FITS, Listed
 from ..scorer import Scorer
-from ..scores import Scores
+from ..scores import Scores, to_array
 from .influence import Influence, weigh
 from .snapshot import Snapshot
 
@@ -36,7 +36,8 @@ def explain(
     The source that proposed an item words its reason, if that decided its score. Else
     the trend and the items of the history are weighed. No disliked item is named.
     """
-    sampler, histories, head = scorer.candidates, scores.histories, scores.head
+    sampler, histories = scorer.candidates, scores.histories
+    proposed, _, kind, anchor = (x.numpy(force=True) for x in scores.candidates)
     listed = Listed(
         snapshot.store,
         int(histories.limit[0]),
@@ -50,12 +51,14 @@ def explain(
     )
     reasons = np.full(len(item), FITS, dtype=object)
     is_withheld = np.zeros(len(item), bool)
-    at, place = (head.item[rows] == item[:, None]).nonzero()
-    is_most = head.logit[rows[at], place] > score[at] - math.log(2)
+    at, place = (proposed[rows] == item[:, None]).nonzero()
+    is_most = to_array(scores.candidate_logits)[rows[at], place] > score[at] - math.log(
+        2
+    )
     at, entry = at[is_most], (rows[at[is_most]], place[is_most])
     if sampler is not None and len(at):
-        kinds = [sampler.kinds[x] for x in head.kind[entry].tolist()]
-        listed.kind[at], listed.anchor[at] = kinds, head.anchor[entry]
+        kinds = [sampler.kinds[x] for x in kind[entry].tolist()]
+        listed.kind[at], listed.anchor[at] = kinds, anchor[entry]
         is_withheld[at] = is_disliked = histories.is_disliked(
             entry[0], listed.anchor[at]
         )

@@ -4,7 +4,7 @@ from functools import cached_property
 import numpy as np
 from torch_geometric.data import HeteroData
 
-from ...candidates.windows import round_down
+from ...candidates.trend import round_down
 from ...data import EventStore, IdMaps
 from ...data.build import floor_times, ids_of, to_graph, to_store
 from ...data.from_graph import link_store

@@ -9,7 +9,7 @@ import torch
 from ..._jit import bare_kernel
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from ...candidates.people import Search, count_near, rows_of_nth_user
-from ...candidates.windows import round_down
+from ...candidates.trend import round_down
 from ...data import Candidates, EventStore, Targets
 from ...events.content import WORD, WORD_WEIGHT
 from ...events.histories import Histories
@@ -99,7 +99,7 @@ class SupportedScorer(Scorer):
         items follow by their counts alone. Rare ones come last, by what their words
         score, and only `with_rare`: a log without a catalogue has them from one person.
         """
-        histories, item = scores.histories, scores.head.item
+        histories, item = scores.histories, scores.candidates.item.numpy(force=True)
         people = count_near(self.store, histories, WIDE_SEARCH)
         is_supported, score = people >= self.min_support, scores.dense().numpy()
         is_supported[(item >= 0).nonzero()[0], item[item >= 0]] = True
@@ -126,7 +126,7 @@ class SupportedScorer(Scorer):
         )
         if not is_common.all():
             self.network = _with_only_common(self._trained, store, is_common)
-        self._direct = self.last_excess = None
+        self.last_excess = None
         vars(self).pop('mean_embedding', None)
         if self.network.settings.graph != 'timeline':
             # A sub-graph reaches other users through the items that they took.
