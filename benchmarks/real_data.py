@@ -18,7 +18,7 @@ import torch
 from torch_geometric.data import HeteroData
 
 from torch_geometric_hsal import build_graph, read_events, read_items
-from torch_geometric_hsal.cli.ties import shuffle_ties
+from torch_geometric_hsal.cli.evaluate import shuffle_ties
 
 #: Patterns of the events and items files, under a folder named as the set.
 FILES = {

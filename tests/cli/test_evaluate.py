@@ -96,7 +96,11 @@ def test_lists_that_know_the_future_win(hsal):
         ("--split-at 2022-10-01 --time ''", 1, 'a share such as 90%'),
         ('--split-at 80% --compare other.csv', 1, '--compare-user'),
         ('--split-at 80% --compare other.csv --compare-user who', 1, "have 'x' where"),
-        ('--split-at 80% --compare other.csv --negatives 5', 2, 'not allowed with'),
+        (
+            '--split-at 80% --compare other.csv --negatives 5',
+            2,
+            'leave out --negatives',
+        ),
     ],
 )
 def test_errors_come_before_training(refuse, arguments, status, message):

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from torch_geometric_hsal.cli.ties import shuffle_ties, warn_of_ordered_ties
+from torch_geometric_hsal.cli.evaluate import shuffle_ties
+from torch_geometric_hsal.cli.inspect import warn_of_ordered_ties
 
 # Each of ten users takes five items a day, in the order of their ids.
 LOG = pd.DataFrame(

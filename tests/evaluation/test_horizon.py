@@ -8,7 +8,7 @@ import torch
 
 from torch_geometric_hsal import build_graph, leave_one_out, time_split
 from torch_geometric_hsal.evaluation import Horizon, Rival
-from torch_geometric_hsal.evaluation.hit_rates import hit_rates
+from torch_geometric_hsal.evaluation.intervals import hit_rates
 
 AT, DAY = 1_700_000_000, 86_400
 ITEMS = 'abcdefgh'

@@ -49,7 +49,7 @@ def test_validation_chooses_words_where_only_they_help(content):
     assert list(results)[4:] == ['pctm', 'pctm_words'][: 1 + content]
     assert results['pctm']['all']['hr@5'] == 0
     if content:
-        assert tune_pctm(split.val, True)['pctm_words'].likeness > 0
+        assert tune_pctm(split.val, True)['pctm_words'].similarity > 0
         assert results['pctm_words']['all']['hr@5'] == 1
 
 

@@ -31,8 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs `hsal` with these arguments, and returns its exit status."""
     args = make_parser().parse_args(argv)
     if getattr(args, 'cpu', False):
-        # Hidden before torch loads, a card is not even opened. Windows drops an empty
-        # variable, so this names a card that does not exist.
+        # Set before torch loads, this keeps it from opening any GPU. Windows drops an
+        # empty variable, so the value names a GPU that does not exist.
         os.environ['CUDA_VISIBLE_DEVICES'] = '-1'
     try:
         with warnings.catch_warnings():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from argparse import Namespace
 from contextlib import ExitStack, nullcontext
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,10 @@ from .file_options import input_options
 from .flags import (
     add_allow_future,
     add_command,
+    add_file_options,
     add_inputs,
     add_memory_map,
+    add_rare_group,
     add_training,
     existing_file,
 )
@@ -23,8 +26,16 @@ from .output import check_destination, checkpoint_of, say, taking_turns, try_loc
 from .update import naming_the_future_row, of_rows_left, take_in
 
 if TYPE_CHECKING:
-    from ..recommender import Recommender
+    from ..recommender import Recommender, Settings
     from ..recommender.forgotten import Forgotten
+
+#: The settings that a warm start may change, as the stored weights still fit.
+_OF_TRAINING = (
+    *('max_time', 'max_epochs', 'patience', 'validations_per_epoch', 'seed'),
+    *('lr', 'schedule', 'optimizer', 'weight_decay', 'batch_size', 'num_negatives'),
+    *('dropout', 'attention_dropout', 'query_dropout', 'gap_dropout'),
+    *('exclude_seen', 'row_wise', 'muon'),
+)
 
 
 def add_parser(commands: Any) -> None:
@@ -48,9 +59,11 @@ def add_parser(commands: Any) -> None:
         metavar='MODEL',
         help="add EVENTS to this model's log, and train on from its weights",
     )
-    add_allow_future(parser)
-    add_memory_map(parser, 'the log')
-    add_training(parser, start)
+    rare = add_rare_group(parser)
+    add_training(parser, start, rare)
+    add_allow_future(rare)
+    add_memory_map(rare, 'the log')
+    add_file_options(parser)
 
 
 def run(args: Namespace) -> None:
@@ -60,14 +73,14 @@ def run(args: Namespace) -> None:
     check_destination(args.out, [args.events, args.items])
     checkpoint = checkpoint_of(args.out)
     in_place = args.warm_start and args.warm_start.resolve() == args.out.resolve()
-    with ExitStack() as turn:
+    with ExitStack() as locks:
         replaced = None
-        # Under torchrun only the first process saves, and it needs the others running.
+        # Under torchrun only the first process saves, so only it takes the lock.
         if not _is_first_process():
             forgotten = forgotten_by(args.out)
         elif in_place:
-            turn.enter_context(taking_turns(args.out))
-            forgotten = Forgotten()  # The model brings its own.
+            locks.enter_context(taking_turns(args.out))
+            forgotten = Forgotten()  # The loaded model knows what it has forgotten.
         else:
             try_lock(args.out)
             replaced = Replaced(args.out)
@@ -76,7 +89,7 @@ def run(args: Namespace) -> None:
         if not model.is_main_process:
             return
         if replaced is not None:
-            turn.enter_context(taking_turns(args.out))
+            locks.enter_context(taking_turns(args.out))
             replaced.hand_on_changes(model)
         clear_forgotten_from_recipe(model)
         model.save(args.out)
@@ -98,10 +111,9 @@ def _train(
     from .._mapped import files_state, mapped
     from .inputs import read_inputs
     from .recipe import Recipe
-    from .settings import loaded_model, new_model
 
     added = None
-    model = loaded_model(args) if args.warm_start else new_model(args)
+    model = _loaded_model(args) if args.warm_start else new_model(args)
     model.forget_also(forgotten)
     if args.warm_start:
         added = take_in(model, args)
@@ -128,6 +140,42 @@ def _train(
             allow_future=args.allow_future,
         )
     return model, added
+
+
+def new_model(args: Namespace) -> Recommender:
+    """The untrained model that the flags of `add_training` describe."""
+    from ..recommender import Recommender
+
+    preset = args.preset or 'timeline'
+    model = Recommender(preset, progress=not args.no_progress)
+    model.settings = _settings(preset, _changes(args))
+    return model
+
+
+def _loaded_model(args: Namespace) -> Recommender:
+    from ..recommender import Recommender
+
+    model, changes = Recommender.load(args.warm_start), _changes(args)
+    settings = _settings(model.preset, asdict(model.settings) | changes)
+    for name, value in changes.items():
+        if name not in _OF_TRAINING and value != getattr(model.settings, name):
+            raise ValueError(f'{name!r} cannot change with --warm-start: fit anew')
+    model.settings, model.progress = settings, not args.no_progress
+    return model
+
+
+def _changes(args: Namespace) -> dict[str, Any]:
+    named = {'max_time': args.max_time, 'seed': args.seed}
+    return dict(args.set) | {k: v for k, v in named.items() if v is not None}
+
+
+def _settings(preset: str, changes: dict[str, Any]) -> Settings:
+    from ..recommender import Settings
+
+    try:
+        return Settings.of(preset, **changes)
+    except TypeError as error:
+        raise ValueError(f'--set: {error}') from None
 
 
 def _is_first_process() -> bool:

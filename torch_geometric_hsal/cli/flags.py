@@ -1,4 +1,4 @@
-"""The arguments that several commands share, and the types of their values."""
+"""The flags that several commands share, and the types of their values."""
 
 import math
 import re
@@ -21,6 +21,7 @@ class UsageError(Exception):
 def add_command(
     commands: Any, usage: str, summary: str, *examples: str
 ) -> ArgumentParser:
+    """`usage` begins with the command's name, and `examples` end its `--help`."""
     return commands.add_parser(
         usage.split()[0],
         usage=f'hsal {usage} [options]',
@@ -44,6 +45,15 @@ def add_inputs(parser: ArgumentParser, needs_events: bool = True) -> None:
         metavar='FILE',
         help='the titles or series of the items, unless EVENTS has them',
     )
+
+
+def add_rare_group(parser: ArgumentParser) -> Any:
+    """A group that `--help` shows after the common flags."""
+    return parser.add_argument_group('less common options')
+
+
+def add_file_options(parser: ArgumentParser) -> None:
+    """Call it last: `--help` shows groups in the order in which they were added."""
     for options in INPUTS:
         options.add_to(parser)
 
@@ -81,13 +91,10 @@ def add_list_output(parser: ArgumentParser) -> None:
     add('--json', action='store_true', help='write JSON Lines, with text unchanged')
 
 
-def add_training(parser: ArgumentParser, presets: Any) -> None:
-    presets.add_argument(
-        '--preset', metavar='NAME', help='timeline (the default) or paper'
-    )
+def add_training(parser: ArgumentParser, presets: Any, rare: Any) -> None:
+    """The flags that `new_model` reads. `presets` is the group for `--preset`."""
     add = parser.add_argument
     add('--max-time', type=seconds, metavar='SECONDS', help='end training after this')
-    add('--seed', type=int, metavar='N', help='decides all that is random (default: 0)')
     add(
         '--set',
         type=setting,
@@ -96,6 +103,11 @@ def add_training(parser: ArgumentParser, presets: Any) -> None:
         metavar='NAME=VALUE',
         help='change a setting, such as max_epochs=3; may repeat',
     )
+    presets.add_argument(
+        '--preset', metavar='NAME', help='timeline (the default) or paper'
+    )
+    add = rare.add_argument
+    add('--seed', type=int, metavar='N', help='the random seed (default: 0)')
     add('--cpu', action='store_true', help='train on the CPU, even if there is a GPU')
     add('--no-progress', action='store_true', help='show no progress bar')
 
@@ -143,7 +155,7 @@ def existing_folder(text: str) -> Path:
 
 
 def html_file(text: str) -> Path:
-    """The ending is what has a browser open it, and keeps a slip from hitting data."""
+    """Requires the ending, so that a slip of the hand cannot overwrite a data file."""
     path = Path(text).expanduser()
     if path.suffix.lower() not in ('.html', '.htm'):
         raise ArgumentTypeError(f'{text!r} does not end in .html')
@@ -170,7 +182,7 @@ def moment(text: str) -> int:
     """Unix seconds. As in the files, a date without a zone is UTC."""
     if re.fullmatch(r'\d{9,11}', text):
         return int(text)
-    import pandas as pd  # This late, so that --help does not wait for it.
+    import pandas as pd
 
     from .._dates import DateOrderError, parse_dates
 
@@ -178,7 +190,7 @@ def moment(text: str) -> int:
         (time,), _ = parse_dates(pd.Series([text]))
     except DateOrderError:
         time = math.nan
-    # Of other numbers, only one such as 20240601 is a date: 2024 may be a counter.
+    # A bare number is a date only in the form 20240601: 2024 might be a counter.
     if math.isnan(time) or (text.isdigit() and len(text) != 8):
         raise ArgumentTypeError(
             f"write {text!r} as 2024-06-01, '2024-06-01 18:30' or Unix seconds"
@@ -196,6 +208,7 @@ def split_point(text: str) -> int | float:
 
 
 def setting(text: str) -> tuple[str, Any]:
+    """`NAME=VALUE`, where the value is a Python literal or else a string."""
     name, equals, value = (part.strip() for part in text.partition('='))
     if not equals:
         raise ArgumentTypeError(f'expected NAME=VALUE, got {text!r}')

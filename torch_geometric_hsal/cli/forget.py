@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from ..recommender import Recommender
 
 
-#: A shorter id may stand in the metadata by chance, as a count or in a date.
-_TELLING_LENGTH = 5
+#: A shorter id may occur in the metadata by chance, as a count or within a date.
+_MIN_ID_LENGTH = 5
 
 
 def add_parser(commands: Any) -> None:
@@ -47,11 +47,8 @@ def run(args: Namespace) -> None:
 
     with taking_turns(args.model):
         model = Recommender.load(args.model)
-        users, num_events, num_seen = (
-            _users(model),
-            len(model.events),
-            len(model.seen_only),
-        )
+        users = _users(model)
+        num_events, num_seen = len(model.events), len(model.seen_only)
         model.forget(
             args.user,
             before=args.before,
@@ -61,7 +58,7 @@ def run(args: Namespace) -> None:
         gone = [*map(as_text, users - _users(model))]
         is_whole = args.before is None and args.after is None
         _clear_metadata(model, args.user if is_whole else gone)
-        # First, as after the save a second run would stop at the unknown user.
+        # Delete these before saving: once the user is gone, a retry would be refused.
         for path in _leftovers(args.model):
             path.unlink(missing_ok=True)
             say(f'removed {path}')
@@ -76,7 +73,7 @@ def run(args: Namespace) -> None:
 
 
 def clear_forgotten_from_recipe(model: Recommender) -> None:
-    """A `fit` may have been told to `--keep` users whom the model has forgotten."""
+    """Removes forgotten users from the `--keep` options that `fit` has stored."""
     from ..io.cells import as_text
     from .recipe import Recipe
 
@@ -89,19 +86,19 @@ def clear_forgotten_from_recipe(model: Recommender) -> None:
 
 
 def _users(model: Recommender) -> set[object]:
-    """Some may have no event, and only rows that count as seen."""
+    """All users, including those who only have rows that count as seen."""
     return {*model.ids.user.raw, *model.seen_only['user']}
 
 
 def _leftovers(model: Path) -> list[Path]:
-    """What interrupted jobs have left beside a model, or beside a link to it."""
+    """The checkpoints and partial files beside a model, or beside a link to it."""
     checkpoints = {checkpoint_of(x).resolve() for x in (model, model.resolve())}
     partials = {x for path in (model, *checkpoints) for x in partial_files(path)}
     return sorted(x for x in checkpoints | partials if x.is_file())
 
 
 def _clear_metadata(model: Recommender, users: list[str]) -> None:
-    """Takes users off the `--keep` of `fit`, and warns of any named elsewhere."""
+    """Removes users from the stored `--keep`; warns if other metadata names them."""
     from ..io.cells import comparable
     from .recipe import Recipe
 
@@ -119,7 +116,7 @@ def _clear_metadata(model: Recommender, users: list[str]) -> None:
 
     text = json.dumps(model.metadata, ensure_ascii=False)
     for user in users:
-        if len(user) >= _TELLING_LENGTH and user in text:
+        if len(user) >= _MIN_ID_LENGTH and user in text:
             say(
                 f"warning: the model's metadata still names {user!r}: change "
                 f'Recommender.metadata in Python, or fit anew'

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._atomic import replacing
 from .file_options import input_options
-from .flags import add_command, add_inputs
+from .flags import add_command, add_file_options, add_inputs
 from .output import as_columns, as_json, emit, printable, say, show_time
 
 if TYPE_CHECKING:
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 
 NUM_LARGEST = 5
+#: Ties are warned of if there are this many, they are this share of all steps from one
+#: event of a user to the next, and this share of them is sorted by item id.
+MIN_TIES, MIN_TIED_SHARE, MIN_ORDERED_SHARE = 30, 0.02, 0.8
 
 
 def add_parser(commands: Any) -> None:
@@ -36,12 +39,12 @@ def add_parser(commands: Any) -> None:
         help='write the table of series, to correct it and pass it back as --items',
     )
     parser.add_argument('--json', action='store_true', help='print JSON')
+    add_file_options(parser)
 
 
 def run(args: Namespace) -> None:
     from .inputs import read_inputs
     from .spreadsheet import as_editable_csv
-    from .ties import warn_of_ordered_ties
 
     if args.write_series and args.write_series.exists():
         raise ValueError(
@@ -62,17 +65,49 @@ def run(args: Namespace) -> None:
     emit(as_json(facts) if args.json else _as_text(facts))
 
 
+def warn_of_ordered_ties(events: pd.DataFrame) -> None:
+    """Warns if a user's events of equal time are sorted by item id.
+
+    Some exports make that order up. A model learns it, and a test then rewards that.
+    """
+    import pandas as pd
+
+    if 'time' not in events:
+        return
+    log = events.sort_values(['user', 'time'], kind='stable', ignore_index=True)
+    before = log.shift()
+    is_step = log['user'] == before['user']
+    is_tied = (
+        is_step & (log['time'] == before['time']) & (log['item'] != before['item'])
+    )
+    if is_tied.sum() < max(MIN_TIES, MIN_TIED_SHARE * is_step.sum()):
+        return
+    text = log['item'].astype(str)
+    rising = [
+        (ids > ids.shift())[is_tied].mean()
+        for ids in (text, pd.to_numeric(text, errors='coerce'))
+        if ids.notna().all()
+    ]
+    if (share := max(max(x, 1 - x) for x in rising)) >= MIN_ORDERED_SHARE:
+        say(
+            f'warning: {is_tied.sum() / is_step.sum():.0%} of the steps take no time, '
+            f'and {share:.0%} of those follow the order of the item ids, which '
+            f'flatters every model; evaluate with --ties shuffle'
+        )
+
+
 def _catalogue(events: pd.DataFrame, items: pd.DataFrame | None) -> pd.DataFrame:
     """All items, series by series and then the standalone ones."""
     from ..io.columns import NAMES, simplify
 
     frame = events[['item']].drop_duplicates()
     if items is not None:
-        # Read again, a second column of ids or authors would outrank the corrected one.
+        # Leave out further columns of ids or authors: when the table is read back, they
+        # could be chosen in place of the corrected ones.
         report = items.attrs['report']
-        rivals = {*chain(*NAMES.values()), *map(simplify, report['columns'].values())}
-        unfit = [x for x in report.get('others', ()) if simplify(x) in rivals]
-        frame = frame.merge(items.drop(columns=unfit), how='outer')
+        headings = {*chain(*NAMES.values()), *map(simplify, report['columns'].values())}
+        ambiguous = [x for x in report.get('others', ()) if simplify(x) in headings]
+        frame = frame.merge(items.drop(columns=ambiguous), how='outer')
     if 'series' not in frame:
         frame = frame.assign(series=None, position=float('nan'))
     return frame.sort_values(['series', 'position'], ignore_index=True)

@@ -25,7 +25,7 @@ def say(message: str) -> None:
 
 
 def printable(text: str) -> str:
-    """Keeps text from a file from steering the terminal."""
+    """Escapes control characters, which a terminal would act on."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -45,7 +45,7 @@ def emit(text: str) -> None:
 
 
 def show_time(seconds: int) -> str:
-    """Writes a date, unless the time is so small or large that it must be a counter."""
+    """A date, unless the time is so small or so large that it must be a counter."""
     if not 10**8 <= seconds < 2**33:
         return str(seconds)
     return f'{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}'
@@ -81,7 +81,7 @@ def checkpoint_of(model: Path) -> Path:
 
 @contextmanager
 def taking_turns(model: Path) -> Iterator[None]:
-    """Waits until no other job is changing `model`, and has others wait meanwhile."""
+    """Holds the lock of `model`, after waiting for any command that has it."""
     lock = _lock_of(model)
     try:
         lock.acquire(blocking=False)
@@ -95,12 +95,12 @@ def taking_turns(model: Path) -> Iterator[None]:
 
 
 def try_lock(model: Path) -> None:
-    """Fails now if `taking_turns` would. It does not wait."""
+    """Fails early if the lock file cannot be opened. It does not wait for the lock."""
     with suppress(Timeout), _lock_of(model).acquire(blocking=False):
         pass
 
 
 def _lock_of(model: Path) -> FileLock:
-    # A save renames another file over the model, so a lock on the model would lapse.
-    # The lock file stays, and the next job may be another user's.
+    # Saving replaces the model file, so the lock is a file of its own. It stays after
+    # the command ends, and anyone may open it, as the next may be another user's.
     return FileLock(f'{model.resolve()}.lock', mode=0o666)

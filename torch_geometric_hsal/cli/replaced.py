@@ -1,4 +1,8 @@
-"""The model that `fit` writes over: what it forgot, and what other jobs do to it."""
+"""The model file that `fit` overwrites.
+
+What that model has forgotten stays forgotten, and what `update` or `forget` do to the
+file during the training is applied to the new model too.
+"""
 
 from pathlib import Path
 
@@ -37,7 +41,7 @@ class Replaced:
         self.forgotten, self.log = forgotten_by(path), _log_of(path)
 
     def hand_on_changes(self, model: Recommender) -> None:
-        """Does to `model` what was done to the file. The caller holds its lock."""
+        """Applies the file's changes to `model`. The caller holds the file's lock."""
         if _state(self.path) == self.state:
             return
         now = Replaced(self.path)
@@ -78,7 +82,7 @@ def _append(
     model: Recommender, events: pd.DataFrame, items: list[pd.DataFrame]
 ) -> None:
     def respelt(raw: pd.Series, ids: IdMap) -> pd.Index:
-        return Spelling(ids)(map(spelt, raw))  # The old model may have had numbers.
+        return Spelling(ids)(map(spelt, raw))  # The old ids may be integers.
 
     for table in items:
         model.append(
@@ -89,7 +93,7 @@ def _append(
         user=respelt(events['user'], model.ids.user),
         item=respelt(events['item'], model.ids.item),
     )
-    model.append(events, allow_future=True)  # The job that added them has checked.
+    model.append(events, allow_future=True)  # Their times were checked when added.
 
 
 def _state(path: Path) -> list[tuple[int, ...]] | None:

@@ -1,4 +1,4 @@
-"""CSV whose cells neither a spreadsheet nor a terminal runs."""
+"""Writes CSV that is safe from formula injection and terminal escape sequences."""
 
 import re
 from collections.abc import Callable
@@ -41,5 +41,5 @@ def _harmless(text: str) -> str:
 
 
 def _without_formulas(text: str) -> str:
-    text = text.replace('\r', '\n')  # Only the second gets its cell quoted.
+    text = text.replace('\r', '\n')  # pandas quotes a cell for \n, but not for \r.
     return text if _NEGATIVE.fullmatch(text) else disarm(text)

@@ -13,6 +13,7 @@ from .flags import (
     UsageError,
     add_allow_future,
     add_command,
+    add_file_options,
     add_inputs,
     existing_file,
 )
@@ -38,6 +39,7 @@ def add_parser(commands: Any) -> None:
     )
     add_inputs(parser, needs_events=False)
     add_allow_future(parser)
+    add_file_options(parser)
 
 
 def run(args: Namespace) -> None:
@@ -55,7 +57,7 @@ def run(args: Namespace) -> None:
 
 
 def take_in(model: Recommender, args: Namespace) -> str:
-    """Appends the files that `args` names. Returns what to say once that is saved."""
+    """Appends the files that `args` names. Returns a summary of what was added."""
     import pandas as pd
 
     from ..io.titles import join_series
@@ -89,7 +91,7 @@ def take_in(model: Recommender, args: Namespace) -> str:
         from_titles = items.attrs['report']['series_from'] == 'titles'
         items['item'] = Spelling(ids.item)(items['item'])
         undescribed = undescribed[~undescribed.isin(items['item'])]
-        if not args.items:  # A log's rows do not overrule what the model has.
+        if not args.items:  # Titles in a log do not overwrite those of known items.
             items = items[ids.item.find(items['item']).numpy() < 0]
         if from_titles:
             items = join_series(items, model.items)
@@ -116,7 +118,7 @@ def take_in(model: Recommender, args: Namespace) -> str:
 def _count_changes(
     before: pd.DataFrame, after: pd.DataFrame, users: pd.Series
 ) -> tuple[int, int]:
-    """How many events of some users are new, and how many old ones are corrected."""
+    """How many events of `users` are new, and how many old ones were corrected."""
     from ..events.overlap import not_among
 
     old, new = (x[x['user'].isin(users.unique())] for x in (before, after))
@@ -127,7 +129,7 @@ def _count_changes(
 def _without_unused_columns(
     rows: pd.DataFrame, model: Recommender, args: Namespace, options: Options
 ) -> pd.DataFrame:
-    """Leaves out the ratings and kinds that the model lacks, and warns if it must."""
+    """Drops ratings and kinds if the model has none, and warns if a flag named them."""
     unused = [name for name in ('rating', 'kind') if name not in model.events]
     for name in unused:
         is_filter = name == 'rating' and 'min_rating' in options
@@ -139,7 +141,7 @@ def _without_unused_columns(
 def of_rows_left(
     items: pd.DataFrame, read: pd.DataFrame, left: pd.DataFrame
 ) -> pd.DataFrame:
-    """The items that a log describes, without those of just its forgotten rows."""
+    """Drops the items that a log describes only in rows that were forgotten."""
     from .inputs import only_events
 
     if len(left) == len(read):
@@ -150,7 +152,7 @@ def of_rows_left(
 
 @contextmanager
 def naming_the_future_row(read: pd.DataFrame, args: Namespace) -> Iterator[None]:
-    """Words the refusal of a time by the file's own rows, and by the command's flag."""
+    """Rewords a `FutureTimeError` with the file's row number and the flag to use."""
     from ..recommender.future_times import FutureTimeError
     from .inputs import only_events
 

@@ -1,4 +1,4 @@
-"""Three recommenders that only count.
+"""Three baselines that need no training: popularity, a Markov chain and rules.
 
 They count all public events of the graph, also those after a target's cutoff.
 Under leave-one-out, that is an advantage which the model does not have.
@@ -15,9 +15,9 @@ from ..data.from_graph import store_of
 from ..events.histories import Histories
 from ..events.index import EventIndex
 
-RULE_HISTORY = 10
-RULE_DISTANCE = 10
-RULE_DECAY = 0.6
+#: `rules` reads a user's last 10 items, each weighing 0.6 times the one after it, and
+#: counts two items as co-occurring if they are up to 10 events apart in a history.
+RULE_HISTORY, RULE_DECAY, RULE_DISTANCE = 10, 0.6, 10
 
 
 def popularity(data: HeteroData, targets: Targets) -> Tensor:
@@ -35,7 +35,7 @@ def markov(data: HeteroData, targets: Targets) -> Tensor:
 
 
 def rules(data: HeteroData, targets: Targets) -> Tensor:
-    """Puts the next volume first, then what is taken near the user's last items."""
+    """Puts the next volume first, then what co-occurs with the user's last items."""
     store, scores = store_of(data), _tie_breaks(data, targets)
     past = Histories.of(store, targets)
     _add_neighbours(scores.numpy(), store.index, store.public, past.start, past.end)
@@ -45,11 +45,12 @@ def rules(data: HeteroData, targets: Targets) -> Tensor:
 
 #: The score functions that :func:`evaluate` sets beside a model, by their names.
 BASELINES = {'popularity': popularity, 'markov': markov, 'rules': rules}
-#: With those that are tuned for each split.
+#: The names of all baselines, including those that are tuned for each split.
 BASELINE_NAMES = (*BASELINES, 'pctm', 'pctm_words')
 
 
 def _tie_breaks(data: HeteroData, targets: Targets) -> Tensor:
+    """Popularity, scaled down so far that it only orders otherwise equal scores."""
     num_events = len(store_of(data).public.item)
     return popularity(data, targets).mul_(1e-8 / (1 + num_events))
 

@@ -1,4 +1,4 @@
-"""Is a model better than the recommendations that are in use?"""
+"""Compares models with the recommendation lists of a system that is in use."""
 
 import warnings
 from collections.abc import Mapping
@@ -11,16 +11,15 @@ from torch_geometric.data import HeteroData
 
 from ..data import IdMap, IdMaps, Split, Stage, Targets
 from ..events.tables import Table
-from .intervals import MIN_USERS, Interval, paired_interval
+from .intervals import Interval, paired_interval, verdict
 from .metrics import gains
 from .protocol import (
     KS,
     Ranking,
     Results,
     Score,
+    evaluate,
     named_models,
-    rank_and_list,
-    tabulate,
     without_repeats,
 )
 
@@ -34,9 +33,9 @@ class Comparison:
 
     Attributes:
         results: As from :func:`evaluate`, for the users whom the rival has a list for.
-        k: The list length of the next three.
+        k: The list length of `differences`, `coverage` and `verdict`.
         differences: `differences[model][metric]` is the model's `hr@k` or `ndcg@k`
-            less the rival's: its `mean`, and `low` and `high` of the 95% interval.
+            minus the rival's: its `mean`, and `low` and `high` of the 95% interval.
         coverage: For each model, the share of the catalogue in anyone's top `k`.
         verdict: One sentence on the first model, by its `ndcg@k`.
     """
@@ -52,14 +51,15 @@ class Rival:
     """Another system's lists, checked against a split so that models can be compared.
 
     The lists must have been made at the split's moment. Items that the catalogue
-    lacks are skipped, as are those that the protocol offers to no model.
+    lacks are skipped, as are those that are eligible for no model.
 
     Args:
         lists: A table with the columns `user` and `item`, each user's best item
             first. Without `user`, it is one list for everyone.
         split: From `time_split`.
         ids: From `build_graph`.
-        exclude_seen: See :func:`evaluate`.
+        exclude_seen: Whether to leave out the items in a user's history, and with
+            them the targets that are repeats. (default: :obj:`True`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph, time_split
@@ -105,7 +105,10 @@ class Rival:
         self.test = Stage(data, targets[has_list])
 
     def has_list(self, targets: Targets) -> Tensor:
-        """:meta private:"""
+        """A mask of the targets whose users have a list.
+
+        :meta private:
+        """
         return torch.isin(self._owners(targets), self._owners_of_lists)
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
@@ -117,61 +120,65 @@ class Rival:
         return scores.index_put_((row, item), -place.float())
 
     def compare(
-        self, score: Score | Mapping[str, Score], k: int | None = None, seed: int = 0
+        self,
+        score: Score | Mapping[str, Score],
+        k: int | None = None,
+        seed: int = 0,
+        *,
+        baselines: bool = True,
+        rankings: dict[str, Ranking] | None = None,
     ) -> Comparison:
         """Ranks the same users' next items by the models, the baselines and the lists.
 
         Args:
-            score: See :func:`evaluate`. The verdict is on the first one.
-            k: The list length: by default 10, or the lists' median if that is less.
-            seed: Draws the bootstrap's samples.
+            score: As for :func:`evaluate`. The verdict is on the first one.
+            k: The list length. If `None`, it is 10, or the lists' median length if that
+                is less. (default: :obj:`None`)
+            seed: Seeds the bootstrap. (default: :obj:`0`)
+            baselines: Whether to test the baselines too. (default: :obj:`True`)
+            rankings: As for :func:`evaluate`. (default: :obj:`None`)
         """
-        k = list_length(k, self)
-        models = named_models(score, self._split, self._exclude_seen)
-        rankings = {
-            name: rank_and_list(model, self.test, max(*KS, k), self._exclude_seen)
-            for name, model in self.beside(models).items()
-        }
-        return self.compare_rankings(rankings, k, seed)
-
-    def beside(self, models: dict[str, Score]) -> dict[str, Score]:
-        """The models, and last the lists.
-
-        :meta private:
-        """
-        if CURRENT in models:
-            raise ValueError(f'The name {CURRENT!r} is that of the lists')
-        return models | {CURRENT: self.score}
-
-    def compare_rankings(
-        self, rankings: Mapping[str, Ranking], k: int, seed: int
-    ) -> Comparison:
-        """:meth:`compare`, for rankings of `self.test` that include the lists' own.
-
-        :meta private:
-        """
-        theirs = gains(rankings[CURRENT].rank, k)
-        differences = {
-            name: {
-                f'{metric}@{k}': paired_interval(gain, theirs[metric], seed)
-                for metric, gain in gains(ranking.rank, k).items()
-                if metric != 'mrr'
-            }
-            for name, ranking in rankings.items()
-            if name != CURRENT
-        }
+        k, rankings = list_length(k, self), {} if rankings is None else rankings
+        models = named_models(score, self._split, self._exclude_seen, baselines)
+        results = evaluate(
+            self.beside(models),
+            self._split._replace(test=self.test),
+            ks=sorted({*KS, k}),
+            exclude_seen=self._exclude_seen,
+            baselines=False,
+            rankings=rankings,
+        )
         if rankings[CURRENT].rank.isinf().all():
             warnings.warn(
                 "No current list holds its user's next item. If the lists were made "
                 'after the split, they leave out what was taken since, and must lose',
-                stacklevel=3,
+                stacklevel=2,
             )
-        train, ks = self._split.train, sorted({*KS, k})
-        results = tabulate(rankings, self.test, train, ks, self._exclude_seen)
+        theirs = gains(rankings[CURRENT].rank, k)
+        differences = {
+            name: {
+                f'{metric}@{k}': paired_interval(gain, theirs[metric], seed)
+                for metric, gain in gains(rankings[name].rank, k).items()
+                if metric != 'mrr'
+            }
+            for name in models
+        }
         coverage = {x: results[x]['all'][f'coverage@{k}'] or 0.0 for x in results}
-        ours, users = next(iter(rankings)), len(self.test.targets)
-        verdict = _verdict(ours, k, differences[ours][f'ndcg@{k}'], users)
-        return Comparison(results, k, differences, coverage, verdict)
+        ours, users = next(iter(models)), len(self.test.targets)
+        lead = differences[ours][f'ndcg@{k}']
+        sentence = verdict(ours, 'the current lists', f'NDCG@{k}', lead, users)
+        return Comparison(results, k, differences, coverage, sentence)
+
+    def beside(self, models: dict[str, Score]) -> dict[str, Score]:
+        """The models, followed by the lists as one more score function.
+
+        :meta private:
+        """
+        if not models:
+            raise ValueError('There is no model to evaluate')
+        if CURRENT in models:
+            raise ValueError(f'The name {CURRENT!r} is that of the lists')
+        return models | {CURRENT: self.score}
 
     def _owners(self, targets: Targets) -> Tensor:
         user = targets.user.long()
@@ -202,16 +209,3 @@ def _find(raw: pd.Series, ids: IdMap) -> Tensor:
             stacklevel=3,
         )
     return index
-
-
-def _verdict(name: str, k: int, gain: Interval, users: int) -> str:
-    if users < MIN_USERS:
-        return f'{users} user(s) are too few to tell {name} from the current lists.'
-    judgement = 'cannot be told from'
-    if gain['low'] > 0 or gain['high'] < 0:
-        judgement = f'is {"better" if gain["low"] > 0 else "worse"} than'
-    return (
-        f'{name} {judgement} the current lists: its NDCG@{k} differs by '
-        f'{gain["mean"]:+.4f} (95% interval {gain["low"]:+.4f} to '
-        f'{gain["high"]:+.4f}, {users:,} users).'
-    )

@@ -1,4 +1,4 @@
-"""Was anything on a list taken within some days of its making?"""
+"""Tests top-k lists against all that their users took in the days after a split."""
 
 import warnings
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from ..data.from_graph import store_of
 from ..events.tables import to_seconds
 from .baselines import BASELINE_NAMES
 from .comparison import CURRENT, Rival, list_length
-from .hit_rates import HitRates, hit_rates
+from .intervals import HitRates, hit_rates, verdict
 from .protocol import Score, make_lists, named_models, without_repeats
 
 DAY = 86_400
@@ -31,12 +31,12 @@ class HorizonResults(HitRates):
     Attributes:
         users: How many users were tested.
         hit_rate: For each model, the share of them who took something on their list.
-        lead: For each other model, the first one's hit rate less its own.
+        lead: For each other model, the first one's hit rate minus its own.
         precision: For each model, the share of its lists' `k` places that were taken.
-        taken: How many items those users took, each counted once a user.
+        taken: How many items those users took, each counted once per user.
         k: The list length.
-        days: The horizon.
-        logged_days: How many of those days the log reaches.
+        days: The length of the horizon.
+        logged_days: How many of those days the log covers.
         verdict: One sentence on the first model: against the rival's lists, or else
             against the baselines. It is empty where there are neither.
     """
@@ -52,18 +52,20 @@ class HorizonResults(HitRates):
 class Horizon:
     """All that users took in the days after a time split, to test lists against.
 
-    Each user gets one list, made at the split from the items released by then. Those
-    are tested who have an event before the split and take something within the days.
-    It warns if the log ends sooner.
+    Each user gets one list, made at the split from the items released by then. A user
+    is tested if they have an event before the split and another within the horizon.
+    If the log ends before the horizon does, there is a warning.
 
     Args:
         data: The whole graph that was split, with dates or Unix seconds as times.
         split: From `time_split`.
-        days: How many days count.
-        at: When they begin: the `at` of `time_split`. By default, with the first event
-            after the split.
+        days: The length of the horizon.
+        at: When it begins: the `at` of `time_split`. If `None`, it begins with the
+            first event after the split. (default: :obj:`None`)
         rival: Lists to test too, as `'current'`. Only users who have one are tested.
-        exclude_seen: See :func:`evaluate`.
+            (default: :obj:`None`)
+        exclude_seen: Whether to leave the items in a user's history out of the lists
+            and of what counts as a hit. (default: :obj:`True`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph, time_split
@@ -116,7 +118,7 @@ class Horizon:
         user = taken.user.unique()
         cutoff = torch.full_like(user, before.last_ordinal)
         time = torch.full_like(user, start, dtype=torch.as_tensor(start).dtype)
-        #: One question for each tested user, and the pairs of user and item to find.
+        # One target for each tested user, and the (user, item) pairs that are hits.
         self.test = Stage(split.test.data, Targets(user, cutoff, time=time))
         self.taken = taken
 
@@ -130,9 +132,11 @@ class Horizon:
         """Makes each model's lists, and looks for their items among those taken.
 
         Args:
-            score: See :func:`evaluate`. The leads and the verdict are the first one's.
-            k: The list length: by default 10, or the rival's median if that is less.
-            baselines: See :func:`evaluate`.
+            score: As for :func:`evaluate`. The leads and the verdict are those of the
+                first one.
+            k: The list length. If `None`, it is 10, or the median length of the rival's
+                lists if that is less. (default: :obj:`None`)
+            baselines: Whether to test the baselines too. (default: :obj:`True`)
         """
         k = list_length(k, self._rival)
         models = named_models(score, self._split, self._exclude_seen, baselines)
@@ -164,7 +168,7 @@ class Horizon:
 
 
 def _start(whole: EventStore, before: EventStore, test: Targets, at: Any) -> float:
-    """When the horizon begins. It checks that `whole` goes on where `before` ends."""
+    """When the horizon begins. Checks that `before` is a prefix of `whole`."""
     time, limit = whole.columns['time'], len(before)
     # A log without times has its rows' numbers, and milliseconds pass the year 2242.
     if not max(10**8, len(whole)) <= time[-1] < 2**33:
@@ -199,17 +203,8 @@ def _taken(whole: EventStore, before: EventStore, end: float) -> Targets:
 
 def _verdict(rates: HitRates, opponents: list[str], days: int) -> str:
     ours, (finding, opponent) = next(iter(rates.hit_rate)), rates.judge(opponents)
-    them = 'the current lists' if opponent == CURRENT else opponent
-    if finding == 'too few':
-        return f'{rates.users} user(s) are too few to tell {ours} from {them}.'
+    theirs = 'the current lists' if opponent == CURRENT else opponent
     if finding == 'better' and len(opponents) > 1:
-        them = f'every baseline, of which {opponent} is the best'
-    judgement = (
-        'cannot be told from' if finding == 'undecided' else f'is {finding} than'
-    )
-    lead = rates.lead[opponent]
-    return (
-        f'Within {days:,} day(s), {ours} {judgement} {them}: its hit rate differs by '
-        f'{lead["mean"]:+.4f} (95% interval {lead["low"]:+.4f} to '
-        f'{lead["high"]:+.4f}, {rates.users:,} users).'
-    )
+        theirs = f'every baseline, of which {opponent} is the best'
+    sentence = verdict(ours, theirs, 'hit rate', rates.lead[opponent], rates.users)
+    return sentence if finding == 'too few' else f'Within {days:,} day(s), {sentence}'

@@ -1,7 +1,7 @@
-"""PCTM, a baseline of counted transitions, alone and with the likeness of words.
+"""PCTM, a baseline of counted transitions, alone and with text similarity.
 
-It is that of Petrov and others (RecSys 2026). Like the other baselines, it counts all
-public events of the graph.
+The method is from Petrov and others (RecSys 2026). Like the other baselines, it counts
+all public events of the graph.
 """
 
 from dataclasses import dataclass
@@ -20,39 +20,39 @@ from ..events.content import WORD, WORD_WEIGHT
 from ..events.eligibility import blocked_items
 from ..events.histories import Histories
 from ..events.index import EventIndex, expand_ranges
+from .metrics import gains
+from .ranking import answer_ranks
 
-#: So many of the last items count, and transitions over so many events.
+#: How many of a user's last items are read, and how many events a transition may span.
 HISTORY, DISTANCE = 10, 10
 #: The weight of an item of the history, relative to the next later one.
 DECAY = 0.65
-#: What validation chooses from. Without validation targets, it is the first of each.
-SMOOTHINGS, POPULARITIES, LIKENESSES = (
-    (300, 15_000),
-    (0.03, -0.2, 0, 0.15),
-    (2, 0, 1, 4, 8),
-)
+#: The grid that is searched. Without validation targets, the first of each is taken.
+SMOOTHINGS = (300, 15_000)
+POPULARITIES = (0.03, -0.2, 0, 0.15)
+SIMILARITIES = (2, 0, 1, 4, 8)
 MAX_TUNING_TARGETS = 2_500
 _BLOCK_SCORES = 2**20
 
 
 @dataclass(frozen=True)
 class PCTM:
-    """A score function.
+    """PCTM as a score function.
 
     With `C[b, a]` the sum of `1 / √d` over the times that a user took `a` some `d`
     events after `b`, and weights `w` of the last items `h`, an item `a` of `n` scores
 
-        Σ w (log(1 + C[h, a] n / smoothing) + likeness cos(h, a))
+        Σ w (log(1 + C[h, a] n / smoothing) + similarity cos(h, a))
         + popularity log(1 + count of a)
     """
 
     smoothing: float
     popularity: float
-    likeness: float = 0
+    similarity: float = 0
 
     def __call__(self, data: HeteroData, targets: Targets) -> Tensor:
         store = store_of(data)
-        words = _word_matrix(store) if self.likeness else None
+        words = _word_matrix(store) if self.similarity else None
         terms = _terms(store, Histories.of(store, targets), (self.smoothing,), words)
         return torch.from_numpy(self.add_up(terms[0][0], *terms[1:]))
 
@@ -60,8 +60,8 @@ class PCTM:
         self, transitions: np.ndarray, count: np.ndarray, cosine: np.ndarray | None
     ) -> np.ndarray:
         score = transitions + np.float32(self.popularity) * count
-        if self.likeness and cosine is not None:
-            score += np.float32(self.likeness) * cosine
+        if self.similarity and cosine is not None:
+            score += np.float32(self.similarity) * cosine
         return score
 
 
@@ -69,30 +69,24 @@ def tune_pctm(val: Stage, exclude_seen: bool) -> dict[str, PCTM]:
     """`pctm` and, where the items have words, `pctm_words`, by NDCG@10 on `val`."""
     store = store_of(val.data)
     words = _word_matrix(store)
-    likenesses = (0,) if words is None else LIKENESSES
-    tries = [PCTM(*x) for x in product(SMOOTHINGS, POPULARITIES, likenesses)]
-    gain = dict.fromkeys(tries, 0.0)
+    similarities = (0,) if words is None else SIMILARITIES
+    grid = [PCTM(*x) for x in product(SMOOTHINGS, POPULARITIES, similarities)]
+    gain = dict.fromkeys(grid, 0.0)
     order = torch.randperm(len(val.targets), generator=torch.Generator().manual_seed(0))
     rows = order[:MAX_TUNING_TARGETS].split(max(_BLOCK_SCORES // store.num_items, 1))
     for targets in (val.targets[x] for x in rows if len(x)):
         histories = Histories.of(store, targets)
         transitions, count, cosine = _terms(store, histories, SMOOTHINGS, words)
-        transitions[:, blocked_items(histories, exclude_seen)] = -np.inf
-        answer = torch.as_tensor(targets.item).numpy()[:, None]
-        for model in tries:
-            score = model.add_up(
-                transitions[SMOOTHINGS.index(model.smoothing)], count, cosine
-            )
-            rank = np.count_nonzero(
-                score >= np.take_along_axis(score, answer, 1), axis=1
-            )
-            gain[model] += (1 / np.log2(1 + rank[rank <= 10])).sum()
-    best = {'pctm': max((x for x in tries if not x.likeness), key=gain.__getitem__)}
-    return (
-        best
-        if words is None
-        else best | {'pctm_words': max(tries, key=gain.__getitem__)}
-    )
+        eligible = ~blocked_items(histories, exclude_seen)
+        answer = torch.as_tensor(targets.item).numpy()
+        for model in grid:
+            smoothed = transitions[SMOOTHINGS.index(model.smoothing)]
+            rank = answer_ranks(model.add_up(smoothed, count, cosine), eligible, answer)
+            gain[model] += float(gains(torch.from_numpy(rank), 10)['ndcg'].sum())
+    best = {'pctm': max((x for x in grid if not x.similarity), key=gain.__getitem__)}
+    if words is not None:
+        best['pctm_words'] = max(grid, key=gain.__getitem__)
+    return best
 
 
 def _word_matrix(store: EventStore) -> csr_array | None:

@@ -1,3 +1,5 @@
+"""The evaluation protocol: what a model may read, and what it is ranked against."""
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple, TypeVar
@@ -7,16 +9,14 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from .._jit import bare_kernel
-from ..data import EventStore, Split, Stage, Targets
+from ..data import Split, Stage, Targets
 from ..data.from_graph import store_of
 from ..events.eligibility import blocked_items, is_repeat, warn_of_excluded_repeats
 from ..events.histories import Histories
 from .baselines import BASELINES
-from .metrics import Metrics, summarize
+from .metrics import Metrics, slice_targets, summarize, variety
 from .pctm import tune_pctm
-from .ranking import best_items, variety
-from .slices import slice_targets
+from .ranking import answer_ranks, best_items
 
 #: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.
 Score = Callable[[HeteroData, Targets], Tensor]
@@ -31,7 +31,7 @@ KS = (5, 10, 20)
 
 
 class Ranking(NamedTuple):
-    """One model's answers to `T` targets.
+    """One model's ranks and top-k lists for `T` targets.
 
     Attributes:
         rank: `[T]`. As from :func:`rank_targets`.
@@ -52,10 +52,11 @@ def evaluate(
     num_negatives: int | None = None,
     baselines: bool = True,
     seed: int = 0,
+    rankings: dict[str, Ranking] | None = None,
 ) -> Results:
-    """Measures how well a model ranks held-out events, beside baselines that count.
+    """Measures how well a model ranks held-out events, beside counting baselines.
 
-    A tied score counts against the model, and so does one that is no number.
+    A tied score counts against the model, and so does NaN.
 
     Args:
         score: A function `score(data, targets)` that returns a
@@ -64,16 +65,21 @@ def evaluate(
             target's cutoff. Its results are named `'hsal'`; a dict of such
             functions gives them other names.
         split: From `leave_one_out` or `time_split`.
-        stage: Whose targets to rank.
-        ks: The list lengths to report.
-        exclude_seen: Whether to leave out the items that a user has taken, and
-            with them the targets that are repeats.
-        num_negatives: If given, rank against that many items drawn uniformly,
-            as the paper does with 100, in place of the whole catalogue. This
-            gives far higher figures, which must be labelled as sampled.
+        stage: Whose targets to rank. (default: :obj:`'test'`)
+        ks: The list lengths to report. (default: :obj:`(5, 10, 20)`)
+        exclude_seen: Whether to leave out the items in a user's history, and with
+            them the targets that are repeats. (default: :obj:`True`)
+        num_negatives: If given, rank against that many uniformly sampled items, as
+            the paper does with 100, in place of the whole catalogue. This gives far
+            higher figures, which must be labelled as sampled. (default: :obj:`None`)
         baselines: Whether to add `popularity`, `markov`, `rules`, `pctm` and, for a
             graph with the items' words, `pctm_words`. The last two are tuned on `val`.
-        seed: Draws the negatives, which are the same for all models.
+            (default: :obj:`True`)
+        seed: Seeds the negatives, which are the same for all models.
+            (default: :obj:`0`)
+        rankings: If given, this dict receives each model's `rank` (`[T]`) and `lists`
+            (`[T, max(ks)]`, padded with -1) for the `T` targets that were tested, as
+            a paired test needs them. (default: :obj:`None`)
 
     Returns:
         `results[model][slice][metric]`. The slices are `all`, `continuation`,
@@ -104,11 +110,13 @@ def evaluate(
             f'The split has no {stage} targets'
             + " but repeats, which 'exclude_seen' leaves out" * only_repeats
         )
-    rankings = {
+    ranked = {
         name: rank_and_list(model, held_out, max(ks), exclude_seen, num_negatives, seed)
         for name, model in named_models(score, split, exclude_seen, baselines).items()
     }
-    return tabulate(rankings, held_out, split.train, ks, exclude_seen)
+    if rankings is not None:
+        rankings.update(ranked)
+    return tabulate(ranked, held_out, split.train, ks, exclude_seen)
 
 
 def named_models(
@@ -117,6 +125,7 @@ def named_models(
     exclude_seen: bool,
     baselines: bool = True,
 ) -> dict[str, Score]:
+    """The score functions that :func:`evaluate` tests, by name."""
     models = dict(score) if isinstance(score, Mapping) else {'hsal': score}
     if baselines:
         val = without_repeats(split.val) if exclude_seen else split.val
@@ -158,9 +167,17 @@ def rank_targets(
     num_negatives: int | None = None,
     seed: int = 0,
 ) -> Tensor:
-    """Each target's rank: 1 is best, and infinity means it was not offered.
+    """Each target's rank: 1 is best, and infinity means that it was not eligible.
 
-    The arguments are those of `evaluate`. A score of `-inf` withholds an item.
+    Args:
+        score: A score function, as for :func:`evaluate`. A score of `-inf` makes an
+            item ineligible.
+        stage: The graph and the targets, such as `split.test`.
+        exclude_seen: Whether the items in a user's history are ineligible.
+            (default: :obj:`True`)
+        num_negatives: If given, rank against that many uniformly sampled items in
+            place of the whole catalogue. (default: :obj:`None`)
+        seed: Seeds the negatives. (default: :obj:`0`)
     """
     return rank_and_list(score, stage, 0, exclude_seen, num_negatives, seed).rank
 
@@ -178,24 +195,19 @@ def rank_and_list(
         raise ValueError(f"'num_negatives' must be positive, got {num_negatives}")
     generator = torch.Generator().manual_seed(seed)
     rank, lists = torch.empty(len(stage.targets)), _empty_lists(stage, k)
-    for rows, scores, rival in _scored_blocks(score, stage, exclude_seen):
+    for rows, scores, eligible in _scored_blocks(score, stage, exclude_seen):
         if k:
-            lists[rows] = torch.from_numpy(best_items([scores], rival, k)[0])
-        answer = torch.as_tensor(stage.targets[rows].item).long().numpy()
-        at = (np.arange(len(rows)), answer)
-        own = scores[at]
-        is_offered, rival[at] = rival[at] & (own > -np.inf), False
+            lists[rows] = torch.from_numpy(best_items([scores], eligible, k)[0])
+        answer = torch.as_tensor(stage.targets.item)[rows].long()
         if num_negatives is not None:
-            rival = _draw(torch.from_numpy(rival), num_negatives, generator).numpy()
-        beaten_by = np.empty(len(rows), np.int64)
-        _count_rivals(scores, rival, own, beaten_by)
-        place = np.where(is_offered, beaten_by + 1, np.inf)
-        rank[rows] = torch.from_numpy(place).to(rank.dtype)
+            eligible = _sample_negatives(eligible, answer, num_negatives, generator)
+        ranks = answer_ranks(scores, eligible, answer.numpy())
+        rank[rows] = torch.from_numpy(ranks).to(rank.dtype)
     return Ranking(rank, lists)
 
 
 def make_lists(score: Score, stage: Stage, k: int, exclude_seen: bool) -> Tensor:
-    """The lists of :func:`rank_and_list`, for targets that need no answers."""
+    """The lists of :func:`rank_and_list`, for targets without held-out items."""
     lists = _empty_lists(stage, k)
     for rows, scores, eligible in _scored_blocks(score, stage, exclude_seen):
         lists[rows] = torch.from_numpy(best_items([scores], eligible, k)[0])
@@ -203,14 +215,9 @@ def make_lists(score: Score, stage: Stage, k: int, exclude_seen: bool) -> Tensor
 
 
 def without_repeats(stage: Stage) -> Stage:
-    """Drops the targets whose users had taken their items before."""
+    """Drops the targets whose items are already in their users' histories."""
     repeat = is_repeat(store_of(stage.data), stage.targets)
     return Stage(stage.data, stage.targets[~repeat]) if repeat.any() else stage
-
-
-def eligible_items(store: EventStore, targets: Targets, exclude_seen: bool) -> Tensor:
-    """A `[T, num_items]` mask of the items that are released and, if asked, unseen."""
-    return torch.from_numpy(~blocked_items(Histories.of(store, targets), exclude_seen))
 
 
 def blocks(rows: _Rows, num_items: int) -> Iterator[_Rows]:
@@ -224,7 +231,7 @@ def blocks(rows: _Rows, num_items: int) -> Iterator[_Rows]:
 def _scored_blocks(
     score: Score, stage: Stage, exclude_seen: bool
 ) -> Iterator[tuple[Tensor, np.ndarray, np.ndarray]]:
-    """For each block of targets: their rows, their scores and what is eligible."""
+    """For each block of targets: their rows, scores and eligible items."""
     store = store_of(stage.data)
     for rows in blocks(stage.targets.cutoff.argsort(stable=True), store.num_items):
         targets = replace(stage.targets[rows], item=None)
@@ -234,22 +241,10 @@ def _scored_blocks(
                 f'Expected scores of shape {[len(rows), store.num_items]}, got '
                 f'{list(scores.shape)}'
             )
-        # Whole numbers and other precisions keep their order as doubles.
+        # The kernels take float32 and float64. A cast to float64 keeps the order.
         scores = scores if scores.dtype == torch.float32 else scores.double()
-        eligible = eligible_items(store, targets, exclude_seen)
-        yield rows, scores.contiguous().numpy(), eligible.numpy()
-
-
-@bare_kernel
-def _count_rivals(
-    scores: np.ndarray, is_rival: np.ndarray, own: np.ndarray, count: np.ndarray
-) -> None:
-    """How many rivals in each row do not score below `own`."""
-    for t in range(len(scores)):
-        score, counts, bar, total = scores[t], is_rival[t], own[t], np.int32(0)
-        for k in range(len(score)):
-            total = np.int32(total + (counts[k] & (not score[k] < bar)))
-        count[t] = total
+        blocked = blocked_items(Histories.of(store, targets), exclude_seen)
+        yield rows, scores.contiguous().numpy(), ~blocked
 
 
 def _empty_lists(stage: Stage, k: int) -> Tensor:
@@ -257,7 +252,12 @@ def _empty_lists(stage: Stage, k: int) -> Tensor:
     return torch.empty(len(stage.targets), length, dtype=torch.long)
 
 
-def _draw(mask: Tensor, count: int, generator: torch.Generator) -> Tensor:
-    lots = torch.rand(mask.shape, generator=generator).masked_fill_(~mask, -1)
-    drawn = lots.topk(min(count, mask.size(1))).indices
-    return torch.zeros_like(mask).scatter_(1, drawn, True) & mask
+def _sample_negatives(
+    eligible: np.ndarray, answer: Tensor, count: int, generator: torch.Generator
+) -> np.ndarray:
+    """Narrows each row of `eligible` to its answer and `count` other items."""
+    mask = torch.from_numpy(eligible)
+    key = torch.rand(mask.shape, generator=generator).masked_fill_(~mask, -1)
+    key.scatter_(1, answer[:, None], 2.0)
+    drawn = key.topk(min(count + 1, mask.size(1))).indices
+    return (torch.zeros_like(mask).scatter_(1, drawn, True) & mask).numpy()

@@ -1,26 +1,24 @@
-"""Top-k lists, and how much they differ from one user to the next."""
+"""From a matrix of scores to top-k lists, and to the ranks of held-out items."""
 
 from collections.abc import Iterable
 
 import numpy as np
-from torch import Tensor
 
 from .._jit import bare_kernel, inner_kernel
-from .metrics import Metrics
 
-#: So many scores are compared with a list's worst at once, by vector instructions.
+#: This many scores are compared with a list's lowest at once, by vector instructions.
 _CHUNK = 32
 
 
 def best_items(
     tiles: Iterable[np.ndarray], allowed: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's best items and their scores, in one pass. Of equals the first wins.
+    """Each row's top `k` items and their scores. In a tie, the lower index wins.
 
     Args:
-        tiles: A `[T, num_items]` matrix of scores, cut into stretches of items.
-        allowed: `[T, num_items]`, or one row for all. A score of `-inf` or NaN also
-            keeps an item out.
+        tiles: A `[T, num_items]` matrix of scores, as consecutive blocks of columns.
+        allowed: The eligible items: `[T, num_items]`, or one row for all. A score of
+            `-inf` or NaN also keeps an item out.
         k: The length of a list, up to `num_items`. A short one is padded with -1.
     """
     first = 0
@@ -34,16 +32,29 @@ def best_items(
     return item[at], score[at]
 
 
-def variety(lists: Tensor, k: int, num_items: int) -> Metrics:
-    """The share of items in any top `k`, and that of lists with the commonest one."""
-    listed = lists[:, :k]
-    count = listed[listed >= 0].bincount(minlength=num_items)
-    if len(lists) == 0:
-        return {f'coverage@{k}': None, f'commonest@{k}': None}
-    return {
-        f'coverage@{k}': int(count.count_nonzero()) / num_items,
-        f'commonest@{k}': int(count.max()) / len(lists),
-    }
+def answer_ranks(
+    scores: np.ndarray, eligible: np.ndarray, answer: np.ndarray
+) -> np.ndarray:
+    """The rank of each row's `answer` among its eligible items, where 1 is best.
+
+    It ranks below items that tie with it or score NaN. If it is not eligible, or itself
+    scores `-inf` or NaN, its rank is infinite.
+    """
+    at = (np.arange(len(scores)), answer)
+    rank = np.empty(len(scores), np.int64)
+    _count_not_below(scores, eligible, scores[at], rank)
+    return np.where(eligible[at] & (scores[at] > -np.inf), rank, np.inf)
+
+
+@bare_kernel
+def _count_not_below(
+    scores: np.ndarray, eligible: np.ndarray, bar: np.ndarray, count: np.ndarray
+) -> None:
+    for t in range(len(scores)):
+        score, counts, least, total = scores[t], eligible[t], bar[t], np.int32(0)
+        for k in range(len(score)):
+            total = np.int32(total + (counts[k] & (not score[k] < least)))
+        count[t] = total
 
 
 @bare_kernel
@@ -54,7 +65,7 @@ def _keep_best(
     item: np.ndarray,
     score: np.ndarray,
 ) -> None:
-    """Each row of `item` and `score` is a heap, with its worst in front."""
+    """Each row of `item` and `score` is a min-heap: its worst entry is first."""
     for t in range(len(tile)):
         bar, is_allowed = score[t, 0], allowed[min(t, len(allowed) - 1), first:]
         for start in range(0, tile.shape[1], _CHUNK):
@@ -73,7 +84,7 @@ def _keep_best(
 
 @inner_kernel
 def _replace_worst(item: np.ndarray, score: np.ndarray, new: int, value: float) -> None:
-    """`new` is above all items of the heap, so it loses every tie."""
+    """Items arrive in index order, so `new` loses every tie."""
     at = 0
     while 2 * at + 1 < len(item):
         child = 2 * at + 1

@@ -1,31 +1,55 @@
-"""Fills the template. All wording is in there, and all that goes in is escaped."""
+"""Fills the report's template. The wording is there, and all values are escaped."""
 
 from argparse import Namespace
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
+import torch
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from torch import Tensor
+from torch_geometric.data import HeteroData
 
 from ... import __version__
 from ..._atomic import replacing
-from ...data import IdMap
-from ...evaluation import HorizonResults
+from ..._privacy import MIN_SUPPORT
+from ...candidates.people import count_users
+from ...data import EventStore, IdMap, Stage, Targets
+from ...data.from_graph import store_of
+from ...evaluation import Horizon, HorizonResults
 from ...evaluation.baselines import BASELINE_NAMES
-from ...evaluation.intervals import MIN_USERS
+from ...evaluation.intervals import MIN_USERS, hit_rates
+from ...evaluation.protocol import Ranking, make_lists
+from ...evaluation.ranking import best_items
+from ...events.histories import Histories
 from ..inputs import Inputs
 from ..output import printable, show_time
-from .trial import Trial
+
+#: How many popular titles get a sample list.
+NUM_TITLES = 4
+
+
+class Trial(NamedTuple):
+    """What the report needs of an evaluation, beyond the figures that are printed.
+
+    `served` is the score function of `hsal_served`, which the report is about, and
+    `rankings` are those of all models for the targets of `test`.
+    """
+
+    served: Callable[[HeteroData, Targets | Histories], Tensor]
+    rankings: dict[str, Ranking]
+    test: Stage
+    horizon: Horizon | None
+    k: int
+    exclude_seen: bool
+    seed: int
 
 
 def write_report(
-    args: Namespace,
-    summary: dict[str, Any],
-    trial: Trial,
-    titles: dict[int, list[int]],
-    inputs: Inputs,
-    ids: IdMap,
+    args: Namespace, summary: dict[str, Any], trial: Trial, inputs: Inputs, ids: IdMap
 ) -> None:
-    """Writes `args.report`, from what `--json` prints and from `title_lists`."""
+    """Writes `args.report`. `summary` is what `--json` prints."""
     environment = Environment(
         loader=PackageLoader(__package__, '.'),
         autoescape=True,
@@ -42,11 +66,14 @@ def write_report(
     }
     environment.globals |= {
         'k': trial.k,
-        'baselines': [name for name in BASELINE_NAMES if name in trial.models],
+        'baselines': [name for name in BASELINE_NAMES if name in trial.rankings],
         'min_users': MIN_USERS,
         'catalogue': _catalogue(inputs.items, ids).to_numpy().tolist(),
     }
     horizon = summary.get('horizon')
+    hits = {name: ranking.rank <= trial.k for name, ranking in trial.rankings.items()}
+    listed = trial.rankings['hsal_served'].lists[:, : trial.k]
+    listed = listed[listed >= 0]
     page = environment.get_template('page.html').render(
         args=args,
         version=__version__,
@@ -56,14 +83,14 @@ def write_report(
         training=summary['training'],
         comparison=summary.get('comparison'),
         horizon=horizon and HorizonResults(**horizon),
-        next_item=trial.next_item(),
-        commonest_item=trial.commonest_item(),
-        titles=titles,
-        examples=trial.examples(args.report_users),
+        next_item=hit_rates(hits),
+        commonest_item=int(listed.mode().values) if len(listed) else None,
+        titles=_title_lists(trial),
+        examples=_examples(trial, args.report_users) if args.report_users else [],
         exclude_seen=trial.exclude_seen,
     )
     with replacing(args.report) as file:
-        file.write(page.encode(errors='replace'))  # A file's name may be no Unicode.
+        file.write(page.encode(errors='replace'))  # A file's name may not be Unicode.
 
 
 def _catalogue(items: pd.DataFrame | None, ids: IdMap) -> pd.DataFrame:
@@ -73,3 +100,52 @@ def _catalogue(items: pd.DataFrame | None, ids: IdMap) -> pd.DataFrame:
     table = table.astype(str).fillna('')
     untitled = 'Item ' + ids.raw.astype(str)
     return table.assign(title=table['title'].where(table['title'] != '', untitled))
+
+
+def _title_lists(trial: Trial) -> dict[int, list[int]]:
+    """For a few popular titles, the list of a new user whose history is that title.
+
+    These show what the model does without showing anyone's history.
+    """
+    data, k = trial.test.data, trial.k
+    store, lists = store_of(data), {}
+    now, everything = store.columns['time'][-1], np.ones((1, store.num_items), bool)
+    for item in _most_popular(store):
+        newcomer = Histories.bare(store, np.array([item]), len(store), float(now))
+        listed = best_items([trial.served(data, newcomer).numpy()], everything, k)[0]
+        if (listed >= 0).any():
+            lists[item] = listed[listed >= 0].tolist()
+    return lists
+
+
+def _most_popular(store: EventStore) -> list[int]:
+    """The items with the most users, at most one from each series."""
+    item = np.arange(store.num_items)
+    nobody = np.full_like(item, -1)
+    users = pd.Series(count_users(store, item, nobody, len(store), store.num_users))
+    known = users[users >= MIN_SUPPORT].sort_values(ascending=False, kind='stable')
+    series = pd.Series(store.catalogue.series[known.index], known.index)
+    return series.index[(series < 0) | ~series.duplicated()][:NUM_TITLES].tolist()
+
+
+def _examples(trial: Trial, count: int) -> list[dict[str, list[int]]]:
+    """For random tested users: their history (latest first), list and later items."""
+    data, targets = trial.horizon.test if trial.horizon else trial.test
+    later = trial.horizon.taken if trial.horizon else targets
+    generator = torch.Generator().manual_seed(trial.seed)
+    drawn = targets[torch.randperm(len(targets), generator=generator)[:count]]
+    lists = make_lists(trial.served, Stage(data, drawn), trial.k, trial.exclude_seen)
+    store = store_of(data)
+    past = Histories.of(store, drawn)
+    return [
+        {
+            'history': _items(torch.from_numpy(store.taken[start:end]).flip(0)),
+            'listed': _items(listed),
+            'taken': _items(torch.as_tensor(later.item)[later.user == user]),
+        }
+        for user, start, end, listed in zip(drawn.user, past.start, past.end, lists)
+    ]
+
+
+def _items(index: Tensor) -> list[int]:
+    return index[index >= 0].tolist()

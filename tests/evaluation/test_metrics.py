@@ -1,7 +1,7 @@
 import pytest
 
 from torch_geometric_hsal import build_graph, leave_one_out
-from torch_geometric_hsal.evaluation.slices import slice_targets
+from torch_geometric_hsal.evaluation.metrics import slice_targets
 
 SERIES = {
     'item': ['a1', 'a2', 'a2 abridged', 'a3', 'b1'],
