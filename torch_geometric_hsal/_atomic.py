@@ -1,4 +1,4 @@
-"""Writes a file whole or not at all."""
+"""Replaces a file atomically, and keeps its access rights."""
 
 import errno
 import glob
@@ -40,14 +40,14 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path, private: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on the disk.
+    """A file that takes the place of `path` once it is complete and synced to disk.
 
     It gets the access rights of the file that it replaces. If there is none, a
     `private` one is its owner's alone. An `OSError` on the way, as from a full disk,
     names `path`.
     """
     check_writable(path)
-    target = path.resolve()  # A link stays a link.
+    target = path.resolve()  # Replace what a link points to, not the link.
     partial = target.with_name(f'{_prefix(target)}{uuid.uuid4().hex[:8]}.partial')
     opener = open_private if private or target.exists() else None
     try:
@@ -70,14 +70,10 @@ def open_private(path: str, flags: int) -> int:
 
 
 def partial_files(path: Path) -> list[Path]:
-    """What `replacing` has left of `path` in processes that were killed."""
+    """The temporary files that killed processes left while replacing `path`."""
     target = path.resolve()
-    prefixes = {
-        _prefix(target),
-        f'.{target.name[:40]}.',
-    }  # The second is release 0.1's.
-    patterns = (f'{glob.escape(x)}{"[0-9a-f]" * 8}.partial' for x in prefixes)
-    return [file for pattern in patterns for file in target.parent.glob(pattern)]
+    pattern = f'{glob.escape(_prefix(target))}{"[0-9a-f]" * 8}.partial'
+    return list(target.parent.glob(pattern))
 
 
 def _prefix(target: Path) -> str:
@@ -91,19 +87,19 @@ def _copy_access(source: Path, copy: Path) -> None:
     """Gives `copy` the owner, group, mode and ACL of `source`, or else less access."""
     old, new = source.stat(), copy.stat()
     if old.st_gid != new.st_gid:
-        with suppress(OSError):  # Members of the group may.
+        with suppress(OSError):  # Only members of the group may do this.
             os.chown(copy, -1, old.st_gid)
     if old.st_uid != new.st_uid:
-        with suppress(OSError):  # Only root may.
+        with suppress(OSError):  # Only root may do this.
             os.chown(copy, old.st_uid, -1)
     new, mode, acl = copy.stat(), stat.S_IMODE(old.st_mode), _acl_of(source)
     if old.st_gid != new.st_gid:
-        # People change between the group and the others, and keep what both may do.
+        # The group has other members now, so group and others get what both had.
         shared = 0 if acl else mode & mode >> 3 & 0o007
         mode, acl = mode & 0o700 | shared << 3 | shared, None
     if acl:
         os.setxattr(copy, _ACL, acl)
-    elif _acl_of(copy):  # It comes from the folder, and `chmod` would put it in force.
+    elif _acl_of(copy):  # Inherited from the folder; `chmod` would activate it.
         os.removexattr(copy, _ACL)
     copy.chmod(mode)
     if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):

@@ -1,4 +1,9 @@
-"""From dates as text to Unix seconds, for files, tables and arguments alike."""
+"""From dates as text to Unix seconds, for files, tables and arguments alike.
+
+pandas parses the dates. Its `format='mixed'` alone would not do: it guesses the order
+of day and month row by row, knows no zone names such as EST, reverses the sign of
+GMT+0100, and is over ten times slower where the dates have times of day.
+"""
 
 import re
 from contextlib import suppress
@@ -81,21 +86,14 @@ def as_seconds(values: pd.Series, pattern: str | None = None) -> np.ndarray:
 
 
 def _parse_iso(values: np.ndarray) -> np.ndarray:
-    if not pd.__version__.startswith('2.'):
-        return as_seconds(pd.Series(values, dtype=object), 'ISO8601')
-    # Apart, because pandas 2 lends a row's offset to later rows that have none.
-    has_offset = np.array(['+' in v or '-' in v[8:] for v in values.tolist()], bool)
-    seconds = np.empty(len(values))
-    for rows in (has_offset, ~has_offset):
-        seconds[rows] = as_seconds(pd.Series(values[rows], dtype=object), 'ISO8601')
-    return seconds
+    return as_seconds(pd.Series(values, dtype=object), 'ISO8601')
 
 
 def _split_off_clocks(texts: list[str]) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Returns each row's day as a code, the days at 00:00, and each row's clock.
 
-    A log has few days and few times of day, though many pairs of them. So the
-    slow patterns and the lenient parser see each of the two only once.
+    A log has few distinct days and times of day, but many pairs of them. Apart, each
+    needs the slow parser only once.
     """
     if not any(':' in text for text in texts):
         day_codes, days = _factorize(texts)
@@ -125,6 +123,7 @@ def _clock_seconds(clock: str) -> float:
 
 
 def _find_order(values: np.ndarray, parts: np.ndarray) -> str:
+    """Infers the order of day, month and year from each row's three numbers."""
     first, second, third = parts.T
     day_first = (first > 12) & (second <= 12)
     month_first = (second > 12) & (first <= 12)
@@ -175,6 +174,6 @@ def _with_offset(day: str) -> str:
         if hours is None or (hours and '00:00' not in day):
             return ''
         offset = f' {hours:+03}00'
-    # pandas 2 takes any name for UTC, and all versions turn the sign of GMT+0100.
+    # With the name left in, pandas would reverse the sign of GMT+0100.
     day = _ZONE_NAME.sub('', re.sub(r'\(.*\)$', '', day)).strip()
     return day.replace('00:00', f'00:00{offset}', 1)

@@ -91,7 +91,6 @@ class TestInLibrary:
         model = Path('library.hsal').read_bytes()
         own = [
             *map(leave_partial_file, [name, f'{name}.checkpoint']),
-            Path(f'.{name[:40]}.0123abcd.partial'),
             Path(f'{name}.checkpoint'),
             Path('link.hsal.checkpoint'),
         ]

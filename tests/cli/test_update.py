@@ -132,13 +132,21 @@ def test_a_model_made_in_python_reads_exports_as_read_events_does(hsal):
     assert 'added 0 events (3 were known)' in hsal('update plays.hsal old.csv').err
 
 
+def test_a_model_made_in_python_keeps_the_times_that_it_was_given(hsal):
+    Path('old.csv').write_text(PLAYS)
+    events = read_events('old.csv', time='date', namesakes='')
+    Recommender(max_epochs=1, progress=False).fit(events).save('plays.hsal')
+    assert 'added 0 events (3 were known)' in hsal('update plays.hsal old.csv').err
+
+
 def test_a_model_without_stored_columns_keeps_the_choices_of_its_release(hsal):
     Path('old.csv').write_text(PLAYS)
     hsal("fit old.csv --time date --namesakes '' --set max_epochs=1 --out plays.hsal")
     model = Recommender.load('plays.hsal')
     recipe = {'options': {}, 'item_heading': 'track', 'has_items_file': False}
     model.metadata['hsal_command'] = recipe
-    model._first_version = 1
+    stored = Path(__file__).parents[1] / 'recommender/stored/format_1/timeline.hsal'
+    model.reader_options = Recommender.load(stored).reader_options
     model.save('plays.hsal')
     for command in (
         'fit old.csv --warm-start plays.hsal --out plays.hsal',

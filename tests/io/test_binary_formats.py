@@ -103,7 +103,7 @@ def test_binary_text_is_text_and_binary_ids_are_hexadecimal(write):
         'user': [id.hex for id in ids],
         'item': ['Dune', 'Émile'],
     }
-    assert read_events(path, legacy=True)['item'][0] == '44756e65'
+    assert read_events(path, decode_binary=False)['item'][0] == '44756e65'
     path = write(table({'user': [b'ann', b'bob'], 'items': [titles, []]}))
     assert read_recommendations(path)['item'].tolist() == ['Dune', 'Émile']
 

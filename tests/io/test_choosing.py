@@ -209,9 +209,55 @@ def test_earlier_columns_are_the_defaults(write):
     assert "lacks 'Date Added' of the earlier export" in said
 
 
-def test_legacy_goes_by_the_headings_alone(write):
-    rows = 'a,Ash,Intro,2021-03-14,2020-01-01\na,Elm,Intro,2021-03-15,2020-01-02\n'
-    events, _ = read(write('user,artist,track,Date,Played At\n' + rows), legacy=True)
-    assert events.to_numpy().tolist() == [['a', 'Intro', DAY + n] for n in (0, 86400)]
-    events, _ = read(write('user,ISBN,Title\na,,A\na,,B\na,1,C\n'), legacy=True)
-    assert events['item'].tolist() == ['1']
+@pytest.mark.parametrize(
+    ('text', 'expected'),
+    [
+        ('Title,Date,Played At\nA,2021-03-14,2020-01-01', ['A', DAY]),
+        ('Title,Date,Time\nA,2020-01-01,2021-03-14', ['A', DAY]),
+        ('Title,Date,Time\nA,2021-03-14,00:01', ['A', DAY + 60]),
+        ('Title,Date,Start Time\nA,2021-03-14,00:01', ['A', DAY]),
+        ('ISBN,Title,Date\n,A,2021-03-14\n,B,2021-03-14\n1,C,2021-03-14', ['1', DAY]),
+    ],
+)
+def test_the_first_of_the_listed_headings_is_taken(write, text, expected):
+    headings = {
+        'item': ['isbn', 'Title'],
+        'time': ['time', 'date', 'played_at'],
+        'clock': ['time'],
+    }
+    events, _ = read(write(text), user='', headings=headings)
+    assert events[['item', 'time']].to_numpy().tolist() == [expected]
+
+
+@pytest.mark.parametrize('headings', [{'time': 'Date'}, {'when': ['Date']}])
+def test_headings_are_lists_by_role(write, headings):
+    with pytest.raises(ValueError, match='headings takes a list'):
+        read_events(write(SHELF), headings=headings)
+
+
+@pytest.mark.parametrize('time', ['Date Added', 'Date Read'])
+@pytest.mark.parametrize('item', ['ISBN', 'Title'])
+def test_earlier_events_show_which_columns_were_read(write, item, time):
+    header, *rows = SHELF.splitlines()
+    lines = [f'ISBN,{header}', *(f'{n},{row}' for n, row in enumerate(rows))]
+    options = {'user': '', 'item': item, 'time': time, 'undated': 'Date Added'}
+    earlier, _ = read(write('\n'.join(lines[:3])), **options)
+    path = write('\n'.join(lines))
+    events, _ = read(path, user='', earlier_events=earlier)
+    pd.testing.assert_frame_equal(events, read(path, **options)[0])
+
+
+def test_other_users_events_have_no_say_in_the_choice_of_columns(write):
+    earlier = pd.DataFrame({'user': ['bo'], 'item': 'Emma', 'time': DAY - 13 * 86400})
+    assert days(read(write(SHELF), user='', earlier_events=earlier)[0])['Emma'] == 14
+
+
+def test_shows_stay_merged_unless_their_items_record_which_they_are(write):
+    first = 'user,Title,Show\na,Pilot,Tides\na,Pilot,Glee\n'
+    earlier, _ = read(write(first), read_items)
+    path = write(first + 'a,Pilot,Tides: Origins\n')
+    for known, show in ((earlier, 'Tides: Origins'), (earlier[['item']], 'Tides')):
+        expected = ['Pilot (Tides)', 'Pilot (Glee)', f'Pilot ({show})']
+        for _ in range(2):
+            assert read(path, earlier_items=known)[0]['item'].tolist() == expected
+            known, _ = read(path, read_items, earlier_items=known)

@@ -151,7 +151,7 @@ def test_a_model_of_format_1_forgets(name, tmp_path):
     others = events[events['user'] != user].reset_index(drop=True)
     pd.testing.assert_frame_equal(model.events, others)
     assert set(model.recommend()['user']) == set(others['user'])
-    assert model.first_version == 1
+    assert 'headings' in model.reader_options['events']
 
 
 def test_rows_that_only_count_as_seen_go_too(tmp_path):

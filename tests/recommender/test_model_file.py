@@ -210,6 +210,7 @@ def test_newer_files(path):
         (lambda x: x['given_settings'].update(head='auto'), "'head' must be"),
         (lambda x: x['sources'][0].update(name='warp'), "source 'warp'"),
         (lambda x: x['sources'][0]['constants'].update(warp=9), "constant 'warp'"),
+        (lambda x: x['reader_options'].update(items={'warp': 9}), "option 'warp'"),
         (lambda x: x['features'].append('warp'), 'other features'),
     ],
 )

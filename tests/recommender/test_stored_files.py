@@ -223,7 +223,7 @@ def test_the_command_reads_an_overlapping_export_as_fit_did(
         shutil.copy(write_format_2.FOLDER / 'command.hsal', folder / 'library.hsal')
     before = Recommender.load(folder / 'library.hsal').events
     lists, model = questions.command_lists(folder, update=True)
-    assert model.first_version == version
+    assert bool(model.reader_options) == (version == 1)
     assert_frame_equal(model.events[: len(before)], before)
     april_4, april_5 = 1_712_188_800, 1_712_275_200
     assert model.events[len(before) :].astype(int).to_numpy().tolist() == [

@@ -1,9 +1,10 @@
 """Reading the files that a job names, and saying what was made of them."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -15,7 +16,7 @@ from .output import say
 
 
 class Inputs(NamedTuple):
-    """`rows` are the events and, in among them, those rows that are only seen."""
+    """A job's tables. `rows` are the events and the rows that only count as seen."""
 
     events: pd.DataFrame
     items: pd.DataFrame | None
@@ -28,33 +29,40 @@ class Inputs(NamedTuple):
 
 
 class Earlier(NamedTuple):
-    """What the files that a model was made of settle for later ones."""
+    """How a model's earlier files were read, so that later ones are read alike."""
 
     columns: dict[str, str] | None = None
     item_columns: dict[str, str] | None = None
     items: pd.DataFrame | None = None
-    legacy: bool = False
+    events: pd.DataFrame | None = None
+    reader_options: Mapping[str, Options] = MappingProxyType({})
 
-    def keywords(
-        self, columns: dict[str, str] | None, options: Options, *extras: str
-    ) -> Options:
-        """Of `extras`, those are read that earlier files had or that `options` name."""
-        usual = () if self.legacy else columns or extras
-        return {
-            'include': [x for x in extras if x in usual or options.get(x)],
-            'earlier_columns': columns,
+    def event_keywords(self, options: Options) -> Options:
+        """Keywords for `read_events`, apart from those that `options` has."""
+        extras = _extras(self.columns, options, 'rating', 'kind')
+        return self.reader_options.get('events', {}) | {
+            'include': [*extras, 'seen_only'],
+            'earlier_columns': self.columns or {},
             'earlier_items': self.items,
-            'legacy': self.legacy,
+            'earlier_events': self.events,
         }
 
     def item_keywords(self, log_columns: dict[str, str], options: Options) -> Options:
-        """Those of `read_items`, which knows a log by the heading of its users."""
-        more = self.keywords(self.item_columns, options, 'text', 'tags')
-        more['include'].append('work')
-        if 'user' in log_columns:
-            user = {'user': log_columns['user']}
-            more['earlier_columns'] = user | (self.item_columns or {})
-        return more
+        """Keywords for `read_items`, with the columns that `options` names."""
+        # By the heading of the users, it knows whether a file is a log.
+        user = {'user': log_columns['user']} if 'user' in log_columns else {}
+        return {
+            **self.reader_options.get('items', {}),
+            **ITEM_COLUMNS.pick(options),
+            'include': [*_extras(self.item_columns, options, 'text', 'tags'), 'work'],
+            'earlier_columns': user | (self.item_columns or {}),
+            'earlier_items': self.items,
+        }
+
+
+def _extras(earlier: dict[str, str] | None, options: Options, *roles: str) -> list[str]:
+    """The optional columns to read: all at first, and later those read or named."""
+    return [x for x in roles if not earlier or x in earlier or options.get(x)]
 
 
 def read_inputs(
@@ -89,9 +97,8 @@ def read_inputs(
 def read_log(
     path: Path, options: Options, earlier: Earlier, categorical: bool = False
 ) -> pd.DataFrame:
-    """The events, and the rows that are only seen."""
-    more = earlier.keywords(earlier.columns or {}, options, 'rating', 'kind')
-    more['include'].append('seen_only')
+    """Reads the events, and the rows that only count as seen."""
+    more = earlier.event_keywords(options)
     rows = read_file(read_events, path, LOG, options, categorical=categorical, **more)
     num_seen = int(_is_seen_only(rows).sum())
     num_rows = rows.attrs['report']['rows']
@@ -114,23 +121,22 @@ def _is_seen_only(rows: pd.DataFrame) -> pd.Series:
 def read_catalogue(
     path: Path, events: pd.DataFrame | None, options: Options, earlier: Earlier
 ) -> pd.DataFrame:
-    """Without `events`, the earlier logs say what the items' ids are."""
+    """Reads the `--items` file, with the ids of `events` or of the earlier logs."""
     log = {} if events is None else events.attrs['report']
     headings = log.get('columns', earlier.columns or {})
-    more = ITEM_COLUMNS.pick(options) | earlier.item_keywords(headings, options)
+    more = earlier.item_keywords(headings, options)
     more['include'].append('others')
     # The items are to have the ids that the log gave them.
     if tables := [x for x in (events, earlier.items) if x is not None]:
         known = [x[['item']].drop_duplicates().astype(object) for x in tables]
         more['earlier_items'] = pd.concat(known).drop_duplicates()
-    if 'namesakes' not in headings:
-        more['namesakes'] = ''
+    more['namesakes'] = None if 'namesakes' in headings else ''
     items = read_file(
         read_items, path, ITEMS, options, log_item=headings.get('item'), **more
     )
     own = items.attrs['report']
     if all(log.get(key) == own[key] for key in ('file', 'rows')):
-        # This is the log. If it is one person's, it has no users to show that.
+        # The file is the log itself, so its further columns may be personal data.
         items = items.drop(columns=own['others'])
         items.attrs['report']['others'] = []
     return items
@@ -158,7 +164,7 @@ def items_in_log(
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):
         warnings.simplefilter('ignore', RowsWarning)  # They were said of the events.
-        items = read_items(path, item=report['columns']['item'], **columns, **shared)
+        items = read_items(path, item=report['columns']['item'], **shared)
     for role, heading in items.attrs['report']['columns'].items():
         if role in ('text', 'tags') and role not in columns and not earlier.columns:
             say(f"{path.name}: took {heading!r} as the items' {role} (see --{role})")
@@ -172,9 +178,9 @@ def read_file(
     options: Options,
     **more: Any,
 ) -> pd.DataFrame:
-    """Calls a reader, and says which rows it left out."""
+    """Calls a reader, and says which rows it left out. `options` override `more`."""
     with _naming_flags_of(file):
-        frame = reader(path, **file.pick(options), **more)
+        frame = reader(path, **more | file.pick(options))
     for reason, count in frame.attrs.get('report', {}).get('dropped', {}).items():
         say(f'{path.name}: {count:,} row(s) left out: {reason}')
     return frame
@@ -182,7 +188,7 @@ def read_file(
 
 @contextmanager
 def _naming_flags_of(file: FileOptions) -> Iterator[None]:
-    """Words a reader's errors and warnings with the flags for this very file."""
+    """Makes a reader's errors and warnings name this file's command-line flags."""
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         text = message.worded(file.flag) if isinstance(message, Message) else message

@@ -19,7 +19,7 @@ class Recipe:
         options: The options given to `fit`, and what it found out about the dates.
         item_heading: The heading of the log's items.
         has_items_file: Whether `fit` was given `--items`.
-        columns: The log's heading for each role. Version 0.1 did not store them.
+        columns: The log's heading for each role, if they were recorded.
         item_columns: The same for the table of items.
         groups_are_namesakes: Whether the items' groups come from the column that
             tells the log's namesakes apart.
@@ -34,7 +34,7 @@ class Recipe:
 
     @classmethod
     def of_files(cls, args: Namespace, inputs: Inputs) -> 'Recipe':
-        # One day's export cannot show these two, so the long log answers for it.
+        # A short export may not show the order of rows or of dates, so record both.
         report, found = inputs.events.attrs['report'], {}
         if report['order'] in ('oldest-first', 'newest-first'):
             found['order'] = report['order']
@@ -55,7 +55,7 @@ class Recipe:
 
     @classmethod
     def of_model(cls, model: Recommender) -> 'Recipe':
-        """Keys that a newer release or the user added are left alone."""
+        """Reads the recipe, and ignores keys that are not its own."""
         stored = model.metadata.get(_KEY, {})
         if not isinstance(stored, dict):
             raise ValueError(f"the model's metadata has no dict under {_KEY!r}")
@@ -72,7 +72,7 @@ class Recipe:
         model.metadata[_KEY] = model.metadata.get(_KEY, {}) | asdict(self)
 
     def options_for(self, args: Namespace) -> Options:
-        """The kept options, under those that `args` has."""
+        """The recorded options, overridden by those in `args`."""
         kept = self.options
         if self.has_items_file != (args.items is not None):
             # The items' columns were those of another kind of file.
@@ -84,7 +84,12 @@ class Recipe:
         items = model.items
         if not self.groups_are_namesakes:
             items = items.filter(['item', 'namesake'])
-        if self.columns is None:
-            return Earlier(items=items, legacy=model.first_version == 1)
         is_same_kind = self.has_items_file == (args.items is not None)
-        return Earlier(self.columns, self.item_columns if is_same_kind else None, items)
+        return Earlier(
+            columns=self.columns,
+            item_columns=self.item_columns if is_same_kind else None,
+            items=items,
+            # Without recorded headings, only the events show which columns were read.
+            events=model.events if self.columns is None else None,
+            reader_options=model.reader_options,
+        )

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from .cells import comparable, map_distinct
-from .columns import NAMES
+from .columns import NAMES, simplify
 from .event_times import ORDERS, choose_time, find_order, read_times, warn_of_tied_days
 from .extras import read_extras
 from .formats import read_table
@@ -18,10 +19,14 @@ from .id_columns import (
     holds_titles,
     tell_apart,
 )
+from .id_columns import ONE_USER
 from .messages import Option, ReadError, warn
 from .row_filters import Conditions, Selection
 from .statuses import NO_EVENTS, count_statuses, leave_out
 from .table import Table
+
+
+_ROLES = ('user', 'item', 'time', 'clock')
 
 
 def read_events(
@@ -50,7 +55,9 @@ def read_events(
     namesakes: str | None = None,
     earlier_columns: Mapping[str, str] | None = None,
     earlier_items: pd.DataFrame | None = None,
-    legacy: bool = False,
+    earlier_events: pd.DataFrame | None = None,
+    headings: Mapping[str, Sequence[str]] | None = None,
+    decode_binary: bool = True,
     categorical: bool = False,
 ) -> pd.DataFrame:
     """Reads who took what, and when, from a file.
@@ -58,49 +65,62 @@ def read_events(
     Args:
         path: A delimited text, JSON, Parquet or xlsx file, maybe gzipped, or a
             folder of Parquet files.
-        user: The column of users. Usual names are found without it. With `''`,
-            all rows belong to one user, `'me'`.
-        item: The column of items: by default their ids, or else their titles.
-        time: The column of times, or `''` to go by row order.
+        user: The column of users. With `''`, all rows belong to one user, `'me'`.
+            (default: a usual heading, such as `user_id`)
+        item: The column of items. (default: their ids, or else their titles)
+        time: The column of times, or `''` to go by row order. (default: the best
+            column of dates or timestamps)
         rating: The column of ratings, for `min_rating` and `include`.
+            (default: a usual heading)
         time_format: `'s'`, `'ms'`, `'us'`, `'ns'`, `'excel'` or a `strptime`
-            pattern. By default the values decide.
+            pattern. (default: detected)
         date_order: `'dmy'`, `'mdy'` or `'ymd'`, for dates such as 03/04/2021.
-        order: `'oldest-first'` or `'newest-first'`: how rows of equal time
-            run. By default, the way that the other rows do.
+            (default: detected, and an error if that is ambiguous)
+        order: `'oldest-first'` or `'newest-first'`: how rows of equal time are
+            sorted. (default: as the other rows are)
         keep: Keeps only rows with these values, as `{'shelf': ['read']}` or
             `['shelf=read']`. Case is ignored. Rows that are marked as no events,
             such as trailers, wishes and refunds, count only if it names their mark.
-        drop: Drops the rows with these values.
+            (default: :obj:`None`)
+        drop: Drops the rows with these values. (default: :obj:`None`)
         at_least: Keeps only rows that reach these numbers, as `{'plays': 2}`.
-            A cell such as 00:45:10 counts in seconds.
-        min_rating: Keeps only rows with at least this rating.
-        min_count: Drops users and items until all have this many events.
-        collapse_repeats: Keeps the first of a user's consecutive events on
-            one item.
-        names: The headings, for a file that has none.
-        sep: The separator, if it is not detected.
-        encoding: The text encoding, if it is not detected.
-        sheet: The sheet of a workbook that holds several tables.
+            A cell such as 00:45:10 counts in seconds. (default: :obj:`None`)
+        min_rating: Keeps only rows with at least this rating. (default: :obj:`None`)
+        min_count: Drops users and items until all have this many events (k-core
+            filtering). (default: :obj:`1`)
+        collapse_repeats: Keeps only the first of a user's consecutive events on
+            one item. (default: :obj:`False`)
+        names: The headings, for a file that has none. (default: :obj:`None`)
+        sep: The separator. (default: detected)
+        encoding: The text encoding. (default: detected)
+        sheet: The sheet of a workbook. (default: the only one with a table)
         include: Any of `'rating'` and `'kind'`: the further columns to return,
             if the file has them. An unusable one is ignored with a warning.
             With `'seen_only'`, the rows that `min_rating` drops are returned too,
             and marked in that column: a recommender then keeps them off lists.
-        kind: The column that says what kind an event is, for `include`.
+            (default: :obj:`()`)
+        kind: The column of event types, for `include`. (default: a usual heading)
         undated: The time of the rows that have none: a column, or one date for
-            all. By default another column of times, unless `time` is given.
-            With `''`, such a row is an error.
+            all. With `''`, such a row is an error. (default: another column of
+            times, unless `time` is given)
         namesakes: The column that tells items of one title apart, where the
-            titles are the items. By default their artist, author, show or year.
-            With `''`, they are one item.
-        earlier_columns: The `columns` in the report of an earlier export of
-            this log. Where this file has them too, they are the defaults.
-        earlier_items: The items of earlier exports, as in `Recommender.items`.
-            They keep their ids, whichever namesakes this file has.
-        legacy: Chooses as version 0.1 did, for a log that it began: columns by
-            their headings alone, and binary ids in hexadecimal.
-        categorical: Whether `user` and `item` come as pandas' categories, which
-            take far less memory than texts. Some categories may have no event.
+            titles are the items. With `''`, they are one item. (default: their
+            artist, author, show or year)
+        earlier_columns: The `columns` in the report of an earlier export of this
+            log. Those that this file has are taken again. (default: :obj:`None`)
+        earlier_items: The items of earlier exports, as in `Recommender.items`. They
+            keep their ids, whichever namesakes this file has. (default: :obj:`None`)
+        earlier_events: The events of earlier exports, as in `Recommender.events`.
+            Where several columns could be the item or the time, the one that
+            repeats most of them is taken. (default: :obj:`None`)
+        headings: For any of `'user'`, `'item'`, `'time'` and `'clock'` (the time of
+            day), a list of headings. The first that the file has is taken, however
+            full or fine the others are. (default: :obj:`None`)
+        decode_binary: Whether Parquet's binary columns are read as text where they
+            can be. Otherwise all are in hexadecimal. (default: :obj:`True`)
+        categorical: Whether `user` and `item` are categorical columns, which take
+            far less memory than strings. Some categories may have no event.
+            (default: :obj:`False`)
 
     Returns:
         The events, oldest first: `user` and `item` as typed and, if the file
@@ -117,6 +137,9 @@ def read_events(
     """
     if order not in (None, *ORDERS):
         raise ReadError(Option('order'), f' must be one of {ORDERS}')
+    headings = headings or {}
+    if not all(role in _ROLES and is_list_like(x) for role, x in headings.items()):
+        raise ReadError(f'headings takes a list of headings for any of {_ROLES}')
     table = read_table(
         path,
         [user, item, time],
@@ -125,7 +148,7 @@ def read_events(
         encoding=encoding,
         sheet=sheet,
         earlier=earlier_columns,
-        legacy=legacy,
+        decode_binary=decode_binary,
     )
     rows = Selection(table)
     rows.match(keep, drop)
@@ -139,8 +162,12 @@ def read_events(
             ' with the values to use takes them in',
         )
     is_one_user = user == ''
-    user, item, other_items = choose_user_and_item(rows, user, item)
-    when = choose_time(rows, time, (user, item), time_format)
+    if user is None:
+        user = table.usual(map(simplify, headings.get('user', ())), 'user')
+    if item is None:
+        item = table.usual(map(simplify, headings.get('item', ())), 'item')
+    user, item, other_items = choose_user_and_item(rows, user, item, earlier_events)
+    when = choose_time(rows, time, (user, item), time_format, headings, earlier_events)
     table.say_choice('time', when.time, when.others)
     _warn_of_lost_columns(table)
 
@@ -152,7 +179,7 @@ def read_events(
         rows.at_least(table.text(rated), min_rating, set_aside='seen_only' in include)
     rows.reach(at_least)
     titles = items = table.ids(item)
-    users = table.ids(user) if user else pd.Series('me', items.index, 'category')
+    users = table.ids(user) if user else pd.Series(ONE_USER, items.index, 'category')
     rows.require(users)
     rows.require(items, *advise_fuller_column(rows, item, other_items))
     if namesakes := choose_namesakes(table, namesakes, titles, user, when.time):
@@ -200,7 +227,7 @@ def read_events(
     if not categorical:
         for role in ids:
             frame[role] = frame[role].cat.categories[frame[role].cat.codes]
-    title_headings = [*NAMES['title'], *['name'] * (is_one_user and not legacy)]
+    title_headings = [*NAMES['title'], *['name'] * is_one_user]
     frame.attrs['report'] = {
         **table.source,
         'columns': {role: name for role, name in columns.items() if name},
@@ -211,7 +238,7 @@ def read_events(
         'latest_row': int(users.index[events[-1]]) if len(events) else None,
         'status_columns': count_statuses(table, taken),
         'has_titles': bool(table.all_usual(title_headings))
-        or holds_titles(table, titles),
+        or holds_titles(titles),
         'has_series': bool(table.all_usual(NAMES['series'])),
     }
     return frame

@@ -1,7 +1,7 @@
 """The times of a log's events: their columns, their values and the order of ties."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,12 +11,14 @@ import pandas as pd
 from .._dates import CLOCK
 from .cells import ABSENT, as_text
 from .columns import NAMES, simplify
+from .id_columns import known_rows
 from .messages import Option, Part, ReadError, warn
 from .row_filters import Selection, by_fill
 from .table import Table
 from .times import Times, looks_like_time, parse_times
 
 _DAY = 86_400
+_CLOCKS = ['time', 'starttime', 'timeofday']
 _TAKEN = (
     'read|watch(ed)?|view(ed)?|seen|play(ed)?|listen(ed)?|borrow(ed)?|check(ed)?out'
     '|loan(ed)?|order(ed)?|purchased?|bought|finish(ed)?|completed'
@@ -50,30 +52,44 @@ class TimeColumns(NamedTuple):
 def choose_time(
     rows: Selection,
     name: str | None,
-    taken: Collection[str | None],
+    ids: tuple[str | None, str],
     time_format: str | None,
+    headings: Mapping[str, Sequence[str]],
+    earlier_events: pd.DataFrame | None,
 ) -> TimeColumns:
-    """Takes the column called `name`, by default the best one that is not `taken`."""
+    """Takes the column called `name`, by default the best one.
+
+    `ids` are the columns of users and items. The rest is as in `read_events`.
+    """
     table = rows.table
     if name == '':
         return TimeColumns()
+    if name is None:
+        listed = table.all_usual(map(simplify, headings.get('time', ())))
+        # A column called `time` may hold durations or times of day, so then it is last.
+        listed.sort(
+            key=lambda c: simplify(c) == 'time' and not _mostly(table, c, looks_like_time)
+        )
+        name = next(iter(listed), None)
+    clocks = [*map(simplify, headings.get('clock', _CLOCKS))]
     earlier = table.as_before('time')
     column = earlier if name is None else table.named(name, 'time')
     if column and column == earlier:
         return TimeColumns(column, table.as_before('clock'), table.as_before('undated'))
     if column:
-        return _with_clock(table, TimeColumns(column))
+        return TimeColumns(column, _clock_of(table, column, clocks))
 
     dated = [
         other
         for other in table.cells
-        if other not in taken
+        if other not in ids
         and simplify(other) not in (*NAMES['release'], *NAMES['item'])
         and _mostly(table, other, looks_like_time)
     ]
-    ranked = (
-        _by_heading(table, dated) if table.legacy else _ranked(rows, taken, time_format)
-    )
+    ranked = _ranked(rows, ids, time_format)
+    if len(ranked) > 1 and earlier_events is not None and 'time' in earlier_events:
+        best = _best_match(rows, ranked, ids, time_format, earlier_events)
+        ranked.sort(key=lambda column: column != best)
     if not ranked:
         if dated:  # Row order would be a silent mistake if times are merely misnamed.
             raise table.error(
@@ -85,19 +101,14 @@ def choose_time(
     best, *rest = ranked
     table.usual([simplify(best)], 'time')  # Two columns may share the heading.
     undated = max(rest, key=rows.filled_share, default=None)
-    columns = _with_clock(table, TimeColumns(best, None, undated))
+    clock = _clock_of(table, best, clocks)
     # A plain `time` that is not among the dates holds durations.
     usual = table.all_usual(heading for heading in NAMES['time'] if heading != 'time')
     others = [*rest, *usual, *(c for c in dated if not _NO_EVENT.search(simplify(c)))]
-    others = [c for c in dict.fromkeys(others) if c not in (best, columns.clock)]
-    return columns._replace(others=tuple(others))
+    others = [c for c in dict.fromkeys(others) if c not in (best, clock)]
+    return TimeColumns(best, clock, undated, tuple(others))
 
 
-def _by_heading(table: Table, dated: list[str]) -> list[str]:
-    is_time_dated = 'time' in map(simplify, dated)
-    return table.all_usual(['timestamp', 'time'] if is_time_dated else NAMES['time'])[
-        :1
-    ]
 
 
 def _ranked(
@@ -126,6 +137,28 @@ def _ranked(
         if steps[other] < _DAY and near.any((0, 1)).mean() > 0.9:
             return [other, best, *(column for column in rest if column != other)]
     return [best, *rest]
+
+
+def _best_match(
+    rows: Selection,
+    columns: list[str],
+    ids: tuple[str | None, str],
+    time_format: str | None,
+    earlier: pd.DataFrame,
+) -> str:
+    """The column that gives most rows the times of `earlier` events, else the first."""
+    dated, known = {}, {}
+    for column in columns:
+        readings = _sample(rows, column, time_format)
+        dated[column] = np.isfinite(readings).any(0)
+        known[column] = np.any([known_rows(rows, earlier, *ids, x) for x in readings], 0)
+    best = columns[0]
+    for other in columns[1:]:
+        # Only rows that have both count: the others took whichever time they had.
+        both = dated[best] & dated[other]
+        if known[other][both].sum() > known[best][both].sum():
+            best = other
+    return best
 
 
 def _meaning(column: str) -> int:
@@ -159,18 +192,14 @@ def _step(seconds: np.ndarray) -> int:
     return next((step for step in (_DAY, 60) if not (seconds % step).any()), 1)
 
 
-def _with_clock(table: Table, columns: TimeColumns) -> TimeColumns:
-    """Adds the column of clock times, if these stand apart from their days."""
-    days = str(columns.time)
+def _clock_of(table: Table, days: str, headings: list[str]) -> str | None:
+    """The column with the times of day, if the column `days` has dates without any."""
     if not _mostly(table, days, looks_like_time) or _mostly(
         table, days, lambda value: CLOCK.search(value.removesuffix(' 00:00:00'))
     ):
-        return columns
-    headings = ['time'] if table.legacy else ['time', 'starttime', 'timeofday']
-    clocks = [
-        c for c in table.all_usual(headings) if _mostly(table, c, CLOCK.fullmatch)
-    ]
-    return columns._replace(clock=clocks[0]) if clocks else columns
+        return None
+    columns = table.all_usual(headings)
+    return next((c for c in columns if _mostly(table, c, CLOCK.fullmatch)), None)
 
 
 def _mostly(table: Table, column: str, test: Callable[[str], object]) -> bool:

@@ -16,7 +16,7 @@ from .header import apply_header
 from .json_rows import read_json
 from .limits import GZIP, JSON, PARQUET, XLS, ZIP, check_size, check_stream
 from .messages import NoRowsError, ReadError
-from .parquet import decode_binary, read_parquet
+from .parquet import decode_binary_columns, read_parquet
 from .table import Table
 from .workbook import read_workbook
 
@@ -34,7 +34,7 @@ def read_table(
     sheet: str | None,
     bare: bool = False,
     earlier: Mapping[str, str] | None = None,
-    legacy: bool = False,
+    decode_binary: bool = True,
 ) -> Table:
     """Reads a file. `expected` holds the headings that options have named.
 
@@ -58,8 +58,8 @@ def read_table(
                     data = file.read()
         if is_parquet:
             source['format'] = 'parquet'
-            if not legacy:
-                decode_binary(path.name, cells, encoding)
+            if decode_binary:
+                decode_binary_columns(path.name, cells, encoding)
         elif data.startswith(ZIP):
             grid, about = read_workbook(data, sheet)
             source.update(format='xlsx', **about)
@@ -84,7 +84,7 @@ def read_table(
         raise type(error)(f'{path.name}: ', *error.parts) from None
     except (ValueError, RecursionError) as error:
         raise ReadError(f'{path.name}: {" ".join(str(error).split())}') from None
-    return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier, legacy)
+    return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from .messages import Option, Part, ReadError, RowsWarning, warn
 from .row_filters import Selection, by_fill
 from .table import Table
 
+#: The user of all rows in a log of one person.
+ONE_USER = 'me'
+
 _MAKERS = [*ARTISTS, *(name for name in NAMES['group'] if name != 'group')]
 _SHOWS = ['show', 'showname', 'showtitle', 'podcast', 'seriestitle', 'seriesname']
 _YEARS = ['releaseyear', 'yearreleased', *(f'{work}year' for work in WORKS), 'year']
@@ -26,13 +30,13 @@ _MAX_LOG_YEARS = 25  # Years that span more are not those of a log's events.
 
 
 def choose_user_and_item(
-    rows: Selection, user: str | None, item: str | None
+    rows: Selection, user: str | None, item: str | None, earlier: pd.DataFrame | None
 ) -> tuple[str | None, str, list[str]]:
     """Returns both columns, and the others that could hold the items."""
     table = rows.table
     headings = [*NAMES['item'] * (item != ''), *NAMES['title']]
     if user == '':  # In one person's export, a name is an item's.
-        user, headings = None, headings + ['name'] * (not table.legacy)
+        user, headings = None, [*headings, 'name']
     else:
         user, others = choose_ids(rows, 'user', user, NAMES['user'])
         if user is None:
@@ -42,12 +46,42 @@ def choose_user_and_item(
     item, others = choose_ids(rows, 'item', item, headings)
     if item is None:
         raise table.missing('item')
+    if others and earlier is not None:
+        columns = [item, *others]
+        item = max(columns, key=lambda x: known_rows(rows, earlier, user, x).sum())
+        others = [column for column in columns if column != item]
     if user == item:
         raise table.error(f'{user!r} cannot hold both the users and the items')
     # That an id wins over a title goes without saying.
     ids = [column for column in others if simplify(column) in NAMES['item']]
     table.say_choice('item', item, ids)
     return user, item, others
+
+
+def known_rows(
+    rows: Selection,
+    earlier: pd.DataFrame,
+    user: str | None,
+    item: str,
+    seconds: np.ndarray | None = None,
+) -> np.ndarray:
+    """Marks the sampled rows that `earlier` events have, if read by these columns.
+
+    With `seconds`, one for each sampled row, their times have to match as well.
+    """
+    table, sample = rows.table, rows.sample(item).index
+    try:
+        items = table.ids(item)[sample].tolist()
+    except ReadError:  # A spreadsheet has rounded these ids.
+        return np.zeros(len(sample), bool)
+    users = table.ids(user)[sample].tolist() if user else [ONE_USER] * len(sample)
+    earlier = earlier[earlier['item'].astype(str).isin(items)]
+    ours, theirs = [users, items], [earlier[x].astype(str) for x in ('user', 'item')]
+    if seconds is not None:
+        ours.append(np.floor(seconds))
+        theirs.append(earlier['time'])
+    known = set(zip(*theirs))
+    return np.array([row in known for row in zip(*ours)], bool)
 
 
 def advise_fuller_column(rows: Selection, item: str, others: list[str]) -> list[Part]:
@@ -69,7 +103,7 @@ def choose_ids(
     if earlier := table.as_before(role):
         return earlier, []
     columns = table.all_usual(headings)
-    if len(columns) > 1 and not table.legacy:
+    if len(columns) > 1:
         columns.sort(key=lambda column: by_fill(rows.filled_share(column)))
     if not columns:
         return None, []
@@ -96,14 +130,13 @@ def is_log(table: Table) -> bool:
     return bool(table.all_usual([*NAMES['user'], *NAMES['time']]))
 
 
-def holds_titles(table: Table, items: pd.Series) -> bool:
+def holds_titles(items: pd.Series) -> bool:
     """Tells whether a column such as `book` holds titles rather than ids."""
-    heading, values = simplify(str(items.name)), items.iloc[:1000].tolist()
-    titles = sum(' ' in value for value in values)
-    if not table.legacy:
-        titles += sum(v.isalpha() and v.istitle() and len(v) > 1 for v in values)
-    headings = WORKS if table.legacy else [*WORKS, 'name']
-    return heading in headings and 4 * titles > len(values)
+    values = items.iloc[:1000].tolist()
+    titles = sum(
+        ' ' in v or (v.isalpha() and v.istitle() and len(v) > 1) for v in values
+    )
+    return simplify(str(items.name)) in (*WORKS, 'name') and 4 * titles > len(values)
 
 
 def choose_namesakes(
@@ -119,7 +152,7 @@ def choose_namesakes(
     if table.earlier.get('item') == titles.name:
         return table.as_before('namesakes')
     is_title = simplify(str(titles.name)) in NAMES['title']
-    if table.legacy or not (is_title or holds_titles(table, titles)):
+    if not (is_title or holds_titles(titles)):
         return None
     columns = [
         column
@@ -166,18 +199,28 @@ def tell_apart(
     known = set() if earlier is None else set(earlier['item'].tolist())
     is_maker = simplify(column) in _MAKERS
     earlier_ids = _ids_by_mark(earlier, is_maker)
+    unmarked = _unmarked_ids(known, earlier_ids, marks_of) if split else {}
     id_of, merged = {}, []
     for title, given in marks_of.items():
         before = earlier_ids.get(title, {})
-        usual = _usual_spellings(given, before, is_maker)
-        is_shared = len({*before, *usual.values()}) > 1
-        # An earlier item may have the bare title, with nothing to say whose it is.
+        spellings = _usual_spellings(given, before, is_maker)
+        # An earlier item with no recorded mark may stand for several namesakes.
         is_bare = title in known and title not in before.values()
-        for mark, spelling in usual.items():
+        is_split = split and not is_bare and len({*before, *spellings.values()}) > 1
+        for mark, spelling in spellings.items():
             label = f'{title} ({spelling})'
-            is_apart = label in known or (is_shared and split and not is_bare)
-            id_of[title, mark] = before.get(spelling, label if is_apart else title)
-        if split and len({id_of[title, m] for m in given}) < len({*usual.values()}):
+            if spelling in before:
+                id_of[title, mark] = before[spelling]
+            elif label in known:
+                id_of[title, mark] = label
+            else:
+                alike = (
+                    f'{title} ({other})'
+                    for other in unmarked.get(title, ())
+                    if _is_contained(_words(other), _words(spelling))
+                )
+                id_of[title, mark] = next(alike, label if is_split else title)
+        if split and len({id_of[title, m] for m in given}) < len({*spellings.values()}):
             merged.append(title)
 
     new = sorted({i for (title, _), i in id_of.items() if i != title} - known)
@@ -283,6 +326,24 @@ def _ids_by_mark(
     return ids
 
 
+def _unmarked_ids(
+    known: set[Any], marked: dict[str, dict[str, str]], titles: Collection[str]
+) -> dict[str, list[str]]:
+    """Finds ids such as `Intro (Ash)` with no recorded mark: `{'Intro': ['Ash']}`."""
+    recorded = {item for ids in marked.values() for item in ids.values()}
+    found = defaultdict(list)
+    for item in sorted(map(str, known - recorded), key=lambda x: (len(x), x)):
+        if item.endswith(')') and item not in titles:
+            for bracket in re.finditer(r' \(', item):
+                found[item[: bracket.start()]].append(item[bracket.end() : -1])
+    return found
+
+
+def _is_contained(words: frozenset[str], other: frozenset[str]) -> bool:
+    """Tells whether one name has all the words of the other, either way round."""
+    return words <= other or other <= words
+
+
 def _usual_spellings(
     marks: list[str], earlier: Collection[str], is_maker: bool
 ) -> dict[str, str]:
@@ -299,7 +360,7 @@ def _usual_spellings(
         alike = (
             m
             for m, other in spellings.items()
-            if other == words or (is_maker and (other < words or words < other))
+            if other == words or (is_maker and _is_contained(other, words))
         )
         usual[mark] = mark if mark in spellings else next(alike, mark)
         spellings.setdefault(usual[mark], words)

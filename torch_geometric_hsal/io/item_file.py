@@ -61,7 +61,7 @@ def read_items(
     namesakes: str | None = None,
     earlier_columns: Mapping[str, str] | None = None,
     earlier_items: pd.DataFrame | None = None,
-    legacy: bool = False,
+    decode_binary: bool = True,
 ) -> pd.DataFrame:
     """Reads the items of a catalogue, or those that a log describes.
 
@@ -110,7 +110,7 @@ def read_items(
         encoding=encoding,
         sheet=sheet,
         earlier=earlier_columns,
-        legacy=legacy,
+        decode_binary=decode_binary,
     )
     rows = Selection(table)
     rows.match(keep, drop)
@@ -197,7 +197,7 @@ def _find_item_and_title(
     if not has_users:
         item = item or table.usual(['id'], 'item')
     if found is None and title is None:
-        if item and holds_titles(table, table.text(item)):
+        if item and holds_titles(table.text(item)):
             found = item
         elif not has_users:
             found = table.usual(['name'], 'title')

@@ -52,7 +52,7 @@ def read_parquet(source: Any) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False).set_axis(pd.RangeIndex(1, num_rows + 1))
 
 
-def decode_binary(file: str, cells: pd.DataFrame, encoding: str | None) -> None:
+def decode_binary_columns(file: str, cells: pd.DataFrame, encoding: str | None) -> None:
     """Turns columns of bytes into text, which some writers do not mark as such."""
     for name, column in cells.items():
         first = column.first_valid_index()

@@ -24,15 +24,14 @@ _SPARSE = 8
 class Table:
     """The cells of a file, indexed by the row numbers that a spreadsheet shows.
 
-    `earlier` has the headings that an earlier export used for each role, and
-    `legacy` says that it was read by version 0.1.
+    `source` says how the file was read, for the report. `earlier` has the heading
+    that an earlier export used for each role, such as `user` or `time`.
     """
 
     name: str
     cells: pd.DataFrame
     source: dict[str, Any] = field(default_factory=dict)
     earlier: Mapping[str, str] = field(default_factory=dict)
-    legacy: bool = False
 
     def error(self, *parts: Part) -> ReadError:
         return ReadError(f'{self.name}: ', *parts)
@@ -65,11 +64,9 @@ class Table:
     def say_choice(self, role: str, column: str | None, others: Sequence[str]) -> None:
         """Warns that `column` was taken for `role`, if there were `others`."""
         if others:
-            advice: list[Part] = [Option(role), ' chooses another']
-            if self.legacy:
-                advice = ['the log was begun so, and only a new one can differ']
             over = ', '.join(map(repr, others))
-            warn(self.name, f'took {column!r} as the {role}, over {over}; ', *advice)
+            choice = f'took {column!r} as the {role}, over {over}; '
+            warn(self.name, choice, Option(role), ' chooses another')
 
     def named(self, name: str, keyword: str) -> str:
         """Returns the column that the option `keyword` names."""

@@ -84,7 +84,7 @@ class Recommender:
         self.training = Training()
         self.metadata: dict[str, Any] = {}
         self.is_main_process = True
-        self._first_version = model_file.VERSION
+        self.reader_options: dict[str, dict[str, Any]] = {}
         self._forgotten = Forgotten()
         self._network: Network | None = None
         self._scorer: Scorer | None = None
@@ -132,14 +132,6 @@ class Recommender:
         :meta private:
         """
         return self._serving.log.seen_only.table()
-
-    @property
-    def first_version(self) -> int:
-        """The format version of the release that began this model's log.
-
-        :meta private:
-        """
-        return self._first_version
 
     def without_forgotten(self, events: pd.DataFrame) -> pd.DataFrame:
         """The rows that :meth:`append` would not leave out.
@@ -219,7 +211,7 @@ class Recommender:
             self._serve(without(Snapshot(network, log), self._forgotten - forgotten))
             self.training = training
             if not warm_start:
-                self._first_version = model_file.VERSION
+                self.reader_options = {}
         if not keep_checkpoint:
             self._remove(checkpoint)
         return self
@@ -494,7 +486,7 @@ class Recommender:
         """Writes all that recommending needs to one file, whole or not at all."""
         with self._writing:
             about = (self.preset, self.settings, self.training, self.metadata)
-            past = (self._serving.log, self._first_version, self._forgotten)
+            past = (self._serving.log, self.reader_options, self._forgotten)
             contents = Contents(*about, self.network, *past)
         if self.is_main_process:
             model_file.write(Path(path), contents)
@@ -512,7 +504,7 @@ class Recommender:
         loaded.sources = tuple(
             x for x in saved.network.sources if type(x) not in BUILT_IN
         )
-        loaded._first_version, loaded._forgotten = saved.first_version, saved.forgotten
+        loaded.reader_options, loaded._forgotten = saved.reader_options, saved.forgotten
         loaded._serve(Snapshot(saved.network, saved.log))
         if not loaded._serving.is_finite:
             warnings.warn(

@@ -1,1 +1,1 @@
-"""The model file, with a reader for each version of its format."""
+"""The model file. No other part of the package knows of its earlier versions."""

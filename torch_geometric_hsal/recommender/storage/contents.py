@@ -1,8 +1,11 @@
-"""What a model file holds, whatever its version."""
+"""From a model to the members of its file, and back."""
 
+import json
+import re
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any, NamedTuple
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -11,17 +14,30 @@ from ...candidates import CandidateSource
 from ...candidates.source import SOURCES
 from ...data import Schema
 from ...events.event_log import EventLog
-from ..forgotten import Forgotten
+from ..forgotten import Forgotten, Span
 from ..memory import count_weights
 from ..network import Network
 from ..settings import Settings
 from ..training import Training
-from ..weights import VOCABULARY
-from .values import decode
+from ..weights import USER_TABLE, VOCABULARY
+from .members import decode, encode, log_arrays, log_documents, read_array, read_log
+from .migrations import migrate
+
+_FORGOTTEN = 'forgotten.json'
+#: The keywords that `reader_options` may hold for each reader.
+_READER_KEYWORDS = {
+    'events': {'headings', 'kind', 'namesakes', 'decode_binary'},
+    'items': {'text', 'tags', 'namesakes', 'decode_binary'},
+}
 
 
 class Contents(NamedTuple):
-    """A model. `settings` are as given, before `Settings.for_log`."""
+    """All that a file holds of a model.
+
+    `settings` are as given, before `Settings.for_log` fits them to the log's size.
+    `reader_options` has keywords for the readers of `'events'` and `'items'`, with
+    which later exports get the ids and times that the log has.
+    """
 
     preset: str
     settings: Settings
@@ -29,12 +45,12 @@ class Contents(NamedTuple):
     metadata: dict[str, Any]
     network: Network
     log: EventLog
-    first_version: int
-    forgotten: Forgotten = Forgotten()
+    reader_options: dict[str, dict[str, Any]]
+    forgotten: Forgotten
 
 
 class NotKnownError(Exception):
-    """A whole file that names something which this release does not have."""
+    """An intact file that names something which this release does not have."""
 
     def __init__(self, what: str, or_else: str = '') -> None:
         super().__init__(
@@ -43,10 +59,45 @@ class NotKnownError(Exception):
         )
 
 
-def assemble(
-    header: dict[str, Any], log: EventLog, weights: dict[str, np.ndarray]
-) -> Contents:
-    """Makes the model, from a header and weights with the newest format's names."""
+def to_members(
+    contents: Contents,
+) -> tuple[dict[str, Any], dict[str, Any], dict[str, np.ndarray]]:
+    """The header, the other JSON documents and the arrays of a model."""
+    network, log = contents.network, contents.log
+    header = {
+        'reader_options': contents.reader_options,
+        'preset': contents.preset,
+        'given_settings': _encode_fields(contents.settings),
+        'settings': _encode_fields(network.settings),
+        'sources': [
+            {'name': source.name, 'constants': _encode_fields(source)}
+            for source in network.sources
+        ],
+        'features': network.feature_names,
+        'training': asdict(contents.training),
+        'metadata': contents.metadata,
+    }
+    weights = network.state_dict()
+    if USER_TABLE in weights:
+        weights[USER_TABLE] = weights[USER_TABLE][: len(log.user_ids)]
+    arrays = {f'weights/{name}': x.cpu().numpy() for name, x in weights.items()}
+    spans = contents.forgotten.spans
+    forgotten = {
+        name: [encode(getattr(x, name)) for x in spans] for name in Span._fields
+    }
+    return (
+        header,
+        log_documents(log) | {_FORGOTTEN: forgotten},
+        log_arrays(log) | arrays,
+    )
+
+
+def from_members(archive: ZipFile, header: dict[str, Any]) -> Contents:
+    """Builds the model that a file of any version holds."""
+    log, forgotten = read_log(archive), forgotten_of(archive, header)
+    found = (re.fullmatch(r'weights/(.+)\.npy', name) for name in archive.namelist())
+    header, names = migrate(header, [match[1] for match in found if match])
+    weights = {new: read_array(archive, f'weights/{old}') for new, old in names.items()}
     settings, sources = _settings(header['settings']), _sources(header['sources'])
     vocabulary = weights.get(VOCABULARY)
     # Settings that were edited could describe a network that takes hours to build.
@@ -75,8 +126,38 @@ def assemble(
         dict(header['metadata']),
         network.eval(),
         log,
-        int(header['first_version']),
+        _reader_options(header['reader_options']),
+        forgotten,
     )
+
+
+def forgotten_of(archive: ZipFile, header: dict[str, Any]) -> Forgotten:
+    """The record of what the model has forgotten, which came with format 3."""
+    if header['version'] < 3:
+        return Forgotten()
+    stored = json.loads(archive.read(_FORGOTTEN))
+    columns = (map(decode, stored[name]) for name in Span._fields)
+    spans = tuple(Span(*row) for row in zip(*columns, strict=True))
+    if not all(
+        len(bytes.fromhex(x.key)) == 16
+        and isinstance(x.user, str | None)
+        and -np.inf <= x.first <= x.last
+        and (x.unit is None or x.unit >= 1)
+        for x in spans
+    ):
+        raise ValueError('Its record of what it forgot cannot be read')
+    return Forgotten(spans)
+
+
+def _encode_fields(instance: Any) -> dict[str, Any]:
+    return {name: encode(value) for name, value in asdict(instance).items()}
+
+
+def _reader_options(stored: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    for reader, options in stored.items():
+        for keyword in options.keys() - _READER_KEYWORDS.get(reader, set()):
+            raise NotKnownError(f'the option {keyword!r} for reading {reader}')
+    return stored
 
 
 def _settings(values: dict[str, Any]) -> Settings:

@@ -1,10 +1,13 @@
-"""The members of a model file that hold the log, and its arrays."""
+"""The members of a model file that hold the event log, the ids and the items."""
 
 import json
 import math
-import re
+from collections.abc import Callable
 from dataclasses import fields
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 from zipfile import ZipFile
 
 import numpy as np
@@ -19,13 +22,24 @@ from ...events.feedback import Feedback
 from ...events.ids import index_ids
 from ...events.seen_only import SeenOnly
 from ...events.words import Words
-from .values import decode, encode
 
 _NUMBERS = ('position', 'release')
 
+#: An id or label of a type that JSON lacks is stored as `{tag: content}`. Each tag
+#: has a type, a function that writes the content and one that reads it.
+_TAGS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
+    'tuple': (tuple, lambda x: [*map(encode, x)], lambda x: tuple(map(decode, x))),
+    'bytes': (bytes, bytes.hex, bytes.fromhex),
+    'uuid': (UUID, str, UUID),
+    'decimal': (Decimal, str, Decimal),
+    'float': (float, str, float),
+    'datetime': (datetime, lambda x: x.isoformat(), pd.Timestamp),
+    'date': (date, date.isoformat, date.fromisoformat),  # After its subclass, datetime.
+}
+
 
 def log_documents(log: EventLog) -> dict[str, Any]:
-    """The ids and the items, as JSON can hold them."""
+    """The JSON members of a log, by their names."""
     items = {
         'id': log.item_ids.raw,
         **{k: x for k, x in log.items.items() if k in ROLES},
@@ -49,6 +63,7 @@ def log_documents(log: EventLog) -> dict[str, Any]:
 
 
 def log_arrays(log: EventLog) -> dict[str, np.ndarray]:
+    """The array members of a log, by their names without `.npy`."""
     arrays = {f'events/{name}': column for name, column in log.columns.items()}
     arrays |= {f'seen_only/{name}': x for name, x in log.seen_only.columns.items()}
     if log.words is not None:
@@ -58,13 +73,8 @@ def log_arrays(log: EventLog) -> dict[str, np.ndarray]:
     return arrays
 
 
-def weight_names(archive: ZipFile) -> list[str]:
-    """`NAME` for each member `weights/NAME.npy`."""
-    found = (re.fullmatch(r'weights/(.+)\.npy', name) for name in archive.namelist())
-    return [match[1] for match in found if match]
-
-
 def read_log(archive: ZipFile) -> EventLog:
+    """The inverse of `log_documents` and `log_arrays`."""
     users, items = (_read_columns(archive, x) for x in ('users.json', 'items.json'))
     user_ids, item_ids = (
         IdMap(index_ids(table.pop('id').tolist())) for table in (users, items)
@@ -73,7 +83,7 @@ def read_log(archive: ZipFile) -> EventLog:
     table = table.astype({name: float for name in _NUMBERS if name in table})
     if 'title' in table:
         title = table['title']
-        # Beside a missing one, pandas would make 1984.0 of the title 1984.
+        # With missing titles in the column, pandas would turn 1984 into 1984.0.
         has_gaps = title.hasnans and infer_dtype(title) == 'integer'
         table['title'] = typed(title) if has_gaps else title.infer_objects()
     if 'items/features.npy' in archive.namelist():
@@ -175,6 +185,7 @@ def _check_log(log: EventLog) -> None:
 
 
 def read_array(archive: ZipFile, name: str) -> np.ndarray:
+    """Reads the member `NAME.npy`, without pickles and in native byte order."""
     with archive.open(f'{name}.npy') as member:
         # NumPy allocates whatever the header claims, before it reads.
         is_first = npy.read_magic(member) == (1, 0)
@@ -192,3 +203,33 @@ def read_array(archive: ZipFile, name: str) -> np.ndarray:
 
 def _encode_columns(columns: dict[str, Any]) -> dict[str, list[Any]]:
     return {name: [*map(encode, x.tolist())] for name, x in columns.items()}
+
+
+def encode(value: Any) -> Any:
+    """Returns `value` in a form that JSON can hold. Any missing value is `None`."""
+    if isinstance(value, str | int):
+        return value
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, np.generic):
+        is_time = isinstance(value, np.datetime64)
+        return encode(pd.Timestamp(value) if is_time else value.item())
+    if isinstance(value, float) and math.isfinite(value):
+        return value
+    for tag, (kind, write, _) in _TAGS.items():
+        if isinstance(value, kind):
+            return {tag: write(value)}
+    raise TypeError(
+        f'A model file cannot hold {value!r}, of the type {type(value).__name__}: '
+        f'use text, numbers, dates, UUIDs, bytes or tuples of those'
+    )
+
+
+def decode(value: Any) -> Any:
+    """The inverse of `encode`."""
+    if isinstance(value, list):
+        raise TypeError('A list cannot be an id or a label')
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    return _TAGS[tag][2](content)

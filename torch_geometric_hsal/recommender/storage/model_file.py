@@ -1,4 +1,4 @@
-"""Writes and reads the archive that docs/model-file.md lays down."""
+"""Writes and reads the ZIP archive that docs/model-file.md describes."""
 
 import json
 import os
@@ -15,26 +15,24 @@ from ... import __version__
 from ..._atomic import replacing
 from ...events.event_log import EventLog
 from ..forgotten import Forgotten
-from . import format_1, format_2, format_3
-from .contents import Contents, NotKnownError
+from .contents import Contents, NotKnownError, forgotten_of, from_members, to_members
 from .members import read_log
 
-_READERS = {1: format_1.read, 2: format_2.read, 3: format_3.read}
-VERSION = max(_READERS)
+VERSION = 3
 
-#: The first member. Its name stands near the start, where cutting a file leaves it.
+#: The first member. Its name is near the start, so it identifies a truncated file too.
 _HEADER = 'hsal.json'
 _NAME_OFFSET = 30
 
 
 class NewerFileError(ValueError):
-    """A whole model file that needs a newer release."""
+    """An intact model file that needs a newer release."""
 
 
 def write(path: Path, contents: Contents) -> None:
-    """Replaces the file at `path`, at once or not at all."""
+    """Replaces the file at `path` atomically."""
     _check_metadata(contents.metadata)
-    header, documents, arrays = format_3.members(contents)
+    header, documents, arrays = to_members(contents)
     about = {'version': VERSION, 'written_by': __version__}
     documents = {_HEADER: about | header, **documents}
     # A bare `ZipInfo` has a fixed date, so that equal models give equal files.
@@ -47,30 +45,29 @@ def write(path: Path, contents: Contents) -> None:
 
 
 def read(path: Path) -> Contents:
-    """Raises `ValueError`, naming the cause, for a file that is no whole model."""
+    """Raises `ValueError`, naming the cause, if the file is not an intact model."""
     with _opened(path) as (archive, header):
-        # Reading an array need not reach its end, where its checksum is compared.
+        # zipfile checks a member only when it is read to the end, which NumPy may skip.
         if (damaged := archive.testzip()) is not None:
             raise BadZipFile(f'{damaged} fails its checksum')
-        return _READERS[header['version']](archive, header)
+        return from_members(archive, header)
 
 
 def read_forgotten(path: Path) -> Forgotten:
-    """Just the file's record of what it forgot, even if other members are damaged."""
+    """Reads only the record of what was forgotten, even if the rest is damaged."""
     with _opened(path) as (archive, header):
-        has_record = header['version'] >= 3
-        return format_3.read_forgotten(archive) if has_record else Forgotten()
+        return forgotten_of(archive, header)
 
 
 def read_just_log(path: Path) -> EventLog:
-    """Just the file's log, which needs none of its candidate sources."""
+    """Reads only the log, which works even if a candidate source is unknown."""
     with _opened(path) as (archive, _):
         return read_log(archive)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
-    """The archive and its header. What fails as they are read becomes `ValueError`."""
+    """Yields the archive and its header, and turns read errors into `ValueError`."""
     with path.open('rb') as file:
         _check_start(path, file)
         try:
@@ -109,7 +106,7 @@ def _check_start(path: Path, file: BinaryIO) -> None:
 
 
 def _check_packing(archive: ZipFile, size: int) -> None:
-    """`write` packs nothing, and no model that is packed later shrinks so far."""
+    """Refuses a ZIP bomb. A real model, if compressed, shrinks far less."""
     if sum(member.file_size for member in archive.infolist()) > 100 * size + 2**26:
         raise BadZipFile('It claims to unpack to over 100 times its size')
 
