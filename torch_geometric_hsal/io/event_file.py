@@ -13,18 +13,17 @@ from .event_times import ORDERS, choose_time, find_order, read_times, warn_of_ti
 from .extras import read_extras
 from .formats import read_table
 from .id_columns import (
+    ONE_USER,
     advise_fuller_column,
     choose_namesakes,
     choose_user_and_item,
     holds_titles,
     tell_apart,
 )
-from .id_columns import ONE_USER
 from .messages import Option, ReadError, warn
 from .row_filters import Conditions, Selection
 from .statuses import NO_EVENTS, count_statuses, leave_out
 from .table import Table
-
 
 _ROLES = ('user', 'item', 'time', 'clock')
 
@@ -237,8 +236,7 @@ def read_events(
         'dropped': rows.dropped,
         'latest_row': int(users.index[events[-1]]) if len(events) else None,
         'status_columns': count_statuses(table, taken),
-        'has_titles': bool(table.all_usual(title_headings))
-        or holds_titles(titles),
+        'has_titles': bool(table.all_usual(title_headings)) or holds_titles(titles),
         'has_series': bool(table.all_usual(NAMES['series'])),
     }
     return frame

@@ -68,7 +68,9 @@ def choose_time(
         listed = table.all_usual(map(simplify, headings.get('time', ())))
         # A column called `time` may hold durations or times of day, so then it is last.
         listed.sort(
-            key=lambda c: simplify(c) == 'time' and not _mostly(table, c, looks_like_time)
+            key=lambda c: (
+                simplify(c) == 'time' and not _mostly(table, c, looks_like_time)
+            )
         )
         name = next(iter(listed), None)
     clocks = [*map(simplify, headings.get('clock', _CLOCKS))]
@@ -107,8 +109,6 @@ def choose_time(
     others = [*rest, *usual, *(c for c in dated if not _NO_EVENT.search(simplify(c)))]
     others = [c for c in dict.fromkeys(others) if c not in (best, clock)]
     return TimeColumns(best, clock, undated, tuple(others))
-
-
 
 
 def _ranked(
@@ -151,7 +151,9 @@ def _best_match(
     for column in columns:
         readings = _sample(rows, column, time_format)
         dated[column] = np.isfinite(readings).any(0)
-        known[column] = np.any([known_rows(rows, earlier, *ids, x) for x in readings], 0)
+        known[column] = np.any(
+            [known_rows(rows, earlier, *ids, x) for x in readings], 0
+        )
     best = columns[0]
     for other in columns[1:]:
         # Only rows that have both count: the others took whichever time they had.
