@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from strategies import tables
 
 from torch_geometric_hsal import build_graph, evaluate, leave_one_out
-from torch_geometric_hsal.data.build import floor_times, to_graph, to_store
+from torch_geometric_hsal.data.build import to_graph
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.events.schema import ALWAYS_OUT, Schema
+from torch_geometric_hsal.events.store import EventStore
 
 EVENTS = {'user': ['bo', 'al', 'bo'], 'item': ['y', 'x', 'x'], 'time': [30, 10, 20]}
 SERIES = {'item': ['x', 'y', 'z'], 'series': ['S'] * 3, 'position': [1, 2, 3]}
@@ -187,8 +188,8 @@ def test_times_become_seconds_and_fractions_order_them(time):
 def test_a_recommenders_graph_has_the_whole_times_of_its_store():
     series = SERIES | {'release': [0.5, None, 3]}
     log = EventLog.of(EVENTS | {'time': [0.2, 0.7, 1.5]}, series)
-    graph = store_of(to_graph(floor_times(log), 16, Schema()))
-    for store in (graph, to_store(log, 16, Schema())):
+    graph = store_of(to_graph(log.in_whole_units(), 16, Schema()))
+    for store in (graph, EventStore.from_log(log, 16, Schema())):
         assert store.columns['time'].tolist() == [0, 0, 1]
         assert sorted(store.catalogue.release) == [ALWAYS_OUT, 0, 3]
 

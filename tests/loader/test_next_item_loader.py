@@ -17,6 +17,8 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
+from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.events.histories import Histories
 
 both_samplers = pytest.mark.parametrize('kind', [SequelSampler, TimelineSampler])
 
@@ -144,3 +146,24 @@ def test_bad_arguments(stage):
     for size in (0, 2.5, None):
         with pytest.raises(ValueError, match='batch_size'):
             NextItemLoader(data, SequelSampler(data), targets, size)
+
+
+def test_a_batch_looks_its_targets_up_once(stage, monkeypatch):
+    store, targets, find, calls = (
+        store_of(stage.data),
+        stage.targets,
+        Histories.find,
+        [],
+    )
+    monkeypatch.setattr(Histories, 'find', lambda *x: calls.append(x) or find(*x))
+
+    def annotate(batch, own):
+        batch.end = Histories.of(store, own).end
+        batch.earlier = replace(own, cutoff=own.cutoff - 1)
+        return batch
+
+    options = {'candidates': CandidateSampler(store), 'annotate': annotate}
+    (batch,) = NextItemLoader(store, TimelineSampler(store), targets, **options)
+    assert len(calls) == 1
+    assert (batch.end == Histories.of(store, targets).end).all()
+    assert (batch.end == Histories.of(store, batch.earlier).end + 1).all()

@@ -17,8 +17,9 @@ from torch_geometric_hsal import (
     leave_one_out,
     time_split,
 )
-from torch_geometric_hsal.data import Stage
-from torch_geometric_hsal.recommender.pace import to_learn
+from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.events.hold_out import Examples
+from torch_geometric_hsal.recommender.fitting import to_learn
 from torch_geometric_hsal.recommender.scorer import Scorer
 
 NUM_USERS, NUM_ITEMS, NUM_EVENTS = 20, 60, 400
@@ -186,7 +187,7 @@ def training_scores(network, batch):
 def test_training_batches_give_the_scores_of_score(recommender):
     data, targets = leave_one_out(graph(make_events())).train
     network = recommender.network
-    targets = to_learn(Stage(data, targets), network.settings)
+    targets = to_learn(Examples(store_of(data), targets), network.settings)
     loader = Scorer(network, data).loader(targets)
     for batch in loader:
         own = loader.dataset.targets[batch['user'].input_id]  # Some are asked later.

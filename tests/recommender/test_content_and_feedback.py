@@ -16,8 +16,8 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
+from torch_geometric_hsal.recommender import fitting
 from torch_geometric_hsal.recommender.network import Network
-from torch_geometric_hsal.recommender.training import closing
 
 DAY, NUM_TOPICS = 86_400, 30
 ITEMS = pd.DataFrame(
@@ -175,7 +175,7 @@ def test_fit_learns_from_every_event(monkeypatch):
         return forward(network, batch)
 
     monkeypatch.setattr(Network, 'forward', watched)
-    monkeypatch.setattr(closing, 'MIN_VALIDATING', 2)
+    monkeypatch.setattr(fitting, 'MIN_VALIDATING', 2)
     events = {'user': np.arange(30) // 3, 'item': range(30)}
     untrained(max_epochs=1).fit(events, callbacks=[InTraining()])
     learnt = seen[seen.index('main') + 1 :]

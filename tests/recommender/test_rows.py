@@ -4,7 +4,8 @@ import torch
 from torch.testing import assert_close
 
 from torch_geometric_hsal import build_graph, leave_one_out
-from torch_geometric_hsal.data import Schema, Stage, Targets
+from torch_geometric_hsal.data import Schema, Targets
+from torch_geometric_hsal.events.hold_out import Examples
 from torch_geometric_hsal.recommender import Settings
 from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training.optimization import RowAdam
@@ -67,7 +68,9 @@ def test_row_adam_skips_a_step_that_overflowed():
 def test_validation_takes_fewer_users_as_the_catalogue_grows(num_items, size):
     network = Network(Settings(hidden_channels=1), Schema(), 1, num_items)
     user = torch.arange(20_000)
-    sample = _sample_for_validation(Stage(None, Targets(user, user)), network).targets
+    sample = _sample_for_validation(
+        Examples(None, Targets(user, user)), network
+    ).targets
     assert len(sample) == len(sample.user.unique()) == size
     assert sample.user.max() > 19_000
 

@@ -1,4 +1,3 @@
-from ..events import sharing  # noqa: F401
 from ..events.catalogue import Catalogue
 from ..events.ids import IdMap, IdMaps
 from ..events.schema import Candidates, ItemPool, Schema

@@ -1,19 +1,17 @@
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
 from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.typing import EdgeType
 
-from ..events.catalogue import Catalogue, catalogue_attrs
+from ..events.catalogue import catalogue_attrs
 from ..events.content import content_arrays
 from ..events.event_log import EventLog
 from ..events.feedback import as_kinds
 from ..events.ids import IdMap, IdMaps, number_ids
 from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
-from ..events.store import EventStore
 from ..events.tables import Table
 from .attributes import Columns, event_features, item_features
 from .structure import add_reverse_edges, rank_events, set_arrays, share_event_attrs
@@ -114,34 +112,6 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     for key, value in content_arrays(log.items, log.words).items():
         data[schema.item][key] = torch.tensor(value)
     return data
-
-
-def to_store(
-    log: EventLog, max_sequels: int, schema: Schema, without: np.ndarray | None = None
-) -> EventStore:
-    """The store of a log that runs oldest first.
-
-    It shares the log's columns, unless it is to be `without` some rows.
-    """
-    log = floor_times(log)
-    time = np.arange(len(log)) if log.time is None else log.time
-    columns = {name: log.columns[name] for name in ('user', 'item')} | {'time': time}
-    columns |= log.feedback.store_columns(log.columns)
-    if without is not None:
-        columns = {name: np.delete(x, without) for name, x in columns.items()}
-    catalogue = Catalogue.of(*catalogue_attrs(log.items, max_sequels))
-    content = content_arrays(log.items, log.words)
-    return EventStore(columns, len(log.user_ids), catalogue, schema, content)
-
-
-def floor_times(log: EventLog) -> EventLog:
-    """A log that runs oldest first, in the whole units that a recommender counts in."""
-    if log.time is not None and log.time.dtype.kind == 'f' and (log.time % 1).any():
-        log = replace(log, columns=log.columns | {'time': np.floor(log.time)})
-    if 'release' in log.items:
-        release = np.floor(log.items['release'].astype(float))
-        log = replace(log, items=log.items.assign(release=release))
-    return log
 
 
 def ids_of(log: EventLog) -> IdMaps:

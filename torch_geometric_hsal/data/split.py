@@ -1,3 +1,5 @@
+"""Splits a graph into stages for training, validation and testing."""
+
 import copy
 import warnings
 from dataclasses import replace
@@ -9,6 +11,12 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
+from ..events.hold_out import (
+    last_events,
+    predictable_events,
+    previous_ordinal,
+    targets_of,
+)
 from ..events.store import EventStore
 from ..events.tables import to_log_times
 from ..events.targets import Targets
@@ -50,7 +58,9 @@ def leave_one_out(
     Args:
         data: A sequel graph.
         test: If `False`, there are no test targets, and the last event validates.
+            (default: :obj:`True`)
         edge_type: The events, where the graph has several behaviours.
+            (default: :obj:`None`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph
@@ -59,20 +69,12 @@ def leave_one_out(
         [[1], [2], [3]]
     """
     store = store_of(data, edge_type)
-    later = _count_later(store)
-    is_test = (later == 0) & test
-    is_val = later == int(test)
-    if not is_val.any():  # It can still be trained on, and `evaluate` refuses it.
+    last = last_events(store.columns, 2 if test else 1)
+    val_rows, test_rows = last[-1], last[0] if test else last[0][:0]
+    if len(val_rows) == 0:  # It can still be trained on, and `evaluate` refuses it.
         message = 'The split holds out no targets: no user has three events to predict'
         warnings.warn(message, stacklevel=2)
-    return _make_split(
-        data,
-        store,
-        in_train=~(is_val | is_test),
-        in_test=~is_test,
-        val_slots=np.flatnonzero(is_val),
-        test_slots=np.flatnonzero(is_test),
-    )
+    return _make_split(data, store, val_rows, test_rows)
 
 
 def time_split(
@@ -92,10 +94,13 @@ def time_split(
     Args:
         data: A sequel graph.
         val_ratio: The share of all events that lie between the two cuts.
+            (default: :obj:`0.02`)
         test_ratio: The share of all events that lie after the second cut.
+            (default: :obj:`0.1`)
         at: A time or a date, in place of `test_ratio`. Events from then on lie
-            after the second cut.
+            after the second cut. (default: :obj:`None`)
         edge_type: The events, where the graph has several behaviours.
+            (default: :obj:`None`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph
@@ -121,94 +126,75 @@ def time_split(
             f'train on and {len(store) - before_test} to test on'
         )
 
-    test_slots = _first_after(store, before_test, len(store))
-    if len(test_slots) == 0:
+    test_rows = _first_events(store, before_test, len(store))
+    if len(test_rows) == 0:
         raise ValueError(
             f'The split has no test targets: no user has events on both sides of the '
             f'cut, which {len(store) - before_test:,} of {len(store):,} events follow. '
             f'Cut elsewhere, or leave one out where users are short sessions.'
         )
-    index = store.index
-    in_train, in_test = index.row < before_val, index.row < before_test
-    return _make_split(
-        data,
-        store,
-        in_train,
-        in_test,
-        _first_after(store, before_val, before_test),
-        test_slots,
-        limits=(before_val, before_test),
-    )
+    val_rows = _first_events(store, before_val, before_test)
+    return _make_split(data, store, val_rows, test_rows, (before_val, before_test))
 
 
-def _count_later(store: EventStore) -> np.ndarray:
-    """How many of its user's events follow each slot; 2 for a user with under three."""
-    index, is_predicted = store.index, store.taken >= 0
-    before = np.append(0, is_predicted.cumsum())  # Other kinds do not count.
-    start, stop = (
-        before[x][index.user] for x in (index.user_ptr[:-1], index.user_ptr[1:])
-    )
-    return np.where(is_predicted & (stop - start >= 3), stop - before[1:], 2)
-
-
-def _later_slots(store: EventStore, mask: np.ndarray) -> np.ndarray:
-    """The slots of `mask` that are predicted, and are not their user's first."""
-    user, mask = store.index.user, mask & (store.taken >= 0)
-    return 1 + np.flatnonzero((user[1:] == user[:-1]) & mask[1:])
-
-
-def _first_after(store: EventStore, limit: int, stop: int) -> np.ndarray:
-    """Each user's first target in the rows `limit` to `stop - 1`, if it has a past."""
-    index = store.index
-    slots = _later_slots(store, (limit <= index.row) & (index.row < stop))
-    user = index.user[slots]
+def _first_events(store: EventStore, start: int, stop: int) -> np.ndarray:
+    """Each user's first target among the rows `start` to `stop - 1`, given a past."""
+    index, row = store.index, predictable_events(store)[0]
+    row = row[(start <= row) & (row < stop)]
+    user = store.columns['user'][row]
     is_first = np.diff(user, prepend=-1) != 0
-    return slots[is_first & (index.row[index.user_ptr[user]] < limit)]
-
-
-def targets_at(
-    store: EventStore, slots: np.ndarray, limit: int | None = None
-) -> Targets:
-    """The slots' events, asked after `limit` events or else after the slot before."""
-    index = store.index
-    last = index.row[slots - 1] if limit is None else np.full(len(slots), limit - 1)
-    user, item = (torch.from_numpy(x[slots]).long() for x in (index.user, index.item))
-    time = torch.from_numpy(store.columns['time'][index.row[slots]])
-    return Targets(user, torch.from_numpy(store.ordinal_of(last)), item, time)
+    return row[is_first & (index.row[index.user_ptr[user]] < start)]
 
 
 def _make_split(
     data: HeteroData,
     store: EventStore,
-    in_train: np.ndarray,
-    in_test: np.ndarray,
-    val_slots: np.ndarray,
-    test_slots: np.ndarray,
-    limits: tuple[int | None, int | None] = (None, None),
+    val_rows: np.ndarray,
+    test_rows: np.ndarray,
+    limits: tuple[int, int] | None = None,
 ) -> Split:
+    """The split whose targets are these rows of the store.
+
+    With `limits`, the training and the test graph have that many first events. Without,
+    they lack just the targets, each of which follows its user's previous event.
+    """
     schema, events = store.schema, data[store.schema.interacts]
 
-    def edges(slots: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(store.edge_of(store.index.row[slots]))
+    def targets(row: np.ndarray, cutoff: np.ndarray) -> Targets:
+        time = events.time[torch.from_numpy(store.edge_of(row))]  # Of the same dtype.
+        return replace(targets_of(store.columns, row, cutoff), time=time.cpu())
 
-    def targets(slots: np.ndarray, limit: int | None = None) -> Targets:
-        time = events.time[edges(slots)].cpu()  # In the graph's own type.
-        return replace(targets_at(store, slots, limit), time=time)
+    in_train, in_test = np.ones((2, len(store)), bool)
+    if limits is None:
+        in_train[val_rows] = in_train[test_rows] = in_test[test_rows] = False
+        val_cutoff, test_cutoff = (
+            previous_ordinal(store, store.columns['user'][row], row)
+            for row in (val_rows, test_rows)
+        )
+    else:
+        in_train[limits[0] :] = in_test[limits[1] :] = False
+        val_cutoff, test_cutoff = (
+            store.cutoff_of(np.full(len(row), limit))
+            for row, limit in zip((val_rows, test_rows), limits)
+        )
+    row, cutoff = predictable_events(store)
+    is_trained_on = in_train[row]
 
     private = torch.zeros(len(store), dtype=torch.bool)
     if 'private' in events:
         private |= events.private.bool().cpu()
-    private[edges(val_slots)] = True
+    private[torch.from_numpy(store.edge_of(val_rows))] = True
     marked = copy.copy(data)
     marked[schema.interacts].private = private
-    # A store is kept with its graph's `ordinal` tensor, so this one needs its own.
+    # Stores are cached by their graph's `ordinal` tensor, so this one needs its own.
     marked[schema.interacts].ordinal = events.ordinal.view(-1)
     share_event_attrs(marked, schema)
 
-    train_data = cut_graph(data, store, in_train, by_user=limits[0] is None)
-    test_data = cut_graph(marked, store, in_test, by_user=limits[1] is None)
+    by_user, slot_row = limits is None, store.index.row
+    train_data = cut_graph(data, store, in_train[slot_row], by_user)
+    test_data = cut_graph(marked, store, in_test[slot_row], by_user)
     return Split(
-        Stage(train_data, targets(_later_slots(store, in_train))),
-        Stage(train_data, targets(val_slots, limits[0])),
-        Stage(test_data, targets(test_slots, limits[1])),
+        Stage(train_data, targets(row[is_trained_on], cutoff[is_trained_on])),
+        Stage(train_data, targets(val_rows, val_cutoff)),
+        Stage(test_data, targets(test_rows, test_cutoff)),
     )

@@ -97,6 +97,22 @@ class EventLog:
             raw['kind'] = kinds.raw.array.take(self.columns['kind'], allow_fill=True)
         return pd.DataFrame(self.columns | raw)
 
+    def in_whole_units(self) -> 'EventLog':
+        """With event and release times rounded down, as a recommender counts them."""
+        columns, items, time = self.columns, self.items, self.time
+        if time is not None and time.dtype.kind == 'f' and (time % 1).any():
+            columns = columns | {'time': np.floor(time)}
+        if 'release' in items:
+            items = items.assign(release=np.floor(items['release'].astype(float)))
+        return replace(self, columns=columns, items=items)
+
+    def store_columns(self) -> dict[str, np.ndarray]:
+        """The columns of its `EventStore`, which are copies only where they differ."""
+        columns = self.in_whole_units().columns
+        time = np.arange(len(self)) if self.time is None else columns['time']
+        events = {'user': columns['user'], 'item': columns['item'], 'time': time}
+        return events | self.feedback.store_columns(columns)
+
     def oldest_first(self) -> 'EventLog':
         """The events by time, and then by row."""
         if self.time is None or (self.time[1:] >= self.time[:-1]).all():

@@ -1,6 +1,6 @@
 """What the users of some targets had taken by their cutoffs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,9 @@ class Histories:
         """Checks and looks up targets, unless that is done already."""
         if isinstance(targets, Histories):
             return targets
+        found = targets.histories if isinstance(targets, LookedUpTargets) else None
+        if found is not None and found.segment is store:
+            return found
         targets.check(store)
         user, cutoff = (
             x.long().contiguous().numpy() for x in (targets.user, targets.cutoff)
@@ -192,3 +195,20 @@ class Histories:
         own = np.sort(np.append(own_row << 32 | own_item, 2**62))
         asked = row.astype(np.int64) << 32 | item
         return own[own.searchsorted(asked)] == asked
+
+
+@dataclass(frozen=True, eq=False)
+class LookedUpTargets(Targets):
+    """A batch's targets with their histories, which :meth:`Histories.of` then reuses.
+
+    They pass for plain targets, so each part that makes a batch also works alone.
+    """
+
+    # No argument, so that `dataclasses.replace` does not carry it to other targets.
+    histories: Histories | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, store: EventStore, targets: Targets) -> 'LookedUpTargets':
+        out = cls(**targets.tensors())
+        object.__setattr__(out, 'histories', Histories.of(store, targets))
+        return out

@@ -1,11 +1,18 @@
 """The one copy of the events that samplers, baselines and the recommender read."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from .catalogue import Catalogue
+from .catalogue import Catalogue, catalogue_attrs
+from .content import content_arrays
+from .event_log import EventLog
 from .feedback import KIND, LIKING, PREDICTED, UNRATED
 from .index import EventIndex
 from .schema import Schema
@@ -15,7 +22,7 @@ END = 2**62
 
 
 def count_until(times: np.ndarray, time: np.ndarray, inclusive: bool) -> np.ndarray:
-    """How many of the rising `times` lie up to each time, or before it."""
+    """How many of the sorted `times` lie up to each time, or strictly before it."""
     if times.dtype.kind == 'i' and time.dtype.kind == 'f':
         # NumPy would otherwise make floats of the whole column.
         whole = np.floor(time) if inclusive else np.ceil(time)
@@ -26,7 +33,8 @@ def count_until(times: np.ndarray, time: np.ndarray, inclusive: bool) -> np.ndar
 class EventStore:
     """Events as named columns, oldest first, with one index and the catalogue.
 
-    It never changes, and all that it holds are flat NumPy arrays.
+    It never changes, and all that it holds are flat NumPy arrays. An event's *row* is
+    its place in the columns, and a *limit* is a number of rows that may be read.
 
     Attributes:
         columns: `user`, `item` and `time`, and where they apply: `ordinal` and `edge`
@@ -43,7 +51,7 @@ class EventStore:
     #:
     #: :meta private:
     follows = False
-    #: Whether its times are not made up.
+    #: Whether its times were given. Those of a bare history are synthetic.
     #:
     #: :meta private:
     has_real_times = True
@@ -65,7 +73,7 @@ class EventStore:
         rows = np.arange(len(self), dtype=np.int32)
         ends = (columns['user'], columns['item'], num_users, self.num_items)
         self.index = EventIndex.of(rows, *ends)
-        # All that a user may learn from other users.
+        # The events that may inform other users' predictions.
         self.public = self.index
         if 'private' in columns:
             self.public = EventIndex.of(rows[~columns['private']], *ends)
@@ -73,6 +81,28 @@ class EventStore:
         self.taken = self.index.item
         if PREDICTED in columns:
             self.taken = np.where(columns[PREDICTED][self.index.row], self.taken, -1)
+
+    @classmethod
+    def from_log(
+        cls,
+        log: EventLog,
+        max_sequels: int,
+        schema: Schema,
+        without: np.ndarray | None = None,
+    ) -> 'EventStore':
+        """The store of a log that runs oldest first. `store_of` gives that of a graph.
+
+        It shares the log's columns, unless it is to be `without` some rows.
+
+        :meta private:
+        """
+        log = log.in_whole_units()
+        columns = log.store_columns()
+        if without is not None:
+            columns = {name: np.delete(x, without) for name, x in columns.items()}
+        catalogue = Catalogue.of(*catalogue_attrs(log.items, max_sequels))
+        content = content_arrays(log.items, log.words)
+        return cls(columns, len(log.user_ids), catalogue, schema, content)
 
     def __len__(self) -> int:
         return len(self.columns['user'])
@@ -91,7 +121,7 @@ class EventStore:
     def segment(self, item: np.ndarray, time: np.ndarray) -> 'EventStore':
         """A small store of events that follow this one's. Its one user is a new one.
 
-        Their times are made up.
+        Its times count as synthetic.
 
         :meta private:
         """
@@ -118,7 +148,7 @@ class EventStore:
 
     @cached_property
     def first_row(self) -> np.ndarray:
-        """The row of each item's first public event, or one past all limits.
+        """The row of each item's first public event, or the largest integer if none.
 
         :meta private:
         """
@@ -167,7 +197,7 @@ class EventStore:
         return cutoff
 
     def time_of(self, limit: np.ndarray) -> np.ndarray:
-        """The time of the last event below each limit, or one long ago.
+        """The time of the last event below each limit, or else `-END`.
 
         :meta private:
         """
@@ -181,12 +211,47 @@ class EventStore:
         :meta private:
         """
         time, row = self.columns['time'], np.array([limit - 1])
-        return (
-            (self.ordinal_of(row), time[row])
-            if limit
-            else (row, np.zeros(1, time.dtype))
-        )
+        if limit == 0:
+            return row, np.zeros(1, time.dtype)
+        return self.ordinal_of(row), time[row]
 
     def _column_or_row(self, name: str, row: np.ndarray) -> np.ndarray:
         values = self.columns[name][row] if name in self.columns else row
         return values.astype(np.int64, copy=False)
+
+
+def _reduce(store: EventStore) -> tuple[Any, ...]:
+    """Hands a store to another process through shared memory, as torch does tensors.
+
+    A forked loader worker shares its parent's arrays anyway. A spawned one would copy.
+    """
+    shared: dict[int, Tensor] = {}  # `index` and `public` may be one.
+
+    def share(array: np.ndarray) -> Tensor:
+        if isinstance(array.base, Tensor) and array.base.is_shared():
+            return array.base
+        if id(array) not in shared:
+            shared[id(array)] = torch.from_numpy(array).share_memory_()
+        return shared[id(array)]
+
+    state = _convert(vars(store), np.ndarray, share)
+    # This process moves over too, so that the next worker gets the same memory.
+    vars(store).update(_convert(state, Tensor, Tensor.numpy))
+    return _rebuild, (state,)
+
+
+def _rebuild(state: dict[str, Any]) -> EventStore:
+    store = EventStore.__new__(EventStore)
+    vars(store).update(_convert(state, Tensor, Tensor.numpy))
+    return store
+
+
+def _convert(value: Any, kind: type, change: Callable) -> Any:
+    if isinstance(value, dict):
+        return {name: _convert(x, kind, change) for name, x in value.items()}
+    if isinstance(value, EventIndex | Catalogue):
+        return type(value)(*map(change, value))
+    return change(value) if isinstance(value, kind) else value
+
+
+ForkingPickler.register(EventStore, _reduce)

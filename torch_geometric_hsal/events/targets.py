@@ -1,3 +1,5 @@
+"""What is to be predicted, and the checks of such tensors against a store."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +19,9 @@ class Targets:
     Args:
         user: The users.
         cutoff: For each, the ordinal of the last event that may be used.
-        item: The answers, where they are known.
+        item: The answers, where they are known. (default: :obj:`None`)
         time: When each is asked, which only decides what has been released.
-            By default, the time of the cutoff.
+            :obj:`None` is the time of the cutoff. (default: :obj:`None`)
     """
 
     user: Tensor
@@ -30,8 +32,7 @@ class Targets:
     def __post_init__(self) -> None:
         shapes = {
             name: tuple(value.shape) if isinstance(value, Tensor) else None
-            for name, value in vars(self).items()
-            if value is not None
+            for name, value in self.tensors().items()
         }
         if len(set(shapes.values())) > 1 or len(shapes.get('user') or ()) != 1:
             raise ValueError(f'Expected 1-D tensors of one length, got {shapes}')
@@ -40,8 +41,15 @@ class Targets:
         return len(self.user)
 
     def __getitem__(self, index: Any) -> 'Targets':
-        columns = {name: x for name, x in vars(self).items() if x is not None}
-        return Targets(**{name: x[index].reshape(-1) for name, x in columns.items()})
+        return Targets(**{k: x[index].reshape(-1) for k, x in self.tensors().items()})
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The arguments that were given, by name.
+
+        :meta private:
+        """
+        given = {k: getattr(self, k) for k in ('user', 'cutoff', 'item', 'time')}
+        return {name: x for name, x in given.items() if x is not None}
 
     def check(self, index: EventStore) -> None:
         """Raises `ValueError` unless the users, items and moments fit the graph."""

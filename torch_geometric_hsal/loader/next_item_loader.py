@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from torch_geometric.data import HeteroData
 
 from ..data import Targets
 from ..data.from_graph import Events, is_same_graph
-from ..events.histories import Histories
+from ..events.histories import Histories, LookedUpTargets
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler
 from .run_batches import RunBatches
 
@@ -34,6 +35,8 @@ class NextItemLoader(DataLoader):
         rank: Which of several processes this one is.
         world_size: Their number. Each gets its own users, and all get the same number
             of batches, so `batch_size` counts the targets of all together.
+        annotate: Called with each batch and its targets, and returns the batch with
+            whatever else a model needs. (default: :obj:`None`)
         **kwargs: Further arguments of `torch.utils.data.DataLoader`. A `collate_fn`
             is given each finished batch. Without workers, a `generator` draws the
             negatives as well as the order.
@@ -58,6 +61,7 @@ class NextItemLoader(DataLoader):
         negatives: NegativeSampler | None = None,
         rank: int = 0,
         world_size: int = 1,
+        annotate: Callable[[HeteroData, Targets], HeteroData] | None = None,
         **kwargs: Any,
     ) -> None:
         if candidates is not None and negatives is not None:
@@ -82,7 +86,9 @@ class NextItemLoader(DataLoader):
         # Workers' copies of a generator would all draw the same.
         generator = None if kwargs.get('num_workers') else kwargs.get('generator')
         super().__init__(
-            _Batches(data, sampler, targets, candidates, negatives, generator),
+            _Batches(
+                data, sampler, targets, candidates, negatives, generator, annotate
+            ),
             batch_size=None,
             sampler=runs,
             **kwargs,
@@ -93,8 +99,8 @@ def make_batch(
     data: Events, sampler: EventSampler, targets: Targets | Histories
 ) -> HeteroData:
     """The batch of all of `targets`."""
-    if isinstance(targets, Histories):
-        sample = sampler.sample_histories(targets)
+    if isinstance(targets, Histories) or not isinstance(data, HeteroData):
+        sample = sampler.sample_histories(Histories.of(sampler.store, targets))
     else:
         sample = sampler.sample(targets.user, targets.cutoff)
     batch = sample.to_data(data)
@@ -116,19 +122,18 @@ class _Batches(Dataset):
     candidates: CandidateSampler | None
     negatives: NegativeSampler | None
     generator: torch.Generator | None
+    annotate: Callable[[HeteroData, Targets], HeteroData] | None
 
     def __getitem__(self, input_id: Tensor) -> HeteroData:
-        targets = self.targets[input_id]
+        targets = LookedUpTargets.of(self.sampler.store, self.targets[input_id])
         batch = make_batch(self.data, self.sampler, targets)
         batch[self.sampler.store.schema.user].input_id = input_id
-        # Left out if there is none, as a subclass of a sampler may take none.
-        generator = [] if self.generator is None else [self.generator]
         if self.candidates is not None:
             batch.candidates = self.candidates.propose(targets, untaken=False)
-            batch.negatives = self.candidates.negatives(targets, *generator)
+            batch.negatives = self.candidates.negatives(targets, self.generator)
         elif self.negatives is not None:
-            batch.negatives = self.negatives.sample(targets, *generator)
-        return batch
+            batch.negatives = self.negatives.sample(targets, self.generator)
+        return batch if self.annotate is None else self.annotate(batch, targets)
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

@@ -1,36 +1,43 @@
-"""What comes before a training: the log that it reads, and its untrained network."""
+"""The steps of `fit` around the training loop: targets, network and closing pass."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import torch
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import offered_by
-from ..data import Stage
+from ..data import Split, Targets
 from ..data.from_graph import store_of
-from ..data.hold_out import all_targets, hold_out_last
 from ..events.content import WORD
-from ..events.eligibility import warn_of_excluded_repeats
+from ..events.eligibility import is_repeat, warn_of_excluded_repeats
 from ..events.event_log import EventLog
-from ..events.feedback import Feedback
+from ..events.feedback import PREDICTED, Feedback
+from ..events.hold_out import Examples, all_targets, hold_out_last
 from ..events.tables import Table
 from ..loader.run_batches import count_batches
 from .memory import check_training
 from .network import Network
-from .pace import to_learn
+from .pace import asked_later
+from .scorer import Scorer
 from .serving.snapshot import Snapshot
 from .settings import Settings
-from .training.closing import validating_users
+from .training.divergence import DivergedError
+from .training.optimization import make_optimizer
 from .word_embedding import shared_words
 
+#: The last events of this share of the users validate, within these bounds.
+VALIDATING_SHARE, MIN_VALIDATING, MAX_VALIDATING = 0.1, 1_000, 10_000
+#: The closing pass has this share of the highest learning rate.
+CLOSING_RATE = 0.1
 #: A training of fewer steps could not learn that readers go on with a series.
 _FEW_STEPS = 100
 
 
 def continued(settings: Settings, start: Snapshot) -> Settings:
-    """The settings of a warm start: the log has no say in the network's shape."""
+    """The settings of a warm start: the network's shape stays as trained."""
     trained = start.network.settings
     switches = trained.source_switches()
     kept = {k: x for k, x in switches.items() if getattr(settings, k) is None}
@@ -41,16 +48,45 @@ def continued(settings: Settings, start: Snapshot) -> Settings:
 
 def prepare(
     events: Table, series: Table | None, settings: Settings, earlier: Feedback | None
-) -> tuple[EventLog, Stage, Stage]:
-    """The log with its training and validation stages: all that grows with events."""
+) -> tuple[EventLog, Examples, Examples]:
+    """The log with its training and validation targets: all that grows with events."""
     log = _read_log(events, series, settings, earlier)
     if settings.exclude_seen:
         columns = log.columns | log.feedback.store_columns(log.columns)
         warn_of_excluded_repeats(columns, stacklevel=4)
-    choose = partial(validating_users, seed=settings.seed)
+    choose = partial(_sample_validation, seed=settings.seed)
     val = hold_out_last(log, choose, settings.max_sequels)
-    targets = all_targets(store_of(val.data), partial(to_learn, settings=settings))
-    return log, Stage(val.data, targets), val
+    targets = all_targets(val.store, partial(to_learn, settings=settings))
+    return log, Examples(val.store, targets), _eligible(val, settings)
+
+
+def prepare_split(split: Split, settings: Settings) -> tuple[Examples, Examples]:
+    """The training and validation targets of :func:`prepare`, for a caller's split."""
+    train, val = (Examples(store_of(data), targets) for data, targets in split[:2])
+    if settings.predict and PREDICTED not in train.store.columns:
+        raise ValueError("A split's targets are fixed: give 'predict' to build_graph")
+    return Examples(train.store, to_learn(train, settings)), _eligible(val, settings)
+
+
+def to_learn(examples: Examples, settings: Settings) -> Targets:
+    """The targets as training takes them: the eligible ones, some asked later."""
+    store, targets = _eligible(examples, settings)
+    if not settings.idle_share:
+        return targets
+    return asked_later(store, targets, settings.idle_share, settings.seed)
+
+
+def _eligible(examples: Examples, settings: Settings) -> Examples:
+    """Drops the targets whose users had taken their items, unless repeats count."""
+    if settings.exclude_seen and (repeat := is_repeat(*examples)).any():
+        return Examples(examples.store, examples.targets[~repeat])
+    return examples
+
+
+def _sample_validation(rows: np.ndarray, seed: int) -> np.ndarray:
+    """The users' last events that are held out. The others are trained on."""
+    size = np.clip(int(VALIDATING_SHARE * len(rows)), MIN_VALIDATING, MAX_VALIDATING)
+    return np.random.default_rng(seed).permutation(rows)[:size]
 
 
 def _read_log(
@@ -74,10 +110,13 @@ def _read_log(
 
 
 def new_network(
-    settings: Settings, stage: Stage, val: Stage, sources: Iterable[CandidateSource]
+    settings: Settings,
+    train: Examples,
+    val: Examples,
+    sources: Iterable[CandidateSource],
 ) -> Network:
-    """A network for the stage, whose size and columns decide the open settings."""
-    store, size = store_of(stage.data), len(stage.targets)
+    """An untrained network. The log's size and columns decide the unset settings."""
+    store, size = train.store, len(train.targets)
     num_taken = int(np.count_nonzero(np.diff(store.index.item_ptr)))
     num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
     settings = settings.for_log(size, num_taken, num_rows, offered_by(store))
@@ -91,3 +130,22 @@ def new_network(
     if steps < _FEW_STEPS:
         network.favour('next_volume')
     return network
+
+
+def closing_pass(network: Network, held_out: Examples) -> None:
+    """Trains the best weights once on the held-out targets.
+
+    These are a few steps, which each process takes alike, on the CPU.
+    """
+    targets = to_learn(held_out, network.settings)
+    optimizer = make_optimizer(network, held_out.store)
+    for group in optimizer.param_groups:
+        group['lr'] *= CLOSING_RATE
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.default_generator.manual_seed(network.settings.seed)
+        for batch in Scorer(network.train(), held_out.store).loader(targets):
+            network(batch).backward()
+            optimizer.step()
+            optimizer.zero_grad()
+    if not network.is_finite():
+        raise DivergedError(network.settings, 'its weights are not finite')

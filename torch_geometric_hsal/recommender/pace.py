@@ -1,7 +1,7 @@
-"""Tells the network a user's pace, also as it will be in service.
+"""The time since a user's last event, as an input of the network.
 
-There, most users are asked about long after their last event, and a bare history has no
-times. Training shows the network both.
+In service, most requests come long after the user's last event, and a bare history has
+no times at all. So training delays some targets, and hides the time gaps of others.
 """
 
 import copy
@@ -12,21 +12,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import EventStore, Stage, Targets
-from ..data.from_graph import store_of
-from ..evaluation.protocol import without_repeats
+from ..data import EventStore, Targets
 from ..events.histories import Histories
 from ..events.schema import NUM_GAPS
 from ..ops.logarithm import LONGEST_WAIT
-from .settings import Settings
-
-
-def to_learn(stage: Stage, settings: Settings) -> Targets:
-    """A stage's targets as training takes them: those on offer, some asked later."""
-    data, targets = without_repeats(stage) if settings.exclude_seen else stage
-    if not settings.idle_share:
-        return targets
-    return asked_later(store_of(data), targets, settings.idle_share, settings.seed)
 
 
 def asked_later(
@@ -36,9 +25,9 @@ def asked_later(
     histories = Histories.of(store, targets)
     has_next = histories.end < store.index.user_ptr[histories.user + 1]
     next_row = store.index.row[histories.end * has_next]
-    room = (store.ordinal_of(next_row) - histories.cutoff) * has_next
+    max_delay = (store.ordinal_of(next_row) - histories.cutoff) * has_next
     chosen, part = np.random.default_rng(seed).random((2, len(targets)))
-    delay = ((chosen < share) * part * room).astype(np.int64)
+    delay = ((chosen < share) * part * max_delay).astype(np.int64)
     return replace(targets, cutoff=targets.cutoff + torch.from_numpy(delay))
 
 

@@ -14,19 +14,17 @@ from .._mapped import mapped
 from .._options import OnUnknown, RecommendOptions, SimilarOptions
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
-from ..data import IdMaps, Split, Stage, Targets
+from ..data import IdMaps, Split, Targets
 from ..data.from_graph import store_of
-from ..evaluation.protocol import without_repeats
 from ..events.event_log import EventLog
-from ..events.feedback import PREDICTED
 from ..events.histories import Histories
+from ..events.hold_out import Examples
 from ..events.tables import Table
-from .fitting import continued, new_network, prepare
+from .fitting import closing_pass, continued, new_network, prepare, prepare_split
 from .forgetting import to_forget, without
 from .forgotten import Forgotten
 from .future_times import refuse_future_times
 from .network import Network
-from .pace import to_learn
 from .scorer import Scorer
 from .serving import answer
 from .serving.audience import Audience
@@ -39,7 +37,6 @@ from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
 from .storage.contents import Contents
-from .training.closing import closing_pass
 from .training.divergence import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
@@ -228,16 +225,9 @@ class Recommender:
 
         The other arguments are as for :meth:`fit`.
         """
-        if (
-            self.settings.predict
-            and PREDICTED not in store_of(split.train.data).columns
-        ):
-            raise ValueError(
-                "A split's targets are fixed: give 'predict' to build_graph"
-            )
-        stage = Stage(split.train.data, to_learn(split.train, self.settings))
+        stage, val = prepare_split(split, self.settings)
         network, training = self._train(
-            self.settings, stage, split.val, trainer_args, checkpoint
+            self.settings, stage, val, trainer_args, checkpoint
         )
         with self._writing:
             self._network, self.training = network, training
@@ -547,15 +537,13 @@ class Recommender:
     def _train(
         self,
         settings: Settings,
-        stage: Stage,
-        val: Stage,
+        stage: Examples,
+        val: Examples,
         trainer_args: dict[str, Any],
         checkpoint: str | os.PathLike[str] | None,
         warm_start: tuple[EventLog, Snapshot] | None = None,
     ) -> tuple[Network, Training]:
         """`warm_start` is the stages' log, and the snapshot to take weights from."""
-        if settings.exclude_seen:
-            val = without_repeats(val)
         # The weights go on with the constants that they were trained with.
         sources = (
             *(warm_start[1].network.sources if warm_start else ()),

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -81,8 +81,7 @@ class Scorer:
             options['negatives'] = NegativeSampler(
                 self.store, settings.num_negatives, exclude_seen=self.exclude_seen
             )
-        finish = options.pop('collate_fn', None)
-        options['collate_fn'] = partial(_collate, self.store, targets, settings, finish)
+        options['annotate'] = partial(_annotate, self.store, settings)
         size = settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
@@ -178,11 +177,9 @@ class Scorer:
             spare = replace(histories, user=np.array([store.num_users]))
             batch = make_batch(store, self.sampler, spare)
             batch[store.schema.user].n_id[0] = int(histories.user[0])
-        if settings.idle_share:
-            batch.idle = idle_times(histories)
         if settings.gap_dropout and not histories.segment.has_real_times:
             batch = without_gaps(batch, torch.ones(len(histories), dtype=torch.bool))
-        return with_event_features(batch, histories.segment, settings)
+        return _annotate(store, settings, batch, histories)
 
 
 def _with_and_without_last(histories: Histories) -> Histories:
@@ -191,18 +188,17 @@ def _with_and_without_last(histories: Histories) -> Histories:
     return replace(twice, end=twice.end - np.tile([1, 0], len(histories)))
 
 
-def _collate(
+def _annotate(
     store: EventStore,
-    targets: Targets,
     settings: Settings,
-    finish: Callable[[HeteroData], HeteroData] | None,
     batch: HeteroData,
+    targets: Targets | Histories,
 ) -> HeteroData:
+    """Adds the idle times and the events' features, where the network reads them."""
+    histories = Histories.of(store, targets)
     if settings.idle_share:
-        own = targets[batch[store.schema.user].input_id]
-        batch.idle = idle_times(Histories.of(store, own))
-    batch = with_event_features(batch, store, settings)
-    return batch if finish is None else finish(batch)
+        batch.idle = idle_times(histories)
+    return with_event_features(batch, histories.segment, settings)
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

@@ -6,7 +6,7 @@ from torch_geometric.data import HeteroData
 
 from ...candidates.trend import round_down
 from ...data import EventStore, IdMaps
-from ...data.build import floor_times, ids_of, to_graph, to_store
+from ...data.build import ids_of, to_graph
 from ...data.from_graph import link_store
 from ...events.content import CONTENT_ATTRS, content_arrays
 from ...events.event_log import EventLog
@@ -57,7 +57,7 @@ class Snapshot:
     @cached_property
     def store(self) -> EventStore:
         """The log's events with their index."""
-        return to_store(self.log, *self._layout)
+        return EventStore.from_log(self.log, *self._layout)
 
     @cached_property
     def graph(self) -> HeteroData:
@@ -65,7 +65,7 @@ class Snapshot:
 
         Content, ratings and kinds would change what a caller's own samplers give.
         """
-        data = to_graph(floor_times(self.log), *self._layout)
+        data = to_graph(self.log.in_whole_units(), *self._layout)
         for attrs in data.stores:
             for key in (*CONTENT_ATTRS, LIKING, KIND):
                 attrs.pop(key, None)

@@ -12,8 +12,7 @@ from lightning.pytorch.callbacks import Callback
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from ..._atomic import check_writable, replacing
-from ...data import Stage
-from ...data.from_graph import store_of
+from ...events.hold_out import Examples
 from ..network import Network
 from .divergence import DivergedError
 
@@ -32,16 +31,15 @@ class Checkpoint(Callback):
         self,
         path: Path,
         network: Network,
-        stages: Iterable[Stage],
+        stages: Iterable[Examples],
         trainer_args: dict[str, Any],
     ) -> None:
         check_writable(path)
         arrays = [x.numpy() for x in network.state_dict().values()]
-        for data, targets in stages:
-            store = store_of(data)
+        for store, targets in stages:
             arrays += [*store.columns.values(), *store.catalogue]
             arrays += store.content.values()
-            arrays += [x.numpy() for x in vars(targets).values() if x is not None]
+            arrays += [x.numpy() for x in targets.tensors().values()]
         digest = hashlib.sha256(repr((network.settings, network.sources)).encode())
         for name in sorted(trainer_args.keys() & _OF_STEPS):
             digest.update(repr((name, trainer_args[name])).encode())

@@ -15,9 +15,9 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
-from ...data import Stage, Targets
-from ...data.from_graph import store_of
+from ...data import Targets
 from ...evaluation.metrics import gains
+from ...events.hold_out import Examples
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import ScoreOverflowError
@@ -43,12 +43,12 @@ class Task(LightningModule):
     _TALLIES = ('num_batches', 'validating', 'validated_step', 'curve', 'best_weights')
 
     def __init__(
-        self, network: Network, stage: Stage, val: Stage, num_workers: int | None
+        self, network: Network, stage: Examples, val: Examples, num_workers: int | None
     ) -> None:
         super().__init__()
         self.network = network.train()
         self.stage, self.val, self.num_workers = stage, val, num_workers
-        self.scorer = Scorer(network, val.data)
+        self.scorer = Scorer(network, val.store)
         self.prefetcher: Prefetcher | None = None
         self.num_batches = 0
         self.resumed_after = 0.0
@@ -80,8 +80,8 @@ class Task(LightningModule):
         if prefetches:
             options['generator'] = torch.Generator()
         scorer = self.scorer
-        if self.stage.data is not self.val.data:
-            scorer = Scorer(network, self.stage.data)
+        if self.stage.store is not self.val.store:
+            scorer = Scorer(network, self.stage.store)
         self.loader = scorer.loader(
             self.stage.targets,
             rank=trainer.global_rank,
@@ -113,7 +113,7 @@ class Task(LightningModule):
         return DataLoader(range(1))  # type: ignore[arg-type]
 
     def configure_optimizers(self) -> Any:
-        optimizer = make_optimizer(self.network, store_of(self.stage.data))
+        optimizer = make_optimizer(self.network, self.stage.store)
         scheduler = LambdaLR(optimizer, lambda step: self._rate(step))
         return [optimizer], [{'scheduler': scheduler, 'interval': 'step'}]
 
@@ -213,7 +213,7 @@ class Task(LightningModule):
 
     def _validate(self) -> float:
         before = self.elapsed()
-        self.network.reset_untaken(store_of(self.stage.data))
+        self.network.reset_untaken(self.stage.store)
         own = self.val.targets[self.global_rank :: self.trainer.world_size]
         total = gains(self._rank(own), 10)['ndcg'].double().sum().to(self.device)
         total = self.trainer.strategy.reduce(total, reduce_op='sum')

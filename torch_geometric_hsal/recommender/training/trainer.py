@@ -12,8 +12,7 @@ from lightning.pytorch import Trainer
 from lightning.pytorch.strategies import SingleDeviceStrategy
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from ...data import Stage
-from ...data.from_graph import store_of
+from ...events.hold_out import Examples
 from ...loader.run_batches import count_batches
 from ..network import Network
 from .arguments import as_list, check_arguments, check_precision, loop_args
@@ -46,8 +45,8 @@ class Training:
 
 def train(
     network: Network,
-    stage: Stage,
-    val: Stage,
+    stage: Examples,
+    val: Examples,
     progress: bool,
     checkpoint: Path | None = None,
     num_workers: int | None = None,
@@ -90,20 +89,20 @@ def train(
             trainer.fit(task, ckpt_path=resume_from)
     if task.best_weights is not None:
         network.load_state_dict(task.best_weights)
-    network.reset_untaken(store_of(stage.data))
+    network.reset_untaken(stage.store)
     network.zero_grad()
     seconds, epochs = task.elapsed(), task.num_batches / epoch_steps
     speed = epochs * len(stage.targets) / max(seconds - task.validating, 1e-9)
     return Training(seconds, epochs, speed, task.curve), trainer.is_global_zero
 
 
-def _sample_for_validation(val: Stage, network: Network) -> Stage:
+def _sample_for_validation(val: Examples, network: Network) -> Examples:
     affordable = VALIDATION_SCORES // len(network.table)
     size = min(max(affordable, MIN_VALIDATION_TARGETS), MAX_VALIDATION_TARGETS)
     # With its own generator, the held-out events have no say in how training goes.
     generator = torch.Generator().manual_seed(network.settings.seed)
     order = torch.randperm(len(val.targets), generator=generator)
-    return Stage(val.data, val.targets[order[:size]])
+    return Examples(val.store, val.targets[order[:size]])
 
 
 @contextmanager
