@@ -35,7 +35,7 @@ _Cap = Annotated[
     BeforeValidator(_read_none, json_schema_input_type=_Count | Literal['none'] | None),
 ]
 _Switch = Annotated[bool, Field(strict=False)]
-_SERIES_CAP = 'The most items of one series in a list, or none.'
+_SERIES_CAP = "The most items of one series in a list; 'none' lifts the cap."
 
 
 class ListOptions(BaseModel):
@@ -55,7 +55,7 @@ class ListOptions(BaseModel):
     )
     max_per_series: _Cap = Field(default=2, description=_SERIES_CAP)
     max_per_group: _Cap = Field(
-        default=None, description='The most items of one author or brand, or none.'
+        default=None, description='The most items of one author or brand in a list.'
     )
     skip_unbegun: _Switch = Field(
         default=True, description='A new series is listed only by its first volume.'
@@ -97,7 +97,7 @@ class RecommendOptions(ListOptions):
     )
     exclude_seen: _Switch | None = Field(
         default=None,
-        description="The user's own items are left out. By default, as in training.",
+        description="Whether the user's own items are left out; by default as trained.",
     )
     skip_editions: _Switch = Field(
         default=True, description='Editions and box sets of a work count as one.'

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures('in_library')
         ('--all --at 2022-06-01', {'at': '2022-06-01'}),
         ('--all --seen include', {'exclude_seen': False}),
         ('--all --max-per-series 1 -k 50', {'max_per_series': 1, 'k': 50}),
+        ('--all --max-per-series none -k 50', {'max_per_series': None, 'k': 50}),
         ('--all --allow-unbegun -k 50', {'skip_unbegun': False, 'k': 50}),
         ('--user 007 --recent 4 5', {'users': ['007'], 'recent': ['4', '5']}),
         ('--all --max-per-group 1 -k 5', {'max_per_group': 1, 'k': 5}),
@@ -95,7 +96,13 @@ def test_where_takes_the_headings_of_the_items_file(hsal, refuse):
 
 def test_bad_options(refuse):
     assert 'one --user' in refuse('recommend library.hsal --all --recent 1', 2)
-    assert 'from 0 to 1' in refuse('recommend library.hsal --all --novelty 0,5', 2)
+    for option, message in [
+        ('--novelty 0,5', 'must be a valid number'),
+        ('--novelty nan', 'must be less than or equal to 1'),
+        ('--max-per-series 0', "must be greater than or equal to 1, got '0'"),
+        ('--seen yes', 'include or exclude'),
+    ]:
+        assert message in refuse(f'recommend library.hsal --all {option}', 2)
 
 
 def test_an_empty_result_has_its_header(hsal):

@@ -8,16 +8,15 @@ import pytest
 import uvicorn
 from shop import trained
 
-from torch_geometric_hsal.server.app import make_app
-from torch_geometric_hsal.server.running import OPTIONS
-from torch_geometric_hsal.server.watching import WatchedModel
+from torch_geometric_hsal.server.app import UVICORN_OPTIONS, make_app
+from torch_geometric_hsal.server.served import WatchedModel
 
 
 @contextmanager
 def serving(path, token=None):
     """A client of a real server, which runs on a thread and a loopback port."""
     app = make_app(WatchedModel(path, min_support=3), token)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **OPTIONS))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **UVICORN_OPTIONS))
     with socket.create_server(('127.0.0.1', 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f'http://127.0.0.1:{listener.getsockname()[1]}'
@@ -46,7 +45,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def serve(monkeypatch):
-    monkeypatch.setattr('torch_geometric_hsal.server.watching.POLL_SECONDS', 0.02)
+    monkeypatch.setattr('torch_geometric_hsal.server.served.POLL_SECONDS', 0.02)
     with ExitStack() as servers:
         yield lambda *args: servers.enter_context(serving(*args))
 

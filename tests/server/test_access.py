@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.server.access import token_for
+from torch_geometric_hsal.server.guards import token_for
 
 TOKEN, CARD = 'a-token-for-this-test', 'card-7f3a9c51'
 

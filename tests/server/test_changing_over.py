@@ -9,7 +9,7 @@ import torch
 from shop import trained
 
 from torch_geometric_hsal.server.schemas import RecommendRequest, SimilarRequest
-from torch_geometric_hsal.server.watching import WatchedModel
+from torch_geometric_hsal.server.served import WatchedModel
 
 
 def with_user(name):

@@ -2,13 +2,13 @@ import http.client
 import socket
 import time
 
-from torch_geometric_hsal.server import connection
-from torch_geometric_hsal.server.schemas import (
+from torch_geometric_hsal.server import guards
+from torch_geometric_hsal.server.guards import (
     MAX_HEADER_BYTES,
-    MAX_LISTED,
     MAX_PARAMETERS,
     MAX_URL_BYTES,
 )
+from torch_geometric_hsal.server.schemas import MAX_LISTED
 
 HALF_A_BODY = (
     b'POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n'
@@ -48,7 +48,7 @@ def test_a_long_url_arrives_whole_up_to_its_limits(client):
 def test_a_stalled_client_is_dropped_and_a_busy_one_is_not(serve, path, monkeypatch):
     client = serve(path)
     client.get('/health')
-    monkeypatch.setattr(connection, 'REQUEST_SECONDS', 1)
+    monkeypatch.setattr(guards, 'REQUEST_SECONDS', 1)
     stalled = [connect(client, sent) for sent in STALLS]
     with connect(client) as busy:
         for _ in range(12):
@@ -63,13 +63,13 @@ def test_a_stalled_client_is_dropped_and_a_busy_one_is_not(serve, path, monkeypa
 def test_a_stalled_client_does_not_keep_the_server_running(
     serve_within, path, monkeypatch, caplog
 ):
-    monkeypatch.setattr(connection, 'REQUEST_SECONDS', 60)
-    monkeypatch.setattr(connection, 'SHUTDOWN_SECONDS', 0.1)
+    monkeypatch.setattr(guards, 'REQUEST_SECONDS', 60)
+    monkeypatch.setattr(guards, 'SHUTDOWN_SECONDS', 0.1)
     start = time.monotonic()
     with serve_within(path) as client:
         stalled = [connect(client, sent) for sent in STALLS]
         client.get('/health')
-    assert time.monotonic() - start < connection.REQUEST_SECONDS
+    assert time.monotonic() - start < guards.REQUEST_SECONDS
     for peer in stalled:
         with peer:
             assert peer.recv(1) == b''

@@ -3,10 +3,11 @@ import json
 
 import pandas as pd
 import pytest
-from shop import trained, untrained
+from shop import tables, trained, untrained
 
-from torch_geometric_hsal.server.schemas import MAX_BODY_BYTES
+from torch_geometric_hsal.server.guards import MAX_BODY_BYTES
 
+MIDDLE = int(tables()[0]['time'].median())
 RULES = [
     {},
     {'k': 3, 'max_per_group': 1},
@@ -39,6 +40,9 @@ def both_ways(client, route, asked):
         *({'user': 'u5'} | rules for rules in RULES),
         {'user': 'u5', 'recent': ['i7', 'i8'], 'novelty': 0.5, 'exclude_seen': False},
         {'history': ['i7', 'i8']},
+        {'user': 'u5', 'skip_editions': False, 'k': 100},
+        {'user': 'u5', 'at': MIDDLE},
+        {'user': 'u5', 'at': str(pd.Timestamp(MIDDLE, unit='s'))},
         {'user': 'nobody', 'on_unknown': 'ignore'},
     ],
 )
@@ -58,6 +62,16 @@ def test_similar_gives_the_models_list(client, rules):
     assert answer['items']
 
 
+def test_none_lifts_a_cap_and_null_means_the_default(client):
+    asked = {'user': 'u5', 'k': 100, 'skip_unbegun': False}
+    usual = both_ways(client, '/recommend', asked).json()
+    lifted = both_ways(client, '/recommend', asked | {'max_per_series': 'none'}).json()
+    expected = trained().recommend(['u5'], 100, skip_unbegun=False, max_per_series=None)
+    assert usual != lifted == as_answer(expected)
+    nulls = dict.fromkeys(['max_per_series', 'at', 'novelty', 'among'])
+    assert client.post('/recommend', json=asked | nulls).json() == usual
+
+
 @pytest.mark.parametrize(
     ('route', 'asked', 'status', 'cause'),
     [
@@ -69,6 +83,11 @@ def test_similar_gives_the_models_list(client, rules):
         ('/recommend', {'user': 'u1', 'k': 101}, 422, 'k: Input should be less'),
         ('/recommend', {'user': 'u1', 'k': 'ten'}, 422, 'k: Input should be a valid'),
         ('/recommend', {'user': 'u1', 'novelty': 'nan'}, 422, 'novelty: '),
+        ('/recommend', {'user': 'u1', 'at': 'soon'}, 422, 'a number or a date'),
+        ('/recommend', {'user': 'u1', 'at': '9' * 400}, 422, 'a number or a date'),
+        ('/recommend', {'user': 'u1', 'at': ''}, 422, 'a number or a date'),
+        ('/recommend', {'user': 'u1', 'max_per_series': 0}, 422, 'greater than'),
+        ('/similar', {'item': 'i1', 'skip_editions': False}, 422, 'Extra'),
         ('/recommend', {'user': 'u1', 'exlude': 'i1'}, 422, 'exlude: Extra'),
         ('/recommend', {'history': ['i1'] * 1001}, 422, 'at most 1000'),
         ('/recommend', {'user': 'u1', 'min_support': 2}, 422, 'min_support: Extra'),

@@ -6,7 +6,7 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from .._privacy import MIN_SUPPORT
+from .._options import MIN_SUPPORT
 from .file_options import COMPARE, input_options
 from .fit import new_model
 from .flags import (
@@ -14,8 +14,7 @@ from .flags import (
     add_command,
     add_file_options,
     add_inputs,
-    add_min_support,
-    add_novelty,
+    add_option,
     add_rare_group,
     add_training,
     count,
@@ -103,8 +102,8 @@ def add_parser(commands: Any) -> None:
         help='show the real histories of N users in the report, without ids; '
         'a history can give a person away',
     )
-    add_novelty(rare)
-    add_min_support(rare)
+    add_option(rare, 'novelty')
+    add_option(rare, 'min_support')
     add_file_options(parser)
     COMPARE.add_to(parser)
 

@@ -4,11 +4,12 @@ import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from ast import literal_eval
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from .._privacy import MIN_SUPPORT
+from pydantic import TypeAdapter, ValidationError
+
+from .._options import ListOptions, RecommendOptions, describe_error
 from .file_options import INPUTS
 
 _WORDS = {'true': True, 'false': False, 'none': None}
@@ -75,22 +76,6 @@ def add_memory_map(parser: ArgumentParser, what: str) -> None:
     )
 
 
-def add_on_unknown(parser: ArgumentParser, noun: str) -> None:
-    parser.add_argument(
-        '--on-unknown',
-        choices=['raise', 'warn', 'ignore'],
-        default='raise',
-        help=f'what an unknown {noun} causes (default: raise)',
-    )
-
-
-def add_list_output(parser: ArgumentParser) -> None:
-    """The options that `write_lists` reads."""
-    add = parser.add_argument
-    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
-    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
-
-
 def add_training(parser: ArgumentParser, presets: Any, rare: Any) -> None:
     """The flags that `new_model` reads. `presets` is the group for `--preset`."""
     add = parser.add_argument
@@ -112,31 +97,42 @@ def add_training(parser: ArgumentParser, presets: Any, rare: Any) -> None:
     add('--no-progress', action='store_true', help='show no progress bar')
 
 
-def add_novelty(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        '--novelty',
-        type=_share,
-        default=0.0,
-        metavar='X',
-        help='from 0 to 1: how far bestsellers give way to taste (default: 0)',
-    )
+def add_option(
+    parser: Any,
+    name: str,
+    options: type[ListOptions] = RecommendOptions,
+    flag: str | None = None,
+    **changes: Any,
+) -> None:
+    """Adds an option of a request, with the default, bounds and help of `options`.
 
+    `changes` go to `add_argument`. A rule such as `skip_editions` gets the flag
+    `--allow-editions`, which turns it off.
+    """
+    field = options.model_fields[name]
 
-def add_min_support(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        '--min-support',
-        type=count,
-        default=MIN_SUPPORT,
-        metavar='N',
-        help='nothing rests on the histories of fewer people (default: %(default)s)',
-    )
+    def parse(text: str) -> Any:
+        try:
+            return TypeAdapter(field.rebuild_annotation()).validate_python(text)
+        except ValidationError as errors:
+            raise ArgumentTypeError(describe_error(errors)) from None
 
-
-def _share(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= (share := float(text)) <= 1:
-            return share
-    raise ArgumentTypeError(f'{text!r} is no number from 0 to 1, such as 0.7')
+    about = str(field.description).removesuffix('.')
+    about = about[0].lower() + about[1:]
+    given: dict[str, Any] = {'dest': name, 'default': field.default, 'help': about}
+    if field.default is True:
+        flag = name.replace('skip_', '--allow-')
+        given |= {'action': 'store_false', 'help': f'turn off the rule that {about}'}
+    elif isinstance(field.default, str):
+        given['choices'] = get_args(field.annotation)
+    elif field.annotation is not Any:
+        given |= {'type': parse, 'metavar': 'X' if field.annotation is float else 'N'}
+    given |= changes
+    if given.get('action') == 'append':
+        given['help'] += '; may repeat'
+    if field.default is not None and field.default is not True:
+        given['help'] += ' (default: %(default)s)'
+    parser.add_argument(flag or '--' + name.replace('_', '-'), **given)
 
 
 def existing_file(text: str) -> Path:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._atomic import partial_files
-from .flags import UsageError, add_command, add_on_unknown, existing_file, moment
+from .flags import UsageError, add_command, add_option, existing_file, moment
 from .output import check_destination, checkpoint_of, say, taking_turns
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def add_parser(commands: Any) -> None:
     add('--user', nargs='+', action='extend', metavar='ID', help="these users' events")
     add('--before', type=moment, metavar='DATE', help='the events before this time')
     add('--after', type=moment, metavar='DATE', help='the events after this time')
-    add_on_unknown(parser, 'user')
+    add_option(parser, 'on_unknown', help='what an unknown user causes')
 
 
 def run(args: Namespace) -> None:

@@ -1,17 +1,16 @@
 """`hsal recommend`"""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from typing import Any
 
+from .._options import ListOptions, RecommendOptions
 from .file_options import AMONG, EXCLUDE
 from .flags import (
     UsageError,
     add_command,
-    add_list_output,
-    add_min_support,
-    add_novelty,
-    add_on_unknown,
-    count,
+    add_option,
+    add_rare_group,
     existing_file,
     moment,
 )
@@ -35,58 +34,38 @@ def add_parser(commands: Any) -> None:
     whom('--user', metavar='ID', help='for these users', **ids)
     whom('--history', metavar='ITEM', help='after these items, oldest first', **ids)
     whom('--all', action='store_true', help='for every user')
-    add('-k', type=count, default=10, help='the length of a list (default: 10)')
-    add('--recent', metavar='ITEM', help='what the user has taken since', **ids)
-    add_item_rules(parser)
-    add_novelty(parser)
-    add_min_support(parser)
-    add('--at', type=moment, metavar='DATE', help="answer for then, not the log's end")
-    add(
-        '--seen',
-        choices=['include', 'exclude'],
-        help='whether to offer what the user has taken (default: as in training)',
+    rare = add_list_options(parser, RecommendOptions)
+    add_option(parser, 'recent', metavar='ITEM', **ids)
+    add_option(parser, 'novelty')
+    add_option(rare, 'skip_editions')
+    add_option(
+        rare, 'exclude_seen', flag='--seen', type=_seen, metavar='{include,exclude}'
     )
-    add_on_unknown(parser, 'user or history item')
-    add(
-        '--max-per-series',
-        type=count,
-        default=2,
-        metavar='N',
-        help='the most items of one series in a list (default: 2)',
-    )
-    add(
-        '--max-per-group',
-        type=count,
-        metavar='N',
-        help='the most items of one author or brand in a list',
-    )
-    add(
-        '--allow-unbegun',
-        action='store_true',
-        help='also offer later volumes of series that the user has not begun',
-    )
-    add(
-        '--allow-editions',
-        action='store_true',
-        help='also offer other editions and box sets of what was taken or is listed',
-    )
-    add_list_output(parser)
+    add_option(rare, 'at', type=moment, metavar='DATE')
 
 
-def add_item_rules(parser: ArgumentParser) -> None:
-    """The options that `item_rules` reads."""
+def add_list_options(parser: ArgumentParser, options: type[ListOptions]) -> Any:
+    """Adds the flags that `hsal similar` has too. Returns the group of rare ones."""
+    add_option(parser, 'k', options, flag='-k')
     add = parser.add_argument
-    file: dict[str, Any] = {'type': existing_file, 'metavar': 'FILE'}
-    add('--among', help='offer only the items listed here', **file)
-    add('--exclude', help='offer none of the items listed here', **file)
-    add(
-        '--where',
-        action='append',
-        metavar='CONDITION',
-        help="offer only such items, as in language=de or 'age<=12'; may repeat",
-    )
+    add('--out', type=Path, metavar='FILE', help='replace this file in one step')
+    add('--json', action='store_true', help='write JSON Lines, with text unchanged')
+    for name in ('among', 'exclude'):
+        add_option(parser, name, options, type=existing_file, metavar='FILE')
+    add_option(parser, 'where', options, action='append', metavar='CONDITION')
+    rare = add_rare_group(parser)
+    for name in ListOptions.model_fields:
+        if name not in ('k', 'among', 'exclude', 'where'):
+            add_option(rare, name, options)
     AMONG.add_to(parser)
     EXCLUDE.add_to(parser)
+    return rare
+
+
+def _seen(text: str) -> bool:
+    if text not in ('include', 'exclude'):
+        raise ArgumentTypeError(f'choose include or exclude, not {text!r}')
+    return text == 'exclude'
 
 
 def run(args: Namespace) -> None:
@@ -95,28 +74,22 @@ def run(args: Namespace) -> None:
     if args.out:
         check_destination(args.out, [args.model, args.among, args.exclude])
 
+    import pandas as pd
+
     from ..recommender import Recommender
     from ..recommender.spelling import Spelling
-    from .list_output import write_lists
-    from .rules import item_rules
+    from .listing import list_arguments, write_lists
 
     model = Recommender.load(args.model)
-    ids = model.ids
+    ids, arguments = model.ids, list_arguments(model, args, RecommendOptions)
+    if args.recent:
+        arguments['recent'] = Spelling(ids.item)(args.recent)
+    if args.at is not None:  # As a date, it also fits a log in milliseconds.
+        arguments['at'] = pd.Timestamp(args.at, unit='s')
     lists = model.recommend(
         Spelling(ids.user)(args.user) if args.user else None,
-        args.k,
         history=Spelling(ids.item)(args.history) if args.history else None,
-        recent=Spelling(ids.item)(args.recent) if args.recent else None,
-        at=args.at,
-        exclude_seen=None if args.seen is None else args.seen == 'exclude',
-        on_unknown=args.on_unknown,
-        skip_unbegun=not args.allow_unbegun,
-        max_per_series=args.max_per_series,
-        max_per_group=args.max_per_group,
-        skip_editions=not args.allow_editions,
-        novelty=args.novelty,
-        min_support=args.min_support,
-        **item_rules(model, args),
+        **arguments,
     )
     if 1 < len(ids.user) <= args.min_support:
         say(

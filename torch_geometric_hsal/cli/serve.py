@@ -7,7 +7,7 @@ from typing import Any
 from .flags import (
     add_command,
     add_memory_map,
-    add_min_support,
+    add_option,
     count,
     existing_file,
 )
@@ -38,7 +38,7 @@ def add_parser(commands: Any) -> None:
         help='processes, each with a core (default: 1)',
     )
     add_memory_map(parser, 'the model')
-    add_min_support(parser)
+    add_option(parser, 'min_support')
 
 
 def _port(text: str) -> int:
@@ -50,7 +50,7 @@ def _port(text: str) -> int:
 def run(args: Namespace) -> None:
     if not (find_spec('fastapi') and find_spec('uvicorn')):
         raise ValueError('serve needs the extra [serve]: pip install fastapi uvicorn')
-    from ..server.running import serve
+    from ..server.app import serve
 
     serve(
         args.model,

@@ -19,9 +19,9 @@ from .inputs import Inputs
 def served_scores(
     model: Recommender, inputs: Inputs, ids: IdMaps, **options: Any
 ) -> Callable[[HeteroData, Targets | Histories], Tensor]:
-    """Adds what a graph lacks: titles, works and the rows that are only seen.
+    """`served_score` with what a graph lacks: titles, works and `seen_only` rows.
 
-    `Histories` are those of newcomers, who have no such rows.
+    Targets that come as `Histories` are anonymous, and so have no such rows.
     """
     items = inputs.items
     if items is not None:
@@ -41,7 +41,7 @@ def served_scores(
 
 
 def _seen_rows(rows: pd.DataFrame, ids: IdMaps) -> pd.DataFrame | None:
-    """Their `user` and `item` in the graph, and the ordinal of the `next_event`."""
+    """The `seen_only` rows: `user`, `item`, and the ordinal of the log's next event."""
     if SEEN_ONLY not in rows:
         return None
     is_seen = rows[SEEN_ONLY].to_numpy(bool)

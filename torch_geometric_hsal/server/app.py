@@ -1,10 +1,15 @@
-"""The routes."""
+"""The routes, and running them under uvicorn in one process or several."""
 
+import json
+import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
+import torch
+import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
@@ -13,11 +18,16 @@ from starlette.types import ASGIApp
 
 from .. import __version__
 from ..recommender.scores import ScoreOverflowError
-from .access import Guarded
-from .connection import HeadLimited
-from .log import Logged
-from .schemas import (
+from .guards import (
     MAX_BODY_BYTES,
+    MAX_HEADER_BYTES,
+    MAX_URL_BYTES,
+    Guarded,
+    Logged,
+    TimedProtocol,
+    token_for,
+)
+from .schemas import (
     MAX_NAMES,
     Answer,
     Health,
@@ -26,10 +36,24 @@ from .schemas import (
     SimilarRequest,
     describe,
 )
-from .served import UnknownIdError
-from .watching import WatchedModel
+from .served import Served, UnknownIdError, WatchedModel, release_memory
 
-#: These tell nothing about anyone. A browser must load the page to be given the token.
+UVICORN_OPTIONS: dict[str, Any] = {
+    # Both would write URLs, with their ids, to the log.
+    'access_log': False,
+    'ws': 'none',
+    'lifespan': 'on',
+    'http': TimedProtocol,
+    # More than both limits, as the method and the version count too.
+    'h11_max_incomplete_event_size': MAX_URL_BYTES + 2 * MAX_HEADER_BYTES,
+    # A worker is silent for long while it imports torch or loads a large model.
+    'timeout_worker_healthcheck': 300,
+}
+#: uvicorn starts a worker from a function's name, so this variable has its arguments.
+_ARGUMENTS = 'HSAL_WORKER_ARGUMENTS'
+
+#: These need no token: they hold no user data, and a browser must load the OpenAPI page
+#: before a token can be typed into it.
 _OPEN_PATHS = ('/health', '/docs', '/openapi.json')
 _LIST_PATHS = ('/recommend', '/similar')
 _REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -37,6 +61,34 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
     422: {'model': Refusal, 'description': 'The request is wrong, or past a limit.'},
 }
 _REPEATABLE = {'history', 'recent', 'among', 'exclude', 'where'}
+
+
+def serve(
+    path: Path,
+    host: str,
+    port: int,
+    workers: int,
+    min_support: int,
+    memory_map: Path | None = None,
+) -> None:
+    """Serves until it is interrupted. A bad host or model file raises at once."""
+    token_for(host)
+    if workers > 1:  # Or each worker would fail with a traceback of its own.
+        Served(path, min_support, memory_map)
+        release_memory()
+    folder = memory_map and str(memory_map)
+    os.environ[_ARGUMENTS] = json.dumps([str(path), host, min_support, folder])
+    name = f'{__name__}:{worker_app.__name__}'
+    uvicorn.run(
+        name, factory=True, host=host, port=port, workers=workers, **UVICORN_OPTIONS
+    )
+
+
+def worker_app() -> ASGIApp:
+    """The application of one process."""
+    path, host, min_support, folder = json.loads(os.environ[_ARGUMENTS])
+    torch.set_num_threads(1)  # One list is too little work to share.
+    return make_app(WatchedModel(Path(path), min_support, folder), token_for(host))
 
 
 def make_app(model: WatchedModel, token: str | None) -> ASGIApp:
@@ -66,14 +118,14 @@ def make_app(model: WatchedModel, token: str | None) -> ASGIApp:
         """Says which model answers."""
         return model.health
 
-    guarded = HeadLimited(Guarded(app, token, _OPEN_PATHS))
-    return Logged(guarded, _OPEN_PATHS + _LIST_PATHS)
+    return Logged(Guarded(app, token, _OPEN_PATHS), _OPEN_PATHS + _LIST_PATHS)
 
 
 def _lists(model: WatchedModel) -> APIRouter:
     """The routes are `async` so that they run one at a time, on the event loop.
 
-    A request is milliseconds of Python, for which threads would only fight.
+    A request is a few milliseconds of Python, so threads would only contend for the
+    GIL.
     """
     router, checked = APIRouter(), [Depends(_check_names)]
 
@@ -103,7 +155,7 @@ def _lists(model: WatchedModel) -> APIRouter:
 def _respond(answer: Callable[[Any], Answer], asked: Any) -> Response:
     try:
         text = answer(asked).model_dump_json()
-    except ScoreOverflowError:  # The model's fault.
+    except ScoreOverflowError:  # The model's fault, and not the client's: a 500.
         raise
     except UnknownIdError as error:
         raise HTTPException(404, str(error)) from None
@@ -113,7 +165,7 @@ def _respond(answer: Callable[[Any], Answer], asked: Any) -> Response:
 
 
 async def _check_names(request: Request) -> None:
-    """Runs before FastAPI, which reads the whole query again for each name."""
+    """Refuses repeated names, and many: FastAPI rereads the query for each name."""
     counts = Counter(name for name, _ in request.query_params.multi_items())
     if len(counts) > MAX_NAMES:
         raise HTTPException(422, f'query: over {MAX_NAMES} names, most of them unknown')

@@ -1,8 +1,15 @@
-"""Answers checked requests from one loaded model."""
+"""The model that answers, which is swapped when another job replaces its file."""
 
+import ctypes
+import gc
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,7 +17,11 @@ from .._mapped import files_state, mapped
 from ..io.cells import as_text
 from ..recommender import Recommender
 from ..recommender.spelling import Spelling, spelt
-from .schemas import Answer, Entry, ListRequest, RecommendRequest, SimilarRequest
+from .guards import logger, traced
+from .schemas import Answer, Entry, Health, RecommendRequest, SimilarRequest
+
+#: The interval at which the file is checked for a change.
+POLL_SECONDS = 0.5
 
 
 class UnknownIdError(LookupError):
@@ -18,7 +29,7 @@ class UnknownIdError(LookupError):
 
 
 class Served:
-    """A model that has answered once, so that no request waits for its indexes.
+    """A loaded model, warmed up so that no request waits for its indexes.
 
     With a folder as `memory_map`, one process loads and indexes it for all.
 
@@ -47,22 +58,19 @@ class Served:
         if (asked.user is None) == (asked.history is None):
             raise ValueError("Give either 'user' or 'history'")
         user = None if asked.user is None else [asked.user]
-        table = self._model.recommend(
-            self._ids('user', user, asked.on_unknown),
-            history=self._ids('item', asked.history, asked.on_unknown),
-            recent=self._ids('item', asked.recent, asked.on_unknown),
-            exclude_seen=asked.exclude_seen,
-            novelty=asked.novelty,
-            **self._rules(asked),
-        )
-        return _answer(table)
+        users = self._ids('user', user, asked.on_unknown)
+        arguments = self._arguments(asked, 'user') | {
+            name: self._ids('item', getattr(asked, name), asked.on_unknown)
+            for name in ('history', 'recent')
+        }
+        return _answer(self._model.recommend(users, **arguments))
 
     def similar(self, asked: SimilarRequest) -> Answer:
-        item = self._ids('item', [asked.item], asked.on_unknown)
-        return _answer(self._model.similar(item, **self._rules(asked)))
+        items = self._ids('item', [asked.item], asked.on_unknown)
+        return _answer(self._model.similar(items, **self._arguments(asked, 'item')))
 
     def _ids(self, noun: str, texts: list[str] | None, on_unknown: str) -> Any:
-        """The model's own error would show a real id, as an example of their type."""
+        """Unknown ids are refused here, as the model's own error shows a real one."""
         if texts is None:
             return None
         raw, known = self._spellings[noun](texts), getattr(self._model.ids, noun)
@@ -71,16 +79,15 @@ class Served:
                 raise UnknownIdError(f'Unknown {noun} {text!r:.200}')
         return raw
 
-    def _rules(self, asked: ListRequest) -> dict[str, Any]:
-        """The arguments that both methods take. Those not asked keep their defaults."""
-        rules = {name: getattr(asked, name) for name in ListRequest.model_fields} | {
+    def _arguments(self, asked: Any, subject: str) -> dict[str, Any]:
+        """The keywords for the model: all of a request but its `subject`."""
+        return {name: value for name, value in asked if name != subject} | {
             # A shop has items that the model lacks.
             'among': self._ids('item', asked.among, 'ignore'),
             'exclude': self._ids('item', asked.exclude, 'ignore'),
             'on_unknown': 'ignore',
             'min_support': self._min_support,
         }
-        return {name: value for name, value in rules.items() if value is not None}
 
 
 def _indexed_model(path: Path, min_support: int) -> Recommender:
@@ -101,3 +108,92 @@ def _answer(table: pd.DataFrame) -> Answer:
         for at in range(len(item))
     ]
     return Answer(items=entries, shortened=bool(table.attrs['shortened']))
+
+
+class _Version(NamedTuple):
+    """Differs once a file is replaced or changed, also by a `chmod`."""
+
+    inode: int
+    size: int
+    written: float
+    changed: float
+
+    @classmethod
+    def of(cls, path: Path) -> '_Version':
+        try:
+            status = path.stat()
+        except OSError:  # The attempt to load it reports the cause.
+            return cls(0, 0, 0, 0)
+        return cls(status.st_ino, status.st_size, status.st_mtime, status.st_ctime)
+
+
+class WatchedModel:
+    """The last good model that a path has held.
+
+    Attributes:
+        served: A request takes it once, and so reads one model from start to end.
+        health: When it was written, and whether the file still holds it.
+    """
+
+    served: Served
+    health: Health
+
+    def __init__(
+        self, path: Path, min_support: int, memory_map: Path | str | None = None
+    ) -> None:
+        self._path, self._options = path, (min_support, memory_map)
+        self._load(_Version.of(path))
+
+    def refresh(self) -> bool:
+        """Changes over to a new file, if it is good. Returns whether there was one."""
+        if (version := _Version.of(self._path)) == self._tried:
+            return False
+        try:
+            self._load(version)
+        except Exception as error:
+            # The reader's messages name the file and its fault, but never an id.
+            is_known = isinstance(error, OSError | ValueError)
+            logger.error(
+                'Keeping the old model: %s', error if is_known else traced(error)
+            )
+            self.health = Health(status='stale', written=self.health.written)
+        else:
+            logger.info('Changed over to the model written %s', self.health.written)
+        return True
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Refreshes on a thread of its own, so that requests go on during a load.
+
+        The model is released at the end: uvicorn then ends the process by a signal,
+        which would leave a memory-mapped file behind.
+        """
+        ends = threading.Event()
+
+        def watch() -> None:
+            while not ends.wait(POLL_SECONDS):
+                if self.refresh():
+                    ends.wait(POLL_SECONDS)  # A request may still read the old model.
+                    release_memory()
+
+        (thread := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            ends.set()
+            thread.join()
+            del self.served
+            release_memory()
+
+    def _load(self, version: _Version) -> None:
+        self._tried = version
+        self.served = Served(self._path, *self._options)
+        written = datetime.fromtimestamp(version.written, UTC)
+        self.health = Health(status='ok', written=written.isoformat())
+
+
+def release_memory() -> None:
+    """Frees an old model, which reference cycles and glibc's heaps would hold on to."""
+    gc.collect()
+    if platform.libc_ver()[0] == 'glibc':
+        ctypes.CDLL(None).malloc_trim(0)

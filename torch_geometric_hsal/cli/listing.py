@@ -1,4 +1,4 @@
-"""The caller's rules: from the command's files and options to a model's arguments."""
+"""What `hsal recommend` and `hsal similar` share: their options in, their lists out."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from .._atomic import replacing
+from .._options import ListOptions
 from ..io import read_stock
 from ..io.columns import simplify
 from ..io.messages import NoRowsError
@@ -14,29 +16,59 @@ from ..recommender.serving.where import as_mapping
 from ..recommender.spelling import Spelling
 from .file_options import AMONG, EXCLUDE, FileOptions
 from .inputs import read_file
-from .output import say
+from .output import emit, say
 from .recipe import Recipe
+from .spreadsheet import as_csv
 
 
-def item_rules(model: Recommender, args: Namespace) -> dict[str, Any]:
-    """The arguments `among`, `exclude` and `where`, of those that are given."""
-    rules: dict[str, Any] = {}
+def list_arguments(
+    model: Recommender, args: Namespace, options: type[ListOptions]
+) -> dict[str, Any]:
+    """The values of `options`, with the files of `--among` and `--exclude` read."""
+    arguments = {name: getattr(args, name) for name in options.model_fields}
     if args.among:
-        rules['among'] = _listed(model, args.among, AMONG, args)
+        arguments['among'] = _read_listed(model, args.among, AMONG, args)
     if args.exclude:
         try:
-            rules['exclude'] = _listed(model, args.exclude, EXCLUDE, args)
-        except NoRowsError as error:  # As before the first lists are sent.
+            arguments['exclude'] = _read_listed(model, args.exclude, EXCLUDE, args)
+        except NoRowsError as error:  # Usual before the first lists have been sent.
             say(f'warning: {error}, so nothing is excluded')
+            arguments['exclude'] = None
     if args.where:
-        rules['where'] = _by_role(model, args.where)
-    return rules
+        arguments['where'] = _with_model_columns(model, args.where)
+    return arguments
 
 
-def _listed(
+def write_lists(lists: pd.DataFrame, args: Namespace) -> None:
+    """Writes CSV or JSON Lines, and warns of lists that the rules left short."""
+    if lists.empty:
+        say('warning: no item qualifies')
+    elif shortened := lists.attrs.get('shortened'):
+        whose = '' if shortened == [None] else f', such as that of {shortened[0]!r}'
+        say(
+            f'warning: the rules left fewer than {args.k:,} items in '
+            f'{len(shortened):,} list(s){whose}'
+        )
+    lists.attrs.clear()  # pandas would copy them at every step.
+    lists['score'] = lists['score'].astype(float).round(4)
+    if args.json:
+        text = lists.to_json(orient='records', lines=True, default_handler=str).lstrip()
+    else:
+        text = as_csv(lists)
+    if args.out:
+        with replacing(args.out) as file:
+            file.write(text.encode())
+    else:
+        emit(text)
+
+
+def _read_listed(
     model: Recommender, path: Path, file: FileOptions, args: Namespace
 ) -> pd.Index | pd.DataFrame:
-    """The known items of the file. A shop always has some that nobody took yet."""
+    """The file's items, or its pairs of user and item, as the model's ids.
+
+    Unknown items only cause a warning: a shop always has some that nobody took yet.
+    """
     recipe, ids = Recipe.of_model(model), model.ids.item
     headings = {'log_item': recipe.item_heading}
     headings['log_user'] = (recipe.columns or recipe.options).get('user')
@@ -72,8 +104,8 @@ def _listed(
     return pd.DataFrame({'user': users[known], 'item': items[known]})
 
 
-def _by_role(model: Recommender, texts: list[str]) -> dict[str, Any]:
-    """The conditions, with `group` for a heading that only `group` was made of."""
+def _with_model_columns(model: Recommender, texts: list[str]) -> dict[str, Any]:
+    """The conditions, with a file's heading such as `Author` turned into `group`."""
     columns = {simplify(name) for name in model.items}
     headings = Recipe.of_model(model).item_columns
     roles = {simplify(x): role for role, x in headings.items() if role in columns}
