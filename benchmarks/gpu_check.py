@@ -190,8 +190,8 @@ def main() -> int:
     args = parser.parse_args()
     if missing := [name for name in NEEDED if find_spec(name) is None]:
         parser.error(
-            f'this Python lacks {", ".join(missing)}: docs/gpus.md says how to bring '
-            f'wheels to a machine that reaches no package index'
+            f'this Python lacks {", ".join(missing)}: benchmarks/README.md says how to '
+            f'bring wheels to a machine that reaches no package index'
         )
     # Imported only now, so that all that is missing is named at once.
     sys.path.insert(0, str(ROOT))

@@ -18,12 +18,42 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from real_data import add_data_option, hardware, running
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import LambdaCallback
+from real_data import add_data_option, hardware, load, running
 
-WORKER = Path(__file__).with_name('processes.py')
+from torch_geometric_hsal import Recommender, evaluate, leave_one_out
+
+WORKER = [__file__, '--worker']
 #: Each namespace, whose end of the link has the same name, with its address.
 MACHINES = {'hsal-a': '192.0.2.1', 'hsal-b': '192.0.2.2'}
 FIRST, SECOND = MACHINES
+
+
+def work(args: argparse.Namespace) -> None:
+    """One process's share of training on ML-100K. The first prints the test figure."""
+
+    def tell_if_resumed(trainer: Trainer, _: object) -> None:
+        if step := trainer.global_step:
+            print(f'Process {trainer.global_rank} resumes at step {step}')
+        elif args.must_resume:
+            raise SystemExit('The training has started afresh')
+
+    split = leave_one_out(load(args.data, 'ml-100k'))
+    for seed in args.seeds:
+        model = Recommender(seed=seed, progress=False).fit_split(
+            split,
+            checkpoint=args.checkpoint,
+            callbacks=LambdaCallback(on_train_start=tell_if_resumed),
+        )
+        if model.is_main_process:
+            test = evaluate(model.score, split, baselines=False)['hsal']['all']
+            print(
+                f'{os.getenv("WORLD_SIZE", 1)} process(es), seed {seed}: '
+                f'test NDCG@10 {test["ndcg@10"]:.4f}, '
+                f'{model.training.targets_per_second:,.0f} targets/s',
+                flush=True,
+            )
 
 
 def ip(words: str) -> None:
@@ -60,7 +90,7 @@ def torchrun(name: str, options: list[Any]) -> list[Any]:
         *f'ip netns exec {name} env GLOO_SOCKET_IFNAME={name}'.split(),
         *(sys.executable, '-m', 'torch.distributed.run'),
         *f'--nnodes 2 --nproc-per-node 1 --node-rank {int(name != FIRST)}'.split(),
-        *('--master-addr', MACHINES[FIRST], WORKER, *options),
+        *('--master-addr', MACHINES[FIRST], *WORKER, *options),
     ]
 
 
@@ -85,12 +115,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     add_data_option(parser)
     parser.add_argument('--delay', type=float, default=1, help='in ms, each way')
-    parser.add_argument('--seeds', nargs='+', default=['0', '1', '2'])
+    parser.add_argument('--seeds', nargs='+', type=int, default=[0, 1, 2])
+    worker = parser.add_argument_group('for the processes that this script starts')
+    worker.add_argument('--worker', action='store_true')
+    worker.add_argument('--checkpoint')
+    worker.add_argument('--must-resume', action='store_true')
     args = parser.parse_args()
+    if args.worker:
+        return work(args)
     os.environ.update(OMP_NUM_THREADS='1', CUDA_VISIBLE_DEVICES='')
-    options = ['--data', args.data, '--seeds', *args.seeds]
+    options = ['--data', args.data, '--seeds', *map(str, args.seeds)]
     print(hardware(), flush=True)
-    subprocess.run([sys.executable, WORKER, *options], check=True)
+    subprocess.run([sys.executable, *WORKER, *options], check=True)
     with tempfile.TemporaryDirectory() as scratch, linked(args.delay, Path(scratch)):
         ip(f'netns exec {FIRST} ping -q -c 10 -i 0.2 {MACHINES[SECOND]}')
         if not train(options):

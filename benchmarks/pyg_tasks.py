@@ -1,4 +1,4 @@
-"""Compares the layers in the three MovieLens examples, as docs/pyg-tasks.md reports.
+"""Compares the layers in the three MovieLens examples, as docs/results.md reports.
 
     python benchmarks/pyg_tasks.py [EXAMPLE ...]
 

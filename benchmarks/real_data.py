@@ -4,14 +4,12 @@ import argparse
 import multiprocessing
 import os
 import resource
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import psutil
 import torch
@@ -80,25 +78,6 @@ def running(command: list[Any], **options: Any) -> Iterator[psutil.Popen]:
         finally:
             if process.poll() is None:
                 process.terminate()
-
-
-def timed_step(
-    batches: Iterator[HeteroData],
-    loss_of: Callable[[HeteroData], torch.Tensor],
-    optimizer: torch.optim.Optimizer,
-) -> tuple[np.ndarray, int]:
-    """The seconds of sampling, forward, backward and update, and the step's targets."""
-    clock = [time.perf_counter()]
-    batch = next(batches)
-    clock.append(time.perf_counter())
-    loss = loss_of(batch)
-    clock.append(time.perf_counter())
-    loss.backward()
-    clock.append(time.perf_counter())
-    optimizer.step()
-    optimizer.zero_grad()
-    clock.append(time.perf_counter())
-    return np.diff(clock), len(batch['user'].y)
 
 
 def peak_gigabytes() -> float:

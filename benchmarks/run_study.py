@@ -1,8 +1,8 @@
-"""Runs the study behind docs/results.md, and draws its tables and plots.
+"""Runs the study behind docs/results.md, and draws its tables.
 
     python benchmarks/run_study.py --data FOLDER [--questions NAME...] [--sets NAME...]
 
-It takes about nine hours on two cores. Each run has one thread and a process of its
+It takes several hours on two cores. Each run has one thread and a process of its
 own, and leaves a row in the results file. Runs that the file holds are skipped, so an
 interrupted study goes on where it was: in the longest runs, from their last epoch.
 Budgets in seconds are fair only on one kind of machine, with nothing else to do: to
@@ -90,7 +90,8 @@ def main() -> None:
         parser.error('name the folder of the real data sets with --data or HSAL_DATA')
     if keys and not run_all(keys, args):
         sys.exit('Some runs failed. The same command tries them again.')
-    report.write(rows.read(args.results), HERE.parent)
+    for path, text in report.filled_pages(rows.read(args.results), HERE.parent).items():
+        path.write_text(text, encoding='utf-8')
 
 
 if __name__ == '__main__':

@@ -24,9 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from torch_geometric_hsal import Recommender, SyntheticSeries
 
-HISTORY_LENGTH, APPEND_SIZE = 50, 100
-#: So many appends add over a 128th to ten million events, and so include a new index.
-NUM_APPENDS = 800
+HISTORY_LENGTH, APPEND_SIZE, NUM_APPENDS = 50, 100, 20
 
 
 def timed(call: Callable[..., Any], *values: Any, **options: Any) -> float:

@@ -35,20 +35,20 @@ def test_the_pages_show_the_stored_rows():
 
 
 def test_stored_runs_are_skipped_and_the_report_is_drawn(tmp_path, monkeypatch):
-    (tmp_path / 'docs' / '_static').mkdir(parents=True)
+    (tmp_path / 'docs').mkdir()
+    old = '<!-- study: sequel-term -->\n<!-- end --><!-- study: logs -->\n<!-- end -->'
     for page in report.PAGES:
-        (tmp_path / page).write_text('<!-- study: our-choices -->\nold<!-- end -->')
+        (tmp_path / page).write_text(old)
     done = [row for row in rows.read(STORED) if row['generator']]
     (tmp_path / 'rows').write_text(text := ''.join(json.dumps(x) + '\n' for x in done))
-    options = f'--questions our-choices --sets synthetic --results {tmp_path}/rows'
+    options = f'--questions sequel-term --sets synthetic --results {tmp_path}/rows'
     monkeypatch.setattr(sys, 'argv', ['run_study.py', *options.split()])
     monkeypatch.setattr(run_study, 'HERE', tmp_path / 'benchmarks')
     run_study.main()
     assert (tmp_path / 'rows').read_text() == text
     page = (tmp_path / 'README.md').read_text(encoding='utf-8')
-    assert '| mixed | all parts | 0.' in page
-    assert '| goodbooks | all parts | not run |' in page
-    assert len(list(tmp_path.glob('docs/_static/*.png'))) == 2
+    assert '| mixed | 14.6% | 0.' in page
+    assert '| goodbooks | not run |' in page
 
 
 def test_a_run_is_found_again_and_its_ranks_give_its_metrics(tmp_path):

@@ -46,11 +46,6 @@ class Outcome:
         """The difference in NDCG, each user's being a mean over seeds."""
         return paired_interval(self._gains(ranking), other._gains(ranking))
 
-    def minus_by_seed(self, other: 'Outcome') -> list[float]:
-        """The difference in test NDCG for each seed that both have."""
-        pairs = zip(self.runs, other.runs)
-        return [Outcome([a]).metric() - Outcome([b]).metric() for a, b in pairs]
-
     def _gains(self, ranking: str) -> Tensor:
         ranks = torch.stack([decode_ranks(run['ranks'][ranking]) for run in self.runs])
         return gains(ranks, K)['ndcg'].mean(dim=0)

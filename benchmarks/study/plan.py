@@ -18,35 +18,13 @@ PAPER_EPOCHS = 6
 #: How often other libraries' models validate in their budget. LightGCN can peak within
 #: its first minute, and is cheap to validate.
 VALIDATIONS = {'SASRec': 15, 'EASE': 15, 'LightGCN': 120}
-#: The default model's switches.
-PARTS = ('sequels', 'series', 'votes', 'groups', 'trend', 'time_gaps')
-#: The model that the study varies: the default on ids alone, with these settings.
-PLAIN = {
-    'head_channels': 32,
-    'query_dropout': 0.0,
-    'gap_dropout': 0.0,
-    'idle_share': 0.0,
-    'deepen': False,
-    'muon': False,
-}
 SPARSE_SETS = ['amazon-beauty', 'amazon-books', 'steam']
 #: Follows a set's name, for its events of equal time in a random order.
 SHUFFLED = ', ties shuffled'
 
-NUM_EVENTS = 15_000
-_LOG = {'num_users': 1000, 'num_items': 600, 'num_events': NUM_EVENTS}
-REGIMES = {name: _LOG | {'regime': name} for name in ('standalone', 'mixed', 'series')}
-#: Logs whose readers go straight on more or less often, by their number of items.
-STAYING = {
-    size: {
-        f'series, {size} items, stay {stay}': REGIMES['series']
-        | {'num_items': size, 'stay_prob': stay}
-        for stay in (0.0, 0.3, 0.6, 0.9)
-    }
-    for size in (300, 3000)
-}
+_LOG = {'num_users': 1000, 'num_items': 600, 'num_events': 15_000}
 #: The arguments of `SyntheticSeries`. Each seed has a log of its own.
-SYNTHETIC = REGIMES | {name: log for x in STAYING.values() for name, log in x.items()}
+SYNTHETIC = {x: _LOG | {'regime': x} for x in ('standalone', 'mixed', 'series')}
 
 
 @dataclass(frozen=True)
@@ -65,7 +43,7 @@ class Arm:
         if self.data in ('goodbooks', *SPARSE_SETS):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
-            is_quick = self.model in ('timeline', 'LightGCN')
+            is_quick = self.model == 'LightGCN'
         else:
             is_quick = self.data in SYNTHETIC
         return range(3 if is_quick else 1)
@@ -113,15 +91,9 @@ class Arm:
 Grid = dict[str, dict[str, Arm]]
 
 
-def _plain(
-    data: str, model: str, changes: dict[str, Any], split: str = 'leave_one_out'
-) -> Arm:
-    return Arm(data, model, (PLAIN if model == 'timeline' else {}) | changes, split)
-
-
-def _variants(model: str, sets: list[str], changes: dict[str, dict[str, Any]]) -> Grid:
+def _paper_variants(sets: list[str], changes: dict[str, dict[str, Any]]) -> Grid:
     return {
-        label: {data: _plain(data, model, change) for data in sets}
+        label: {data: Arm(data, 'paper', change) for data in sets}
         for label, change in changes.items()
     }
 
@@ -153,27 +125,26 @@ LOGS: Grid = {
 }
 
 _TERM = {'Without (DGSR)': {'sequels': False}, 'With': {'sequels': True}}
-SEQUEL_TERM = _variants('paper', list(REGIMES), _TERM)
+SEQUEL_TERM = _paper_variants(list(SYNTHETIC), _TERM)
 
-MODELS = ['timeline', 'paper', *BASELINES, 'SASRec', 'EASE', 'LightGCN']
+MODELS = ['paper', 'markov', 'rules', 'SASRec', 'EASE', 'LightGCN']
 FAMILY_SETS = ['goodbooks', 'ml-100k', 'ml-1m']
 FAMILIES = {
-    model: {data: _plain(data, model, {}) for data in FAMILY_SETS} for model in MODELS
+    model: {data: Arm(data, model) for data in FAMILY_SETS}
+    | {'goodbooks by time': Arm('goodbooks', model, split='time_split')}
+    for model in MODELS
 }
 
 _LONG, _LONG_SETS = {'max_time': LONG_SECONDS}, ['goodbooks', 'ml-100k']
-TRAINED_OUT = _variants(
-    'paper',
+TRAINED_OUT = _paper_variants(
     _LONG_SETS,
     {'paper': _LONG, 'without the sequel term': _LONG | {'sequels': False}},
-)
-BESIDE_TRAINED_OUT = TRAINED_OUT | {
+) | {
     model: {data: FAMILIES[model][data] for data in _LONG_SETS}
-    for model in ('rules', 'SASRec', 'timeline')
+    for model in ('rules', 'SASRec')
 }
 
-PAPER_CHOICES = _variants(
-    'paper',
+PAPER_CHOICES = _paper_variants(
     ['mixed'],
     {
         'as published': {},
@@ -185,60 +156,12 @@ PAPER_CHOICES = _variants(
     },
 )
 
-_ALL = dict.fromkeys(PARTS, True)
-OUR_CHOICES = _variants(
-    'timeline',
-    ['mixed', 'goodbooks', 'ml-100k'],
-    {
-        'all parts': _ALL,
-        'no sequel term': _ALL | {'sequels': False},
-        'no series candidates': _ALL | {'series': False},
-        'no co-occurrence': _ALL | {'votes': False},
-        'no groups': _ALL | {'groups': False},
-        'no trend': _ALL | {'trend': False},
-        'no time gaps': _ALL | {'time_gaps': False},
-    },
-)
-del OUR_CHOICES['no groups']['ml-100k']  # It has no authors,
-del OUR_CHOICES['no time gaps']['goodbooks']  # and this has no times.
-# Large catalogues get this for its speed. goodbooks' is the largest here.
-OUR_CHOICES['row-wise updates'] = {
-    'goodbooks': _plain('goodbooks', 'timeline', _ALL | {'row_wise': True})
-}
-
-# The parts that read the clock, where it should tell them most.
-CLOCK = {
-    'plain': {
-        'ml-1m': _plain('ml-1m', 'timeline', {}),
-        'time_split': _plain('goodbooks', 'timeline', {}, 'time_split'),
-    },
-    'no time gaps': {'ml-1m': _plain('ml-1m', 'timeline', {'time_gaps': False})},
-    'no trend': {
-        'time_split': _plain('goodbooks', 'timeline', {'trend': False}, 'time_split')
-    },
-}
-
-WORTH = _variants(
-    'timeline',
-    [name for logs in STAYING.values() for name in logs] + FAMILY_SETS,
-    {'Without series': {'sequels': False, 'series': False}, 'With': {}},
-)
-
-SPLITS = {
-    model: {'time_split': _plain('goodbooks', model, {}, 'time_split')}
-    for model in MODELS
-}
-
 QUESTIONS = {
     'logs': LOGS,
-    'our-choices': OUR_CHOICES,
-    'clock': CLOCK,
     'sequel-term': SEQUEL_TERM,
-    'trained-out': BESIDE_TRAINED_OUT,
+    'trained-out': TRAINED_OUT,
     'paper-choices': PAPER_CHOICES,
     'families': FAMILIES,
-    'worth': WORTH,
-    'splits': SPLITS,
 }
 
 
