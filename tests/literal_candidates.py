@@ -9,11 +9,11 @@ from types import SimpleNamespace
 
 from literal_sampler import events_of, is_out
 
-from torch_geometric_hsal.candidates import neighbours
 from torch_geometric_hsal.candidates.built_in import FIRST_FEATURES, FIRST_KINDS
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
+from torch_geometric_hsal.candidates.cooccurrence_lists import IN_WEIGHT, SUMS
 from torch_geometric_hsal.candidates.groups import Groups
-from torch_geometric_hsal.candidates.repeats import Repeats
+from torch_geometric_hsal.candidates.own_history import Repeats
 from torch_geometric_hsal.candidates.series import Series
 from torch_geometric_hsal.candidates.trend import Trend
 
@@ -53,10 +53,7 @@ def heaviest(weights, count):
 
 
 def in_weight(sums):
-    return sum(
-        sums[name] * share
-        for name, share in zip(neighbours.SUMS, neighbours.IN_WEIGHT.tolist())
-    )
+    return sum(sums[name] * share for name, share in zip(SUMS, IN_WEIGHT.tolist()))
 
 
 class LiteralTarget:

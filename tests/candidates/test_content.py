@@ -6,9 +6,15 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from torch_geometric_hsal import CandidateSampler, Targets, build_graph, leave_one_out
-from torch_geometric_hsal.candidates.likeness import LIKENESS_FEATURES, RECENT, Likeness
-from torch_geometric_hsal.candidates.vectors import Vectors
-from torch_geometric_hsal.candidates.words import Words
+from torch_geometric_hsal.candidates.content_based import (
+    RECENT,
+    SIMILARITY_FEATURES,
+    ContentSource,
+)
+from torch_geometric_hsal.candidates.words_and_vectors import (
+    SimilarVectors,
+    SimilarWords,
+)
 
 SIZE = 120
 RNG = np.random.default_rng(0)
@@ -48,14 +54,14 @@ def plain_features(cosine):
     rank, best = np.arange(len(cosine)), [*sorted(cosine, reverse=True), 0]
     means = [
         np.average(cosine, weights=x**rank)
-        for x in (Likeness.fast_decay, Likeness.decay, 1)
+        for x in (ContentSource.fast_decay, ContentSource.decay, 1)
     ]
     recency = 0.4 / (1 + cosine.argmax()) * (best[0] > 0)
     return [20 * x for x in (*[*cosine, 0, 0][:3], *means, best[0], recency, best[1])]
 
 
 @pytest.mark.parametrize(
-    'source', [Words(list_size=SIZE), Vectors(list_size=SIZE)], ids=repr
+    'source', [SimilarWords(list_size=SIZE), SimilarVectors(list_size=SIZE)], ids=repr
 )
 def test_equals_a_search_of_all_items(source):
     data, name, cosines = graph(), source.name, plain_cosines(source.name)
@@ -63,14 +69,14 @@ def test_equals_a_search_of_all_items(source):
     sampler = CandidateSampler(data, 16, **ALONE, **switches, sources=[source])
     targets = leave_one_out(data).train.targets
     found = sampler.propose(targets)
-    columns = [sampler.feature_names.index(f'{name}_{x}') for x in LIKENESS_FEATURES]
+    columns = [sampler.feature_names.index(f'{name}_{x}') for x in SIMILARITY_FEATURES]
     for t, (user, cutoff) in enumerate(
         zip(targets.user.tolist(), targets.cutoff.tolist())
     ):
         past = EVENTS['item'][: cutoff + 1]
         history = past[EVENTS['user'][: cutoff + 1] == user][::-1]
         last = history[:RECENT]
-        total = Likeness.decay ** np.arange(len(last)) @ cosines[last]
+        total = ContentSource.decay ** np.arange(len(last)) @ cosines[last]
         total[history] = total[int(targets.time[t]) < RELEASE] = 0
         item = found.item[t][found.item[t] >= 0].numpy()
         first = np.sort(total[total > 0])[::-1][:4]

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torch_geometric_hsal.candidates.selection import keep_top
+from torch_geometric_hsal.candidates.candidate_rows import keep_top
 
 TIED = st.sampled_from([0, 1, 1 + 2**-23, 2, 1e-45, 3e38])
 WEIGHTS = st.lists(TIED | st.floats(0, 100, width=32), max_size=40)

@@ -9,7 +9,7 @@ import torch
 from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.recommender.serving import similarity, taken_together
+from torch_geometric_hsal.recommender.serving import similarity
 
 NO_RULES = {'k': 1000, 'skip_unbegun': False, 'max_per_series': None}
 
@@ -74,7 +74,7 @@ def test_the_scores_are_those_of_the_formula(min_support):
     model = untrained(max_epochs=1).fit(pd.concat([events, long]), items, max_steps=2)
     table = model.similar(min_support=min_support, **NO_RULES)
     scores = dict(zip(zip(table['source'], table['item']), table['score']))
-    expected = literal_scores(model, min_support, taken_together.REACH)
+    expected = literal_scores(model, min_support, similarity.REACH)
     assert scores == pytest.approx(expected, abs=1e-4)
     for _, one in table.groupby('source'):
         assert one['score'].is_monotonic_decreasing

@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from shop import editable, tables, trained, untrained
 
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
-from torch_geometric_hsal.candidates.people import Search, count_near, count_users
+from torch_geometric_hsal.candidates.user_counts import Search, count_near, count_users
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.serving.support import SupportedScorer

@@ -1,4 +1,3 @@
-from .batch import CandidateBatch
-from .source import CandidateSource, Listed
+from .source import CandidateBatch, CandidateSource, Listed
 
 __all__ = ['CandidateBatch', 'CandidateSource', 'Listed']

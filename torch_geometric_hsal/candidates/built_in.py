@@ -6,19 +6,13 @@ from dataclasses import replace
 from ..data import EventStore
 from ..events.content import VECTOR, WORD
 from ..events.feedback import KIND, LIKING
-from .basics import Basics
-from .batch import Layout
 from .cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
-from .groups import Groups
-from .kinds import Kinds
-from .new_in_group import NewInGroup
-from .ratings import Ratings
-from .repeats import Repeats
+from .groups import Groups, NewInGroup
+from .own_history import Basics, Kinds, Ratings, Repeats
 from .series import Series
-from .source import CandidateSource
+from .source import CandidateSource, Layout
 from .trend import Trend
-from .vectors import Vectors
-from .words import Words
+from .words_and_vectors import SimilarVectors, SimilarWords
 
 #: Each with the switch that turns it on, or `None` if it always is.
 BUILT_IN: dict[type[CandidateSource], str | None] = {
@@ -30,8 +24,8 @@ BUILT_IN: dict[type[CandidateSource], str | None] = {
     Ratings: 'ratings',
     Kinds: 'kinds',
     NewInGroup: 'new_items',
-    Words: 'words',
-    Vectors: 'vectors',
+    SimilarWords: 'words',
+    SimilarVectors: 'vectors',
     CoOccurrence: 'votes',
 }
 
@@ -46,7 +40,7 @@ FIRST_KINDS = (
 )
 
 
-def offered_by(store: EventStore) -> dict[str, bool]:
+def default_switches(store: EventStore) -> dict[str, bool]:
     """The switches that are on by themselves where a graph has what they need."""
     words, vectors = WORD in store.content, VECTOR in store.content
     content = {'words': words, 'vectors': vectors, 'new_items': words or vectors}

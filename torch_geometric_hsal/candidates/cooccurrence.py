@@ -10,8 +10,16 @@ from .._bounds import Bits, Share, Size
 from .._jit import bare_kernel, inner_kernel
 from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, load
-from .batch import CandidateBatch
-from .neighbours import (
+from .candidate_rows import (
+    Rows,
+    close_row,
+    finish,
+    keep_top,
+    may_propose,
+    open_row,
+    put,
+)
+from .cooccurrence_lists import (
     AS_SUMS,
     SUMS,
     Counting,
@@ -19,9 +27,7 @@ from .neighbours import (
     count_neighbours,
     tabulate_parts,
 )
-from .rows import Rows, close_row, finish, is_on_offer, open_row, put
-from .selection import keep_top
-from .source import FITS, CandidateSource, Listed
+from .source import FITS, CandidateBatch, CandidateSource, Listed
 from .trend import round_down
 
 #: The sums of the last event, of the two before, and of the rest. The kernel adds
@@ -178,7 +184,7 @@ def _add_heaviest(
         factor *= decay
     for k in range(count):
         item = listed[k]
-        is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
+        is_wanted = may_propose(rows, t, item) & (rows.place[item] == 0)
         rows.weight[k], total[item] = total[item] * is_wanted, 0
     room = rows.item.shape[1] - rows.size[t]
     for k in range(keep_top(listed, rows.weight, count, room)):

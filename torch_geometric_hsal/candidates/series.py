@@ -9,11 +9,24 @@ import numpy as np
 from .._bounds import Share, Size
 from .._jit import bare_kernel, inner_kernel
 from ..data import EventStore
-from .batch import CandidateBatch
-from .labels import LABEL_FEATURES, describe_label
-from .rows import YES, Rows, close_row, finish, is_on_offer, open_row, put
-from .source import CandidateSource, Listed
-from .tally import BEFORE_LAST, COUNT, LAST, Tally, clear, move_to
+from .candidate_rows import (
+    BEFORE_LAST,
+    COUNT,
+    LABEL_FEATURES,
+    LAST,
+    YES,
+    Rows,
+    Tally,
+    clear,
+    close_row,
+    describe_label,
+    finish,
+    may_propose,
+    move_to,
+    open_row,
+    put,
+)
+from .source import CandidateBatch, CandidateSource, Listed
 
 #: What a volume is to the one last taken, where that is why it was proposed.
 _ROLES = ('next_volume', 'next_volume_but_one', 'earlier_volume')
@@ -138,7 +151,7 @@ def _add_volumes(
             if series[item] != series[last] or (is_further and found == wanted):
                 break
             is_edition = search.position[item] == search.position[last]
-            if is_on_offer(rows, t, item) and not is_edition:
+            if may_propose(rows, t, item) and not is_edition:
                 position, found = search.position[item], found + is_further
                 if put(rows, t, item, kind, last):
                     role = search.role_column[found - 1 if way > 0 else 2]

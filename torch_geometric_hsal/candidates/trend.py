@@ -14,10 +14,8 @@ from ..data import EventStore, ItemPool
 from ..events.histories import Histories
 from ..events.index import end_below
 from ..events.schema import NUM_TRENDS
-from ..ops.logarithm import log1p_in_place
-from .batch import CandidateBatch
-from .rows import Rows
-from .source import CandidateSource
+from .candidate_rows import Rows
+from .source import CandidateBatch, CandidateSource
 
 #: The windows: two shares of the events so far, and all of them.
 SHORT, LONG, ALL = range(NUM_TRENDS)
@@ -123,16 +121,14 @@ def pool_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tenso
     args = (_ItemEvents.of(store), item, limits, trend)
     count = count_parts(trend.size, grain=2**14)
     run_parts(lambda part: _count_pool(*args, part, count), count)
-    log1p_in_place(trend)
-    return torch.from_numpy(trend)
+    return torch.from_numpy(trend).log1p_()
 
 
 def pair_trend(store: EventStore, item: np.ndarray, limits: np.ndarray) -> Tensor:
     """`[T, 3]` log counts of items that each have their own row of `limits`."""
     trend = np.empty((len(item), NUM_TRENDS), np.float32)
     _count_pairs(_ItemEvents.of(store), item, limits, trend)
-    log1p_in_place(trend)
-    return torch.from_numpy(trend)
+    return torch.from_numpy(trend).log1p_()
 
 
 class _ItemEvents(NamedTuple):

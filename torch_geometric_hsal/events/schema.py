@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
@@ -17,6 +18,8 @@ NUM_FEATURES = 52
 WARM = 24
 NUM_TRENDS = 3
 NUM_GAPS = 32
+#: Times between events from this up all count as equally long.
+LONGEST_WAIT = np.int64(2**NUM_GAPS)
 
 
 class Schema(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..candidates import CandidateSource
-from ..candidates.built_in import offered_by
+from ..candidates.built_in import default_switches
 from ..data import Split, Targets
 from ..data.from_graph import store_of
 from ..events.content import WORD
@@ -119,7 +119,7 @@ def new_network(
     store, size = train.store, len(train.targets)
     num_taken = int(np.count_nonzero(np.diff(store.index.item_ptr)))
     num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
-    settings = settings.for_log(size, num_taken, num_rows, offered_by(store))
+    settings = settings.for_log(size, num_taken, num_rows, default_switches(store))
     check_training(settings, num_rows, store.num_items, size, len(val.targets))
     vocabulary = None
     if settings.head and settings.words and WORD in store.content:

@@ -17,8 +17,7 @@ from .forgotten import Forgotten, Span, keyed_hash, next_time
 from .serving.request import OnUnknown, as_ids, check_time, look_up
 from .serving.snapshot import Snapshot
 from .spelling import spelt
-from .unlearning import without_words, words_only_of
-from .weights import shrunk
+from .weights import shrunk, without_words, words_only_of
 
 _EVERY_EVENT = 'That is every event, and a model needs some: delete the model instead'
 

@@ -14,8 +14,7 @@ from torch_geometric.data import HeteroData
 
 from ..data import EventStore, Targets
 from ..events.histories import Histories
-from ..events.schema import NUM_GAPS
-from ..ops.logarithm import LONGEST_WAIT
+from ..events.schema import LONGEST_WAIT, NUM_GAPS
 
 
 def asked_later(

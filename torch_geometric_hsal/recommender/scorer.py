@@ -23,9 +23,8 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
-from .event_features import with_event_features
 from .memory import check_candidates
-from .network import Network
+from .network import Network, with_event_features
 from .pace import idle_times, without_gaps
 from .scores import Scores, to_array
 from .settings import Settings

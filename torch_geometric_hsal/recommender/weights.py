@@ -1,4 +1,4 @@
-"""Carries a network's weights over to other users and items."""
+"""Carries a network's weights over to other users, items and words."""
 
 import copy
 
@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 
 from ..events.event_log import EventLog
 from .network import Network
+from .word_embedding import WordEmbedding
 
 ITEM_TABLE = 'encoder.item_embedding.weight'
 USER_TABLE = 'encoder.user_embedding.weight'
@@ -98,3 +99,23 @@ def _padded(table: Tensor, size: int) -> Embedding:
 
 def _selected(table: Tensor, stays: np.ndarray) -> Embedding:
     return Embedding.from_pretrained(table[np.flatnonzero(stays)], freeze=False)
+
+
+def words_only_of(
+    word: np.ndarray, these: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """The words that some of `these` items have, and none of the `others`."""
+    return np.setdiff1d(word[these], np.append(word[others], -1))
+
+
+@torch.no_grad()
+def without_words(network: Network, dropped: np.ndarray) -> Network:
+    """A copy that knows none of these words. The items' rows still hold their share."""
+    network = copy.deepcopy(network)
+    if (old := network.words) is not None:
+        vocabulary = old.vocabulary.cpu().numpy()
+        kept = np.flatnonzero(~np.isin(vocabulary, dropped))
+        new = WordEmbedding(vocabulary[kept], len(old.centre)).to(old.weight)
+        new.weight[:], new.centre[:] = old.weight[kept], old.centre
+        network.words = new
+    return network

@@ -6,14 +6,13 @@ import torch
 
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
-from ..candidates.built_in import choose_sources, layout_of, offered_by
-from ..candidates.rows import Rows, Scratch
+from ..candidates.built_in import choose_sources, default_switches, layout_of
+from ..candidates.candidate_rows import Rows, Scratch
 from ..candidates.trend import PoolTrends, Trend
 from ..data import Candidates, ItemPool, Targets
 from ..data.from_graph import Events, store_of, with_vectors
 from ..events.eligibility import block_seen_before, blocked_items
 from ..events.histories import Histories
-from ..ops.logarithm import log1p_in_place
 from .arguments import check_count
 from .negatives import NegativeSampler
 from .pool import Pool
@@ -96,7 +95,7 @@ class CandidateSampler:
         switches = {'series': series, 'votes': votes, 'groups': groups, 'trend': trend}
         given = {'words': words, 'vectors': vectors, 'new_items': new_items}
         given |= {'ratings': ratings, 'kinds': kinds}
-        switches |= offered_by(store) | {
+        switches |= default_switches(store) | {
             k: bool(x) for k, x in given.items() if x is not None
         }
         max_users = check_count('max_takers', max_takers, least=1) if votes else 0
@@ -147,6 +146,7 @@ class CandidateSampler:
                 self._fill(histories[own], [x[own] for x in arrays], workspace)
 
         run_parts(task, count)
+        torch.from_numpy(features).log1p_()
         dropped = np.zeros(shape, bool)
         if not untaken:
             dropped = self.store.first_row[item] >= len(self.store)
@@ -197,4 +197,3 @@ class CandidateSampler:
             source.propose(batch, prepared)
         for source, prepared in zip(self.sources, self._prepared):
             source.describe(batch, prepared)
-        log1p_in_place(features)

@@ -6,8 +6,7 @@ import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
 from ..events.catalogue import Catalogue
-from ..events.schema import NUM_GAPS
-from ..ops.logarithm import log2_wait
+from ..events.schema import LONGEST_WAIT, NUM_GAPS
 from .records import (
     HOP,
     INTERACTS,
@@ -152,8 +151,20 @@ def _add_event(
     out.marks[run.first_mark + 2 * slot + node_type] = run.stamp + 1 + at
     out.nodes[at, SLOT] = slot
     if slot > run.first_slot:
-        waited = log2_wait(slots.time[slots.row[slot - 1]], slots.time[slots.row[slot]])
+        waited = _log2_wait(
+            slots.time[slots.row[slot - 1]], slots.time[slots.row[slot]]
+        )
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
+
+
+@inner_kernel
+def _log2_wait(earlier: float, later: float) -> float:
+    """`log2(1 + later - earlier)`, from 0 to about 32.
+
+    The times are subtracted first and in their own type, as a float rounds those from
+    2**53 up. `LONGEST_WAIT` keeps the difference of two integers from overflowing.
+    """
+    return np.log2(1.0 + max(later - max(earlier, later - LONGEST_WAIT), 0))
 
 
 @inner_kernel

@@ -14,7 +14,7 @@ from torch_geometric.data import HeteroData
 from ... import __version__
 from ..._atomic import replacing
 from ..._options import MIN_SUPPORT
-from ...candidates.people import count_users
+from ...candidates.user_counts import count_users
 from ...data import EventStore, IdMap, Stage, Targets
 from ...data.from_graph import store_of
 from ...evaluation import Horizon, HorizonResults

@@ -23,8 +23,7 @@ from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
 from .list_rules import ItemRows, WorkIndex, apply_rules
-from .novelty import discount_bestsellers
-from .popularity import popularity
+from .popularity import discount_bestsellers, popularity
 from .reasons import POPULAR, explain
 from .request import ItemFilter
 from .snapshot import Snapshot

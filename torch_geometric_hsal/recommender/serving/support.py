@@ -8,8 +8,8 @@ import torch
 
 from ..._jit import bare_kernel
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
-from ...candidates.people import Search, count_near, rows_of_nth_user
 from ...candidates.trend import round_down
+from ...candidates.user_counts import Search, count_near, rows_of_nth_user
 from ...data import Candidates, EventStore, Targets
 from ...events.content import WORD, WORD_WEIGHT
 from ...events.histories import Histories
@@ -17,7 +17,7 @@ from ...sampler import CandidateSampler
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import Scores
-from ..unlearning import without_words, words_only_of
+from ..weights import without_words, words_only_of
 from .popularity import count_events
 
 #: Where to look for the people behind what an embedding suggests. It bounds the cost,

@@ -1,4 +1,4 @@
-"""Counts the distinct people behind an item, or behind a pair of items."""
+"""Counts the distinct users of an item, or of a pair of items."""
 
 from typing import NamedTuple
 

@@ -1,18 +1,22 @@
-"""Candidates by the words of titles, authors, tags and descriptions."""
+"""The two content-based sources: by the items' words, and by their given vectors."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from .._bounds import Size
 from .._jit import bare_kernel
 from ..data import EventStore
-from ..events.content import WORD, WORD_WEIGHT
+from ..events.content import VECTOR, WORD, WORD_WEIGHT
 from ..ops.simd import load, store, width_tag, zero_row
-from .batch import CandidateBatch
-from .likeness import LIKENESS_FEATURES, RECENT, Alike, Likeness
-from .selection import keep_top
+from .candidate_rows import keep_top
+from .content_based import RECENT, SIMILARITY_FEATURES, ContentSource, NearestItems
+from .source import CandidateBatch
 
 _AS_COSINES = width_tag(RECENT)
 
@@ -33,7 +37,7 @@ class _InvertedIndex(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Words(Likeness):
+class SimilarWords(ContentSource):
     """Two items are as alike as the cosine of their TF-IDF vectors.
 
     Args:
@@ -44,7 +48,7 @@ class Words(Likeness):
     max_items_per_word: Size = 256
 
     name = 'words'
-    features = tuple(f'words_{name}' for name in LIKENESS_FEATURES)
+    features = tuple(f'words_{name}' for name in SIMILARITY_FEATURES)
     kinds = ('like in words',)
 
     def prepare(self, store: EventStore) -> _InvertedIndex | None:
@@ -67,10 +71,10 @@ class Words(Likeness):
         batch: CandidateBatch,
         index: _InvertedIndex,
         items: np.ndarray,
-        alike: Alike,
+        nearest: NearestItems,
     ) -> None:
         spare = (batch.rows.listed, batch.rows.weight)
-        _find_nearest(index, self.max_items_per_word, items, alike, *spare)
+        _find_nearest(index, self.max_items_per_word, items, nearest, *spare)
 
     def cosines(
         self, batch: CandidateBatch, index: _InvertedIndex, last: np.ndarray
@@ -99,11 +103,11 @@ def _find_nearest(
     index: _InvertedIndex,
     max_items_per_word: int,
     items: np.ndarray,
-    alike: Alike,
+    nearest: NearestItems,
     listed: np.ndarray,
     weight: np.ndarray,
 ) -> None:
-    words_of, items_with, total = index.words_of, index.items_with, alike.total
+    words_of, items_with, total = index.words_of, index.items_with, nearest.total
     for item in items:
         count = 0
         for at in range(words_of.ptr[item], words_of.ptr[item + 1]):
@@ -118,9 +122,9 @@ def _find_nearest(
                 total[other] += product
         for k in range(count):
             weight[k], total[listed[k]] = total[listed[k]] * (listed[k] != item), 0
-        for k in range(keep_top(listed, weight, count, alike.item.shape[1])):
-            alike.item[item, k], alike.cosine[item, k] = listed[k], weight[k]
-        alike.is_known[item] = True
+        for k in range(keep_top(listed, weight, count, nearest.item.shape[1])):
+            nearest.item[item, k], nearest.cosine[item, k] = listed[k], weight[k]
+        nearest.is_known[item] = True
 
 
 @bare_kernel
@@ -151,3 +155,82 @@ def _cosines(
         for item in last[t]:
             for at in range(ptr[item], ptr[item + 1] * (item >= 0)):
                 place[word[at]] = 0
+
+
+#: The most cosines that are computed at once.
+_BLOCK = 2**22
+
+
+class _Cells(NamedTuple):
+    """SimilarVectors of length one, and last a zero one, which -1 reaches.
+
+    An item looks for its nearest among the `members` of its `home` cell.
+    """
+
+    vector: Tensor
+    home: np.ndarray
+    members: list[Tensor]
+
+
+@dataclass(frozen=True)
+class SimilarVectors(ContentSource):
+    """Two items are as alike as the cosine of their vectors.
+
+    The search is that of an inverted file. The items numbered 0, 1, 4, 9 and so on are
+    the centres of cells, so new items seldom move one. For `n` items it costs `n √n`.
+
+    Args:
+        num_cells: An item is a member of this many cells, those nearest to it.
+    """
+
+    num_cells: Size = 16
+
+    name = 'vectors'
+    features = tuple(f'vectors_{name}' for name in SIMILARITY_FEATURES)
+    kinds = ('like in vectors',)
+
+    def prepare(self, store: EventStore) -> _Cells | None:
+        if VECTOR not in store.content:
+            return None
+        vector = normalize(torch.from_numpy(store.content[VECTOR]))
+        item = vector.any(dim=1).nonzero().view(-1)
+        if len(item) == 0:
+            return None
+        centres = vector[item[torch.arange(math.isqrt(len(item) - 1) + 1) ** 2]]
+        count = min(self.num_cells, len(centres))
+        parts = item.split(max(_BLOCK // len(centres), 1))
+        cell = torch.cat([(vector[x] @ centres.t()).topk(count).indices for x in parts])
+        home = np.full(store.num_items, -1)
+        home[item.numpy()] = cell[:, 0].numpy()
+        members = item[cell.view(-1).argsort(stable=True) // count]
+        sizes = cell.view(-1).bincount(minlength=len(centres)).tolist()
+        vector = torch.cat([vector, torch.zeros_like(vector[:1])])
+        return _Cells(vector, home, list(members.split(sizes)))
+
+    def find_nearest(
+        self,
+        batch: CandidateBatch,
+        cells: _Cells,
+        items: np.ndarray,
+        nearest: NearestItems,
+    ) -> None:
+        # A whole cell at once, so that no result depends on who else is in the batch.
+        for cell in set(cells.home[items].tolist()) - {-1}:
+            members = cells.members[cell]
+            rows, size = cells.vector[members].t(), min(self.list_size, len(members))
+            asking = torch.from_numpy(np.flatnonzero(cells.home == cell))
+            for part in asking.split(max(_BLOCK // len(members), 1)):
+                cosine = (cells.vector[part] @ rows).float()
+                cosine, at = cosine.masked_fill_(part[:, None] == members, 0).topk(size)
+                nearest.item[part.numpy(), :size] = members[at].numpy()
+                nearest.cosine[part.numpy(), :size] = cosine.clamp(min=0).numpy()
+            nearest.is_known[asking.numpy()] = True
+        nearest.is_known[items] = True
+
+    def cosines(
+        self, batch: CandidateBatch, cells: _Cells, last: np.ndarray
+    ) -> np.ndarray:
+        # In parts, so that the gathered vectors stay in the cache.
+        parts = (torch.from_numpy(x).split(16) for x in (batch.item, last))
+        cosines = [cells.vector[a] @ cells.vector[b].mT for a, b in zip(*parts)]
+        return torch.cat(cosines).float().numpy()

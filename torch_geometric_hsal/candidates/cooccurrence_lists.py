@@ -12,9 +12,7 @@ import numpy as np
 from .._jit import inner_kernel
 from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, dot, load, prefetch, store, width_tag, zero_row
-from .rows import Rows
-from .selection import keep_top
-from .tally import COUNT, FIRST
+from .candidate_rows import COUNT, FIRST, Rows, keep_top
 
 #: The sums that a list keeps for an item, over its co-occurrences. `recent` prefers
 #: the latest users, and the last two those who have more in common with this one.

@@ -1,4 +1,4 @@
-"""Candidates by content: the items that are like the user's last ones."""
+"""Content-based candidates: the items that are most similar to the user's last ones."""
 
 import math
 from dataclasses import dataclass
@@ -9,17 +9,23 @@ from pydantic import Field
 
 from .._bounds import Share
 from .._jit import bare_kernel, inner_kernel
-from .batch import CandidateBatch
-from .rows import Rows, close_row, finish, is_on_offer, open_row, put
-from .selection import keep_top
-from .source import FITS, CandidateSource, Listed
+from .candidate_rows import (
+    Rows,
+    close_row,
+    finish,
+    keep_top,
+    may_propose,
+    open_row,
+    put,
+)
+from .source import FITS, CandidateBatch, CandidateSource, Listed
 
 #: A candidate is compared with this many of the last items, all in one instruction.
 RECENT = 16
 #: A candidate's cosine with the last item, the one before and the third last; its mean
 #: with fast, slow and no decay; its highest, how recent that item is, and its second
 #: highest; and its slow mean beside the best candidate's.
-LIKENESS_FEATURES = (
+SIMILARITY_FEATURES = (
     *('last', 'second', 'third', 'fast', 'slow', 'mean'),
     *('best', 'best_recency', 'second_best', 'share'),
 )
@@ -28,7 +34,7 @@ FAST, SLOW, MEAN, BEST, BEST_RECENCY, SECOND_BEST, SHARE = range(3, 10)
 _SCALE = 20
 
 
-class Alike(NamedTuple):
+class NearestItems(NamedTuple):
     """Each item's nearest items by content, and their cosines, found when needed."""
 
     is_known: np.ndarray
@@ -37,7 +43,7 @@ class Alike(NamedTuple):
     total: np.ndarray  # One entry an item, all zero between targets.
 
     @classmethod
-    def empty(cls, num_items: int, size: int) -> 'Alike':
+    def empty(cls, num_items: int, size: int) -> 'NearestItems':
         return cls(
             np.zeros(num_items, bool),
             np.zeros((num_items, size), np.uint32),
@@ -58,7 +64,7 @@ class _Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Likeness(CandidateSource):
+class ContentSource(CandidateSource):
     """What the sources of words and of vectors share. They say how alike two items are.
 
     Args:
@@ -79,7 +85,11 @@ class Likeness(CandidateSource):
     turn = 40
 
     def find_nearest(
-        self, batch: CandidateBatch, prepared: Any, items: np.ndarray, alike: Alike
+        self,
+        batch: CandidateBatch,
+        prepared: Any,
+        items: np.ndarray,
+        nearest: NearestItems,
     ) -> None:
         """Fills in the rows `items` of `alike`, and any others that come at no cost."""
         raise NotImplementedError
@@ -94,12 +104,12 @@ class Likeness(CandidateSource):
         if prepared is None:
             return
         store, last = batch.store, batch.last_items(RECENT)
-        alike = batch.workspace(
-            self, lambda: Alike.empty(store.num_items, self.list_size)
+        nearest = batch.workspace(
+            self, lambda: NearestItems.empty(store.num_items, self.list_size)
         )
         items = last[last >= 0]
-        if len(items := np.unique(items[~alike.is_known[items]])):
-            self.find_nearest(batch, prepared, items, alike)
+        if len(items := np.unique(items[~nearest.is_known[items]])):
+            self.find_nearest(batch, prepared, items, nearest)
         room = batch.item.shape[1]
         choice = _Choice(
             np.float32(self.decay),
@@ -111,7 +121,7 @@ class Likeness(CandidateSource):
             np.empty(RECENT * self.list_size, np.uint32),
             np.empty(RECENT * self.list_size, np.float32),
         )
-        _propose(batch.rows, last, alike, choice)
+        _propose(batch.rows, last, nearest, choice)
 
     def describe(self, batch: CandidateBatch, prepared: Any) -> None:
         if prepared is None:
@@ -129,22 +139,24 @@ class Likeness(CandidateSource):
 
 
 @bare_kernel
-def _propose(rows: Rows, last: np.ndarray, alike: Alike, choice: _Choice) -> None:
-    total, size = alike.total, alike.item.shape[1]
+def _propose(
+    rows: Rows, last: np.ndarray, nearest: NearestItems, choice: _Choice
+) -> None:
+    total, size = nearest.total, nearest.item.shape[1]
     for t in range(len(rows.item)):
         open_row(rows, t)
         num_lists, factor = min(RECENT, rows.end[t] - rows.start[t]), np.float32(1)
         for rank in range(num_lists):
             anchor = last[t, rank]
             for k in range(size):
-                total[alike.item[anchor, k]] += factor * alike.cosine[anchor, k]
+                total[nearest.item[anchor, k]] += factor * nearest.cosine[anchor, k]
             factor *= choice.decay
         # An item that several lists have gets its total where it comes first.
         listed, weight = choice.listed, choice.weight
         for rank in range(num_lists):
             anchor = last[t, rank]
             for k in range(size):
-                item, at = alike.item[anchor, k], np.uint64(rank * size + k)
+                item, at = nearest.item[anchor, k], np.uint64(rank * size + k)
                 listed[at], weight[at], total[item] = item, total[item], 0
         _add_most_alike(rows, t, num_lists * size, choice, False)
         _add_most_alike(rows, t, num_lists * size, choice, True)
@@ -160,7 +172,7 @@ def _add_most_alike(
     for k in range(count):
         item = choice.listed[k]
         if choice.first_row[item] >= since:
-            is_wanted = is_on_offer(rows, t, item) & (rows.place[item] == 0)
+            is_wanted = may_propose(rows, t, item) & (rows.place[item] == 0)
             rows.listed[np.uint64(size)] = item
             rows.weight[np.uint64(size)] = choice.weight[k] * np.float32(is_wanted)
             size += choice.weight[k] > 0
