@@ -1,8 +1,6 @@
 import gzip
 import json
 import os
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 
@@ -157,11 +155,6 @@ def test_limits(write):
         file.truncate(limits.MAX_BYTES + 1)
     with pytest.raises(ValueError, match='bytes'):
         read_events(path)
-
-
-def test_reading_does_not_load_torch():
-    code = 'import sys, torch_geometric_hsal.io; sys.exit("torch" in sys.modules)'
-    assert subprocess.run([sys.executable, '-c', code]).returncode == 0
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from .limits import HEAD_ROWS, SEPARATORS, check_size
-from .messages import NoRowsError, Option, ReadError, warn
+from .messages import NoRowsError, ReadError, option, warn
 from .table import Grid
 
 # Code pages that differ from 1252 in a few letters cannot be told from it.
@@ -31,7 +31,7 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     """Returns the text, with `\\n` for each line's end, and its encoding."""
     is_guess = not encoding
     if not encoding:
-        import chardet  # Only now, as training on tables does without it.
+        import chardet  # Imported late, as only reading files needs it.
 
         guess = chardet.detect(
             data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS
@@ -43,8 +43,7 @@ def decode(file: str, data: bytes, encoding: str | None) -> tuple[str, str]:
     except (UnicodeError, LookupError) as error:
         raise ReadError(
             f'cannot be read as text ({encoding}{_place(error)}); if it is a table, '
-            f'name its encoding with ',
-            Option('encoding'),
+            f'name its encoding with {option("encoding")}'
         ) from None
     # Joined exports have a byte-order mark at each seam.
     text = text.replace('\ufeff', '').replace('\r\n', '\n').replace('\r', '\n')
@@ -65,7 +64,7 @@ def _place(error: Exception) -> str:
 
 
 def _show_a_word(file: str, text: str, encoding: str) -> None:
-    """Only a person can tell whether a guess at a code page was right."""
+    """Shows a decoded word, so that the user can check the guessed encoding."""
     if found := re.search(r'[^\x00-\x7f]', text):
         at, breaks = found.start(), r'[ \t\n,;|:"]'
         before = re.split(breaks, text[max(at - 20, 0) : at])[-1]
@@ -74,8 +73,8 @@ def _show_a_word(file: str, text: str, encoding: str) -> None:
         warn(
             file,
             f'is not UTF-8, and was read as {encoding}, so that line {line} has '
-            f'{before + after!r}; if that is garbled, name the right one with ',
-            Option('encoding'),
+            f'{before + after!r}; if that is garbled, name the right one with '
+            f'{option("encoding")}',
         )
 
 
@@ -94,8 +93,9 @@ class Delimited:
         sep = _find_separator(text) if sep is None else sep.replace(r'\t', '\t')
         if len(sep) == 1:
             return cls(text, sep, {'delimiter': sep, 'skipinitialspace': True})
+        # pandas' fast parser takes only a separator of one character.
         style = {'delimiter': '\x1f', 'quoting': csv.QUOTE_NONE}
-        return cls(text.replace(sep, '\x1f'), sep, style)  # pandas is fast with one.
+        return cls(text.replace(sep, '\x1f'), sep, style)
 
     def read(self) -> pd.DataFrame:
         """Returns every row, the header too."""
@@ -103,13 +103,13 @@ class Delimited:
         lines = self.text.count('\n')
         check_size(rows=lines, columns=width)
         cells = lines + self.text.count(self.style['delimiter'])
-        if lines * width > max(3 * cells, _SMALL_CELLS):  # mostly padding
+        if lines * width > max(3 * cells, _SMALL_CELLS):  # Most rows are short.
             return self._read_short_rows()
         try:
             grid = pd.read_csv(
                 io.BytesIO(self.text.encode()),
                 header=None,
-                names=range(width + 1),  # room for a trailing separator
+                names=range(width + 1),  # One more, for a trailing separator.
                 dtype=object,
                 na_filter=False,
                 skip_blank_lines=False,
@@ -120,8 +120,7 @@ class Delimited:
             row = (counts > width + 1).argmax()
             raise ReadError(
                 f'a row has too many cells ({counts[row]} in line {row + 1}); quote '
-                f'the cells that hold {self.sep!r}, or give another ',
-                Option('sep'),
+                f'the cells that hold {self.sep!r}, or give another {option("sep")}'
             ) from None
         if len(grid) < lines + (not self.text.endswith('\n')):
             self.count_cells(strict=True)
@@ -135,7 +134,7 @@ class Delimited:
         return np.fromiter(map(len, self._rows(rows, strict)), int)
 
     def _read_short_rows(self) -> pd.DataFrame:
-        """pandas would pad every row to the header's width, at eight bytes a cell."""
+        """Reads sparsely, as pandas pads each row to full width, at 8 bytes a cell."""
         grid, height, width = Grid(), 0, 0
         for height, row in enumerate(self._rows(None, strict=True), 1):
             width = max(width, len(row))
@@ -163,7 +162,7 @@ class Delimited:
 
 def _find_separator(text: str) -> str:
     head = next(_HEAD.finditer(text))[0]
-    import clevercsv  # Only now, as training on tables does without it.
+    import clevercsv  # Imported late, as only reading files needs it.
 
     # clevercsv's time grows with the square of a cell's length.
     head = _LONG_RUN.sub(r'\1', _LONG_QUOTE.sub('"text"', head)[:_SAMPLE_CHARACTERS])

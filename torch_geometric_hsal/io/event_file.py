@@ -15,12 +15,11 @@ from .formats import read_table
 from .id_columns import (
     ONE_USER,
     advise_fuller_column,
-    choose_namesakes,
     choose_user_and_item,
     holds_titles,
-    tell_apart,
 )
-from .messages import Option, ReadError, warn
+from .messages import ReadError, option
+from .namesakes import choose_namesakes, tell_apart
 from .row_filters import Conditions, Selection
 from .statuses import NO_EVENTS, count_statuses, leave_out
 from .table import Table
@@ -59,7 +58,7 @@ def read_events(
     decode_binary: bool = True,
     categorical: bool = False,
 ) -> pd.DataFrame:
-    """Reads who took what, and when, from a file.
+    """Reads an interaction log of users, items and times from a file.
 
     Args:
         path: A delimited text, JSON, Parquet or xlsx file, maybe gzipped, or a
@@ -135,7 +134,7 @@ def read_events(
             print(events.attrs['report']['dropped'])
     """
     if order not in (None, *ORDERS):
-        raise ReadError(Option('order'), f' must be one of {ORDERS}')
+        raise ReadError(f'{option("order")} must be one of {ORDERS}')
     headings = headings or {}
     if not all(role in _ROLES and is_list_like(x) for role, x in headings.items()):
         raise ReadError(f'headings takes a list of headings for any of {_ROLES}')
@@ -150,24 +149,23 @@ def read_events(
         decode_binary=decode_binary,
     )
     rows = Selection(table)
-    rows.match(keep, drop)
-    # One night's export may have nothing but cancellations.
+    rows.keep_and_drop(keep, drop)
+    # A later export may hold nothing but cancellations, which is no error.
     is_later = earlier_columns is not None
     if count := leave_out(rows, NO_EVENTS, 'no event', kind, (user, item), is_later):
         rows.warn(
             f'left out {count:,} row(s) that are marked as no events, as trailers, '
-            f'wishes and refunds are; ',
-            Option('keep'),
-            ' with the values to use takes them in',
+            f'wishes and refunds are; {option("keep")} with the values to use takes '
+            'them in'
         )
     is_one_user = user == ''
     if user is None:
-        user = table.usual(map(simplify, headings.get('user', ())), 'user')
+        user = table.first_like(map(simplify, headings.get('user', ())), 'user')
     if item is None:
-        item = table.usual(map(simplify, headings.get('item', ())), 'item')
+        item = table.first_like(map(simplify, headings.get('item', ())), 'item')
     user, item, other_items = choose_user_and_item(rows, user, item, earlier_events)
     when = choose_time(rows, time, (user, item), time_format, headings, earlier_events)
-    table.say_choice('time', when.time, when.others)
+    table.warn_of_choice('time', when.time, when.others)
     _warn_of_lost_columns(table)
 
     include = [include] if isinstance(include, str) else [*include]
@@ -175,12 +173,12 @@ def read_events(
     if min_rating is not None:
         if (rated := table.find('rating', rating)) is None:
             raise table.missing('rating')
-        rows.at_least(table.text(rated), min_rating, set_aside='seen_only' in include)
-    rows.reach(at_least)
+        rows.at_least(table.text(rated), min_rating, as_seen='seen_only' in include)
+    rows.apply_minimums(at_least)
     titles = items = table.ids(item)
     users = table.ids(user) if user else pd.Series(ONE_USER, items.index, 'category')
-    rows.require(users)
-    rows.require(items, *advise_fuller_column(rows, item, other_items))
+    rows.drop_empty(users)
+    rows.drop_empty(items, advise_fuller_column(rows, item, other_items))
     if namesakes := choose_namesakes(table, namesakes, titles, user, when.time):
         items = tell_apart(rows, titles, namesakes, earlier_items)
     ids = {'user': users, 'item': items}
@@ -220,9 +218,9 @@ def read_events(
         **{'namesakes': namesakes, 'rating': rated},
         **{role: values.name for role, values in extras.items()},
     }
-    if rows.aside.any():
-        kind = columns.get('kind') or table.as_before('kind')
-        frame = with_seen_only(frame, events, rows, ids, seconds, kind, step)
+    if rows.seen_only.any():
+        kind = columns.get('kind') or table.earlier_for('kind')
+        frame = _with_seen_only(frame, events, rows, ids, seconds, kind, step)
     if not categorical:
         for role in ids:
             frame[role] = frame[role].cat.categories[frame[role].cat.codes]
@@ -236,8 +234,8 @@ def read_events(
         'dropped': rows.dropped,
         'latest_row': int(users.index[events[-1]]) if len(events) else None,
         'status_columns': count_statuses(table, taken),
-        'has_titles': bool(table.all_usual(title_headings)) or holds_titles(titles),
-        'has_series': bool(table.all_usual(NAMES['series'])),
+        'has_titles': bool(table.all_like(title_headings)) or holds_titles(titles),
+        'has_series': bool(table.all_like(NAMES['series'])),
     }
     return frame
 
@@ -246,9 +244,8 @@ def _warn_of_lost_columns(table: Table) -> None:
     roles = [
         role for role in ('item', 'time', 'clock', 'namesakes') if role in table.earlier
     ]
-    if lost := [table.earlier[role] for role in roles if not table.as_before(role)]:
-        warn(
-            table.name,
+    if lost := [table.earlier[role] for role in roles if not table.earlier_for(role)]:
+        table.warn(
             f'lacks {", ".join(map(repr, lost))} of the earlier export, so an event '
             f'that both have may count twice',
         )
@@ -257,6 +254,7 @@ def _warn_of_lost_columns(table: Table) -> None:
 def _drop_rare(
     rows: Selection, users: np.ndarray, items: np.ndarray, min_count: int
 ) -> None:
+    """Drops users and items with few events until none is left to drop (k-core)."""
     while True:
         events = np.flatnonzero(rows.kept)
         user, item = users[events], items[events]
@@ -266,7 +264,7 @@ def _drop_rare(
             return
 
 
-def with_seen_only(
+def _with_seen_only(
     events: pd.DataFrame,
     places: np.ndarray,
     rows: Selection,
@@ -275,11 +273,12 @@ def with_seen_only(
     kind: str | None,
     step: int,
 ) -> pd.DataFrame:
-    """Sorts the rows that were set aside in among the `events`, and marks them.
+    """Merges the rows that only count as seen into `events`, and marks them.
 
-    `places` are the events' own in the file, which runs forwards if `step` is 1.
+    `places` are the positions of the events in the file. `step` is 1 if the file
+    is oldest first, and -1 if it is newest first.
     """
-    seen = np.flatnonzero(rows.aside & (ids['user'] != '') & (ids['item'] != ''))
+    seen = np.flatnonzero(rows.seen_only & (ids['user'] != '') & (ids['item'] != ''))
     if len(seen) == 0:
         return events
     added = pd.DataFrame({name: ids[name].iloc[seen] for name in ids})

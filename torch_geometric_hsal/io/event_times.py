@@ -12,7 +12,7 @@ from .._dates import CLOCK
 from .cells import ABSENT, as_text
 from .columns import NAMES, simplify
 from .id_columns import known_rows
-from .messages import Option, Part, ReadError, warn
+from .messages import ReadError, option
 from .row_filters import Selection, by_fill
 from .table import Table
 from .times import Times, looks_like_time, parse_times
@@ -26,21 +26,22 @@ _TAKEN = (
 _ADDED = 'add(ed)?|created?|creation|entry|entered|logged|imported'
 _WHEN_TAKEN, _WHEN_ADDED = (
     re.compile(
-        # A bare `order` or `loan` is likelier to be its number.
+        # A column called just `order` or `loan` more likely holds a number.
         rf'(?!(order|loan|purchase|checkout|entry)$)(last|first)?(date|time)?(of|last)?({verbs})'
         rf'(at|on|date|time|datetime|timestamp)?(utc)?'
     )
     for verbs in (_TAKEN, _ADDED)
 )
-_NO_EVENT = re.compile('due|birth|expir|publi|releas|avail|launch')
+_OTHER_DATES = re.compile('due|birth|expir|publi|releas|avail|launch')
 
 ORDERS = ('oldest-first', 'newest-first')
 
 
 class TimeColumns(NamedTuple):
-    """The column of times, with those that complete it and those it was chosen over.
+    """The columns that give the events their times.
 
-    `clock` has the times of day, and `undated` a time for rows that lack one.
+    `clock` has the times of day, `undated` a time for rows that lack one, and
+    `others` are the columns that `time` was preferred to.
     """
 
     time: str | None = None
@@ -65,7 +66,7 @@ def choose_time(
     if name == '':
         return TimeColumns()
     if name is None:
-        listed = table.all_usual(map(simplify, headings.get('time', ())))
+        listed = table.all_like(map(simplify, headings.get('time', ())))
         # A column called `time` may hold durations or times of day, so then it is last.
         listed.sort(
             key=lambda c: (
@@ -74,10 +75,12 @@ def choose_time(
         )
         name = next(iter(listed), None)
     clocks = [*map(simplify, headings.get('clock', _CLOCKS))]
-    earlier = table.as_before('time')
+    earlier = table.earlier_for('time')
     column = earlier if name is None else table.named(name, 'time')
     if column and column == earlier:
-        return TimeColumns(column, table.as_before('clock'), table.as_before('undated'))
+        return TimeColumns(
+            column, table.earlier_for('clock'), table.earlier_for('undated')
+        )
     if column:
         return TimeColumns(column, _clock_of(table, column, clocks))
 
@@ -93,20 +96,23 @@ def choose_time(
         best = _best_match(rows, ranked, ids, time_format, earlier_events)
         ranked.sort(key=lambda column: column != best)
     if not ranked:
-        if dated:  # Row order would be a silent mistake if times are merely misnamed.
+        if dated:  # Falling back on row order would ignore these times silently.
             raise table.error(
-                f'{dated[0]!r} looks like times; name it with ',
-                Option('time'),
-                ", or give '' there to go by row order",
+                f'{dated[0]!r} looks like times; name it with {option("time")}, or '
+                "give '' there to go by row order"
             )
         return TimeColumns()
     best, *rest = ranked
-    table.usual([simplify(best)], 'time')  # Two columns may share the heading.
+    table.first_like([simplify(best)], 'time')  # Raises if two columns share it.
     undated = max(rest, key=rows.filled_share, default=None)
     clock = _clock_of(table, best, clocks)
-    # A plain `time` that is not among the dates holds durations.
-    usual = table.all_usual(heading for heading in NAMES['time'] if heading != 'time')
-    others = [*rest, *usual, *(c for c in dated if not _NO_EVENT.search(simplify(c)))]
+    # A column called `time` without dates holds durations, and goes unmentioned.
+    usual = table.all_like(heading for heading in NAMES['time'] if heading != 'time')
+    others = [
+        *rest,
+        *usual,
+        *(c for c in dated if not _OTHER_DATES.search(simplify(c))),
+    ]
     others = [c for c in dict.fromkeys(others) if c not in (best, clock)]
     return TimeColumns(best, clock, undated, tuple(others))
 
@@ -116,20 +122,20 @@ def _ranked(
 ) -> list[str]:
     """Returns the columns that could be the time, best first."""
     table = rows.table
-    usual = table.all_usual(['timestamp', 'datetime', 'time', *NAMES['time']])
-    telling = [c for c in table.cells if _meaning(c) != 1 and c not in taken]
-    samples = {c: _sample(rows, c, time_format) for c in [*usual, *telling]}
+    usual = table.all_like(['timestamp', 'datetime', 'time', *NAMES['time']])
+    suggestive = [c for c in table.cells if _heading_rank(c) != 1 and c not in taken]
+    samples = {c: _sample(rows, c, time_format) for c in [*usual, *suggestive]}
     filled = {column: rows.filled_share(column) for column in samples}
     # `time` may hold durations, and `played` a count.
     dates = [
         c for c in samples if 2 * np.isfinite(samples[c]).any(0).mean() > filled[c]
     ]
     if not dates:
-        return table.all_usual(NAMES['time'])[:1]
+        return table.all_like(NAMES['time'])[:1]
 
-    steps = {column: _step(samples[column]) for column in dates}
+    steps = {column: _resolution(samples[column]) for column in dates}
     best, *rest = sorted(
-        dates, key=lambda c: (by_fill(filled[c]), _meaning(c), steps[c])
+        dates, key=lambda c: (by_fill(filled[c]), _heading_rank(c), steps[c])
     )
     # Whatever its heading, a column that adds the time to the same days is better.
     for other in rest if steps[best] == _DAY else ():
@@ -163,8 +169,8 @@ def _best_match(
     return best
 
 
-def _meaning(column: str) -> int:
-    """0 for when an item was taken, 2 for when its row was added, and otherwise 1."""
+def _heading_rank(column: str) -> int:
+    """Ranks a heading: 0 for `Date Read`, 2 for `Date Added`, and otherwise 1."""
     heading = simplify(column)
     return (
         0
@@ -174,13 +180,13 @@ def _meaning(column: str) -> int:
 
 
 def _sample(rows: Selection, column: str, time_format: str | None) -> np.ndarray:
-    """Some rows' dates in seconds, read with the day first and with the month first."""
+    """The sampled rows' times, read with the day first and with the month first."""
     values = rows.sample(column)
     try:
         times = [
             parse_times(rows.table, values, time_format, o) for o in ('dmy', 'mdy')
         ]
-    except ReadError:  # The column is refused for this once it is taken.
+    except ReadError:  # If this column is chosen, `read_times` reports the error.
         return np.where(values != '', 1e9, np.nan)[None]
     seconds = np.array([reading.seconds for reading in times])
     if times[0].format == 's' and not time_format:  # Small numbers are counters.
@@ -188,7 +194,7 @@ def _sample(rows: Selection, column: str, time_format: str | None) -> np.ndarray
     return seconds
 
 
-def _step(seconds: np.ndarray) -> int:
+def _resolution(seconds: np.ndarray) -> int:
     """The coarsest of a day, a minute and a second that all times are multiples of."""
     seconds = seconds[np.isfinite(seconds)]
     return next((step for step in (_DAY, 60) if not (seconds % step).any()), 1)
@@ -200,11 +206,12 @@ def _clock_of(table: Table, days: str, headings: list[str]) -> str | None:
         table, days, lambda value: CLOCK.search(value.removesuffix(' 00:00:00'))
     ):
         return None
-    columns = table.all_usual(headings)
+    columns = table.all_like(headings)
     return next((c for c in columns if _mostly(table, c, CLOCK.fullmatch)), None)
 
 
 def _mostly(table: Table, column: str, test: Callable[[str], object]) -> bool:
+    """Tells whether most of a column's first values pass `test`."""
     values = [v for v in map(as_text, table.cells[column].iloc[:200]) if v]
     return 2 * sum(bool(test(v)) for v in values) > len(values)
 
@@ -223,35 +230,30 @@ def read_times(
     unread = np.isnan(times.seconds) & rows.kept
     gaps = unread.copy()
     gaps[unread] = [as_text(value).casefold() in ABSENT for value in values[unread]]
-    leave: list[Part] = [', or leave such rows out with ', Option('drop')]
-    problem: list[Part] = [
-        'is not a time; give its pattern with ',
-        Option('time_format'),
-    ]
-    table.refuse(values, unread & ~gaps, *problem, *leave)
+    leave = f', or leave such rows out with {option("drop")}'
+    problem = f'is not a time; give its pattern with {option("time_format")}'
+    table.refuse(values, unread & ~gaps, problem + leave)
 
-    stand_in = columns.undated if undated is None else undated
+    fallback = columns.undated if undated is None else undated
     order = date_order or times.date_order
-    if stand_in and (aside := np.isnan(times.seconds) & rows.aside).any():
-        with suppress(ReadError):  # Rows that were dropped must not stop the others.
-            times.seconds[aside] = _stand_in(table, stand_in, time_format, order)[aside]
-    if gaps.any() and stand_in:
-        times.seconds[gaps] = _stand_in(table, stand_in, time_format, order)[gaps]
+    if fallback and (aside := np.isnan(times.seconds) & rows.seen_only).any():
+        with suppress(ReadError):  # These rows are no events, so not fatal.
+            times.seconds[aside] = _fallback_times(table, fallback, time_format, order)[
+                aside
+            ]
+    if gaps.any() and fallback:
+        times.seconds[gaps] = _fallback_times(table, fallback, time_format, order)[gaps]
     table.refuse(
         values,
         np.isnan(times.seconds) & gaps,
-        'is not a time; to keep such rows as seen, give them a date or another '
-        'column with ',
-        Option('undated'),
-        *leave,
+        'is not a time; to keep such rows as seen, give them a date or another column '
+        f'with {option("undated")}{leave}',
     )
     if gaps.any() and undated is None:
         rows.warn(
             f'{gaps.sum():,} row(s) without a {columns.time!r} take their '
-            f'{stand_in!r}, first row {values.index[gaps.argmax()]}; give them '
-            f'another time with ',
-            Option('undated'),
-            *leave,
+            f'{fallback!r}, first row {values.index[gaps.argmax()]}; give them '
+            f'another time with {option("undated")}{leave}'
         )
     return times
 
@@ -262,17 +264,17 @@ def _values(table: Table, column: str, clock: str | None = None) -> pd.Series:
         days = table.text(column).str.removesuffix(' 00:00:00')
         stamps = (days + ' ' + table.text(clock)).str.strip()
         return stamps.where(days != '', '').rename(column)
-    if table.source['format'] == 'csv':  # quicker where few values repeat
+    if table.source['format'] == 'csv':  # Faster than `text` on distinct times.
         texts = [*map(str.strip, values.tolist())]
         return pd.Series(texts, values.index, object, column)
     return values if values.dtype.kind in 'Miuf' else table.text(column)
 
 
-def _stand_in(
+def _fallback_times(
     table: Table, name: str, time_format: str | None, date_order: str | None
 ) -> np.ndarray:
     """The times of the column called `name`, or else `name` as every row's date."""
-    if not table.all_usual([simplify(name)]):
+    if not table.all_like([simplify(name)]):
         date = pd.Series([name], dtype=object, name='undated')
         (seconds,) = parse_times(table, date, None, date_order).seconds
         if not np.isnan(seconds):
@@ -282,7 +284,7 @@ def _stand_in(
 
 
 def find_order(seconds: np.ndarray, users: np.ndarray) -> str:
-    """Tells which way the rows run, in the whole file or user by user."""
+    """Tells whether rows are sorted by time, in the whole file or user by user."""
     if (is_unknown := np.isnan(seconds)).any():
         seconds, users = seconds[~is_unknown], users[~is_unknown]
     all_steps = _signs(seconds)
@@ -307,11 +309,8 @@ def _signs(values: np.ndarray) -> np.ndarray:
 def warn_of_tied_days(table: Table, events: pd.DataFrame) -> None:
     tied = events.drop_duplicates().duplicated(['user', 'time']).sum()
     if tied:
-        warn(
-            table.name,
-            f'{tied:,} event(s) share their user and day with another, '
-            f'and the dates do not show which way the rows run; they are taken as '
-            f'oldest first, unless ',
-            Option('order'),
-            ' says newest-first',
+        table.warn(
+            f'{tied:,} event(s) share their user and day with another, and the dates '
+            'do not show which way the rows run; they are taken as oldest first, '
+            f'unless {option("order")} says newest-first'
         )

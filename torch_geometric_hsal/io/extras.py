@@ -12,26 +12,27 @@ import pandas as pd
 from .._dates import DATE_ORDERS, DateOrderError, parse_dates
 from .cells import ABSENT, as_numbers, comparable, map_distinct
 from .columns import NAMES, WORKS, simplify
-from .messages import Option, ReadError, warn
+from .messages import ReadError, option
 from .row_filters import CURRENCY, Selection, without_thousands
 from .table import Table
 
 _BOOLEANS = {'true': True, 'false': False, 'yes': True, 'no': False}
 # As numbers, these would lose their zeros or their last digits.
 _CODE = r'0\d+|\d{16,}'
-# As accountants write them. Without decimals, (1999) and 1999- are years.
+# Negative numbers as accountants write them.
+# Without decimals, (1999) and 1999- are years.
 _NEGATIVE = re.compile(r'^\(([\d.,]+[.,]\d+)\)$|^([\d.,]+[.,]\d+)-$')
 _VECTOR = re.compile(r'\[?(-?\d+\.\d[\de+-]*[;, ]+){3}')
-# Most columns of text show that at once.
+# A few rows suffice to rule out numbers or dates in most columns.
 _SAMPLE_ROWS = 20
 
 
 def read_properties(
     rows: Selection, unwanted: Iterable[str | None], date_order: str | None
 ) -> pd.DataFrame:
-    """Returns the kept rows of all columns with a value, but vectors and `unwanted`.
+    """Returns the kept rows of all non-empty columns, except vectors and `unwanted`.
 
-    Of a log it returns none, as its columns may be about people.
+    For a table with users it returns no column, as they may be personal data.
     """
     table, columns = rows.table, {}
     if not table.has_users:
@@ -46,7 +47,7 @@ def read_properties(
 
 
 def _typed(table: Table, values: pd.Series, date_order: str | None) -> pd.Series:
-    """Gives a column the type that fits all its cells, which may be text."""
+    """Converts a column to booleans, numbers or dates, if all its cells are such."""
     given = values[~values.str.casefold().isin(ABSENT)]
     for convert in (
         _booleans,
@@ -94,7 +95,7 @@ def _dates(values: pd.Series, order: str | None) -> pd.Series | None:
     return pd.Series(seconds.astype(np.int64).astype('datetime64[s]'), values.index)
 
 
-_MAX_KINDS = 64  # As many as a model holds.
+_MAX_KINDS = 64  # The most that a model can hold.
 # Goodreads and Book-Crossing write 0 for a book that was not rated.
 _ZERO_IS_NONE = ('myrating', 'bookrating')
 # In a log, these are the user's own words, written after the event.
@@ -130,25 +131,26 @@ def read_extras(
     taken: Iterable[str | None],
     items: pd.Series | None = None,
 ) -> dict[str, pd.Series]:
-    """Returns a column for each of the `roles` that the table has a usable one for.
+    """Returns a column for each of `roles` for which the table has a usable one.
 
-    `named` has the roles on offer, with the headings that options gave them. With a
-    log's `items`, a column that no option names has to describe those.
+    `named` maps every role that the reader supports to the heading that its option
+    gave, if any. The columns in `taken` have other roles. If a log's `items` are
+    given, a column that no option names must be constant for each item.
     """
     table = rows.table
     if unknown := [role for role in roles if role not in named]:
         raise ReadError(f'include takes any of {[*named]}, not {unknown[0]!r}')
     unfit = {*taken}
     if table.has_users:
-        unfit.update(table.all_usual(_OF_REVIEWS))
+        unfit.update(table.all_like(_OF_REVIEWS))
     extras = {}
     for role in (role for role in named if role in roles and named[role] != ''):
         if heading := named[role]:
             columns = [table.named(heading, role)]
-        elif earlier := table.as_before(role):
+        elif earlier := table.earlier_for(role):
             columns = [earlier]
         else:
-            columns = [c for c in table.all_usual(_HEADINGS[role]) if c not in unfit]
+            columns = [c for c in table.all_like(_HEADINGS[role]) if c not in unfit]
         for column in columns:
             values = table.text(column)
             values = values.mask(map_distinct(values, _is_absent, bool) | ~rows.kept)
@@ -157,17 +159,20 @@ def read_extras(
             try:
                 if items is not None and not heading:
                     _check_is_about(items, values)
-                extras[role] = _CONVERT[role](table.name, values)
+                extras[role] = _CONVERT[role](table, values)
                 break
             except _Unusable as problem:
-                parts = f'ignored {column!r}, which {problem}; ', Option(role)
-                warn(table.name, *parts, ' names another column')
+                table.warn(
+                    f'ignored {column!r}, which {problem}; {option(role)} names '
+                    'another column'
+                )
     return extras
 
 
 def _check_is_about(items: pd.Series, values: pd.Series) -> None:
+    """Refuses a column of a log that describes the events, not the items."""
     counts = values.groupby(items, observed=True).agg(['count', 'nunique'])
-    # A few may have been reworded over the years.
+    # Tolerate a few items whose text was edited between events.
     if 5 * (counts['nunique'] > 1).sum() > (counts['count'] > 1).sum():
         raise _Unusable('differs between the events of one item')
 
@@ -176,14 +181,13 @@ def _is_absent(value: str) -> bool:
     return value.casefold() in ABSENT or value == '[]'
 
 
-def _ratings(file: str, values: pd.Series) -> pd.Series:
+def _ratings(table: Table, values: pd.Series) -> pd.Series:
     numbers = as_numbers(values.fillna(''))
     words = values[np.isinf(numbers)]
     if 2 * len(words) >= values.count():
         raise _Unusable(f'holds no numbers but {words.iloc[0][:60]!r} and the like')
     if len(words):
-        warn(
-            file,
+        table.warn(
             f'{len(words):,} row(s) count as unrated because {values.name!r} is no '
             f'number, first {words.iloc[0][:60]!r} in row {words.index[0]}',
         )
@@ -191,21 +195,21 @@ def _ratings(file: str, values: pd.Series) -> pd.Series:
     return numbers.mask(np.isinf(numbers) | is_none)
 
 
-def _kinds(file: str, values: pd.Series) -> pd.Series:
+def _kinds(table: Table, values: pd.Series) -> pd.Series:
     kinds = map_distinct(values.fillna(''), comparable).where(values.notna())
     if kinds.nunique() > _MAX_KINDS:
         raise _Unusable(f'has over {_MAX_KINDS} different values')
     return kinds
 
 
-def _texts(file: str, values: pd.Series) -> pd.Series:
+def _texts(table: Table, values: pd.Series) -> pd.Series:
     if not any(re.search(r'[^\W\d_]', value) for value in values.dropna().unique()):
         raise _Unusable('holds no words')
     return values
 
 
-def _tags(file: str, values: pd.Series) -> pd.Series:
-    tags = map_distinct(_texts(file, values).fillna(''), _as_list)
+def _tags(table: Table, values: pd.Series) -> pd.Series:
+    tags = map_distinct(_texts(table, values).fillna(''), _as_list)
     return tags.mask(tags == '')
 
 
@@ -219,10 +223,10 @@ def _as_list(cell: str) -> str:
     return '; '.join(dict.fromkeys(filter(None, map(str.strip, tags))))
 
 
-_CONVERT: dict[str, Callable[[str, pd.Series], pd.Series]] = {
+_CONVERT: dict[str, Callable[[Table, pd.Series], pd.Series]] = {
     'rating': _ratings,
     'kind': _kinds,
     'text': _texts,
     'tags': _tags,
-    'work': lambda file, values: values,
+    'work': lambda table, values: values,
 }

@@ -36,7 +36,7 @@ def read_table(
     earlier: Mapping[str, str] | None = None,
     decode_binary: bool = True,
 ) -> Table:
-    """Reads a file. `expected` holds the headings that options have named.
+    """Reads a file. `expected` has the headings that options name, to find the header.
 
     With `bare`, a single column without a known heading is a list of items.
     """
@@ -81,7 +81,7 @@ def read_table(
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise ReadError(f'{path.name}: is damaged or cut off ({error})') from None
     except ReadError as error:
-        raise type(error)(f'{path.name}: ', *error.parts) from None
+        raise type(error)(f'{path.name}: {error.template}') from None
     except (ValueError, RecursionError) as error:
         raise ReadError(f'{path.name}: {" ".join(str(error).split())}') from None
     return Table(path.name, cells, {**source, 'rows': len(cells)}, earlier)
@@ -89,7 +89,7 @@ def read_table(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    """The file, unpacked, once it is known to be within the limits."""
+    """Opens and decompresses a file, after checking that it is within the limits."""
     size = path.stat().st_size
     check_size(size)
     with path.open('rb') as opened, tempfile.SpooledTemporaryFile(_PIPE_MEMORY) as copy:
@@ -104,14 +104,14 @@ def _opened(path: Path) -> Iterator[Any]:
         file.seek(0)
         if is_packed:
             file = gzip.GzipFile(fileobj=file, mode='rb')
-            # Parquet is read out of order, and gzip goes back by starting again.
+            # Parquet needs random access, which gzip has only by starting again.
             if _starts_with(file, PARQUET):
                 file = io.BytesIO(file.read())
         yield file
 
 
 class _Copying:
-    """Keeps what is read from a pipe, which can be read only once."""
+    """Copies what is read from a pipe, so that it can be read a second time."""
 
     def __init__(self, pipe: IO[bytes], copy: IO[bytes]) -> None:
         self.pipe, self.copy = pipe, copy

@@ -9,7 +9,7 @@ import pandas as pd
 from .columns import simplify
 from .delimited import Delimited
 from .limits import HEAD_ROWS
-from .messages import NoRowsError, Option, ReadError, RowsWarning, warn
+from .messages import NoRowsError, ReadError, RowsWarning, option, warn
 
 # MovieLens files have no header. They are known by separator and width.
 _RATINGS = ['user_id', 'movie_id', 'rating', 'timestamp']
@@ -29,7 +29,11 @@ def apply_header(
     bare: bool,
     text: Delimited | None = None,
 ) -> pd.DataFrame:
-    """Names the columns, and leaves out what is no data: titles and empty rows."""
+    """Names the columns, and drops the title lines and empty rows.
+
+    `known` has the simplified headings by which the header is recognised. Its row
+    number is added to `source`. `text` is the origin of a delimited file's `grid`.
+    """
     grid = grid.set_axis(grid.index + 1)
     grid = _without_rows_like(grid, [''] * grid.shape[1])
     if grid.empty:
@@ -55,14 +59,14 @@ def apply_header(
     if has_header:
         source['header_row'] = int(grid.index[top])
         grid = grid.iloc[top + 1 :]
-        grid = _without_rows_like(grid, header)  # joined exports repeat it
+        grid = _without_rows_like(grid, header)  # Joined exports repeat it.
     if names is not None:
         header = [name.strip() for name in names]
 
     width = max((n for n, name in enumerate(header, 1) if name), default=0)
     if width > used and names is not None:
-        raise ReadError(f'has fewer columns than the {width} in ', Option('names'))
-    if text is None:  # Notes beside a sheet's table are no rows of it.
+        raise ReadError(f'has fewer columns than the {width} in {option("names")}')
+    if text is None:  # Drop rows that only have a note beside the sheet's table.
         grid = _without_rows_like(grid, [''] * width)
     else:
         _check_extra_cells(grid, width, text, source)
@@ -96,16 +100,14 @@ def _is_header(
     if hits >= min(2, filled) or (hits and is_above_numbers):
         warn(
             file,
-            f'the header {shown!r} is replaced by ',
-            Option('names'),
+            f'the header {shown!r} is replaced by {option("names")}',
             category=RowsWarning,
         )
         return True
     if is_above_numbers and filled > 1:
         warn(
             file,
-            f'{shown!r} counts as data; if it is a header, leave out ',
-            Option('names'),
+            f'{shown!r} counts as data; if it is a header, leave out {option("names")}',
             category=RowsWarning,
         )
     return False
@@ -114,7 +116,7 @@ def _is_header(
 def _check_extra_cells(
     grid: pd.DataFrame, width: int, text: Delimited, source: dict[str, Any]
 ) -> None:
-    """A cell under no heading may be the rest of one that holds the separator."""
+    """Reports cells past the last heading, which an unquoted separator may cause."""
     extra = pd.Index([], int)
     for column in grid.columns[width:]:
         cells = grid[column][grid[column].to_numpy() != '']
@@ -123,24 +125,23 @@ def _check_extra_cells(
         return
     counts = text.count_cells()
     # A header that ends in a separator has one more column, without a name.
-    room = counts[source['header_row'] - 1] if 'header_row' in source else width
-    too_long = extra[counts[extra - 1] > room]
-    advice = f'quote the cells that hold {text.sep!r}, or give another ', Option('sep')
+    allowed = counts[source['header_row'] - 1] if 'header_row' in source else width
+    too_long = extra[counts[extra - 1] > allowed]
+    advice = f'quote the cells that hold {text.sep!r}, or give another {option("sep")}'
     if len(too_long):
         raise ReadError(
-            f'row {too_long[0]} has more cells than the {width} headings; ', *advice
+            f'row {too_long[0]} has more cells than the {width} headings; {advice}'
         )
     warn(
         source['file'],
         f'{len(extra):,} row(s) have a cell under no heading, which is ignored, first '
-        f'row {extra[0]}; if it belongs to the cell before it, ',
-        *advice,
+        f'row {extra[0]}; if it belongs to the cell before it, {advice}',
         category=RowsWarning,
     )
 
 
 def _without_rows_like(grid: pd.DataFrame, row: Sequence[str]) -> pd.DataFrame:
-    """Drops the rows that equal `row`, but for padding."""
+    """Drops the rows that equal `row`, ignoring surrounding spaces."""
     candidates = np.arange(len(grid))
     for column, cell in zip(grid.columns, row):
         if not len(candidates):

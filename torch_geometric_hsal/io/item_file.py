@@ -14,14 +14,12 @@ from .extras import read_extras, read_properties
 from .formats import read_table
 from .id_columns import (
     choose_ids,
-    choose_namesakes,
     first_with_ids,
     holds_titles,
     is_log,
-    marks_to_keep,
-    tell_apart,
 )
-from .messages import Option, warn
+from .messages import option
+from .namesakes import choose_namesakes, stored_qualifiers, tell_apart
 from .row_filters import Conditions, Selection
 from .statuses import PREVIEWS, leave_out
 from .table import Table
@@ -65,27 +63,32 @@ def read_items(
 ) -> pd.DataFrame:
     """Reads the items of a catalogue, or those that a log describes.
 
-    Columns with usual names are found without their option; `''` ignores one.
+    A column with a usual heading is found without its option, and `''` ignores it.
     The options not listed here are those of :func:`read_events`.
 
     Args:
         path: A file in any format that :func:`read_events` takes.
-        item: The column of items: by default their ids, or else their titles.
+        item: The column of items. (default: their ids, or else their titles)
         log_item: The heading of the log's items. If this file has it too, it is
-            the default for `item`.
-        title: The column of titles.
-        series: The column of series. Without one, the titles give the series.
-        position: The column of volume numbers.
-        group: The column of authors or brands.
-        release: The column of times from which the items can be had.
+            the default for `item`. (default: :obj:`None`)
+        title: The column of titles. (default: a usual heading)
+        series: The column of series. (default: a usual heading, or else the series
+            are found in the titles)
+        position: The column of volume numbers. (default: a usual heading)
+        group: The column of authors or brands. (default: a usual heading)
+        release: The column of times from which the items are available.
+            (default: a usual heading)
         include: Any of `'text'`, `'tags'` and `'work'`: the further columns to
             return, if the file has them. An unusable one is ignored with a warning.
             `'others'` adds the rest under their headings, unless the file has users.
-        text: The column of descriptions, for `include`.
-        tags: The column of genres or subjects, for `include`.
+            (default: :obj:`()`)
+        text: The column of descriptions, for `include`. (default: a usual heading)
+        tags: The column of genres, for `include`. (default: a usual heading)
         work: The column of ids that editions share, for `include`.
+            (default: a usual heading)
         earlier_items: As for :func:`read_events`. Of several columns that could
             hold the items, one that has these ids is the default for `item`.
+            (default: :obj:`None`)
 
     Returns:
         One row an item: `item`, and those that exist of `title`, `series`
@@ -113,11 +116,11 @@ def read_items(
         decode_binary=decode_binary,
     )
     rows = Selection(table)
-    rows.match(keep, drop)
-    if table.has_users:  # A refunded or wished-for item is still one to offer.
+    rows.keep_and_drop(keep, drop)
+    if table.has_users:  # A refunded or wished-for item can still be recommended.
         leave_out(rows, PREVIEWS, 'no item', ids=(item, title))
     item, title = _find_item_and_title(
-        rows, item or table.shared(log_item), title, earlier_items
+        rows, item or table.like(log_item), title, earlier_items
     )
     series = table.find('series', series)
     position = table.find('position', position) if series else None
@@ -125,15 +128,15 @@ def read_items(
     group, release = table.find('group', group), table.find('release', release)
 
     ids = table.ids(item)
-    # A catalogue's ids have to stay those that its log has.
+    # A catalogue must keep the ids that its log uses, so only a log is split.
     split = bool(namesakes) or is_log(table)
-    user = table.as_before('user') or next(iter(table.all_usual(NAMES['user'])), None)
+    user = table.earlier_for('user') or next(iter(table.all_like(NAMES['user'])), None)
     if namesakes := choose_namesakes(table, namesakes, ids, user):
         ids = tell_apart(rows, ids, namesakes, earlier_items, split)
         if wants_group and not group and split and simplify(namesakes) in ARTISTS:
             group = namesakes
     frame = pd.DataFrame({'item': ids.astype(object)})
-    rows.require(frame['item'])
+    rows.drop_empty(frame['item'])
     if title:
         frame['title'] = table.text(title)
     if series:
@@ -145,7 +148,7 @@ def read_items(
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
     columns.update(group=group, release=release)
     if namesakes and split and namesakes != group:
-        marks = marks_to_keep(table, ids, namesakes, earlier_items)
+        marks = stored_qualifiers(table, ids, namesakes, earlier_items)
         if marks.notna().any():
             frame['namesake'] = marks
     include = [include] if isinstance(include, str) else [*include]
@@ -156,7 +159,7 @@ def read_items(
         frame[role], columns[role] = values, values.name
     frame = _one_row_each(table, frame[rows.kept])
     if title and not series:
-        frame = series_from_titles(frame)  # it makes use of the co-authors
+        frame = series_from_titles(frame)  # Before co-authors are cut, as it uses them.
     if group and 'author' in simplify(group):
         frame['group'] = _first_authors(frame['group'].dropna())
     for column in {'item', 'title', 'series', 'group', *extras}.intersection(frame):
@@ -165,9 +168,9 @@ def read_items(
     frame = frame[[column for column in [*columns, 'namesake'] if column in frame]]
     found = {}
     if 'others' in include:
-        # Authors and genres stay too, to be asked for by the file's own headings.
+        # Authors and genres stay too, so that `where` can use the file's headings.
         unwanted = [item, title, columns.get('text'), columns.get('work')]
-        unwanted += table.all_usual(_ROLES)
+        unwanted += table.all_like(_ROLES)
         others = read_properties(rows, unwanted, date_order)
         firsts = others.groupby(ids[rows.kept].astype(str).to_numpy()).first()
         frame = frame.join(firsts, on='item')
@@ -188,24 +191,24 @@ def _find_item_and_title(
 ) -> tuple[str, str | None]:
     table = rows.table
     # In a log, `id` and `name` are those of the event or the user.
-    has_users = bool(table.all_usual(NAMES['user']))
+    has_users = bool(table.all_like(NAMES['user']))
     found = table.find('title', title)
-    is_open = item is None and not (has_users or table.as_before('item'))
-    if item is None and is_log(table) and table.all_usual(NAMES['item']):
+    is_undecided = item is None and not (has_users or table.earlier_for('item'))
+    if item is None and is_log(table) and table.all_like(NAMES['item']):
         item, _ = choose_ids(rows, 'item', None, [*NAMES['item'], *NAMES['title']])
     item = table.find('item', item)
     if not has_users:
-        item = item or table.usual(['id'], 'item')
+        item = item or table.first_like(['id'], 'item')
     if found is None and title is None:
         if item and holds_titles(table.text(item)):
             found = item
         elif not has_users:
-            found = table.usual(['name'], 'title')
+            found = table.first_like(['name'], 'title')
     item = item or found
     if item is None:
         raise table.missing('item')
-    if is_open:
-        others = table.all_usual([*NAMES['item'], 'id'])
+    if is_undecided:
+        others = table.all_like([*NAMES['item'], 'id'])
         if found and known is not None:
             others.append(found)
         item = first_with_ids(table, [item, *others], known)
@@ -215,6 +218,7 @@ def _find_item_and_title(
 def _read_series(
     rows: Selection, column: str, position: str | None
 ) -> tuple[pd.Series, pd.Series]:
+    """Returns each row's series, `''` if it is standalone, and its position."""
     table = rows.table
     series = table.text(column)
     if position is None:  # SB12 is standalone, Series_21_P6 is volume 6 of series 21
@@ -223,18 +227,15 @@ def _read_series(
         table.refuse(
             series,
             ~ids.str.match(_SERIES_ID).to_numpy(bool)[codes] & rows.kept,
-            'has no position; name that column with ',
-            Option('position'),
-            ", or give '' for ",
-            Option('series'),
-            ' to go by the titles',
+            f"has no position; name that column with {option('position')}, or give '' "
+            f'for {option("series")} to go by the titles',
         )
         parts = ids.str.extract(_SERIES_ID).iloc[codes].set_axis(series.index)
         return parts[0].fillna(''), parts[1].astype(float)
 
     numbers = rows.numbers(table.text(position), prefix=_VOLUME)
     if 'episode' in simplify(position):
-        season = table.usual(NAMES['season'], 'position')
+        season = table.first_like(NAMES['season'], 'position')
         if season is not None:
             # As from titles: episode 5 of season 2 is 2.005.
             seasons = rows.numbers(table.text(season), prefix=_VOLUME)
@@ -243,8 +244,7 @@ def _read_series(
     standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))
     unplaced = (~standalone & numbers.isna() & rows.kept).to_numpy()
     if unplaced.any():
-        warn(
-            table.name,
+        table.warn(
             f'{unplaced.sum():,} row(s) with a series but no '
             f'{position!r} count as standalone, first row '
             f'{series.index[unplaced.argmax()]}',
@@ -254,14 +254,13 @@ def _read_series(
 
 
 def _warn_of_near_names(table: Table, series: pd.Series) -> None:
-    """Points out a likely typing slip. The names may be ids, so it is not mended."""
+    """Warns of series names that differ by a typo. They may be ids, so they stay."""
     first: dict[str, str] = {}
     for row, name in series.drop_duplicates().items():
         words = unicodedata.normalize('NFKC', name).casefold().rstrip('.').split()
         other = first.setdefault(' '.join(words).replace('\u2019', "'"), name)
         if other != name:
-            warn(
-                table.name,
+            table.warn(
                 f'{name!r} in row {row} and {other!r} count as two '
                 f'series; if they are one, spell them alike',
             )
@@ -286,11 +285,8 @@ def _read_release(
     rows.table.refuse(
         values,
         np.isnan(seconds) & (values != '') & rows.kept,
-        'is not a time; give its pattern with ',
-        Option('time_format'),
-        ", or '' for ",
-        Option('release'),
-        ' to ignore the column',
+        f"is not a time; give its pattern with {option('time_format')}, or '' for "
+        f'{option("release")} to ignore the column',
     )
     return pd.Series(np.floor(seconds), values.index).astype('Int64')
 

@@ -18,9 +18,9 @@ SEPARATORS = ',;\t|'
 PARQUET, ZIP, XLS, GZIP = b'PAR1', b'PK\x03\x04', b'\xd0\xcf\x11\xe0', b'\x1f\x8b'
 JSON = re.compile(r'\s*(?:[#/`].*\n)*(\[\s*)?\{\s*"')
 
-#: After this much of a packed file, the rest is estimated.
+#: After this many unpacked bytes of a gzip file, the rest is estimated.
 SAMPLE_BYTES = 2**27
-# The rest is taken to hold at least this much, for its size, of what the start did.
+# The estimate assumes that the rest expands by this share of the ratio so far.
 _MIN_DENSITY = 0.85
 _CHUNK = 2**18
 _NO_SYNTAX = bytes(set(range(256)) - set(b'"{}[:,'))
@@ -44,8 +44,9 @@ def check_stream(
 ) -> None:
     """Counts a file's bytes, rows and cells without holding it in memory.
 
-    Unpacking up to a limit takes many seconds. So for a packed file, `share_read`
-    tells how much of it the counts stand for, and a clear excess ends the count.
+    Unpacking up to a limit takes many seconds. So for a gzip file, `share_read` gives
+    the share that has been read, and the file is refused once the estimate of its
+    total is clearly over a limit.
     """
     chunk = read(_CHUNK)
     count = _counter(chunk)
@@ -66,7 +67,7 @@ def check_stream(
 
 
 def _counter(start: bytes) -> Callable[[bytes], tuple[int, int]]:
-    """Returns what counts the rows and cells in each chunk of a file that starts so."""
+    """Returns a function that counts the rows and cells in each chunk of a file."""
     if start.startswith((PARQUET, ZIP, XLS)):
         return lambda chunk: (0, 0)
     if JSON.match(start.decode('ascii', 'ignore').replace('\0', '')):
@@ -83,7 +84,7 @@ def _count(chunk: bytes, byte: int) -> int:
 
 
 class _JsonCounter:
-    """Takes each object that is no key's value for a row, and each comma for a cell."""
+    """Counts objects as rows, unless they are a key's value, and commas as cells."""
 
     def __init__(self) -> None:
         self.in_text = False

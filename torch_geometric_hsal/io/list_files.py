@@ -9,7 +9,7 @@ import pandas as pd
 
 from .columns import NAMES, simplify
 from .formats import read_table
-from .messages import Option, warn
+from .messages import option
 from .row_filters import Conditions, Selection
 from .statuses import SOLD_OUT, leave_out
 from .table import Table
@@ -51,12 +51,13 @@ def read_recommendations(
     Args:
         path: A file in any format that :func:`read_events` takes.
         user: The column of users, or `''` if there is none.
-        item: The column of items.
-        rank: The column of ranks, lowest first. By default a usual one, or else a
-            score, highest first. With neither, or with `''`, the rows are in order.
+            (default: a usual heading)
+        item: The column of items. (default: a usual heading, or numbered columns)
+        rank: The column of ranks, lowest first, or `''` to go by row order.
+            (default: a usual heading, else a score, highest first, else row order)
         log_user: The heading of the log's users. If this file has it too, it is
-            the default for `user`.
-        log_item: The same for `item`.
+            the default for `user`. (default: :obj:`None`)
+        log_item: The same for `item`. (default: :obj:`None`)
 
     Returns:
         The columns `user`, if there are users, and `item`; each list best first.
@@ -66,12 +67,12 @@ def read_recommendations(
         path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet, bare=True
     )
     is_for_everyone = user == ''
-    user = table.find('user', table.shared(log_user) if user is None else user)
+    user = table.find('user', table.like(log_user) if user is None else user)
     rows = Selection(table)
     order = _best_first(rows, rank)
     columns = [] if item else _numbered_columns(table)
     if not columns:
-        item = item or table.usual(_RECOMMENDED, 'item')
+        item = item or table.first_like(_RECOMMENDED, 'item')
         columns = [_find_item(table, item, log_item, ids=user is None)]
 
     cells = table.cells[columns].iloc[order[rows.kept[order]]]
@@ -80,10 +81,10 @@ def read_recommendations(
     frame = Table(table.name, listed).ids(columns[0]).to_frame('item').astype(object)
     if user:
         users = table.ids(user)
-        rows.require(users)
+        rows.drop_empty(users)
         frame.insert(0, 'user', users.loc[frame.index].to_numpy(object))
     frame = frame[(frame != '').all(axis=1)].reset_index(drop=True)
-    # Many users' lists taken for one would be a silent mistake.
+    # Repeated items suggest several lists, whose column of users was not found.
     if not (user or is_for_everyone) and frame['item'].duplicated().any():
         raise table.missing('user')
     return frame
@@ -112,7 +113,8 @@ def read_stock(
 
     Args:
         path: A file in any format that :func:`read_events` takes.
-        sold_out: Whether rows count whose stock is 0, as they should for `exclude`.
+        sold_out: Whether to keep the rows whose stock is 0, as a list for `exclude`
+            should. (default: :obj:`False`)
 
     Returns:
         The columns `user`, if there are users, and `item`. `attrs['report']` counts
@@ -122,16 +124,16 @@ def read_stock(
     table = read_table(
         path, expected, names=names, sep=sep, encoding=encoding, sheet=sheet, bare=True
     )
-    users = table.find('user', table.shared(log_user) if user is None else user)
+    users = table.find('user', table.like(log_user) if user is None else user)
     ids = {'user': table.ids(users)} if users else {}
     ids['item'] = table.ids(_find_item(table, item, log_item, ids=not users))
     rows = Selection(table)
-    rows.match(keep, drop)
-    rows.reach(at_least)
+    rows.keep_and_drop(keep, drop)
+    rows.apply_minimums(at_least)
     if not sold_out:
         leave_out(rows, SOLD_OUT, 'out of stock')
     for values in ids.values():
-        rows.require(values)
+        rows.drop_empty(values)
     frame = pd.DataFrame(ids)[rows.kept].astype(object)
     if user is None and not users and table.cells.shape[1] > 1:
         _warn_of_repeats(table, frame['item'])
@@ -142,14 +144,15 @@ def read_stock(
 
 def _find_item(table: Table, name: str | None, log_item: str | None, ids: bool) -> str:
     usual = [*NAMES['item'], *['id'] * ids, *NAMES['title']]
-    column = table.find('item', name) if name else table.shared(log_item)
-    column = column or table.usual(usual, 'item')
+    column = table.find('item', name) if name else table.like(log_item)
+    column = column or table.first_like(usual, 'item')
     if column is None:
         raise table.missing('item')
     return column
 
 
 def _numbered_columns(table: Table) -> list[str]:
+    """The columns `rec_1`, `rec_2` and so on, in order, if the table has them."""
     matches = {column: _NUMBERED.fullmatch(simplify(column)) for column in table.cells}
     numbers = {column: int(match[1]) for column, match in matches.items() if match}
     if 1 not in numbers.values():  # Other numbers are ids, in a file with no header.
@@ -158,12 +161,13 @@ def _numbered_columns(table: Table) -> list[str]:
 
 
 def _best_first(rows: Selection, name: str | None) -> np.ndarray:
+    """The positions of the rows, by rising rank or falling score."""
     table = rows.table
     column, sign = table.named(name, 'rank') if name else None, 1
     if name is None:
-        column = table.usual(_RANKS, 'rank')
+        column = table.first_like(_RANKS, 'rank')
         if column is None:
-            column, sign = table.usual(_SCORES, 'rank'), -1
+            column, sign = table.first_like(_SCORES, 'rank'), -1
     if column is None:
         return np.arange(len(table.cells))
     values = table.text(column)
@@ -171,20 +175,16 @@ def _best_first(rows: Selection, name: str | None) -> np.ndarray:
     table.refuse(
         values,
         numbers.isna() & rows.kept,
-        "is no number; give '' for ",
-        Option('rank'),
-        ' to go by row order',
+        f"is no number; give '' for {option('rank')} to go by row order",
     )
     return np.argsort(sign * numbers.to_numpy(), kind='stable')
 
 
 def _warn_of_repeats(table: Table, items: pd.Series) -> None:
-    """Many users' lists taken for one would be a silent mistake."""
+    """Repeated items suggest several lists, whose column of users was not found."""
     if items.duplicated().any():
-        warn(
-            table.name,
+        table.warn(
             f'{items[items.duplicated()].iloc[0]!r} is listed more than once, and the '
-            f'file counts for everyone; if it has a column of users, name it with ',
-            Option('user'),
-            " (or give '')",
+            'file counts for everyone; if it has a column of users, name it with '
+            f"{option('user')} (or give '')"
         )

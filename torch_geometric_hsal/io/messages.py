@@ -2,39 +2,29 @@
 
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+
+# Text from a file cannot fake this mark, as messages show such text by its `repr`.
+_OPTION = re.compile(r'\0(\w+)\0')
 
 
-@dataclass(frozen=True)
-class Option:
-    """A reader's keyword within a message. Whoever shows the message spells it."""
-
-    keyword: str
-
-
-Part = str | Option
+def option(keyword: str) -> str:
+    """Marks a reader's keyword in a message, so that a command can show its flag."""
+    return f'\0{keyword}\0'
 
 
 class Message(Exception):
-    """Text and options, in the order in which they are read out."""
+    """A message that may name options. `options` lists their keywords."""
 
-    def __init__(self, *parts: Part) -> None:
-        self.parts = parts
+    def __init__(self, template: str) -> None:
+        self.template, self.options = template, _OPTION.findall(template)
         super().__init__(self.worded(lambda k: f'{k}= (--{k.replace("_", "-")})'))
-
-    @property
-    def options(self) -> list[str]:
-        """The keywords that the message names."""
-        return [part.keyword for part in self.parts if isinstance(part, Option)]
 
     def worded(self, spell: Callable[[str], str]) -> str:
         """The message, with each keyword as `spell` writes it."""
-        return ''.join(
-            part if isinstance(part, str) else spell(part.keyword)
-            for part in self.parts
-        )
+        return _OPTION.sub(lambda match: spell(match[1]), self.template)
 
 
 class ReadError(Message, ValueError):
@@ -50,12 +40,12 @@ class ReadWarning(Message, UserWarning):
 
 
 class RowsWarning(ReadWarning):
-    """Concerns which rows count, and so is the same for every reader of a file."""
+    """A warning about which rows count, which every reader of the file would give."""
 
 
-def warn(file: str, *parts: Part, category: type[ReadWarning] = ReadWarning) -> None:
+def warn(file: str, text: str, category: type[ReadWarning] = ReadWarning) -> None:
     """Warns about a file, at the line that called the reader."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
         frame, level = frame.f_back, level + 1
-    warnings.warn(category(f'{file}: ', *parts), stacklevel=level)
+    warnings.warn(category(f'{file}: {text}'), stacklevel=level)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from .cells import map_distinct
 from .limits import PARQUET, check_size
-from .messages import Option, warn
+from .messages import option, warn
 
-#: So many cells are read at once, or else one column.
+#: This many cells are read at a time, and at least one column.
 PIECE_CELLS = 2**24
 # The bytes that one value takes in memory. For text, that is its offset.
 _WIDTHS = {'BOOLEAN': 1, 'INT32': 4, 'FLOAT': 4, 'BYTE_ARRAY': 4}
@@ -30,7 +30,7 @@ def read_parquet(source: Any) -> pd.DataFrame:
         import pyarrow
     except ImportError:
         raise ValueError('Parquet needs pyarrow: pip install pyarrow') from None
-    # pandas tells Arrow of its type for periods only once it has converted one.
+    # This makes pandas register its period type with Arrow.
     pyarrow.array(pd.PeriodIndex([], freq='D').array)
     try:
         is_folder = isinstance(source, Path)
@@ -39,7 +39,7 @@ def read_parquet(source: Any) -> pd.DataFrame:
         dataset = _dataset(files, source if is_folder else None, texts)
         names = [n for n in dataset.schema.names if not _UNNAMED_INDEX.fullmatch(n)]
         columns = _counted_index(dataset)
-        # Arrow's copy of a piece is held beside pandas'.
+        # A few columns at a time, as Arrow's copy is in memory beside that of pandas.
         step = max(PIECE_CELLS // max(num_rows, 1), 1)
         for start in range(0, len(names), step):
             columns |= _read_piece(dataset, names[start : start + step])
@@ -70,8 +70,8 @@ def decode_binary_columns(file: str, cells: pd.DataFrame, encoding: str | None) 
             warn(
                 file,
                 f'the bytes in {name!r} are no {encoding or "UTF-8"} text, and are '
-                f'read in hexadecimal; if they are text, name its encoding with ',
-                Option('encoding'),
+                'read in hexadecimal; if they are text, name its encoding with '
+                f'{option("encoding")}',
             )
             continue
         values = map_distinct(values, texts.get)
@@ -100,7 +100,7 @@ def _files_in(folder: Path) -> list[str]:
 
 
 def _check_size(files: list[Any]) -> tuple[int, set[str]]:
-    """Returns the rows, and the columns of text that can be read as dictionaries."""
+    """Checks the limits. Returns the row count and the dictionary-encoded columns."""
     from pyarrow import parquet
 
     rows = stored = size = 0
@@ -123,7 +123,7 @@ def _check_size(files: list[Any]) -> tuple[int, set[str]]:
                     deltas.add(column.path)
         check_size(max(stored, size))
 
-    # The metadata does not give away how long the texts are.
+    # The metadata lacks the decoded length of the texts, so they are scanned.
     flat: set[str] = set()
     for source in files:
         schema = parquet.read_metadata(source).schema
@@ -136,7 +136,7 @@ def _check_size(files: list[Any]) -> tuple[int, set[str]]:
                 for batch in file.iter_batches(step, [group], names) if names else ():
                     size += sum(map(_text_size, batch.columns))
                     check_size(size)
-        # pyarrow cannot always join the dictionaries of a list's row groups.
+        # pyarrow may fail to unify a list column's dictionaries across row groups.
         flat.update(set(coded) & set(file.schema_arrow.names))
     return rows, flat
 
@@ -176,7 +176,7 @@ def _dataset(files: list[Any], folder: Path | None, texts: set[str]) -> Any:
 
 
 def _counted_index(dataset: Any) -> dict[str, Any]:
-    """pandas stores an index of evenly spaced ids as three numbers, not as a column."""
+    """Returns a named `RangeIndex` as a column. pandas stores it as metadata only."""
     ranges: dict[str, list[np.ndarray]] = {}
     for part in dataset.get_fragments():
         for index in (part.physical_schema.pandas_metadata or {}).get(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import ABSENT, as_numbers, as_text, comparable, map_distinct
-from .messages import Option, Part, ReadError, RowsWarning, warn
+from .messages import ReadError, RowsWarning, option
 from .table import Table
 
 #: `{'shelf': ['read', 'reading']}`, or `['shelf=read', 'shelf=reading']`.
@@ -36,18 +36,19 @@ _IGNORED = re.compile(rf"{CURRENCY}|[\s']")
 
 
 class Selection:
-    """The rows of a table that are still kept, and why the others are not.
+    """The rows of a table that are still kept, and why the others were dropped.
 
-    `aside` marks the rows that only their rating keeps out, and `asked` has the
-    columns in which `keep` or `at_least` says what to keep.
+    It starts without a row of units at the top, or a footer. `seen_only` marks the
+    rows that only their rating keeps out. `filtered` has the columns that `keep` or
+    `at_least` names.
     """
 
     def __init__(self, table: Table) -> None:
         self.table = table
         self.kept = np.ones(len(table.cells), dtype=bool)
-        self.aside = np.zeros_like(self.kept)
+        self.seen_only = np.zeros_like(self.kept)
         self.dropped: dict[str, int] = {}
-        self.asked: set[str] = set()
+        self.filtered: set[str] = set()
         numbers = table.cells.index
         first, last = ([*map(as_text, table.cells.iloc[n])] for n in (0, -1))
         units, notes = [*filter(None, first)], [*filter(None, last)]
@@ -62,7 +63,7 @@ class Selection:
             self.warn(f'left out the last row, {notes[0][:60]!r}')
 
     def sample(self, column: str) -> pd.Series:
-        """Returns a column's text in some of the kept rows, or else of all rows."""
+        """Returns a column's text in evenly spaced kept rows, or in any if none is."""
         rows = np.flatnonzero(self.kept | (not self.kept.any()))
         cells = self.table.cells[column].iloc[rows[:: len(rows) // _SAMPLE_ROWS + 1]]
         return pd.Series([*map(as_text, cells)], cells.index, object, column)
@@ -72,22 +73,23 @@ class Selection:
         values = self.sample(column).str.casefold()
         return float(1 - values.isin([*ABSENT, '=""']).mean())
 
-    def warn(self, *parts: Part) -> None:
-        warn(self.table.name, *parts, category=RowsWarning)
+    def warn(self, text: str) -> None:
+        self.table.warn(text, RowsWarning)
 
     def remove(
-        self, rows: Any, reason: str, set_aside: bool = False, may_empty: bool = False
+        self, rows: Any, reason: str, as_seen: bool = False, may_empty: bool = False
     ) -> None:
         """Drops the rows that a mask or an array of positions picks."""
         before = self.kept.sum()
-        self.aside[rows] = self.kept[rows] & set_aside
+        self.seen_only[rows] = self.kept[rows] & as_seen
         self.kept[rows] = False
         count = int(before - self.kept.sum())
         self.dropped[reason] = self.dropped.get(reason, 0) + count
-        if count and not (may_empty or self.kept.any() or self.aside.any()):
+        if count and not (may_empty or self.kept.any() or self.seen_only.any()):
             raise self.table.error(f'no rows are left; dropped: {self.dropped}')
 
-    def match(self, keep: Conditions, drop: Conditions) -> None:
+    def keep_and_drop(self, keep: Conditions, drop: Conditions) -> None:
+        """Applies the options `keep` and `drop`."""
         for keyword, conditions in (('keep', keep), ('drop', drop)):
             for name, wanted in by_column(conditions, keyword).items():
                 column = self.table.named(name, keyword)
@@ -95,33 +97,34 @@ class Selection:
                 found = values.isin([comparable(v) for v in wanted]).to_numpy()
                 if not found.any():
                     message = (
-                        Option(keyword),
-                        f' finds none of {wanted} in {column!r}, '
-                        f'which mostly holds {[*values.value_counts().index[:8]]}',
+                        f'{option(keyword)} finds none of {wanted} in {column!r}, '
+                        f'which mostly holds {[*values.value_counts().index[:8]]}'
                     )
                     if keyword == 'keep':
-                        raise self.table.error(*message)
-                    self.warn(*message)
+                        raise self.table.error(message)
+                    self.warn(message)
                 if keyword == 'keep':
-                    self.asked.add(column)
+                    self.filtered.add(column)
                 reason = f'{keyword} {column}={",".join(wanted)}'
                 self.remove(found if keyword == 'drop' else ~found, reason)
 
-    def reach(self, minimums: Conditions) -> None:
+    def apply_minimums(self, minimums: Conditions) -> None:
+        """Applies the option `at_least`."""
         for name, values in by_column(minimums, 'at_least').items():
             minimum = pd.to_numeric(values[-1], errors='coerce')
             if np.isnan(minimum):
-                raise ReadError(Option('at_least'), ' takes COLUMN=NUMBER')
-            self.asked.add(column := self.table.named(name, 'at_least'))
+                raise ReadError(f'{option("at_least")} takes COLUMN=NUMBER')
+            self.filtered.add(column := self.table.named(name, 'at_least'))
             amounts = map_distinct(self.table.text(column), _duration_in_seconds)
             self.at_least(without_thousands(self.table, amounts), float(minimum))
 
     def at_least(
-        self, values: pd.Series, minimum: float, set_aside: bool = False
+        self, values: pd.Series, minimum: float, as_seen: bool = False
     ) -> None:
+        """Drops the rows below `minimum`, and may mark them as `seen_only`."""
         numbers = self.numbers(values).to_numpy()
         reason = f'{values.name} below {minimum:g} or empty'
-        self.remove(~(numbers >= minimum), reason, set_aside)
+        self.remove(~(numbers >= minimum), reason, as_seen)
 
     def numbers(self, values: pd.Series, prefix: str = '') -> pd.Series:
         """Reads a column of numbers, each of which may follow the regex `prefix`."""
@@ -131,25 +134,24 @@ class Selection:
         )
         return numbers
 
-    def require(self, values: pd.Series, *advice: Part) -> None:
+    def drop_empty(self, values: pd.Series, advice: str = '') -> None:
         """Drops the rows that lack an id, such as guests' orders."""
         empty = (values == '').to_numpy(bool) & self.kept
         if empty.any():
             self.remove(empty, f'empty {values.name}')
             self.warn(
                 f'left out {empty.sum():,} row(s) with an empty '
-                f'{values.name!r}, first row {values.index[empty.argmax()]}',
-                *advice,
+                f'{values.name!r}, first row {values.index[empty.argmax()]}{advice}'
             )
 
 
 def by_fill(share: float) -> float:
-    """A key that sorts mostly empty columns last, and takes the others for equal."""
+    """A sort key: columns that are over half full tie, and emptier ones follow."""
     return -1 if share > 0.5 else -share
 
 
 def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
-    """Brings either form of `Conditions` to lists of strings by column."""
+    """Converts either form of `Conditions` to lists of strings by column."""
     if isinstance(conditions, Mapping):
         return {
             name: [*map(as_text, v if pd.api.types.is_list_like(v) else [v])]
@@ -159,7 +161,7 @@ def by_column(conditions: Conditions, keyword: str) -> dict[str, list[str]]:
     for text in [conditions] if isinstance(conditions, str) else conditions or ():
         name, equals, value = text.partition('=')
         if not equals:
-            raise ReadError(Option(keyword), f' takes COLUMN=VALUE, not {text!r}')
+            raise ReadError(f'{option(keyword)} takes COLUMN=VALUE, not {text!r}')
         result.setdefault(name.strip(), []).append(value.strip())
     return result
 
@@ -184,20 +186,19 @@ def without_thousands(table: Table, values: pd.Series) -> pd.Series:
         marks = _decimal_marks(c for _, x in table.cells.items() for c in x.unique())
         if len(marks) != 1 and table.source['sep'] == ';':
             marks = {',' if '.' in unclear else '.'}
-            warn(
-                table.name,
+            table.warn(
                 f'{unclear!r} in {values.name!r} is read as '
                 f'{re.sub("[.,]", "", unclear)}; if it has decimals, give one number '
                 f'of the column two or four of them',
             )
-    elif len(marks) > 1:  # Typed by several hands: each number speaks for itself.
+    elif len(marks) > 1:  # Mixed spellings: each number is read on its own.
         return map_distinct(values, _plain_if_clear)
     mark = ',' if marks == {','} else '.'
     return map_distinct(values, lambda value: _plain(value, mark))
 
 
 def _decimal_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks of those cells that are a number with only one of the two."""
+    """The decimal marks of those numbers that can be read in only one way."""
     marks = set()
     for cell in cells:
         if '.' in cell or ',' in cell:

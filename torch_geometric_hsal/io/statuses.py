@@ -80,7 +80,7 @@ def leave_out(
     ids: Collection[str | None] = (),
     may_empty: bool = False,
 ) -> int:
-    """Drops the rows that `rules` mark, unless a filter asks for that very mark.
+    """Drops the rows that `rules` mark, unless a filter asks for that value.
 
     The column called `kind` counts as a status, and those called `ids` never do.
     Returns the number of rows.
@@ -101,7 +101,7 @@ def leave_out(
                 marked[column] = values, values.isin(found).to_numpy()
 
     is_asked = np.zeros_like(rows.kept)
-    for column in rows.asked.intersection(marked):
+    for column in rows.filtered.intersection(marked):
         is_asked |= marked[column][1]
     before = rows.kept.sum()
     for column, (values, is_marked) in marked.items():

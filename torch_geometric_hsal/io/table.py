@@ -13,10 +13,10 @@ import pandas as pd
 from .cells import as_text, map_distinct, restore
 from .columns import NAMES, simplify
 from .limits import check_size
-from .messages import Option, Part, ReadError, warn
+from .messages import ReadError, ReadWarning, option, warn
 
 _ROUNDED = re.compile(r'\d[.,]\d+[Ee]\+\d+')
-# A column is sparse if it has this many rows for each filled one.
+# A column is sparse if at most one cell in this many is filled.
 _SPARSE = 8
 
 
@@ -33,84 +33,93 @@ class Table:
     source: dict[str, Any] = field(default_factory=dict)
     earlier: Mapping[str, str] = field(default_factory=dict)
 
-    def error(self, *parts: Part) -> ReadError:
-        return ReadError(f'{self.name}: ', *parts)
+    def error(self, problem: str) -> ReadError:
+        return ReadError(f'{self.name}: {problem}')
 
-    def error_at(self, values: pd.Series, bad: Any, *problem: Part) -> ReadError:
-        """Returns an error about the first of `values` that `bad` marks."""
+    def warn(self, text: str, category: type[ReadWarning] = ReadWarning) -> None:
+        warn(self.name, text, category)
+
+    def error_at(self, values: pd.Series, bad: Any, problem: str) -> ReadError:
+        """Returns an error about the first of `values` that the mask `bad` marks."""
         values = values[np.asarray(bad)]
         more = f' (and {len(values) - 1:,} more)' if len(values) > 1 else ''
         return self.error(
             f'row {values.index[0]}{more}, column {values.name!r}: '
-            f'{str(values.iloc[0])[:60]!r} ',
-            *problem,
+            f'{str(values.iloc[0])[:60]!r} {problem}'
         )
 
-    def refuse(self, values: pd.Series, bad: Any, *problem: Part) -> None:
-        """Raises an error if `bad` marks any of `values`."""
+    def refuse(self, values: pd.Series, bad: Any, problem: str) -> None:
+        """Raises `error_at` if `bad` marks any of `values`."""
         if np.any(bad):
-            raise self.error_at(values, bad, *problem)
+            raise self.error_at(values, bad, problem)
 
     def missing(self, role: str) -> ReadError:
+        """Returns the error for a file in which no column has `role`."""
+        hint = " ('' if all rows are one person's)" if role == 'user' else ''
         return self.error(
-            f'found no {role} column among {self._headings()}; name it with ',
-            Option(role),
-            " ('' if all rows are one person's)" if role == 'user' else '',
-            ', or all columns with ',
-            Option('names'),
-            ' if there is no header',
+            f'found no {role} column among {self._headings()}; name it with '
+            f'{option(role)}{hint}, or all columns with {option("names")} if there is '
+            'no header'
         )
 
-    def say_choice(self, role: str, column: str | None, others: Sequence[str]) -> None:
+    def warn_of_choice(
+        self, role: str, column: str | None, others: Sequence[str]
+    ) -> None:
         """Warns that `column` was taken for `role`, if there were `others`."""
         if others:
-            over = ', '.join(map(repr, others))
-            choice = f'took {column!r} as the {role}, over {over}; '
-            warn(self.name, choice, Option(role), ' chooses another')
+            self.warn(
+                f'took {column!r} as the {role}, over {", ".join(map(repr, others))}; '
+                f'{option(role)} chooses another'
+            )
 
     def named(self, name: str, keyword: str) -> str:
         """Returns the column that the option `keyword` names."""
-        column = name if name in self.cells else self.usual([simplify(name)], keyword)
+        column = (
+            name if name in self.cells else self.first_like([simplify(name)], keyword)
+        )
         if column is None:
             raise self.error(
-                Option(keyword),
-                f' names {name!r}, but the columns are {self._headings()}',
+                f'{option(keyword)} names {name!r}, but the columns are '
+                f'{self._headings()}'
             )
         return column
 
-    def usual(self, names: Iterable[str], keyword: str) -> str | None:
-        """Returns the column that has the earliest of the simplified `names`."""
+    def first_like(self, names: Iterable[str], keyword: str) -> str | None:
+        """Returns the column with the earliest of these simplified headings.
+
+        If two columns have it, the error names the option `keyword`.
+        """
         simple = {column: simplify(column) for column in self.cells}
         for name in names:
             found = [column for column in simple if simple[column] == name]
             if len(found) > 1:
                 raise self.error(
-                    f'{found[0]!r} and {found[1]!r} could both be meant; choose with ',
-                    Option(keyword),
+                    f'{found[0]!r} and {found[1]!r} could both be meant; choose with '
+                    f'{option(keyword)}'
                 )
             if found:
                 return found[0]
         return None
 
-    def all_usual(self, names: Iterable[str]) -> list[str]:
+    def all_like(self, names: Iterable[str]) -> list[str]:
         """Returns the columns that have the simplified `names`, in that order."""
         rank = {name: n for n, name in enumerate(dict.fromkeys(names))}
         found = [column for column in self.cells if simplify(column) in rank]
         return sorted(found, key=lambda column: rank[simplify(column)])
 
-    def as_before(self, role: str) -> str | None:
+    def earlier_for(self, role: str) -> str | None:
         """Returns the column that had `role` in the earlier export, if it is here."""
         heading = self.earlier.get(role)
-        return heading if heading in self.cells else self.shared(heading, role)
+        return heading if heading in self.cells else self.like(heading, role)
 
     @property
     def has_users(self) -> bool:
-        return bool(self.all_usual(NAMES['user']) or self.as_before('user'))
+        return bool(self.all_like(NAMES['user']) or self.earlier_for('user'))
 
     def find(self, role: str, name: str | None) -> str | None:
         """Returns the column called `name`, by default the usual one for `role`."""
         if name is None:
-            return self.as_before(role) or self.usual(NAMES[role], role)
+            return self.earlier_for(role) or self.first_like(NAMES[role], role)
         return self.named(name, role) if name else None
 
     def text(self, column: str) -> pd.Series:
@@ -118,13 +127,13 @@ class Table:
         return map_distinct(self._hashable(column), lambda v: restore(as_text(v)))
 
     def is_empty(self, column: str) -> bool:
-        """Tells whether a column has no value, far more quickly than `text` can."""
+        """Tells whether a column has no value, much faster than `text` would."""
         cells = self.cells[column]
         is_coded = isinstance(cells.dtype, pd.CategoricalDtype)
         return not any(map(as_text, cells.unique() if is_coded else cells))
 
     def ids(self, column: str) -> pd.Series:
-        """Returns a categorical of the ids as typed, without programs' marks."""
+        """Returns a column of ids as a categorical, without what spreadsheets add."""
         codes, distinct = pd.factorize(self._hashable(column))
         ids = [*map(as_text, distinct.tolist()), '']  # a missing cell has code -1
         # ="007" is how an export keeps a spreadsheet from reading a number.
@@ -134,7 +143,7 @@ class Table:
         if all(re.fullmatch(r'\d+\.0', v) for v in ids if v):
             ids = [v.removesuffix('.0') for v in ids]
         values = pd.Series(pd.Categorical(ids)[codes], self.cells.index, name=column)
-        # Rounding merges different ids, and nothing can bring them back.
+        # Rounding has merged different ids, which cannot be undone.
         rounded = [v for v in ids if _ROUNDED.fullmatch(v)]
         self.refuse(
             values,
@@ -143,9 +152,9 @@ class Table:
         )
         return values
 
-    def shared(self, heading: str | None, role: str = 'item') -> str | None:
-        """Returns the column that has the same heading as another file's."""
-        return self.usual([simplify(heading)], role) if heading else None
+    def like(self, heading: str | None, role: str = 'item') -> str | None:
+        """Returns the column that has another file's `heading`, if there is one."""
+        return self.first_like([simplify(heading)], role) if heading else None
 
     def _hashable(self, column: str) -> pd.Series:
         cells = self.cells[column]
@@ -159,7 +168,7 @@ class Table:
 
 
 class Grid:
-    """The filled cells of each column, and their rows, which count from 0."""
+    """Collects a sparse table: the filled cells of each column, and their rows."""
 
     def __init__(self) -> None:
         self.rows: dict[Hashable, array[int]] = defaultdict(lambda: array('i'))

@@ -8,15 +8,15 @@ import pandas as pd
 
 from .._dates import DATE_ORDERS, NUMERIC_DATE, DateOrderError, as_seconds, parse_dates
 from .cells import as_text, map_distinct
-from .messages import Option, Part, ReadError
+from .messages import ReadError, option
 from .table import Table
 
 _UNITS = {'s': 1.0, 'ms': 1e3, 'us': 1e6, 'ns': 1e9}
 _COMPACT = {8: '%Y%m%d', 12: '%Y%m%d%H%M', 14: '%Y%m%d%H%M%S'}
-# With two separators or more, they can only be those of thousands.
+# Two or more separators can only be those of thousands.
 _GROUPED = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})+")
 _NUMBER = re.compile(rf'{_GROUPED.pattern}|-?\d+([.,]\d+)?([eE]\+?\d+)?')
-# By the year from which a workbook counts its days.
+# Excel's serial number of 1 January 1970, in each of its date systems.
 _SERIAL_OF_1970 = {1900: 25569, 1904: 24107}
 
 
@@ -33,11 +33,11 @@ def parse_times(
 ) -> Times:
     """Reads a column of the table that holds dates, or numbers that stand for them."""
     if date_order not in (None, *DATE_ORDERS):
-        raise ReadError(Option('date_order'), f' must be one of {DATE_ORDERS}')
+        raise ReadError(f'{option("date_order")} must be one of {DATE_ORDERS}')
     if time_format not in (None, 'excel', *_UNITS) and '%' not in str(time_format):
         raise ReadError(
-            Option('time_format'),
-            ' must be s, ms, us, ns, excel or a pattern such as %d/%m/%Y',
+            f'{option("time_format")} must be s, ms, us, ns, excel or a pattern such '
+            'as %d/%m/%Y'
         )
     if pd.api.types.is_datetime64_any_dtype(values):
         return Times(as_seconds(values), 'dates')
@@ -53,11 +53,11 @@ def parse_times(
     try:
         seconds, order = parse_dates(values, date_order)
     except DateOrderError as error:
-        fix: list[Part] = ['spell all dates one way']
+        fix = 'spell all dates one way'
         if error.is_ambiguous:
-            fix = [Option('date_order'), " settles it: 'dmy', 'mdy' or 'ymd'"]
-        raise table.error_at(values, error.rows, f'{error}; ', *fix) from None
-    # To pandas, `now` and a stray `1234` are dates.
+            fix = f"{option('date_order')} settles it: 'dmy', 'mdy' or 'ymd'"
+        raise table.error_at(values, error.rows, f'{error}; {fix}') from None
+    # pandas would take `now` and a stray `1234` for dates.
     lengths = np.fromiter(map(len, values.to_numpy()), int, len(values))
     seconds[lengths < len('1/2/21')] = np.nan
     return Times(seconds, f'dates ({order})' if order else 'dates', order)
@@ -72,7 +72,7 @@ def looks_like_time(value: str) -> bool:
 
 
 def _texts(values: pd.Series) -> pd.Series:
-    """A column of numbers is spelt only at need: a text a row takes far more memory."""
+    """Turns numbers into strings. They take far more memory, so this is done late."""
     return map_distinct(values, as_text) if values.dtype.kind in 'iuf' else values
 
 
@@ -85,6 +85,7 @@ def _sample(values: pd.Series) -> list[str]:
 def _parse_numbers(
     table: Table, values: pd.Series, sample: list[str], unit: str | None
 ) -> tuple[np.ndarray, str]:
+    """Reads Unix times, Excel serial numbers, years, or dates such as 20210314."""
     try:
         numbers = values.to_numpy(float, copy=True, na_value=np.nan)
     except ValueError:

@@ -20,7 +20,7 @@ def series_from_titles(
 
     It reads Goodreads titles, shops' volume numbers, episodes and numbered
     films. A number that may mean something else, as in ``Apollo 13``, counts
-    only where other titles bear it out, so pass the whole catalogue at once.
+    only where other titles confirm it, so pass the whole catalogue at once.
 
     Args:
         items: A table (a ``DataFrame`` or a dict of arrays) with the columns
@@ -29,7 +29,7 @@ def series_from_titles(
             are then the items.
         authors: The ``group`` column, if ``items`` has none: one entry a title,
             or a ``Series`` or mapping from item to author. Authors keep two
-            series of one name apart.
+            series of one name apart. (default: :obj:`None`)
 
     Returns:
         A new table with the same rows and the columns ``series`` and
@@ -95,7 +95,7 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
-    """Returns the rows of a catalogue that some titled items add or change.
+    """Finds the series of new items by their titles, in an existing catalogue.
 
     New titles are read beside the known ones, since `Rocky II` alone is in no
     series. No known item leaves its series, which someone may have corrected.
@@ -103,6 +103,9 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     Args:
         given: The columns `item` and `title`, and maybe `group` and `release`.
         known: The catalogue, with `item`, `series` and `position`.
+
+    Returns:
+        The rows of the catalogue that `given` adds or changes.
     """
     given = given.drop(columns=['series', 'position'], errors='ignore')
     given, known = (x.astype(object).set_index('item') for x in (given, known))

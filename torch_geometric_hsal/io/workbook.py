@@ -18,7 +18,7 @@ import pandas as pd
 
 from .cells import as_text
 from .limits import HEAD_ROWS, MAX_ROWS, check_size
-from .messages import Option, ReadError
+from .messages import ReadError, option
 from .table import Grid
 
 #: A row's number, counted from 0, and its values.
@@ -26,7 +26,7 @@ Row = tuple[int, tuple[Any, ...]]
 
 _ERRORS = {'#NULL!', '#DIV/0!', '#VALUE!', '#REF!', '#NAME?', '#NUM!', '#N/A'}
 _MAX_GAP = 26
-# Rows and cells with nothing but a style, where the next one states its own place.
+# Rows and cells that have only a style. They can go if the next has a reference.
 _EMPTY = re.compile(
     rb'<row r=[^>]*+(?:(?<=/)>|>(?:<c [^>]*+(?<=/)>)*+</row>)(?=<row r=|</sheetData|\Z)'
     rb'|<c r=[^>]*+(?<=/)>(?=<c r=|</row>)'
@@ -50,7 +50,7 @@ def read_workbook(
     except ImportError:
         raise ValueError('xlsx needs openpyxl: pip install openpyxl') from None
     with _damage_reported(), warnings.catch_warnings():
-        warnings.simplefilter('ignore')  # They are about styles that it would not save.
+        warnings.simplefilter('ignore')  # openpyxl warns of styles that it drops.
         book = load_workbook(
             _for_openpyxl(data), read_only=True, data_only=True, keep_links=False
         )
@@ -61,7 +61,7 @@ def read_workbook(
             for name in rows
             if sheet in (None, name)
         }
-        # A cover or a note has no row with two cells.
+        # A cover sheet or a sheet of notes has no row with two filled cells.
         tables = [
             name
             for name, head in heads.items()
@@ -69,7 +69,7 @@ def read_workbook(
         ]
         tables = tables or [name for name in heads if heads[name]][:1] or [*heads][:1]
         if len(tables) != 1:
-            raise ReadError(f'choose among the sheets {[*rows]} with ', Option('sheet'))
+            raise ReadError(f'choose among the sheets {[*rows]} with {option("sheet")}')
         (sheet,) = tables
         about = {
             'sheet': sheet,
@@ -89,7 +89,7 @@ def _damage_reported() -> Iterator[None]:
 
 
 def _for_openpyxl(data: bytes) -> io.BytesIO:
-    """A copy without the styled cells, which take openpyxl as long as filled ones."""
+    """Copies a workbook without its empty cells, which are slow to load."""
     copy = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(copy, 'w') as new:
         for name in dict.fromkeys(old.namelist()):
@@ -116,10 +116,10 @@ def _filled_rows(page: Any) -> Iterator[Row]:
 
 
 def _as_grid(head: list[Row], rest: Iterator[Row]) -> pd.DataFrame:
-    """Keeps the columns that the head has: no heading can be above the others."""
+    """Returns the cells of the columns that the first rows use, as the header must."""
     used = {n for _, row in head for n, cell in enumerate(row) if cell is not None}
     check_size(columns=len(used))
-    # Columns keep their places, but for the wide gap before a stray cell.
+    # Empty columns are kept, except in the wide gap before a stray cell.
     columns = sorted({n for last in used for n in range(last - _MAX_GAP, last + 1)})
     columns = [n for n in columns if n >= 0]
     grid = Grid()

@@ -20,6 +20,8 @@ _PUNCTUATION = re.compile(r'[^\w+#]|_')
 
 
 class Form(Enum):
+    """How a title gives its number, which says how far it can be trusted."""
+
     NAMED = 'the series is named beside the title: Mort (Discworld, #4)'
     EPISODE = 'Lost S02E05'
     VOLUME = 'the title itself is numbered, in so many words: Bleach, Vol. 12'
@@ -28,9 +30,9 @@ class Form(Enum):
 
 
 class Claim(NamedTuple):
-    """A series that a title may belong to.
+    """A series and a number that a title suggests. Other titles may confirm it.
 
-    `own_title` is what the volume itself is called, if that is said.
+    `key` is the normalised `name`, and `own_title` the volume's own title, if any.
     """
 
     form: Form
@@ -41,18 +43,18 @@ class Claim(NamedTuple):
     own_title: str = ''
 
 
-class Reading(NamedTuple):
-    """A title taken apart. `stem` is the title without its year and brackets."""
+class ParsedTitle(NamedTuple):
+    """A parsed title. `stem` is the title without its year and brackets."""
 
     stem: str = ''
     year: int | None = None
     brackets: tuple[str, ...] = ()
     claims: tuple[Claim, ...] = ()
-    part: int | None = None  # Of a volume that is split
+    part: int | None = None  # For a volume that is split into parts.
 
 
 class Volume(NamedTuple):
-    """A row of the catalogue, with the claim that is taken for it."""
+    """A row of the catalogue, with the claim that was chosen for it."""
 
     row: int
     claim: Claim
@@ -80,7 +82,7 @@ def _name_and_key(text: str) -> tuple[str, str]:
 
 
 def name_key(name: str) -> str:
-    """Returns what all spellings of one name have in common."""
+    """Normalises a name: no case, punctuation, article or final `series`."""
     return _PUNCTUATION.sub('', _KEY_NOISE.sub('', name.casefold().replace('&', 'and')))
 
 
@@ -125,6 +127,6 @@ def split_by_author(volumes: list[Volume]) -> list[list[Volume]]:
     return list(groups.values())
 
 
-def credited_circles(volumes: list[Volume]) -> list[list[Volume]]:
-    """Returns the groups of `split_by_author` that have an author."""
+def credited_teams(volumes: list[Volume]) -> list[list[Volume]]:
+    """Returns the groups of `split_by_author` whose authors are known."""
     return [c for c in split_by_author(volumes) if author_keys(c[0].authors)]

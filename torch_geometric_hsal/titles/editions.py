@@ -9,7 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from .claims import SEPARATORS, author_keys, name_key
-from .forms import MAX_TITLE_LENGTH, read_title
+from .forms import MAX_TITLE_LENGTH, parse_title
 from .languages import any_of
 from .marks import DASH, UNIT_OF_WORD
 
@@ -43,19 +43,19 @@ _PACKAGING = re.compile(
     rf'\b(?:{_BOX}|the|complete|entire|series|saga|set|hardcover|paperback)\b', re.I
 )
 _WHOLE = re.compile(r'\b(?:box(?:ed)? ?set|complete|trilogy)\b', re.I)
-# 'The Great Dune Trilogy' is of the 'Dune Chronicles'. 'Second' or 'New' would not be.
-_ORNAMENT = re.compile(
+# Words to ignore, so that 'The Great Dune Trilogy' matches 'Dune Chronicles'.
+_FILLER = re.compile(
     r'\b(?:great|original|classic|definitive|ultimate|deluxe|chronicles|cycle)\b', re.I
 )
 _PART = re.compile(r'\bpart \d', re.I)
-# One quick search spares nearly all titles the others.
-_HINT = re.compile(
+# A cheap first test, so that few titles need the other patterns.
+_MAY_BE_BOX_SET = re.compile(
     rf'\d(?:{_TO}| ?(?:[,&+]|and|&amp;) ?#?)\d|/|box|complete|trilogy|omnibus|part \d'
 )
 
 
 class Item(NamedTuple):
-    """What a catalogue says of an item. What it does not say is `''`, or 0."""
+    """An item's entry in the catalogue. A missing value is `''`, or 0."""
 
     title: str
     author: str
@@ -79,7 +79,7 @@ def plain(title: str) -> str:
 
 
 def title_key(title: str, is_placed: bool) -> str:
-    """What the titles of all editions have in common.
+    """Normalises a title, so that all editions of a work get the same key.
 
     Brackets go if they name a printing or a series, and stay if they may name a colour,
     a size or a year. Their numbers go only if the item `is_placed` in a series.
@@ -106,7 +106,7 @@ def title_key(title: str, is_placed: bool) -> str:
 
 
 def editions(items: Sequence[Item]) -> Iterator[list[int]]:
-    """Yields rows of one work: with one `work`, one volume, or one title and author."""
+    """Yields groups of rows that share `work`, a volume, or title and author."""
     alike: dict[object, list[int]] = defaultdict(list)
     by_author = defaultdict(list)
     for row, item in enumerate(items):
@@ -132,7 +132,7 @@ def editions(items: Sequence[Item]) -> Iterator[list[int]]:
 
 
 def _agree(items: list[Item]) -> bool:
-    """Tells whether the catalogue leaves room for these to be one work."""
+    """Tells whether no work id or volume number says that these are different."""
     works = {item.work for item in items if item.work}
     volumes = {(item.series, item.position) for item in items if item.series}
     return len(works) < 2 and len(volumes) < 2
@@ -143,29 +143,32 @@ def box_sets(items: Sequence[Item]) -> Iterator[tuple[int, set[int]]]:
     titles = {
         row: plain(item.title)
         for row, item in enumerate(items)
-        if len(item.title) <= MAX_TITLE_LENGTH and _HINT.search(item.title.lower())
+        if len(item.title) <= MAX_TITLE_LENGTH
+        and _MAY_BE_BOX_SET.search(item.title.lower())
     }
     if not titles:
         return
-    shelves = _Shelves(items)
+    catalogue = _Catalogue(items)
     for row, title in titles.items():
         item = items[row]
-        held = shelves.numbered(title, item.person) or shelves.named(title, item.person)
+        held = catalogue.numbered(title, item.person) or catalogue.named(
+            title, item.person
+        )
         if not held and not item.series:
-            held = shelves.whole_series(title, item.person)
-            for whole in shelves.wholes_of_part(title, item.person):
+            held = catalogue.whole_series(title, item.person)
+            for whole in catalogue.wholes_of_part(title, item.person):
                 yield whole, {row}
         if held := held - {row}:
             yield row, held
 
 
 def _series_key(name: str) -> str:
-    """`The Ember Trilogy Boxed Set` and `Ember` have the same."""
+    """`The Ember Trilogy Boxed Set` and `Ember` get the same key."""
     return name_key(' '.join(_PACKAGING.sub('', name).split()).strip(SEPARATORS))
 
 
-class _Shelves:
-    """Finds what a title names among its author's items, or among all without one."""
+class _Catalogue:
+    """Looks up what a box set's title names, among the items of its author."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
@@ -185,7 +188,7 @@ class _Shelves:
             volumes = next(filter(None, found), [])
             for low, high in _SPAN.findall(match['spans']):
                 first, last = float(low), float(high or low)
-                # 1-3 has no novella 2.5.
+                # A box set 1-3 lacks the novella 2.5.
                 is_whole = first.is_integer() and last.is_integer()
                 held |= {
                     row
@@ -221,17 +224,17 @@ class _Shelves:
             return set()
         return {
             row
-            for claim in read_title(title).claims
+            for claim in parse_title(title).claims
             for number, row in self.volumes(person).get(_series_key(claim.name), [])
             if number == claim.number and self.items[row].series
             if not _PART.search(self.items[row].title)
         }
 
     def _named_loosely(self, title: str, person: str) -> list[tuple[float, int]]:
-        """The volumes of the author's one series that is so named but for ornaments."""
-        key = _series_key(_ORNAMENT.sub('', title))
+        """The volumes of the author's only series that matches without filler words."""
+        key = _series_key(_FILLER.sub('', title))
         series = {self.items[row].series for row in self.rows_of[person]}
-        found = [x for x in series if _series_key(_ORNAMENT.sub('', x)) == key]
+        found = [x for x in series if _series_key(_FILLER.sub('', x)) == key]
         is_clear = key and len(found) == 1
         return self.volumes(person).get(_series_key(found[0]), []) if is_clear else []
 
@@ -245,7 +248,7 @@ class _Shelves:
                 name = item.series.partition(' (')[0] if person else item.series
                 volumes[key_of(name)].append((item.position, row))
             if person and item.series:  # Its title may name a second series.
-                for claim in read_title(item.title).claims:
+                for claim in parse_title(item.title).claims:
                     if claim.episode is None:
                         volumes[key_of(claim.name)].append((claim.number, row))
         volumes.pop('', None)

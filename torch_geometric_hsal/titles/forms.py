@@ -5,7 +5,7 @@ import re
 import unicodedata
 
 from . import volumes
-from .claims import SEPARATORS, Claim, Form, Reading, make_claim
+from .claims import SEPARATORS, Claim, Form, ParsedTitle, make_claim
 from .languages import any_of
 from .marks import DASH, DIGITS, ROMAN, Mark, find_marks, numeral_value
 
@@ -38,12 +38,13 @@ _COMPLETE = re.compile(r'\b(?:the |(?:the |die )?(?:complete|komplette) )$', re.
 _ONLY_BRACKETS = re.compile(r'[)\]]?(?: ?[(\[].*[)\]])?$')
 
 
-def read_title(title: str) -> Reading:
-    # Shops leave entities in, and '&#146;' is no volume 146.
+def parse_title(title: str) -> ParsedTitle:
+    """Finds the series that a title may belong to, without regard to other titles."""
+    # Shops leave HTML entities in, and '&#146;' must not become volume 146.
     title = unicodedata.normalize('NFKC', html.unescape(title))
     title = ' '.join(title.split()).replace(' :', ':')
     if len(title) > MAX_TITLE_LENGTH or _BOX_SET.search(title):
-        return Reading()
+        return ParsedTitle()
 
     years = _YEAR.findall(title)
     year = int(years[-1]) if years else None
@@ -52,22 +53,22 @@ def read_title(title: str) -> Reading:
     # A show keeps its year, which tells it from its remake.
     episode = tuple(_episode_claims(title, marks))
     if episode and not _GOODREADS_END.search(title):
-        return Reading(year=year, claims=episode if episode[0].key else ())
+        return ParsedTitle(year=year, claims=episode if episode[0].key else ())
 
     brackets = tuple(_BRACKET.findall(undated))
     stem = _BRACKET.sub('', undated).strip() if brackets else undated.strip()
-    reading = Reading(_TRAILING_ARTICLE.sub(r'\2 \1', stem), year, brackets)
+    parsed = ParsedTitle(_TRAILING_ARTICLE.sub(r'\2 \1', stem), year, brackets)
     if not marks and not _ANY_NUMERAL.search(undated):
-        return reading
-    if claims := volumes.goodreads_claims(reading.stem, brackets):
-        # A publisher's line may have the sign, and the series a word.
+        return parsed
+    if claims := volumes.goodreads_claims(parsed.stem, brackets):
+        # The `#` may be that of a publisher's line, with the series in other brackets.
         others = tuple(text for text in brackets if '#' not in text)
-        claims += volumes.bracket_claims(reading.stem, others)
+        claims += volumes.bracket_claims(parsed.stem, others)
     elif _is_many_volumes(title, marks) or _is_unordered(title, marks):
-        return Reading()
+        return ParsedTitle()
     else:
-        claims = _claims_of_whole(undated, reading, marks)
-    return reading._replace(
+        claims = _claims_of_whole(undated, parsed, marks)
+    return parsed._replace(
         claims=tuple(claim for claim in claims if claim.key), part=_part(marks)
     )
 
@@ -78,9 +79,11 @@ def _is_many_volumes(title: str, marks: list[Mark]) -> bool:
     )
 
 
-def _claims_of_whole(undated: str, reading: Reading, marks: list[Mark]) -> list[Claim]:
+def _claims_of_whole(
+    undated: str, parsed: ParsedTitle, marks: list[Mark]
+) -> list[Claim]:
     """Reads the title of a season, a book or a film."""
-    stem, brackets, is_film = reading.stem, reading.brackets, reading.year is not None
+    stem, brackets, is_film = parsed.stem, parsed.brackets, parsed.year is not None
     if is_film:  # Not 'Open Season 2'
         marks = [mark for mark in find_marks(undated) if mark.opens_phrase]
     if claims := _season_claims(undated, marks):
@@ -143,7 +146,7 @@ def _season_claims(title: str, marks: list[Mark]) -> list[Claim]:
 
 
 def _is_unordered(title: str, marks: list[Mark]) -> bool:
-    """Tells a trailer, and an episode of which only the season is given."""
+    """Detects a trailer, or an episode of which only the season is given."""
     if _PREVIEW.search(title) or _MINISERIES.search(title):
         return True
     return any(

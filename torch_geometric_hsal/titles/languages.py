@@ -13,8 +13,8 @@ class Language(NamedTuple):
             that often stands before a number for other reasons.
         miniseries: What stands for the only season. `_` is a space.
         preview: What a streaming service lists beside the episodes.
-        series: What shows a name to be that of a series.
-        imprint: What shows it to be that of a book club or a publisher's line.
+        series: Words that mark a name as that of a series.
+        imprint: Words that mark it as that of a book club or a publisher's line.
         genre, edition: What describes a book, where a series might be named.
         of: What joins `Book 2` to the name of its series.
         cardinals: One, two, three and so on.

@@ -10,14 +10,14 @@ import numpy as np
 
 from .claims import (
     Form,
-    Reading,
+    ParsedTitle,
     Volume,
     author_keys,
     make_claim,
     name_key,
     split_by_author,
 )
-from .forms import read_title
+from .forms import parse_title
 from .plausibility import has_imprint_name, has_many_authors, keep_editions
 from .volumes import DESCRIPTION, HIGH_NUMBER
 
@@ -26,9 +26,9 @@ from .volumes import DESCRIPTION, HIGH_NUMBER
 FIRST_STEP = 2
 LATER_STEP = 4
 
-# Unnumbered titles, by name and then by author (None: anyone; '': anyone whose
-# title points to no other series).
-Firsts = dict[tuple[str, str | None], list[Volume]]
+# Titles without a number, which may be first volumes, by name and author. The
+# author `None` has all of them, and `''` those that name no other series.
+FirstVolumes = dict[tuple[str, str | None], list[Volume]]
 
 
 def find_series(
@@ -38,7 +38,7 @@ def find_series(
 
     The rows in `placed` are known to be in a series, which then needs less evidence.
     """
-    parsed = {title: read_title(title) for title in set(titles)}
+    parsed = {title: parse_title(title) for title in set(titles)}
     found = list(_link([parsed[title] for title in titles], authors, placed))
     series = np.full(len(titles), None, dtype=object)
     position = np.full(len(titles), np.nan)
@@ -50,45 +50,48 @@ def find_series(
 
 
 def _link(
-    readings: list[Reading], authors: list[str], placed: set[int]
+    titles: list[ParsedTitle], authors: list[str], placed: set[int]
 ) -> Iterator[list[Volume]]:
     """Yields the volumes of each series."""
     unnumbered = {
-        row: name_key(reading.stem)
-        for row, reading in enumerate(readings)
-        if not reading.claims
+        row: name_key(parsed.stem)
+        for row, parsed in enumerate(titles)
+        if not parsed.claims
     }
-    namesakes = _choose_claims(readings, authors, Counter(unnumbered.values()), placed)
+    namesakes = _choose_claims(titles, authors, Counter(unnumbered.values()), placed)
     wanted = {key for key, _ in namesakes}
-    exact, subtitled = _index_firsts(readings, authors, unnumbered, wanted)
+    exact, subtitled = _index_firsts(titles, authors, unnumbered, wanted)
     taken: set[int] = set()
     for (key, is_show), volumes in namesakes.items():
         is_known = any(volume.row in placed for volume in volumes)
-        for circle in _circles(volumes):
+        for team in _by_author(volumes):
             if is_show:
-                if show := keep_editions(circle, is_known):
+                if show := keep_editions(team, is_known):
                     yield show
                 continue
-            firsts = _firsts_for(circle, key, exact, taken)
-            for run, first in _runs(circle, firsts):
+            firsts = _firsts_for(team, key, exact, taken)
+            for run, first in _runs(team, firsts):
                 if not first:
                     first = _oldest(run, _firsts_for(run, key, subtitled, taken))
-                series = keep_editions(_believable(run, first), is_known)
-                if series and (is_known or not _is_scattered(series)):
+                series = keep_editions(_plausible(run, first), is_known)
+                if series and (is_known or not _is_isolated(series)):
                     taken.update(volume.row for volume in series)
                     yield series
 
 
 def _choose_claims(
-    readings: list[Reading], authors: list[str], support: Counter[str], placed: set[int]
+    titles: list[ParsedTitle],
+    authors: list[str],
+    support: Counter[str],
+    placed: set[int],
 ) -> dict[tuple[str, bool], list[Volume]]:
     """Gives each title one claim, and groups them by name and by being a show."""
     claimants = defaultdict(list)
     options = []
-    for row, (reading, names) in enumerate(zip(readings, authors)):
-        if reading.claims:
-            year, part = reading.year, reading.part
-            options.append([Volume(row, c, year, names, part) for c in reading.claims])
+    for row, (parsed, names) in enumerate(zip(titles, authors)):
+        if parsed.claims:
+            year, part = parsed.year, parsed.part
+            options.append([Volume(row, c, year, names, part) for c in parsed.claims])
             for volume in options[-1]:
                 support[volume.claim.key] += 1
                 claimants[_group(volume)].append(volume)
@@ -103,7 +106,7 @@ def _choose_claims(
     namesakes = defaultdict(list)
     for volumes in options:
         if left := [volume for volume in volumes if _group(volume) not in imprints]:
-            # Of two series the larger wins, so that a cycle stays in one piece.
+            # The larger series wins, so that sub-series do not break it up.
             volume = max(left, key=lambda volume: support[volume.claim.key])
             namesakes[_group(volume)].append(volume)
     return namesakes
@@ -114,72 +117,74 @@ def _group(volume: Volume) -> tuple[str, bool]:
 
 
 def _index_firsts(
-    readings: list[Reading],
+    titles: list[ParsedTitle],
     authors: list[str],
     unnumbered: dict[int, str],
     wanted: set[str],
-) -> tuple[Firsts, Firsts]:
-    exact: Firsts = defaultdict(list)
-    subtitled: Firsts = defaultdict(list)
+) -> tuple[FirstVolumes, FirstVolumes]:
+    """Indexes possible first volumes by their whole title, and without a subtitle."""
+    exact: FirstVolumes = defaultdict(list)
+    subtitled: FirstVolumes = defaultdict(list)
     for row, key in unnumbered.items():
-        reading, names = readings[row], authors[row]
-        name = re.split(r': | - ', reading.stem)[0]
-        short = key if name == reading.stem else name_key(name)
+        parsed, names = titles[row], authors[row]
+        name = re.split(r': | - ', parsed.stem)[0]
+        short = key if name == parsed.stem else name_key(name)
         for index, text, found in [
-            (exact, reading.stem, key),
+            (exact, parsed.stem, key),
             (subtitled, name, short),
         ]:
             if found in wanted:
                 claim = make_claim(Form.BARE, text, 1)
-                first = Volume(row, claim, reading.year, names)
+                first = Volume(row, claim, parsed.year, names)
                 for author in author_keys(names):
                     index[found, author].append(first)
                 index[found, None].append(first)
-                if not _names_another_series(reading, found):
+                if not _names_another_series(parsed, found):
                     index[found, ''].append(first)
     return exact, subtitled
 
 
-def _names_another_series(reading: Reading, key: str) -> bool:
+def _names_another_series(parsed: ParsedTitle, key: str) -> bool:
     """Tells `Fever (Chemical Garden)` from `Fever (Unabridged)`."""
-    return reading.year is None and not all(
-        DESCRIPTION.search(text) or key in name_key(text) for text in reading.brackets
+    return parsed.year is None and not all(
+        DESCRIPTION.search(text) or key in name_key(text) for text in parsed.brackets
     )
 
 
-def _circles(volumes: list[Volume]) -> list[list[Volume]]:
-    """Parts the volumes of one name into those of different authors."""
+def _by_author(volumes: list[Volume]) -> list[list[Volume]]:
+    """Splits the volumes of one series name by author."""
     if len({volume.authors for volume in volumes}) == 1:
         return [volumes]
-    circles = split_by_author(volumes)
-    credited = [circle for circle in circles if author_keys(circle[0].authors)]
+    teams = split_by_author(volumes)
+    credited = [team for team in teams if author_keys(team[0].authors)]
     if len(credited) < 2:
         return [volumes]
 
-    # Others may carry a named series on, but then they number on as well. That
-    # does not hold for 'Poems, Vol. 1' and another poet's 'Poems, Vol. 2'.
+    # Another author may continue a named series, but then no number occurs twice.
+    # 'Poems, Vol. 1' and another poet's 'Poems, Vol. 2' name none, and stay apart.
     places = [
         place
-        for circle in credited
-        for place in {(v.claim.number, v.claim.episode) for v in circle}
+        for team in credited
+        for place in {(v.claim.number, v.claim.episode) for v in team}
     ]
     is_named = all(v.claim.form in (Form.NAMED, Form.EPISODE) for v in volumes)
-    return [volumes] if is_named and len(places) == len(set(places)) else circles
+    return [volumes] if is_named and len(places) == len(set(places)) else teams
 
 
 def _firsts_for(
-    volumes: list[Volume], key: str, index: Firsts, taken: set[int]
+    volumes: list[Volume], key: str, index: FirstVolumes, taken: set[int]
 ) -> list[Volume]:
+    """The unnumbered titles that could be the first of `volumes`."""
     forms = {volume.claim.form for volume in volumes}
     if forms == {Form.GUESSED}:  # 'Gate' is an edition of 'Gate (Book 3)'.
         return []
     known = {author for volume in volumes for author in author_keys(volume.authors)}
-    # Beside titles with authors, one without is a stranger's as likely as not.
+    # If the volumes have authors, a first volume must share one of them.
     authors: list[str | None] = [*sorted(known)] or [
         '' if Form.NAMED in forms else None
     ]
     found = {v.row: v for author in authors for v in index.get((key, author), [])}
-    if authors == [''] and len(found) > 1:  # Many have written a 'Perfect'.
+    if authors == [''] and len(found) > 1:  # A common title: any of them could be it.
         return []
     return [volume for row, volume in found.items() if row not in taken]
 
@@ -187,7 +192,7 @@ def _firsts_for(
 def _runs(
     volumes: list[Volume], firsts: list[Volume]
 ) -> Iterator[tuple[list[Volume], list[Volume]]]:
-    """Gives each sequel to the latest original or remake that precedes it."""
+    """Assigns each sequel to the latest original or remake before it."""
     by_year = defaultdict(list)
     for first in firsts:
         by_year[first.year].append(first)
@@ -213,8 +218,8 @@ def _oldest(run: list[Volume], firsts: list[Volume]) -> list[Volume]:
     return sorted(earlier, key=lambda first: first.year or 0)[:1]
 
 
-def _believable(run: list[Volume], first: list[Volume]) -> list[Volume]:
-    """Drops the bare numbers that continue nothing."""
+def _plausible(run: list[Volume], first: list[Volume]) -> list[Volume]:
+    """Adds the first volume, and drops bare numbers that are far from the last."""
     if any(volume.claim.number == 1 for volume in run):
         first = []
     series = list(first)
@@ -229,8 +234,8 @@ def _believable(run: list[Volume], first: list[Volume]) -> list[Volume]:
     return series
 
 
-def _is_scattered(series: list[Volume]) -> bool:
-    """Tells whether numbers that need a neighbour to be believed have none."""
+def _is_isolated(series: list[Volume]) -> bool:
+    """Tells whether a series rests on weak claims whose numbers are all far apart."""
     numbers = sorted({volume.claim.number for volume in series})
     forms = {volume.claim.form for volume in series}
     if Form.VOLUME in forms or (Form.NAMED in forms and numbers[0] < HIGH_NUMBER):
@@ -239,6 +244,7 @@ def _is_scattered(series: list[Volume]) -> bool:
 
 
 def _positions(volumes: list[Volume]) -> list[float]:
+    """Each volume's number. Episode 5 of season 2 has 2.005."""
     last_episode = max(volume.claim.episode or 0 for volume in volumes)
     digits = max(3, len(str(last_episode)))
     return [
@@ -250,7 +256,7 @@ def _positions(volumes: list[Volume]) -> list[float]:
 
 
 def _distinct_names(found: list[list[Volume]]) -> list[str]:
-    """Names each series as most of its titles do; namesakes get an addition."""
+    """Names each series as most of its titles do, plus author or year if needed."""
     names = [
         Counter(volume.claim.name for volume in volumes).most_common(1)[0][0]
         for volumes in found

@@ -10,7 +10,11 @@ from .languages import LANGUAGES, any_of
 
 
 class Mark(NamedTuple):
-    """A word for a unit, with its number."""
+    """A unit's word with its number, such as `Book 2`, and its span in the title.
+
+    `opens_phrase` and `closes_phrase` say whether punctuation or the title's edge
+    comes before it and after it.
+    """
 
     unit: str  # 'season', 'episode', 'volume' or 'part'
     word: str
@@ -41,7 +45,7 @@ _NUMERALS = {
 
 UNIT_OF_WORD: dict[str, str] = {}
 _AMBIGUOUS = set()
-# By the unit's word: a spelled number is in the same language, unlike 'Book Due'.
+# Spelled numbers by the unit's word, whose language they share: 'Book Due' is not 2.
 _CARDINALS: dict[str, dict[str, int]] = defaultdict(dict)
 _ORDINALS: dict[str, dict[str, int]] = defaultdict(dict)
 for _language in LANGUAGES.values():

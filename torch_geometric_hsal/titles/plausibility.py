@@ -3,11 +3,11 @@
 import re
 from collections import Counter, defaultdict
 
-from .claims import Form, Volume, credited_circles, name_key
+from .claims import Form, Volume, credited_teams, name_key
 from .languages import any_of
 from .marks import UNSPACED
 
-# A series may change hands once, or be passed round a few writers who return to it.
+# A real series may change its author once, or rotate among a few.
 SOME_AUTHORS = 3
 MANY_AUTHORS = 10
 
@@ -15,26 +15,26 @@ _IMPRINT = re.compile(rf'(?:\b|(?<=[{UNSPACED}])){any_of("imprint")}\b', re.I)
 
 
 def has_imprint_name(volumes: list[Volume]) -> bool:
-    """Tells a list by its name, unless one author wrote all of it."""
+    """Detects a publisher's line by its name, unless one author wrote all of it."""
     claim = volumes[0].claim
     if claim.form not in (Form.NAMED, Form.GUESSED) or not _IMPRINT.search(claim.name):
         return False
-    # No book is called after its line, as 'The Invisible Library' is after its series.
+    # A book may be named after its series ('The Invisible Library'), not its imprint.
     titles = [name_key(volume.claim.own_title) for volume in volumes]
     if any(not title or claim.key in title for title in titles):
         return False
-    circles = credited_circles(volumes)
-    return len(circles) != 1 or len(_numbers(circles[0])) == 1
+    teams = credited_teams(volumes)
+    return len(teams) != 1 or len(_numbers(teams[0])) == 1
 
 
 def has_many_authors(volumes: list[Volume]) -> bool:
-    """Tells a list by how seldom its authors return."""
+    """Detects a publisher's line by its many authors with few volumes each."""
     if len({volume.authors for volume in volumes}) < SOME_AUTHORS:
         return False
-    sizes = [len(_numbers(circle)) for circle in credited_circles(volumes)]
+    sizes = [len(_numbers(team)) for team in credited_teams(volumes)]
     total = sum(sizes)
     if 4 * len(_numbers(volumes)) < 3 * total:
-        return False  # Series with one name each count from 1.
+        return False  # Numbers repeat, so these are several series of one name.
     if len(sizes) >= MANY_AUTHORS:
         return 2 * max(sizes) < total
     return len(sizes) >= SOME_AUTHORS and 3 * len(sizes) > 2 * total
@@ -45,10 +45,10 @@ def _numbers(volumes: list[Volume]) -> set[float]:
 
 
 def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:
-    """Drops the volumes that claim one position and are different works.
+    """Drops the volumes that claim one position but are different works.
 
-    Where that holds for half of the positions, the numbers are those of seasons, or
-    of two series with one name, so all volumes go, unless the series `is_known`.
+    If that holds for half of the positions, the numbers count seasons, or two series
+    share the name. Then all volumes are dropped, unless the series `is_known`.
     """
     places = defaultdict(list)
     for volume in series:
@@ -57,18 +57,19 @@ def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:
         return series
 
     usual = Counter(volume.claim.form for volume in series).most_common(1)[0][0]
-    kept = [_settle(rivals, usual) for rivals in places.values()]
+    kept = [_resolve_clash(rivals, usual) for rivals in places.values()]
     if not is_known and 2 * kept.count([]) >= len(kept):
         return []
     return [volume for editions in kept for volume in editions]
 
 
-def _settle(rivals: list[Volume], usual: Form) -> list[Volume]:
+def _resolve_clash(rivals: list[Volume], usual: Form) -> list[Volume]:
+    """Of the volumes that claim one position, returns those that may keep it."""
     parts = {volume.part for volume in rivals}
     if len(parts - {None}) > 1 and rivals[0].claim.episode is None:
         if None not in parts:
             return [v._replace(claim=v.claim._replace(episode=v.part)) for v in rivals]
-        # Who has read the whole is not to be offered its first half as the next.
+        # Keep the whole volume, or its halves would be recommended after it.
         rivals = [volume for volume in rivals if volume.part is None]
     if not _are_editions(rivals):
         rivals = [volume for volume in rivals if volume.claim.form is usual]

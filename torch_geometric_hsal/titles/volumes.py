@@ -17,7 +17,7 @@ from .marks import (
     numeral_value,
 )
 
-# From here on, a number is more often an article's than a volume's.
+# A number this high is more often a product code than a volume number.
 HIGH_NUMBER = 100
 
 # What kind of book or disc it is, which says nothing of its series.
@@ -68,7 +68,7 @@ def goodreads_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
             last = _LAST_WORD.search(name)
             if last and last[1].lower() in UNIT_OF_WORD:  # (Tinta, Libro #2)
                 name = name[: last.start()]
-            claims.append(_beside(Form.NAMED, name, float(number), stem))
+            claims.append(_bracket_claim(Form.NAMED, name, float(number), stem))
     return [claim for claim in claims if claim.key]
 
 
@@ -82,13 +82,13 @@ def bracket_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
             claims += found
         elif closed:
             name = text[: closed[0].start]
-            claims.append(_beside(Form.NAMED, name, closed[0].number, stem))
+            claims.append(_bracket_claim(Form.NAMED, name, closed[0].number, stem))
         elif not marks and (match := _NAME_AND_NUMBER.fullmatch(text)):
             name, number = match['name'], float(match['number'])
             if _names_series(name) or (match['comma'] and match['sign']):
-                claims.append(_beside(Form.NAMED, name, number, stem))
+                claims.append(_bracket_claim(Form.NAMED, name, number, stem))
             elif match['sign'] or ';' in text:
-                claims.append(_beside(Form.GUESSED, name, number, stem))
+                claims.append(_bracket_claim(Form.GUESSED, name, number, stem))
     return [c for c in claims if c.key and not DESCRIPTION.search(c.name)]
 
 
@@ -108,7 +108,9 @@ def volume_claims(stem: str, is_film: bool) -> list[Claim]:
         own_title, _, series = name.rstrip(SEPARATORS).rpartition(': ')
         if own_title and not DESCRIPTION.search(series):
             subtitle = _subtitle(stem, mark.end)
-            return [_beside(Form.NAMED, series, mark.number, subtitle or own_title)]
+            return [
+                _bracket_claim(Form.NAMED, series, mark.number, subtitle or own_title)
+            ]
     claim = make_claim(Form.VOLUME, name, mark.number, None, _subtitle(stem, mark.end))
     return _with_short_name(claim, is_film)
 
@@ -125,7 +127,7 @@ def nameless_claims(title: str, stem: str, brackets: tuple[str, ...]) -> list[Cl
         for name in names:
             if not DESCRIPTION.search(name):
                 form = Form.NAMED if _names_series(name) else Form.GUESSED
-                return [_beside(form, name, number, stem)]
+                return [_bracket_claim(form, name, number, stem)]
         name = re.split(r'[(\[]', title)[0]
         # 'Sin City: Hell (Book 7)' counts Sin City, a manga's 'Sky: Zero (7)' does not.
         names = [name] if text.isdecimal() else [name, name.partition(': ')[0]]
@@ -185,7 +187,7 @@ def _name_after(text: str, marks: list[Mark], stem: str) -> list[Claim]:
         match = _NAME_AFTER.match(text, mark.end)
         # Without 'of', the words after the number are mostly a subtitle.
         if match and (match['of'] or (_names_series(match['name']) and text != stem)):
-            return [_beside(Form.NAMED, match['name'], mark.number, stem)]
+            return [_bracket_claim(Form.NAMED, match['name'], mark.number, stem)]
     return []
 
 
@@ -193,7 +195,7 @@ def _names_series(name: str) -> bool:
     return ' ' in name.replace('-', ' ') and bool(_SERIES_WORD.search(name))
 
 
-def _beside(form: Form, name: str, number: float, stem: str) -> Claim:
+def _bracket_claim(form: Form, name: str, number: float, stem: str) -> Claim:
     return make_claim(form, name, number, None, stem.partition(':')[0])
 
 
