@@ -3,7 +3,7 @@ import torch
 from shop import tables, trained
 
 from torch_geometric_hsal import Targets
-from torch_geometric_hsal.cli.inputs import Inputs
+from torch_geometric_hsal.cli.input_files import Inputs
 from torch_geometric_hsal.cli.served_scores import served_scores
 
 

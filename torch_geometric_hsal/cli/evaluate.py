@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ..evaluation import Rival, Score
     from ..evaluation.intervals import Interval
     from ..evaluation.protocol import Ranking
-    from .inputs import Inputs
+    from .input_files import Inputs
 
 
 TRAINING = ('seconds', 'epochs', 'targets_per_second')
@@ -115,7 +115,7 @@ def run(args: Namespace) -> None:
     from ..evaluation import Horizon, evaluate
     from ..evaluation.comparison import list_length
     from ..evaluation.protocol import named_models, without_repeats
-    from .inputs import read_inputs
+    from .input_files import read_inputs
     from .report.page import Trial, write_report
     from .served_scores import served_scores
 
@@ -221,7 +221,7 @@ def _rival(
 ) -> Rival | None:
     from ..evaluation import Rival
     from ..io import read_recommendations
-    from .inputs import read_file
+    from .input_files import read_file
 
     if not args.compare:
         return None

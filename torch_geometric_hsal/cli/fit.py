@@ -109,7 +109,7 @@ def _train(
 ) -> tuple[Recommender, str | None]:
     """The trained model, and what a warm start added to its log."""
     from .._mapped import files_state, mapped
-    from .inputs import read_inputs
+    from .input_files import read_inputs
     from .recipe import Recipe
 
     added = None

@@ -43,7 +43,7 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: Namespace) -> None:
-    from .inputs import read_inputs
+    from .input_files import read_inputs
     from .spreadsheet import as_editable_csv
 
     if args.write_series and args.write_series.exists():

@@ -15,7 +15,7 @@ from ..recommender import Recommender
 from ..recommender.serving.where import as_mapping
 from ..recommender.spelling import Spelling
 from .file_options import AMONG, EXCLUDE, FileOptions
-from .inputs import read_file
+from .input_files import read_file
 from .output import emit, say
 from .recipe import Recipe
 from .spreadsheet import as_csv

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from .._bounds import check_bounds
 from ..recommender import Recommender
 from .file_options import LOG, Options, input_options
-from .inputs import Earlier, Inputs
+from .input_files import Earlier, Inputs
 
 _KEY = 'hsal_command'
 

@@ -13,7 +13,7 @@ from ..data import IdMaps, Targets
 from ..events.histories import Histories
 from ..events.seen_only import SEEN_ONLY
 from ..recommender import Recommender
-from .inputs import Inputs
+from .input_files import Inputs
 
 
 def served_scores(

@@ -62,7 +62,7 @@ def take_in(model: Recommender, args: Namespace) -> str:
 
     from ..io.titles import join_series
     from ..recommender.spelling import Spelling
-    from .inputs import items_in_log, only_events, read_catalogue, read_log
+    from .input_files import items_in_log, only_events, read_catalogue, read_log
     from .recipe import Recipe
 
     recipe, ids = Recipe.of_model(model), model.ids
@@ -142,7 +142,7 @@ def of_rows_left(
     items: pd.DataFrame, read: pd.DataFrame, left: pd.DataFrame
 ) -> pd.DataFrame:
     """Drops the items that a log describes only in rows that were forgotten."""
-    from .inputs import only_events
+    from .input_files import only_events
 
     if len(left) == len(read):
         return items
@@ -154,7 +154,7 @@ def of_rows_left(
 def naming_the_future_row(read: pd.DataFrame, args: Namespace) -> Iterator[None]:
     """Rewords a `FutureTimeError` with the file's row number and the flag to use."""
     from ..recommender.future_times import FutureTimeError
-    from .inputs import only_events
+    from .input_files import only_events
 
     try:
         yield

@@ -23,7 +23,7 @@ from ...evaluation.intervals import MIN_USERS, hit_rates
 from ...evaluation.protocol import Ranking, make_lists
 from ...evaluation.ranking import best_items
 from ...events.histories import Histories
-from ..inputs import Inputs
+from ..input_files import Inputs
 from ..output import printable, show_time
 
 #: How many popular titles get a sample list.
