@@ -48,18 +48,20 @@ _RECOMMEND, _SIMILAR = RecommendOptions(), SimilarOptions()
 class Recommender:
     """Learns from an event log what each user takes next.
 
-    Threads may share one: a request or a save sees each change whole or not at all.
+    It is thread-safe: a request or a save sees each change whole or not at all.
 
     Args:
         preset: `'timeline'`, the most accurate, or `'paper'`, the published network
-            with its authors' settings.
+            with its authors' settings. (default: :obj:`'timeline'`)
         progress: Whether training shows a progress bar, on standard error.
+            (default: :obj:`True`)
         sources: Candidate sources of your own: see :class:`.CandidateSource`.
+            (default: :obj:`()`)
         **settings: Changes to the preset: any of :class:`.Settings`.
 
     Attributes:
-        training: How the last training went.
-        metadata: Yours to fill with what JSON can hold. It is saved with the model.
+        training: A summary of the last training: see :class:`.Training`.
+        metadata: A dict for your own JSON-serializable data, saved with the model.
         is_main_process: `False` after a training in several processes, in all but the
             first of them. They all hold the model, and only the first saves it.
     """
@@ -103,12 +105,12 @@ class Recommender:
 
     @property
     def data(self) -> HeteroData:
-        """The graph of all events so far, which :meth:`score` takes; made on demand."""
+        """The graph of all events so far, for :meth:`score`. Built on first use."""
         return self._serving.graph
 
     @property
     def ids(self) -> IdMaps:
-        """The raw ids behind :attr:`data`. :meth:`append` moves no user or item."""
+        """The raw ids of the nodes of :attr:`data`. :meth:`append` changes no index."""
         return self._serving.ids
 
     @property
@@ -157,26 +159,33 @@ class Recommender:
         allow_future: bool = False,
         **trainer_args: Any,
     ) -> 'Recommender':
-        """Trains on a whole log. Some users' last events validate, and are learnt last.
+        """Trains on a whole log.
 
-        The log replaces any earlier one, but what :meth:`forget` has removed is left
-        out. If training fails, diverges or is interrupted, the recommender stays as it
-        was.
+        The last events of some users are held out for validation, and are trained on in
+        a final pass. The log replaces any earlier one, but what :meth:`forget` has
+        removed is left out. If training fails, diverges or is interrupted, the
+        recommender stays as it was.
 
         Args:
-            events: See :func:`build_graph`. Its `rating` and `kind` are used. Rows that
-                a column `seen_only` marks only keep their items off their users' lists.
-            series: See :func:`build_graph`. What it says of the items' content is used.
+            events: The log, as for :func:`build_graph`. Its columns `rating` and `kind`
+                are used. Rows that a column `seen_only` marks are not trained on: they
+                only keep their items off their users' lists.
+            series: The items, as for :func:`build_graph`. Their content, such as titles
+                and groups, is used too. (default: :obj:`None`)
             warm_start: Whether to continue from the present weights. Users and items
-                are matched by their ids, and may come and go. Those who stay keep their
-                `seen_only` rows.
+                are matched by their ids, and may be added or dropped. Users who stay
+                keep their `seen_only` rows. (default: :obj:`False`)
             checkpoint: A file that is written after each epoch, and removed at the
                 end. An interrupted run of the same log and settings resumes from it.
+                (default: :obj:`None`)
             keep_checkpoint: Whether to leave that file, for you to remove once the
                 model is saved. Until then, the same call need not train again.
-            memory_map: A folder on a local disk. The log and its index are then mapped
-                from a file there, which one process builds for all on its machine.
-            allow_future: Whether to accept times over two days past the clock.
+                (default: :obj:`False`)
+            memory_map: A folder on a local disk. The log and its index are then
+                memory-mapped from a file there, which all processes of a machine share.
+                (default: :obj:`None`)
+            allow_future: Whether to accept events that lie over two days in the future.
+                (default: :obj:`False`)
             **trainer_args: Passed to Lightning's `Trainer`, such as a `logger`, an
                 `accelerator` or `devices`. One GPU is used if there is one, and under
                 `torchrun` all its processes. `num_workers` goes to the loader.
@@ -221,9 +230,15 @@ class Recommender:
         keep_checkpoint: bool = False,
         **trainer_args: Any,
     ) -> 'Recommender':
-        """Trains on a split's `train` and `val`, to then :func:`evaluate` `score`.
+        """Trains on a split, so that :meth:`score` can be passed to :func:`evaluate`.
 
-        The other arguments are as for :meth:`fit`.
+        The recommender then has no log, so :meth:`recommend` needs :meth:`fit`.
+
+        Args:
+            split: Its `train` stage is trained on, and its `val` stage validates.
+            checkpoint: As for :meth:`fit`. (default: :obj:`None`)
+            keep_checkpoint: As for :meth:`fit`. (default: :obj:`False`)
+            **trainer_args: As for :meth:`fit`.
         """
         stage, val = prepare_split(split, self.settings)
         network, training = self._train(
@@ -237,10 +252,13 @@ class Recommender:
         return self
 
     def score(self, data: HeteroData, targets: Targets) -> Tensor:
-        """`[len(targets), num_items]` scores on a graph of the trained nodes.
+        """The `[len(targets), num_items]` scores of all items, before any list rules.
 
-        A graph without the items' content gets that which :meth:`fit` was given, and
-        one of the log's own events also gets their ratings and kinds.
+        Args:
+            data: A graph of the users and items that the model was trained on. If it
+                lacks the items' content, that given to :meth:`fit` is used, and so are
+                the ratings and kinds if it holds the events given to :meth:`fit`.
+            targets: Whom to score, and up to which event.
         """
         return self._scorer_of(data)(targets).dense()
 
@@ -412,17 +430,17 @@ class Recommender:
     def append(
         self, events: Table, series: Table | None = None, *, allow_future: bool = False
     ) -> 'Recommender':
-        """Takes in new events, users and items, which count at once, without training.
+        """Adds new events, users and items, which count at once, without training.
 
-        A row that the log has already only corrects its rating, and one that
-        :meth:`forget` has removed is left out. If it fails, nothing has changed.
+        An event that is already in the log only updates its rating, and one that
+        :meth:`forget` has removed is left out. If the call fails, nothing has changed.
 
         Args:
             events: As for :meth:`fit`, with times if the log has them. It may have
                 no rows.
             series: New items, and corrections: a row replaces what is known of its
-                item in the columns that this table has.
-            allow_future: As for :meth:`fit`.
+                item in the columns that this table has. (default: :obj:`None`)
+            allow_future: As for :meth:`fit`. (default: :obj:`False`)
         """
         with self._writing:
             old = self._serving.log
@@ -443,17 +461,19 @@ class Recommender:
     ) -> 'Recommender':
         """Removes users, or a span of events, from the log. :meth:`save` it afterwards.
 
-        An event goes if it meets all that is given, and a user who has none left goes
-        too, as does an item of which nothing else is known. From now on,
+        An event is removed if it meets all the given conditions. So is a user without
+        events left, and an item of which nothing else is known. From now on,
         :meth:`append` and :meth:`fit` leave such rows out, unless they happen later
-        than this call. In a log without times, the users stay out for good.
-        The weights may hold traces of them until a :meth:`fit` starts afresh.
+        than this call. In a log without times, the users stay out for good. The weights
+        may hold traces of them until a :meth:`fit` without `warm_start`.
 
         Args:
-            users: The users' ids.
-            before: A time or a date. Only earlier events go.
-            after: Only later events go.
-            on_unknown: Whether an unknown user raises `KeyError`, warns or passes.
+            users: The users' ids. :obj:`None` means all users. (default: :obj:`None`)
+            before: A time or a date. Only earlier events are removed.
+                (default: :obj:`None`)
+            after: The same for later events. (default: :obj:`None`)
+            on_unknown: `'raise'` raises `KeyError` for an unknown user, `'warn'` warns
+                and `'ignore'` does neither. (default: :obj:`'raise'`)
         """
         with self._writing:
             log, key = self._serving.log, self._forgotten.key()
@@ -463,7 +483,7 @@ class Recommender:
         return self
 
     def forget_also(self, record: Forgotten) -> None:
-        """Forgets what another model has, now and in any later :meth:`fit`.
+        """Forgets what another model has forgotten, now and in any later :meth:`fit`.
 
         :meta private:
         """
@@ -473,7 +493,7 @@ class Recommender:
             self._forgotten |= record
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes all that recommending needs to one file, whole or not at all."""
+        """Writes the weights, settings and log to the file `path`, atomically."""
         with self._writing:
             about = (self.preset, self.settings, self.training, self.metadata)
             past = (self._serving.log, self.reader_options, self._forgotten)
@@ -483,7 +503,7 @@ class Recommender:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> 'Recommender':
-        """Reads what :meth:`save` wrote. Nothing in the file is run as code.
+        """Reads the file `path` that :meth:`save` wrote. It runs no code from it.
 
         Raises:
             ValueError: If the file is damaged, is no model, or is of a newer release.
