@@ -15,7 +15,7 @@ from torch_geometric_hsal import Recommender
 resource = pytest.importorskip('resource')
 pytestmark = pytest.mark.usefixtures('in_library')
 
-QUICK = '--set max_epochs=1 --no-progress --out library.hsal'
+QUICK = '--set max_epochs=1 --set batch_size=1024 --no-progress --out library.hsal'
 FIT = f'fit loans.csv {QUICK}'
 UPDATE = 'update library.hsal new.csv'
 WARM_START = f'fit new.csv --warm-start library.hsal {QUICK}'
@@ -89,7 +89,7 @@ def test_a_failed_save_loses_no_epoch(hsal, monkeypatch):
 
 def test_a_training_that_diverges_leaves_the_model(refuse):
     before = files()
-    assert 'Training diverged' in refuse(f'{FIT} --set lr=100')
+    assert 'Training diverged' in refuse(f'{FIT} --set batch_size=64 --set lr=100')
     assert files() == before
 
 

@@ -10,22 +10,20 @@ import pytest
 from torch_geometric_hsal.cli.entry import make_parser
 
 HSAL = [sys.executable, '-X', 'importtime', '-m', 'torch_geometric_hsal.cli']
+COMMANDS = 'inspect fit update recommend similar serve forget evaluate'
 
 
-@pytest.mark.parametrize(
-    'job',
-    [
-        '',
-        'inspect',
-        'fit',
-        'update',
-        'recommend',
-        'similar',
-        'serve',
-        'forget',
-        'evaluate',
-    ],
-)
+def start(arguments, **streams):
+    """Runs `hsal` as a process. Gives its status, messages and imported modules."""
+    command = [*HSAL, *arguments.split()]
+    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, **streams)
+    lines = done.stderr.splitlines()
+    modules = {line.rpartition('|')[2].strip() for line in lines}
+    assert 'argparse' in modules
+    return done.returncode, [x for x in lines if not x.startswith('import')], modules
+
+
+@pytest.mark.parametrize('job', ['', *COMMANDS.split()])
 def test_the_examples_in_the_help_parse(hsal, job):
     examples = re.findall(r'^  hsal (.*)', hsal(f'{job} --help').out, re.MULTILINE)
     assert examples
@@ -36,13 +34,26 @@ def test_the_examples_in_the_help_parse(hsal, job):
         assert make_parser().parse_args(words).command == (job or words[0])
 
 
-@pytest.mark.parametrize('arguments', ['fit --help', 'inspect log.csv'])
-def test_starts_without_torch(hsal, arguments):
-    Path('log.csv').write_text('user,item\nann,1\n')
-    done = subprocess.run([*HSAL, *arguments.split()], capture_output=True, text=True)
-    modules = {line.rpartition('|')[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0
-    assert 'argparse' in modules and 'torch' not in modules
+@pytest.mark.parametrize(
+    ('job', 'flags'),
+    [
+        ('fit', '--out --max-time --cpu --time-format'),
+        ('evaluate', '--split-at --report --set --negatives --time-format'),
+    ],
+)
+def test_the_help_shows_the_common_flags_first(hsal, job, flags):
+    shown = re.findall(r'^  (--[\w-]+)', hsal(f'{job} --help').out, re.MULTILINE)
+    assert [flag for flag in shown if flag in flags.split()] == flags.split()
+
+
+@pytest.mark.parametrize(
+    ('arguments', 'expected'),
+    [('fit --help', 0), ('fit --typo', 2), ('evaluate log.csv --horizon 3', 2)],
+)
+def test_help_and_wrong_flags_do_not_wait_for_torch(hsal, arguments, expected):
+    Path('log.csv').touch()
+    status, _, modules = start(arguments)
+    assert status == expected and not modules & {'torch', 'lightning'}
 
 
 @pytest.mark.parametrize(
@@ -58,7 +69,7 @@ def test_starts_without_torch(hsal, arguments):
         ('fit empty.csv --out x --max-time nan', 2, 'no number of seconds'),
         ('forget empty.csv', 2, 'give --user, --before or --after'),
         ('recommend empty.csv', 2, '--user --history --all'),
-        ('recommend empty.csv --all -k 0', 2, 'from 1 up'),
+        ('recommend empty.csv --all -k 0', 2, 'argument -k: must be'),
     ],
 )
 def test_errors_take_one_line(refuse, command, status, message):
@@ -66,17 +77,14 @@ def test_errors_take_one_line(refuse, command, status, message):
     assert message in refuse(command, status)
 
 
-def test_a_closed_pipe_ends_quietly(hsal):
+def test_inspect_needs_no_torch_and_a_closed_pipe_ends_it_quietly(hsal):
     Path('log.csv').write_text('user,item\nann,1\n')
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, *HSAL[3:], 'inspect', 'log.csv']
-    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, text=True)
+    status, messages, modules = start('inspect log.csv', stdout=writer)
     os.close(writer)
-    assert (done.returncode, done.stderr) == (
-        141,
-        'hsal: log.csv: 1 events in 1 rows\n',
-    )
+    assert (status, messages) == (141, ['hsal: log.csv: 1 events in 1 rows'])
+    assert 'torch' not in modules
 
 
 @pytest.mark.parametrize('job', ['fit log.csv --out model', 'evaluate log.csv'])

@@ -15,7 +15,8 @@ from torch_geometric_hsal import (
 
 pytestmark = pytest.mark.usefixtures('in_library')
 
-EVALUATE = 'evaluate loans.csv --items books.csv --set max_epochs=1'
+QUICK = '--set max_epochs=1 --set batch_size=1024'
+EVALUATE = f'evaluate loans.csv --items books.csv {QUICK}'
 MODELS = {'hsal', 'hsal_served', 'popularity', 'markov', 'rules', 'pctm', 'pctm_words'}
 
 
@@ -56,8 +57,10 @@ def test_novelty_varies_the_served_lists_alone(hsal):
     assert [after[x] for x in variety] != [before[x] for x in variety]
 
 
-def test_the_table_has_variety_beside_accuracy(hsal):
-    _, header, *rows = (line.split() for line in hsal(EVALUATE).out.splitlines())
+def test_the_table_labels_sampling_and_has_the_variety_of_whole_lists(hsal):
+    title, *lines = hsal(f'{EVALUATE} --negatives 20').out.splitlines()
+    assert '20 SAMPLED negatives' in title
+    header, *rows = map(str.split, lines)
     expected = evaluate({}, leave_one_out(graph()[0]))['rules']['all']
     (row,) = (row for row in rows if row[0] == 'rules')
     assert header[-2:] == ['coverage', 'commonest']
@@ -65,7 +68,6 @@ def test_the_table_has_variety_beside_accuracy(hsal):
 
 
 def test_sampled_negatives_are_labelled(hsal):
-    assert '20 SAMPLED negatives' in hsal(f'{EVALUATE} --negatives 20').out
     report = as_json(hsal(f'{EVALUATE} --negatives 20 --split-at 80% --json'))
     assert report['sampled_negatives'] == 20
     expected = evaluate({}, time_split(graph()[0], test_ratio=0.2), num_negatives=20)
@@ -91,6 +93,7 @@ def test_lists_that_know_the_future_win(hsal):
     [
         ('--compare books.csv', 2, '--compare needs --split-at'),
         ('--split-at 03/04/2021', 2, 'as 2024-06-01'),
+        ('--report-users 2', 2, '--report-users needs --report'),
         ('--split-at 100%', 2, 'no share'),
         ('--split-at 1999-01-01', 1, 'lies outside the log, which runs from 20'),
         ("--split-at 2022-10-01 --time ''", 1, 'a share such as 90%'),

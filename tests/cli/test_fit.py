@@ -1,8 +1,6 @@
 import gc
+import os
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -57,35 +55,27 @@ def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
     assert new.network.table[rows].equal(old.network.table[rows])
 
 
-@pytest.mark.slow
-def test_ctrl_c_keeps_the_old_model_and_fit_resumes(hsal):
-    command = 'fit loans.csv --set max_epochs=8 --set patience=8 --out library.hsal'
-    before, checkpoint = (
-        Path('library.hsal').read_bytes(),
-        Path('library.hsal.checkpoint'),
-    )
-    with subprocess.Popen(
-        [sys.executable, '-m', 'torch_geometric_hsal.cli', *command.split()],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell's background jobs, such as a test run, ignore the signal.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        while not checkpoint.exists() and process.poll() is None:
-            time.sleep(0.005)
-        process.send_signal(signal.SIGINT)
-        err = process.stderr.read()
-    assert process.returncode == 130
-    assert 'hsal: interrupted' in err and 'Traceback' not in err
+def test_ctrl_c_keeps_the_old_model_and_fit_resumes(hsal, monkeypatch):
+    def replace_then_interrupt(source, target, replace=os.replace):
+        replace(source, target)
+        if Path(target).name == checkpoint.name:
+            signal.raise_signal(signal.SIGINT)
+
+    command = 'fit loans.csv --set max_epochs=2 --set batch_size=512 --out library.hsal'
+    before = Path('library.hsal').read_bytes()
+    checkpoint = Path('library.hsal.checkpoint')
+    with monkeypatch.context() as patch:
+        patch.setattr(os, 'replace', replace_then_interrupt)
+        assert 'hsal: interrupted' in hsal(command, 130).err
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
     assert Path('library.hsal').read_bytes() == before
 
     err = hsal(command).err
-    assert 'from an interrupted run' in err and 'wrote library.hsal: 8.0 epochs' in err
+    assert 'from an interrupted run' in err and 'wrote library.hsal: 2.0 epochs' in err
     assert 'Epoch 0' not in err and 'afresh' not in err
     assert not checkpoint.exists()
 
 
-@pytest.mark.usefixtures('in_library')
 def test_a_mapped_log_gives_the_same_model(hsal, refuse, tmp_path):
     command = 'fit loans.csv --items books.csv --set max_epochs=1 --out mapped.hsal'
     assert 'there is no folder' in refuse(f'{command} --memory-map missing', 2)

@@ -18,7 +18,8 @@ from torch_geometric_hsal import (
 )
 from torch_geometric_hsal.evaluation import Horizon
 
-EVALUATE = 'evaluate log.csv --items items.csv --no-progress --set max_epochs=1'
+QUICK = '--no-progress --set max_epochs=1 --set batch_size=1024'
+EVALUATE = f'evaluate log.csv --items items.csv {QUICK}'
 REPORT = f'{EVALUATE} --split-at 2024-02-01 --report report.html --json'
 MARKUP = '<script>alert(1)</script> & "{{ 7 * 7 }}" </bdi><img src=x> Été'
 FIRST, BESTSELLERS, RARE = 0, range(1, 13), range(13, 30)
@@ -136,7 +137,7 @@ def test_by_default_well_known_titles_stand_in_for_histories(hsal):
     write_log()
     with Path('log.csv').open('a') as file:
         file.write('card-0,20,2024-01-05\n' * 99)  # Often taken, but by one person.
-    hsal('evaluate log.csv --set max_epochs=1 --report report.html')
+    hsal(f'evaluate log.csv {QUICK} --report report.html')
     html = page()
     assert not html.select('#examples, #horizon')
     titles = [words(x) for x in html.select('#titles h3')]

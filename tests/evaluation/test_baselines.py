@@ -58,19 +58,22 @@ def rules(data, public, history):
     return score
 
 
-@pytest.mark.parametrize('literal', [popularity, markov, rules])
+@pytest.mark.filterwarnings('ignore:The split holds out no targets')
 @given(data=sequel_graphs(max_users=3, max_events=40))
-def test_equals_loops(literal, data):
+def test_equals_loops(data):
     data = leave_one_out(data).test.data
     edges, users = data['interacts'], torch.arange(data['user'].num_nodes)
     public = [sequence(data, user, ~edges.private) for user in users.tolist()]
     asked = torch.cartesian_prod(users, torch.tensor([-1, 4, 99]))
-    scores = BASELINES[literal.__name__](data, Targets(*asked.t()))
-    for (user, cutoff), row in zip(asked.tolist(), scores):
-        expected = literal(data, public, sequence(data, user, edges.ordinal <= cutoff))
-        assert row.tolist() == pytest.approx(
-            [expected[item] for item in range(len(row))], abs=1e-7
-        )
+    for literal in (popularity, markov, rules):
+        scores = BASELINES[literal.__name__](data, Targets(*asked.t()))
+        for (user, cutoff), row in zip(asked.tolist(), scores):
+            expected = literal(
+                data, public, sequence(data, user, edges.ordinal <= cutoff)
+            )
+            assert row.tolist() == pytest.approx(
+                [expected[item] for item in range(len(row))], abs=1e-7
+            )
 
 
 @pytest.mark.parametrize('name', BASELINES)

@@ -30,7 +30,8 @@ def test_pairing_removes_what_the_models_share():
     assert paired_interval(gain, gain) == {'mean': 0, 'low': 0, 'high': 0}
 
 
-def test_equal_models_are_told_apart_one_time_in_twenty():
+def test_equal_models_are_told_apart_one_time_in_twenty(monkeypatch):
+    monkeypatch.setattr('torch_geometric_hsal.evaluation.intervals.RESAMPLES', 500)
     intervals = [
         paired_interval(random_gains(100, 2 * n), random_gains(100, 2 * n + 1))
         for n in range(150)

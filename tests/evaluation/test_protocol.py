@@ -100,6 +100,13 @@ def test_lists_by_hand(scores, listed, dtype):
     assert rank_and_list(score, one_user().test, 3).lists.tolist() == [listed]
 
 
+def test_evaluate_hands_out_each_models_ranks_and_lists():
+    rankings = {}
+    results = evaluate(constant(range(6)), one_user(), ks=[2], rankings=rankings)
+    assert list(rankings) == list(results)
+    assert [x.tolist() for x in rankings['hsal']] == [[4], [[5, 4]]]
+
+
 def test_a_repeat_is_a_target_only_where_seen_items_count():
     split, score = one_user([0, 1, 0]), constant([1, 0, 0, 0, 0, 0])
     with pytest.raises(ValueError, match='no test targets but repeats'):
