@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-#: For constants that kernels take, which add them to 32-bit indices.
+#: A count that kernels may add to a 32-bit index.
 Size = Annotated[int, Field(ge=1, le=2**30)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0, le=1e6)]
@@ -15,11 +15,14 @@ Bits = Annotated[int, Field(ge=1, le=63)]
 
 
 def check_bounds(instance: Any, names: tuple[str, ...] | None = None) -> None:
-    """Raises `ValueError` for the first of these fields, or of all, that is amiss."""
+    """Raises `ValueError` for the first field of the wrong type or out of bounds.
+
+    It checks the fields in `names`, or else all. NumPy's scalars are replaced with
+    Python's, as neither Lightning nor a checkpoint takes them.
+    """
     kind: type = type(instance)
     model = _model_of(kind, names)
     for name in model.model_fields:
-        # Neither Lightning nor a checkpoint takes NumPy's numbers.
         if isinstance(value := getattr(instance, name), np.generic):
             object.__setattr__(instance, name, value.item())
     try:

@@ -1,7 +1,9 @@
+"""The settings of a `Recommender`, in three groups, and their presets."""
+
 import difflib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -12,14 +14,14 @@ from ..events.feedback import as_kinds
 from ..nn.fusion import FusionMode
 from ..nn.sequel_conv import Positional
 
-#: By default, training takes about this many steps at least, and targets at most.
+#: The default number of epochs aims at this many steps at least, and targets at most.
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
-#: With more embeddings than this, updating them all costs more than picking some out.
+#: With more embeddings than this, row-wise updates are faster than dense ones.
 MAX_DENSE_ROWS = 50_000
-#: It takes so many targets to train one more layer.
+#: `deepen` adds a layer only for a log with at least this many targets.
 DEEP_TARGETS = 500_000
-#: From so many targets on, in all and for each item, Muon is as accurate as AdamW.
-MUON_TARGETS, MUON_TARGETS_AN_ITEM = 200_000, 20
+#: Muon is as accurate as AdamW from this many targets on, in total and per item.
+MUON_TARGETS, MUON_TARGETS_PER_ITEM = 200_000, 20
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -31,131 +33,156 @@ Seconds = Annotated[float, Field(gt=0, lt=1e9)]
 
 
 @dataclass(frozen=True)
-class Settings:
-    """All that can be set on a :class:`Recommender`, as in the `timeline` preset.
+class ModelSettings:
+    """The part of :class:`Settings` that describes the graph and the network."""
 
-    Where a value is `None`, :meth:`for_log` sets it from the size of the log, and
-    from what its tables hold.
+    #: Whether a user's targets share one `'timeline'` (:class:`.TimelineSampler`), or
+    #: each has the paper's `'subgraph'` (:class:`.SequelSampler`).
+    graph: Literal['timeline', 'subgraph'] = 'timeline'
+    #: How many of its nearest later volumes link to an item, or -1 for all.
+    max_sequels: Cap = 16
+    #: How many of their latest events a user attends to, or -1 for all.
+    max_items_per_user: Cap = 50
+    #: How many consecutive targets of a user share a timeline in training.
+    run_length: Count = 32
+    #: Sub-graphs only: they grow from the user in `order + 1` rounds.
+    order: Natural = 0
+    #: Sub-graphs only: how many of its latest events an item attends to, or -1 for all.
+    max_users_per_item: Cap = 0
+    #: Sub-graphs only: how many users a round adds, or -1 for all.
+    max_new_users: Cap = 50
+    #: Sub-graphs only: events older than this are left out. `None` keeps all.
+    window: Amount | None = None
+    #: The width of the embeddings and of the layers.
+    hidden_channels: Count = 64
+    #: The number of :class:`.HSALConv` layers.
+    num_layers: Count = 2
+    #: The dropout probability inside the layers. `None` means 0, or a rate that follows
+    #: from the log if `query_dropout=0`.
+    dropout: Probability | None = None
+    #: The dropout probability of the attention weights.
+    attention_dropout: Probability = 0.0
+    #: Whether the layers have residual connections and layer norms.
+    residual: bool = True
+    #: Timelines only: whether the time between a user's events is an input.
+    time_gaps: bool = True
+    #: How an item's sequel term is joined with its attention terms.
+    fusion: FusionMode = 'sum'
+    #: How a sequel's position in its series is encoded.
+    positional: Positional = 'sinusoidal'
+    #: Whether the layers have the sequel term. Beside the head it gains nothing on
+    #: validation, so only the `paper` preset has it.
+    sequels: bool = False
+    #: Whether a :class:`.ContinuationHead` scores the items, or a dot product alone.
+    head: bool = True
+    _: KW_ONLY
+    #: The width of the head's hidden layer.
+    head_channels: Count = 64
+    #: The dropout probability of the query. `None` follows from the log, or means 0 if
+    #: `dropout` is given.
+    query_dropout: Probability | None = None
+    #: The share of timelines that train without their `time_gaps`, so that the model
+    #: can serve a history without times.
+    gap_dropout: Probability = 0.1
+    #: The share of training targets that are predicted from a random moment since the
+    #: user's previous event. Above 0, how long a user has been idle is an input.
+    idle_share: Probability = 0.3
+    #: Whether a large, dense log gets one more layer and twice the negatives. Giving
+    #: `num_layers` or `num_negatives` turns it off.
+    deepen: bool = True
+    #: The kinds of events to predict, or `None` for all. For
+    #: :meth:`.Recommender.fit_split`, give them to :func:`.build_graph` too.
+    predict: tuple[str, ...] | None = None
 
-    Args:
-        graph: Whether targets share timelines, or each has the paper's sub-graph.
-        max_sequels: See :func:`build_graph`.
-        max_items_per_user: How many of their latest events a user hears from.
-        run_length: How many consecutive targets share a timeline in training.
-        order: For sub-graphs only, as are the next three. See :class:`SequelSampler`.
-        max_users_per_item: How many of its latest events an item hears from.
-        max_new_users: How many users a round adds to a sub-graph.
-        window: The age of the oldest event in a sub-graph.
-        hidden_channels: See :class:`HSALGNN`, as for the next eight.
-        num_layers: The number of layers.
-        dropout: The probability of dropping a channel inside the layers.
-        attention_dropout: The probability of dropping an attention weight.
-        residual: Whether the layers are residual.
-        time_gaps: Whether a timeline is told the time between events.
-        fusion: How the sequel term joins the others.
-        positional: How a sequel's position is encoded.
-        sequels: Whether the layers have the sequel term. Beside the head it gains
-            nothing on validation, so only the `paper` preset has it.
-        head: Whether a :class:`ContinuationHead` scores the items.
-        series: See :class:`CandidateSampler`, as for the next six.
-        votes: Whether the head uses co-occurrence in other users' histories.
-        groups: Whether the head uses the items' groups.
-        trend: Whether the head uses the items' trends.
-        num_candidates: The most candidates that a target gets.
-        max_takers: How many of an item's latest users count for co-occurrence.
-        num_negatives: The number of negatives that a batch shares.
-        exclude_seen: Whether a user's items are no longer on offer. Turn it off
-            where people come back to the same items.
-        loss: The head needs `'sampled_softmax'`.
-        optimizer: `'adamw'` decays the weights directly, `'adam'` through the loss.
-        row_wise: Whether a step updates and decays only the embeddings that its batch
-            touches, so that its cost does not grow with their number.
-        lr: The highest learning rate.
-        schedule: `'one_cycle'` warms up and then falls to zero by the last epoch, or
-            by `max_time` if that comes first.
-        weight_decay: The strength of the decay.
-        batch_size: The number of targets in a step.
-        max_epochs: The number of passes over the targets.
-        max_time: Seconds after which training ends. Compiling does not count.
-        patience: Training ends after this many epochs with no gain in validation.
-        validations_per_epoch: How often NDCG@10 is measured. The best weights are kept.
-        seed: Decides all that is random. On a GPU, sums still differ in their rounding.
-        history_memory: See :class:`CandidateSampler`, as for the next five.
-        words: Whether the head uses the likeness of the items' words.
-        vectors: Whether it uses that of their `features`.
-        new_items: Whether it is trained to rank items that nobody has taken yet.
-        ratings: Whether the head and a timeline are told the ratings of past events.
-        kinds: Whether they are told their kinds.
-        predict: The kinds of events to predict, or `None` for all. See
-            :func:`build_graph`, which needs it too for :meth:`Recommender.fit_split`.
-        head_channels: The width of the head's hidden layer.
-        query_dropout: The probability of dropping a channel of the query. Unless both
-            are given, only one of this and `dropout` is used.
-        gap_dropout: The share of timelines that train without their `time_gaps`, so
-            that the model can serve a history without times.
-        idle_share: The share of training targets that are asked at a random moment of
-            the wait for them, and not at its start. Above 0, the model is told how
-            long a user has been idle.
-        deepen: Whether a large, dense log gets one more layer and twice the negatives.
-            Giving `num_layers` or `num_negatives` turns it off.
-        muon: Whether the layers' matrices take Muon's steps, and the items a higher
-            rate. It needs fewer epochs, but loses on a small or sparse log.
+
+@dataclass(frozen=True)
+class SourceSettings:
+    """The part of :class:`Settings` that chooses the head's candidates and evidence.
+
+    A switch that is `None` turns on where the tables have what it needs.
     """
 
-    graph: Literal['timeline', 'subgraph'] = 'timeline'
-    max_sequels: Cap = 16
-    max_items_per_user: Cap = 50
-    run_length: Count = 32
-    order: Natural = 0
-    max_users_per_item: Cap = 0
-    max_new_users: Cap = 50
-    window: Amount | None = None
-
-    hidden_channels: Count = 64
-    num_layers: Count = 2
-    dropout: Probability | None = None
-    attention_dropout: Probability = 0.0
-    residual: bool = True
-    time_gaps: bool = True
-    fusion: FusionMode = 'sum'
-    positional: Positional = 'sinusoidal'
-    sequels: bool = False
-
-    head: bool = True
+    #: Whether to use the items' series, and propose the volumes that come next.
     series: bool = True
+    #: Whether to use co-occurrence in other users' histories.
     votes: bool = True
+    #: Whether to use the items' groups, such as their authors.
     groups: bool = True
+    #: Whether to use the items' recent popularity.
     trend: bool = True
+    #: The most candidates that a target gets.
     num_candidates: Count = 64
+    #: How many of an item's latest users count for co-occurrence.
     max_takers: Count = 64
+    #: The number of negatives that a batch shares in the sampled softmax.
     num_negatives: Count = 512
+    #: Whether a user's past items are no longer eligible. Turn it off where people
+    #: come back to the same items.
     exclude_seen: bool = True
-
-    loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
-    optimizer: Literal['adam', 'adamw'] = 'adamw'
-    row_wise: bool | None = None
-    lr: Amount = 3e-3
-    schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
-    weight_decay: Amount = 0.05
-    batch_size: Count | None = None
-    max_epochs: Count | None = None
-    max_time: Seconds | None = None
-    patience: Count = 5
-    validations_per_epoch: Count = 1
-    seed: Natural = 0
+    _: KW_ONLY
+    #: Of a history of twice this many events or more, only the latest are evidence,
+    #: and at least this many. All count as seen.
     history_memory: Count = 1024
+    #: Whether to use the similarity of the items' words.
     words: bool | None = None
+    #: Whether to use the similarity of the items' `features` vectors.
     vectors: bool | None = None
+    #: Whether the model learns to rank cold-start items, which have no events yet.
     new_items: bool | None = None
+    #: Whether the ratings of past events are an input of the head and of timelines.
     ratings: bool | None = None
+    #: Whether the kinds of past events are an input of the head and of timelines.
     kinds: bool | None = None
-    predict: tuple[str, ...] | None = None
-    head_channels: Count = 64
-    query_dropout: Probability | None = None
-    gap_dropout: Probability = 0.1
-    idle_share: Probability = 0.3
-    deepen: bool = True
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """The part of :class:`Settings` that says how the network is trained."""
+
+    #: The loss function. The head needs `'sampled_softmax'`.
+    loss: Literal['softmax', 'sampled_softmax', 'bpr'] = 'sampled_softmax'
+    #: `'adamw'` decays the weights directly, and `'adam'` through the loss.
+    optimizer: Literal['adam', 'adamw'] = 'adamw'
+    #: Whether a step updates and decays only the embeddings that its batch touches, so
+    #: that its cost does not grow with their number. `None` does so above 50,000.
+    row_wise: bool | None = None
+    #: The peak learning rate.
+    lr: Amount = 3e-3
+    #: `'one_cycle'` warms up, and then falls to zero by the last epoch, or by
+    #: `max_time` if that comes first.
+    schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
+    #: The strength of the weight decay.
+    weight_decay: Amount = 0.05
+    #: The number of targets in a step. `None` follows from the log.
+    batch_size: Count | None = None
+    #: The number of passes over the targets. `None` follows from the log.
+    max_epochs: Count | None = None
+    #: Seconds after which training ends, not counting compilation. `None` is no limit.
+    max_time: Seconds | None = None
+    #: Training stops early after this many epochs with no gain in validation.
+    patience: Count = 5
+    #: How often NDCG@10 is validated in an epoch. The best weights are kept.
+    validations_per_epoch: Count = 1
+    #: The seed of all that is random. On a GPU, sums still differ in their rounding.
+    seed: Natural = 0
+    _: KW_ONLY
+    #: Whether Muon trains the layers' matrices, with a higher rate for the items. It
+    #: needs fewer epochs, but loses on a small or sparse log. `None` follows the log.
     muon: bool | None = None
+
+
+@dataclass(frozen=True)
+class Settings(TrainingSettings, SourceSettings, ModelSettings):
+    """All that can be set on a :class:`.Recommender`.
+
+    It has the fields of :class:`ModelSettings`, :class:`SourceSettings` and
+    :class:`TrainingSettings`, as flat keywords and attributes. Their defaults are the
+    `timeline` preset.
+
+    Example:
+        >>> Settings.of('paper', lr=0.01).hidden_channels
+        50
+    """
 
     def __post_init__(self) -> None:
         if isinstance(self.predict, str | int | list | tuple):
@@ -177,7 +204,7 @@ class Settings:
 
     @classmethod
     def of(cls, preset: str, **changes: Any) -> 'Settings':
-        """A preset's settings, with `changes`."""
+        """Returns the settings of `'timeline'` or `'paper'`, with `changes`."""
         if preset not in PRESETS:
             raise ValueError(f"'preset' must be one of {list(PRESETS)}, got {preset!r}")
         names = [field.name for field in fields(cls)]
@@ -201,15 +228,16 @@ class Settings:
         num_targets: int,
         num_items: int,
         num_rows: int,
-        offered: Mapping[str, bool] | None = None,
+        available: Mapping[str, bool] | None = None,
     ) -> 'Settings':
-        """Fills in what is `None`.
+        """Returns a copy in which the settings that follow from the log are filled in.
 
         Args:
             num_targets: The number of training targets.
-            num_items: The number of items that were taken.
+            num_items: The number of items that have events.
             num_rows: The number of embeddings.
-            offered: The sources' switches for which the log has what is needed.
+            available: For each source's switch, whether the tables have what it
+                needs. (default: :obj:`None`)
         """
         size = max(num_targets, 1)
         # The more targets an item has, the longer its embedding can train unharmed.
@@ -218,7 +246,7 @@ class Settings:
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
         epochs = _clip(4 + 2.6 * density, 3, 8)
-        enough = max(MUON_TARGETS, MUON_TARGETS_AN_ITEM * num_items)
+        enough = max(MUON_TARGETS, MUON_TARGETS_PER_ITEM * num_items)
         suits_muon = self.optimizer == 'adamw' and size >= enough
         if suits_muon if self.muon is None else self.muon:
             epochs *= 0.6
@@ -226,8 +254,8 @@ class Settings:
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
         dropout = _clip(0.4 - 0.13 * density, 0.1, 0.5)
         by_size: dict[str, Any] = {
-            # Dropout before the last norm makes the query surer in use than it was in
-            # training, so it comes after unless it is asked for.
+            # Dropout before the last norm weakens the query in training only, and the
+            # head would learn to trust it too little. So by default it comes after.
             'dropout': round(dropout, 2) if self.query_dropout == 0 else 0.0,
             'query_dropout': round(0.6 * dropout, 2) if self.dropout is None else 0.0,
             'muon': suits_muon,
@@ -236,7 +264,7 @@ class Settings:
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
         }
         for name in self.source_switches():
-            by_size[name] = self.head and bool(offered and offered.get(name))
+            by_size[name] = self.head and bool(available and available.get(name))
         by_size = {k: v for k, v in by_size.items() if getattr(self, k) is None}
         if self.deepen and size >= DEEP_TARGETS and density > 1.5:
             by_size['num_layers'] = self.num_layers + 1
