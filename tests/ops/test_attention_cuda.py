@@ -129,24 +129,6 @@ class TestKernels:
         matrices, *edges = problem([2, *[0] * 126, 4, 3])
         check(matrices, *edges)
 
-    @pytest.mark.parametrize('swap', [None, 'nodes', 'ordinals', 'all'])
-    def test_sorts_across_programs(self, swap):
-        from torch_geometric_hsal.ops.attention_cuda import SCAN, _sort_edges
-
-        border = SCAN['EDGES']
-        degrees = [border // 2, 0, border // 2 + 3 * (swap != 'nodes'), 9, 0]
-        dst = torch.repeat_interleave(torch.tensor(degrees))
-        src = torch.arange(len(dst))
-        order = torch.randperm(len(dst)) if swap == 'all' else src.clone()
-        if swap in ('nodes', 'ordinals'):
-            order[border - 1], order[border] = border, border - 1
-        edge_index = torch.stack([src, dst])[:, order].to(DEVICE)
-        ptr = edge_index.new_zeros(len(degrees) + 1)
-        found = torch.empty_like(src, dtype=torch.int32, device=DEVICE)
-        _sort_edges(edge_index, -edge_index[0], len(src), ptr, found)
-        assert ptr.diff().tolist() == degrees
-        assert found.tolist() == src.tolist()
-
     def test_strided_inputs_and_other_types_of_edges(self):
         matrices, edge_index, ordinal = problem([4, 5])
         turned = [x.t().contiguous().t() for x in matrices]
@@ -258,39 +240,25 @@ def test_interpreted():
 
 
 @pytest.mark.skipif(INTERPRETED, reason='the interpreter compiles nothing')
-@pytest.mark.parametrize(
-    ('name', 'dtype'),
-    [
-        *((name, None) for name in ('count_edges', 'group_edges', 'rank_edges')),
-        *(
-            (name, dtype)
-            for name in ('forward', 'backward', 'backward_ranks')
-            for dtype in ('fp32', 'bf16')
-        ),
-    ],
-)
+@pytest.mark.parametrize('name', ['forward', 'backward', 'backward_ranks'])
+@pytest.mark.parametrize('dtype', ['fp32', 'bf16'])
 def test_compiles_for_an_h100(name, dtype):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
     from torch_geometric_hsal.ops import attention_cuda as host
 
-    kernel = getattr(host.kernels if dtype else host.edge_order, name)
-    settings = {'rank_edges': host.RANKING, 'backward_ranks': host.TABLES}.get(
-        name, host.tiling(50) if dtype else host.SCAN
-    )
+    kernel = getattr(host.kernels, name)
+    settings = host.TABLES if name == 'backward_ranks' else host.tiling(50)
     constants = {'LAST_RANK': 49, 'WIDTH': 50, 'COPIES': host.COPIES, **settings}
-    if (
-        dtype == 'fp32'
-    ):  # The one precision without all that is optional, the other with.
+    if dtype == 'fp32':  # One precision without the optional inputs, one with them.
         constants |= dict.fromkeys(['keep', 'features', 'grad_weights', 'grad_attr'])
     constants |= {'HEADS': 1 if dtype == 'fp32' else 2, 'EDGE_DIM': 4}
     constants = {arg: constants[arg] for arg in kernel.arg_names if arg in constants}
-    longs = 'senders receivers ordinals ptr degree invalid unsorted grouped e_id'
     types = {
         **dict.fromkeys(['z_src', 'z_dst', 'rank_key', 'rank_value'], f'*{dtype}'),
-        **dict.fromkeys(longs.split(), '*i64'),
-        **dict.fromkeys(['num_edges', 'num_src', 'num_dst'], 'i32'),
+        'ptr': '*i64',
+        'num_dst': 'i32',
         'features': (f'*{dtype}', f'*{dtype}', '*i64'),
         **dict.fromkeys(constants, 'constexpr'),
         'src': '*i32',

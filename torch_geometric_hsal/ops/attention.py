@@ -14,7 +14,11 @@ from .simd import can_fuse, check_matrices
 
 
 def can_fuse_attention(*matrices: Tensor) -> bool:
-    """Whether a layer should give these matrices to `recency_attention`."""
+    """Whether :func:`recency_attention` has a kernel for these matrices.
+
+    On the CPU this is :func:`can_fuse`. On CUDA it needs `HSAL_TRITON=1`, float32 or
+    bfloat16, and that deterministic algorithms are not demanded.
+    """
     if not _for_triton(matrices[0]):
         return can_fuse(*matrices)
     # Atomic additions sum the gradients in an order that varies between runs.
@@ -33,26 +37,30 @@ def recency_attention(
     attr_weight: Tensor | None = None,
     heads: int = 1,
 ) -> Tensor:
-    """Long-term and short-term attention, with no edges x channels tensor.
+    """Long-term and short-term attention, without an `[E, d]` tensor.
 
     On the CPU, the matrices are all float32 or all float64. CUDA tensors need
     `HSAL_TRITON=1` in the environment, and each matrix is float32 or bfloat16; a
     node that does not exist then fails an assertion on the device.
 
     Args:
-        z_src: `[S, d]`. The senders.
-        z_dst: `[N, d]`. The receivers.
+        z_src: `[S, d]`. The senders' features.
+        z_dst: `[N, d]`. The receivers' features.
         rank_key: `[R, d]`. What each recency rank adds to a key.
-        rank_value: `[R, d]`. What each adds to a value.
+        rank_value: `[R, d]`. What each recency rank adds to a value.
         edge_index: `[2, E]`. Fastest if sorted by receiver, then latest first.
         edge_ordinal: `[E]`. Higher is later; among equals the first edge is latest.
         keep: `[E, 2 * heads]`. Dropout factors for the weights, in that sorted order.
-        edge_attr: `[E, F]`, in the order of `edge_index`.
+            (default: :obj:`None`)
+        edge_attr: `[E, F]`. Edge features, in the order of `edge_index`.
+            (default: :obj:`None`)
         attr_weight: `[F, d]`. An edge sends its sender plus `edge_attr @ attr_weight`.
+            (default: :obj:`None`)
         heads: The number of equal slices of the channels that attend separately.
+            (default: :obj:`1`)
 
     Returns:
-        `[N, 2d]`: the long term and the short term.
+        `[N, 2d]`: each receiver's long-term result, and then its short-term one.
     """
     matrices = (z_src, z_dst, rank_key, rank_value)
     keep = z_src.new_empty(0, 2 * heads) if keep is None else keep
@@ -109,12 +117,12 @@ def _allocate(
     attr_weight: Tensor | None = None,
     heads: int = 1,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """The result and the weights; then the sorted edges' pointers, senders and ids.
+    """Allocates the result, the attention weights, and the sorted edges in CSR form.
 
-    Only `edge_attr` is looked up by id, so without it there are none.
+    The edges are `ptr`, `src` and `e_id`, which is empty without `edge_attr`.
     """
     (num_nodes, width), num_edges = z_dst.shape, edge_index.size(1)
-    # Softmax's gradient is a small difference, which a rounded `out` would drown.
+    # Softmax's gradient is a small difference, so `out` needs 32 bits at least.
     dtype = torch.promote_types(z_dst.dtype, torch.float32)
     return (
         z_dst.new_empty(num_nodes, 2 * width, dtype=dtype),
@@ -131,7 +139,7 @@ def _backward(
 ) -> list[Tensor]:
     """The gradients of the four matrices, then of `attr_weight` and of `edge_attr`.
 
-    `attr` holds those two, or nothing. The last gradient is made only on request.
+    `attr` holds those two, or is empty. The last gradient needs `to_edge_attr`.
     """
     return _backend(grad_out).backward(grad_out, saved, attr, to_edge_attr)
 
@@ -176,7 +184,7 @@ def _is_set(variable: str) -> bool:
 
 
 def _for_triton(x: Tensor) -> bool:
-    """Whether `x` lies where Triton runs, which for its interpreter is the CPU."""
+    """Whether `x` is on Triton's device: CUDA, or the CPU under its interpreter."""
     if x.is_cpu:
         return _is_set('HSAL_TRITON') and _is_set('TRITON_INTERPRET')
     return x.is_cuda

@@ -8,18 +8,16 @@ from triton import cdiv, next_power_of_2
 
 from .._compat import assert_on_device
 from . import attention_triton as kernels
-from . import edge_order_triton as edge_order
+from .attention_plain import latest_first
 
 # These sizes spill no registers on an H100, by its compiler's account.
-SCAN = {'EDGES': 256, 'num_warps': 8}
-RANKING = {'EDGES': 128, 'RIVALS': 8, 'num_warps': 4}
 TABLES = {'NODES': 128, 'BLOCK': 32, 'num_warps': 8, 'num_stages': 1}
-#: How many partial sums the gradient of the edge features' weights is spread over.
+#: The gradient of `attr_weight` is summed in this many copies, to reduce contention.
 COPIES = 64
 
 
 def tiling(width: int) -> dict[str, int]:
-    """How the kernels with a program for each node walk its edges."""
+    """The tile size and launch options of the kernels that run once for each node."""
     channels = next_power_of_2(width)
     # One warp sums a tile without barriers, and 16 values a thread fit in registers.
     num_warps = min(max(channels // 128, 1), 16)
@@ -39,7 +37,10 @@ def forward(inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> None:
     features, edge_dim = _features([attr_weight, edge_attr], e_id)
     width = z_dst.size(1) // heads
     with torch.cuda.device_of(out):
-        _sort_edges(edge_index, ordinal, len(z_src), ptr, src, _optional(e_id))
+        order = _sort_edges(edge_index, ordinal, len(z_src), ptr)
+        src.copy_(edge_index[0, order])
+        if edge_attr is not None:
+            e_id.copy_(order)
         kernels.forward[(len(z_dst), heads)](
             *(*matrices, features, ptr, src, _optional(keep), alpha, out),
             *(edge_dim, len(rank_key) - 1, heads, width),
@@ -92,36 +93,20 @@ def _features(attr: list[Tensor], e_id: Tensor) -> tuple[Any, int]:
 
 
 def _sort_edges(
-    edge_index: Tensor,
-    ordinal: Tensor,
-    num_src: int,
-    ptr: Tensor,
-    src: Tensor,
-    e_id: Tensor | None = None,
-) -> None:
-    """Fills `ptr`, and sorts `src` and any `e_id` by receiver, then latest first."""
-    num_edges, num_dst = len(src), len(ptr) - 1
+    edge_index: Tensor, ordinal: Tensor, num_src: int, ptr: Tensor
+) -> Tensor:
+    """Fills the CSR offsets `ptr`, and returns the order of `latest_first`."""
+    src, dst = edge_index
+    num_src, num_dst = min(num_src, 2**31), len(ptr) - 1  # Senders get 32 bits.
     message = "'edge_index' names a node that has no features"
-    if num_src == 0 or num_dst == 0:  # The kernels put node 0 for a missing one.
+    if num_src == 0 or num_dst == 0:
         raise IndexError(message)
-    senders, receivers, ordinal = (x.contiguous() for x in (*edge_index, ordinal))
-    edges = (senders, receivers, ordinal)
-    sizes = (num_edges, min(num_src, 2**31), num_dst)  # `src` has 32 bits.
-    # Flags first: Triton compiles anew for each alignment, and here theirs is fixed.
-    invalid, unsorted, degree = ptr.new_zeros(2 + num_dst).split([1, 1, num_dst])
-
-    grid = (cdiv(num_edges, SCAN['EDGES']),)
-    edge_order.count_edges[grid](*edges, src, degree, invalid, unsorted, *sizes, **SCAN)
-    assert_on_device(invalid == 0, message)
-    torch.cumsum(degree, 0, out=ptr[1:])
-
-    grouped = ptr.new_empty(num_edges)
-    edge_order.group_edges[grid](
-        receivers, ptr, degree, unsorted, grouped, num_edges, num_dst, **SCAN
-    )
-    edge_order.rank_edges[(cdiv(num_edges, RANKING['EDGES']),)](
-        *edges, ptr, unsorted, grouped, src, e_id, *sizes, **RANKING
-    )
+    exists = (src >= 0) & (src < num_src) & (dst >= 0) & (dst < num_dst)
+    assert_on_device(exists.all(), message)
+    # Sorted edges are sorted again, as the host would have to wait to learn of them.
+    order = latest_first(dst, ordinal)
+    torch.searchsorted(dst[order], torch.arange(len(ptr), device=ptr.device), out=ptr)
+    return order
 
 
 def _optional(x: Tensor) -> Tensor | None:

@@ -1,7 +1,7 @@
 """`recency_attention` in plain torch, in the steps that message passing takes.
 
-`z_j` is `[E, d]`: what each edge sends. Weights are `[E, 2 * heads]`: each head's
-long-term weight, and then each head's short-term one.
+It defines the operator. `z_j` is `[E, d]`: what each edge sends. The attention weights
+are `[E, 2 * heads]`: each head's long-term weight, and then each head's short-term one.
 """
 
 import torch
@@ -23,7 +23,7 @@ def weigh_edges(
     edge_ordinal: Tensor,
     heads: int,
 ) -> tuple[Tensor, Tensor]:
-    """Each edge's row of the rank tables, and its attention weights."""
+    """Each edge's recency rank, capped at the last row of the tables, and weights."""
     order, num_dst = latest_first(dst, edge_ordinal), z_dst.size(0)
     degree = scatter(torch.ones_like(dst), dst, dim_size=num_dst)
     first = (degree.cumsum(0) - degree)[dst]
@@ -40,7 +40,7 @@ def weigh_edges(
 def make_messages(
     z_j: Tensor, rank_value: Tensor, rank: Tensor, alpha: Tensor, heads: int
 ) -> Tensor:
-    """`[E, 2d]`: each edge's share of its receiver's two terms."""
+    """`[E, 2d]`: each edge's weighted long-term and short-term message."""
     value = z_j + rank_value.index_select(0, rank)
     long = alpha[:, :heads, None] * _by_head(value, heads)
     short = alpha[:, heads:, None] * _by_head(z_j, heads)

@@ -1,6 +1,6 @@
 """The Triton kernels of `recency_attention`.
 
-The arrays are laid out as for the CPU kernels. `keep` may be `None`, and so may all
+The arrays are laid out as in `attention_cpu`. `keep` may be `None`, and so may all
 that belongs to the edge features. Inputs of either precision are cast on load, and all
 that is computed or stored is float32. A program computes one head. A tile has a row for
 each of `EDGES` edges and `CHANNELS` columns, which is the head's `WIDTH` rounded up to
@@ -103,7 +103,7 @@ def backward(
     """Writes one node's `grad_dst` and `factors`, and adds to its senders' `grad_src`.
 
     All nodes use the same few rows of the rank tables, so adding to those here would
-    make them queue. Instead, row `ptr[n] + r` of `factors` gets the multiples of
+    be contended. Instead, row `ptr[n] + r` of `factors` gets the multiples of
     `z_dst[n]` and `grad_out[2n]` that `backward_ranks` is to add to row `r`. For the
     same reason, `grad_weights` holds `COPIES` partial gradients of `attr_weight`.
     """
@@ -125,7 +125,8 @@ def backward(
         grad_latest = tl.full([1, CHANNELS], 0.0, tl.float32)
         last_key = 0.0
         last_value = 0.0
-        # The latest edge comes last, when its gradient as a query is whole.
+        # The latest edge is also the short-term query, whose gradient sums over all
+        # edges. So it comes last.
         for stop in range(end, start, -EDGES):
             edge = stop - EDGES + tl.arange(0, EDGES)[:, None]
             live, rank = edge >= start, tl.minimum(edge - start, LAST_RANK)
@@ -188,7 +189,7 @@ def backward_ranks(
     NODES: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """Adds the share of `NODES` nodes to one square of the rank tables' gradients."""
+    """Adds the terms of `NODES` nodes to one tile of the rank tables' gradients."""
     offset = tl.arange(0, BLOCK)
     first_rank = tl.program_id(1) * BLOCK
     rank = first_rank + offset[:, None]
@@ -238,7 +239,7 @@ def _sent(
 
 @triton.jit
 def _exponentiate(logit: tl.tensor, live: tl.tensor, top: tl.tensor) -> tl.tuple:
-    """A step of a running softmax: weights, the new top, and a factor for old sums."""
+    """A step of an online softmax: weights, new maximum, factor for earlier sums."""
     logit = tl.where(live, logit, -float('inf'))
     new_top = tl.maximum(top, tl.max(logit))
     return tl.exp(logit - new_top), new_top, tl.exp(top - new_top)
@@ -302,7 +303,7 @@ def _add(
     channel: tl.tensor,
     WIDTH: tl.constexpr,
 ) -> None:
-    # Relaxed, so that no thread waits for its turn at a popular row.
+    # Relaxed ordering, so that threads do not stall on a popular row.
     at = matrix + row.to(tl.int64) * WIDTH + channel
     tl.atomic_add(at, values, (channel < WIDTH) & live, sem='relaxed')
 

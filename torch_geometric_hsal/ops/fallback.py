@@ -1,4 +1,4 @@
-"""Hands to plain torch whatever asks more of a kernel than a value and a gradient."""
+"""Falls back to plain torch where more is needed than a value and its gradient."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +10,9 @@ from .._compat import in_function_transform, is_batched_gradient
 
 
 def needs_plain_path() -> bool:
-    """Whether `torch.func`, forward-mode autograd, an export or a trace is at work.
+    """Whether this runs under `torch.func`, forward-mode autograd, export or tracing.
 
-    The first two cannot see through a kernel. The others make a program that is to
+    The first two cannot differentiate a kernel. The others record a program that must
     run without this package.
     """
     return (
@@ -27,8 +27,8 @@ def fused_or_plain(
 ) -> Tensor:
     """Returns `fused(*inputs)`, with all the derivatives of the equal `plain(*inputs)`.
 
-    `fused` needs only an ordinary backward pass. Where `plain` stands in for it, that
-    gets `None` as its gradient.
+    `fused` needs only a first-order backward pass. When `plain` computes the gradient
+    instead, that pass is called with `None` as its gradient.
     """
     if needs_plain_path():
         return plain(*inputs)
@@ -40,7 +40,7 @@ def fused_or_plain(
 
 
 class _ChooseBackward(torch.autograd.Function):
-    """Sends a gradient back through the kernel, or around it through `plain`.
+    """Computes the gradient with the kernel's backward pass, or else with `plain`.
 
     Only in the backward pass is it known whether that will be differentiated too.
     """

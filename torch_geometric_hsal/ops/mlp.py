@@ -1,4 +1,4 @@
-"""A small MLP over many candidates, in one pass each way."""
+"""A one-layer MLP over many candidates, which stores no hidden activations."""
 
 from typing import Any
 
@@ -24,8 +24,8 @@ from .simd import (
     zero_row,
 )
 
-#: The kernels take so many hidden channels at a time, for four candidates or features.
-#: That makes eight sums, which stay in registers and keep the multipliers busy.
+#: The kernels compute a strip of this many hidden channels for four rows at a time. The
+#: eight vector sums then stay in registers, and hide the latency of a multiplication.
 _STRIP = 32 if torch.backends.cpu.get_cpu_capability() == 'AVX512' else 16
 
 
@@ -36,10 +36,10 @@ def candidate_mlp(
 
     Args:
         features: `[T, K, F]`. They are constants, and get no gradient.
-        extra: `[T, K]`. One more feature, which gets one.
-        bias: `[T, H]`.
-        weight: `[F + 1, H]`.
-        out_weight: `[1, H]`.
+        extra: `[T, K]`. One more feature, which does get a gradient.
+        bias: `[T, H]`. The hidden layer's bias, for each target.
+        weight: `[F + 1, H]`. The hidden layer's weights.
+        out_weight: `[1, H]`. The output layer's weights.
     """
     (size, count, num_features), width = features.shape, bias.size(-1)
     shapes = [tuple(x.shape) for x in (extra, bias, weight, out_weight)]
@@ -62,10 +62,10 @@ def _plain_mlp(
 
 
 class _CandidateMLP(torch.autograd.Function):
-    """Of the hidden layer, it keeps only which channels are on: a bit for each.
+    """Saves only the ReLU's mask for the backward pass, as one bit for each channel.
 
-    With those fixed, the result is linear in `out_weight` and in the other weights. So
-    the kernel finds their gradients as if `out_weight` were 1, and all follow from it.
+    Given the mask, the result is linear in `out_weight` and in the other weights. So
+    the kernel computes the gradients for `out_weight = 1`, and all follow from those.
     """
 
     @staticmethod
@@ -81,7 +81,7 @@ class _CandidateMLP(torch.autograd.Function):
         parts = count_parts(out.numel(), GRAIN)
 
         def task(part: int) -> None:
-            own: list[Any] = [_spare(extra), part, parts]
+            own: list[Any] = [_scratch(extra), part, parts]
             _forward(*inputs, *outputs, *own)
 
         run_parts(task, parts)
@@ -92,31 +92,31 @@ class _CandidateMLP(torch.autograd.Function):
         if grad is None:
             return (None,) * 5
         features, extra, is_on, slope, bias, weight, out_weight = ctx.saved_tensors
-        of_bias = bias.new_empty(len(bias), is_on.size(1) * _STRIP)
+        by_bias = bias.new_empty(len(bias), is_on.size(1) * _STRIP)
         inputs: list[Any] = [*map(array, (features, extra, is_on, grad))]
-        inputs += [_strips(bias.new_ones(_STRIP)), _strips(of_bias)]
+        inputs += [_strips(bias.new_ones(_STRIP)), _strips(by_bias)]
         parts = count_parts(grad.numel(), GRAIN)
 
         def task(part: int, totals: list[Tensor]) -> None:
-            own: list[Any] = [_strips(totals[0]), _spare(extra), part, parts]
+            own: list[Any] = [_strips(totals[0]), _scratch(extra), part, parts]
             _backward(*inputs, *own)
 
-        like = weight.new_empty(len(weight), of_bias.size(1))
-        of_bias, of_weight = (
-            x[:, : bias.size(1)] for x in (of_bias, *sum_parts(task, [like], parts))
+        like = weight.new_empty(len(weight), by_bias.size(1))
+        by_bias, by_weight = (
+            x[:, : bias.size(1)] for x in (by_bias, *sum_parts(task, [like], parts))
         )
-        of_out = (of_bias * bias).sum(dim=0) + (of_weight * weight).sum(dim=0)
-        scaled = (of_bias * out_weight, of_weight * out_weight)
-        return None, grad * slope, *scaled, of_out.view(1, -1)
+        by_out = (by_bias * bias).sum(dim=0) + (by_weight * weight).sum(dim=0)
+        scaled = (by_bias * out_weight, by_weight * out_weight)
+        return None, grad * slope, *scaled, by_out.view(1, -1)
 
 
-def _spare(extra: Tensor) -> Matrix:
-    """Room for one strip of one target's candidates."""
+def _scratch(extra: Tensor) -> Matrix:
+    """A buffer for one strip of the hidden layer, for one target's candidates."""
     return _strips(extra.new_empty(extra.size(1), _STRIP))
 
 
 def _strips(x: Tensor) -> Matrix:
-    """With `n` strips a row, strip `s` of row `r` becomes the row `r * n + s`."""
+    """Views a matrix as strips: of `n` in a row, strip `s` of row `r` is `rn + s`."""
     return matrix(x.reshape(-1, _STRIP))
 
 
@@ -134,7 +134,7 @@ def _forward(
     part: int,
     parts: int,
 ) -> None:
-    """Adds to `out`, and to `slope`, its derivative by `extra`."""
+    """Adds the result to `out`, and its derivative by `extra` to `slope`."""
     size, count, last = features.shape
     n = len(out_weight[0])
     for t in range(size * part // parts, size * (part + 1) // parts):

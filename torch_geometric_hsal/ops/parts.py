@@ -1,4 +1,4 @@
-"""Shares out kernels that add into rows which several threads may touch."""
+"""Runs kernels in parallel that accumulate into shared rows, with a buffer each."""
 
 from collections.abc import Callable, Sequence
 
@@ -12,7 +12,7 @@ GRAIN = 4096
 
 
 def count_summed_parts(num_edges: int, num_rows: int) -> int:
-    """How many parts to make, if each must clear and add `num_rows` rows."""
+    """How many parts to make, if each needs a zeroed buffer of `num_rows` rows."""
     few = count_parts(num_edges, max(GRAIN, num_rows // 2), per_thread=1)
     return max(few, count_parts(num_edges, max(GRAIN, 8 * num_rows)))
 
@@ -20,7 +20,7 @@ def count_summed_parts(num_edges: int, num_rows: int) -> int:
 def sum_parts(
     task: Callable[[int, list[Tensor]], None], like: Sequence[Tensor], num_parts: int
 ) -> list[Tensor]:
-    """Gives each `task(part, totals)` zeros of its own, and adds them up after."""
+    """Calls `task(part, totals)` with zeros shaped as `like`, and sums the totals."""
     totals = [
         [torch.zeros(x.shape, dtype=x.dtype) for x in like] for _ in range(num_parts)
     ]

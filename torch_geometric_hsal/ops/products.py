@@ -1,4 +1,4 @@
-"""Products of gathered rows, with no edges x channels tensor."""
+"""Products of gathered rows, without an `[edges, channels]` tensor."""
 
 from typing import Any
 
@@ -23,7 +23,13 @@ from .simd import (
 
 
 def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
-    """`out[t, k] = query[t] @ table[index[t, k]]`, or 0 where the index is negative."""
+    """`out[t, k] = query[t] @ table[index[t, k]]`, or 0 where the index is negative.
+
+    Args:
+        query: `[T, d]`.
+        table: `[N, d]`.
+        index: `[T, K]`. Rows of the table, padded with -1.
+    """
     check_matrices(query, table)
     if index.shape[:-1] != (len(query),):
         raise ValueError(f'Expected an index of [{len(query)}, K], got {index.shape}')
@@ -33,7 +39,7 @@ def gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
 
 def plain_gather_dot(query: Tensor, table: Tensor, index: Tensor) -> Tensor:
     """`gather_dot` in plain torch."""
-    # On a GPU, gradients for one row are added one after another, zeros too. So the
+    # On a GPU, atomic additions to one row run serially, even those of zeros. So the
     # padding, which may be most of the index, is spread over all rows.
     is_padding = index < 0
     spread = torch.arange(index.numel(), device=index.device) % table.size(0)
@@ -47,7 +53,12 @@ def scatter_product(
 ) -> Tensor:
     """Sums `x[j] * table[code[e]]` over the edges `e = (j, i)` into each node `i`.
 
-    The table is a constant: it gets no gradient.
+    Args:
+        x: `[S, d]`. The senders' features.
+        table: `[C, d]`. A constant, which gets no gradient.
+        code: `[E]`. Each edge's row of the table.
+        edge_index: `[2, E]`.
+        num_nodes: The number of receivers.
     """
     check_matrices(x, table)
     if edge_index.shape != (2, len(code)):

@@ -2,7 +2,7 @@
 
 A loop over channels, whose length numba does not know, spends most of its time on
 set-up and remainders. A `Row` has a known length instead: it lives in
-vector registers, and has `+`, `*` and `dot`. The price is one compilation a width.
+vector registers, and has `+`, `*` and `dot`. Each width is compiled once.
 """
 
 import operator
@@ -27,14 +27,17 @@ from torch import Tensor
 #: An array, and the `width_tag` of its rows.
 Matrix = tuple[np.ndarray, tuple[bool | None, ...]]
 
-#: Wider rows fit no register file, and take long to compile.
+#: Wider rows do not fit in the registers, and take long to compile.
 MAX_WIDTH = 512
 
 _FAST = ('contract', 'reassoc', 'nsz')
 
 
 def can_fuse(*tensors: Tensor) -> bool:
-    """Whether the kernels take these matrices."""
+    """Whether the CPU kernels take these tensors.
+
+    They must be matrices of 1 to 512 columns, all float32 or all float64.
+    """
     return all(
         x.is_cpu
         and x.dim() == 2
@@ -68,9 +71,9 @@ def matrix(tensor: Tensor) -> Matrix:
 
 @cache
 def width_tag(width: int) -> tuple[bool | None, ...]:
-    """A tuple whose types spell a width in binary, where numba can see it.
+    """Encodes a width in binary in the types of a tuple, as a compile-time constant.
 
-    numba tells such types in C. For a string dtype, it would run Python at each call.
+    numba dispatches on such types in C. A string dtype would run Python at each call.
     """
     return tuple(True if digit == '1' else None for digit in f'{width:b}')
 
@@ -142,7 +145,7 @@ def dot(_: Any, one: Any, other: Any) -> Any:
     """The inner product of two rows."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # Adding across lanes is slow, so all pieces share one descent.
+        # Adding across lanes is slow, so all pieces share one reduction.
         total, *rest = (builder.fmul(*x, flags=_FAST) for x in _pieces(builder, *args))
         for product in rest:
             total = _fold(builder, total, product.type.count)
@@ -195,12 +198,12 @@ def only_lanes(_: Any, bits: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, values: Any, index: Any) -> Any:
-    """Starts to bring `values[index]` into the cache. It need not exist."""
+    """Prefetches `values[index]` into the CPU cache. Any index is safe."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(values)(context, builder, args[0]).data
         at = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
-        # To be read, to be kept in all caches, and data as opposed to code.
+        # LLVM's hints: for reading, into all cache levels, data and not code.
         hints = [cgutils.int32_t(x) for x in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [x.type for x in (at, *hints)])
         function = cgutils.get_or_insert_function(
@@ -211,7 +214,7 @@ def prefetch(_: Any, values: Any, index: Any) -> Any:
     return types.void(values, types.intp), emit
 
 
-# Operators that are written in Python would each be compiled as a kernel of their own.
+# With `overload`, numba would compile each operator as a function of its own.
 @type_callable(operator.add)
 @type_callable(operator.iadd)
 def _type_sum(_: Any) -> Any:
