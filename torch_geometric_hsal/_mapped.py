@@ -1,7 +1,9 @@
 """Lets a machine's processes share one copy of a large result, in a mapped file.
 
-The file is a pickle, with the contents of its arrays apart from the rest. Each process
-that maps it holds a shared lock on it, and the last one to leave removes it.
+The file is a pickle of protocol 5, with the arrays' bytes stored out of band. Each
+process that maps it holds a shared lock on it, and the last to release it removes it.
+`torch.load(mmap=True)` maps only tensors, and `joblib.load` only NumPy's arrays, but a
+model has both, and pandas' Arrow columns too.
 """
 
 import gc
@@ -31,7 +33,7 @@ Result = TypeVar('Result')
 
 #: Arrays start on a cache line.
 _ALIGNMENT = 64
-#: The file ends with the place of its table of contents, in so many bytes.
+#: The last bytes of the file, which hold the offset of its table of contents.
 _FOOTER = 8
 
 
@@ -41,29 +43,34 @@ def mapped(
     *args: Any,
     key: Any = None,
 ) -> Result:
-    """`make(*args)`, with its arrays and tensors in a file below `folder`, if given.
+    """Returns `make(*args)`, with its arrays and tensors mapped from a file.
 
     Of the processes that ask with equal arguments, one calls `make` and the others wait
-    for it. `key` stands for what else the result depends on. Writing to an array
-    changes it for that process alone.
+    for it. Arrays are copy-on-write, so writing changes them for that process alone.
+
+    Args:
+        folder: Where the file goes. With `None`, nothing is mapped.
+        make: Builds the result.
+        *args: Its arguments.
+        key: Whatever else the result depends on. (default: :obj:`None`)
     """
     if folder is None:
         return make(*args)
     name = _digest((__version__, make, args, key))
-    with _turn_at(Path(folder)) as own:
-        for path in own.glob('*.map'):  # A process that was killed has left it.
+    with _locked_folder(Path(folder)) as own:
+        for path in own.glob('*.map'):  # Removes those that killed processes left.
             with suppress(FileNotFoundError):
-                _leave(path.open('rb'))
-        file = _enter(own / f'{name}.map')
+                _release(path.open('rb'))
+        file = _acquire(own / f'{name}.map')
         try:
             if file.seek(0, os.SEEK_END) == 0:
                 _write(make(*args), file)
-                gc.collect()  # The result that is not mapped may have cycles.
+                gc.collect()  # Frees the unmapped result, which may have cycles.
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         except BaseException:
-            _leave(file)
+            _release(file)
             raise
-    weakref.finalize(memory, _leave, file)
+    weakref.finalize(memory, _release, file)
     return _read(memoryview(memory))
 
 
@@ -74,8 +81,8 @@ def files_state(*paths: Path | None) -> list[tuple[int, ...]]:
 
 
 @contextmanager
-def _turn_at(folder: Path) -> Iterator[Path]:
-    """This user's part of `folder`, once no other process is writing there."""
+def _locked_folder(folder: Path) -> Iterator[Path]:
+    """This user's subfolder of `folder`, locked against other processes."""
     if os.name != 'posix':
         raise OSError('Mapping a log into memory needs Linux or macOS')
     if not folder.is_dir():
@@ -94,13 +101,14 @@ def _turn_at(folder: Path) -> Iterator[Path]:
         os.close(descriptor)
 
 
-def _enter(path: Path) -> BinaryIO:
+def _acquire(path: Path) -> BinaryIO:
     file = open(path, 'a+b', buffering=0, opener=open_private)  # noqa: SIM115
     fcntl.flock(file, fcntl.LOCK_SH)
     return file
 
 
-def _leave(file: BinaryIO) -> None:
+def _release(file: BinaryIO) -> None:
+    """Closes the file, and removes it unless another process holds a lock on it."""
     with file, suppress(BlockingIOError, FileNotFoundError):
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         os.unlink(file.name)
@@ -108,13 +116,13 @@ def _leave(file: BinaryIO) -> None:
 
 class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is torch.Tensor:  # Only NumPy hands its memory over uncopied.
+        if type(value) is torch.Tensor:  # Tensors are never pickled out of band.
             return torch.from_numpy, (value.numpy(force=True),)
         return NotImplemented
 
 
 class _ValuePickler(_Pickler):
-    """Leaves out what pandas has cached in a column, which differs by process."""
+    """For hashing: leaves out what pandas has cached, which differs by process."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, ExtensionArray):
