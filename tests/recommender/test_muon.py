@@ -4,10 +4,10 @@ from checks import threads
 from shop import tables, untrained
 from torch.testing import assert_close
 
-from torch_geometric_hsal.recommender.training import muon
 from torch_geometric_hsal.recommender.training.optimization import (
     RowAdam,
     make_optimizer,
+    orthogonalize,
 )
 
 
@@ -23,9 +23,9 @@ def plainly_orthogonalized(matrix):
 @pytest.mark.parametrize('shape', [(8, 24), (24, 8), (1, 5)])
 def test_singular_values_come_near_one(shape):
     torch.manual_seed(0)
-    values = torch.linalg.svdvals(muon.orthogonalize(1e-4 * torch.randn(shape)))
+    values = torch.linalg.svdvals(orthogonalize(1e-4 * torch.randn(shape)))
     assert values.min() > 0.6 and values.max() < 1.25
-    assert not muon.orthogonalize(torch.zeros(shape)).any()
+    assert not orthogonalize(torch.zeros(shape)).any()
 
 
 @pytest.mark.parametrize('num_threads', [1, 2])

@@ -15,7 +15,7 @@ from torch_geometric_hsal import (
     build_graph,
     leave_one_out,
 )
-from torch_geometric_hsal.recommender.training.prefetch import Prefetcher
+from torch_geometric_hsal.recommender.training.loading import Prefetcher
 
 
 def loader_threads():

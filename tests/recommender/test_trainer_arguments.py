@@ -13,8 +13,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from shop import tables, untrained
 from torch.testing import assert_close
 
-from torch_geometric_hsal.recommender.training.clusters import in_cluster
-from torch_geometric_hsal.recommender.training.devices import device_args
+from torch_geometric_hsal.recommender.training.devices import device_args, in_cluster
 from torch_geometric_hsal.recommender.training.optimization import clip_gradients
 
 EVENTS = tables()[0][:260]
@@ -109,7 +108,7 @@ def test_other_precisions(precision):
         ({'barebones': True}, 'hides the validation'),
         ({'overfit_batches': 2}, 'give limit_train_batches'),
         ({'limit_val_batches': 0.5}, 'a validation is one batch'),
-        ({'devices': 2, 'use_distributed_sampler': True}, 'dealt out already'),
+        ({'devices': 2, 'use_distributed_sampler': True}, 'processes already'),
         ({'strategy': DDPStrategy()}, 'find_unused_parameters=True'),
         ({'strategy': DDPStrategy(start_method='spawn')}, 'in other processes'),
         (
@@ -159,7 +158,8 @@ def test_under_slurm_one_process_trains_as_anywhere(variables, slurm, monkeypatc
 def test_the_tasks_of_srun_train_together_when_asked(slurm):
     slurm(NTASKS=4, PROCID=3)
     with in_cluster(device_args({'devices': 4})) as args:
-        assert 'plugins' not in args  # From a batch script, Lightning starts them.
+        (environment,) = args['plugins']  # From a batch script, Lightning starts them.
+        assert type(environment) is LightningEnvironment
     slurm(STEP_ID=0)
     with in_cluster(device_args({'devices': 2, 'num_nodes': 2})) as args:
         (tasks,) = args['plugins']

@@ -24,7 +24,7 @@ from .pace import asked_later
 from .scorer import Scorer
 from .serving.snapshot import Snapshot
 from .settings import Settings
-from .training.divergence import DivergedError
+from .training.callbacks import DivergedError
 from .training.optimization import make_optimizer
 from .word_embedding import shared_words
 

@@ -37,7 +37,7 @@ from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
 from .storage.contents import Contents
-from .training.divergence import NOT_FINITE
+from .training.callbacks import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
 

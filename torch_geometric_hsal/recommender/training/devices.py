@@ -1,28 +1,41 @@
-"""Where training runs, and what its processes send each other."""
+"""Chooses the accelerator, the strategy and the cluster environment for Lightning."""
 
 import os
 import re
-import sys
+import signal
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    LSFEnvironment,
+    MPIEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
 from lightning.pytorch.strategies import (
     DDPStrategy,
     DeepSpeedStrategy,
     SingleDeviceStrategy,
     Strategy,
 )
-from torch import Tensor
-from torch.nn.functional import pad
+from lightning.pytorch.utilities import rank_zero_only
 
 from ..._compat import ddp_options
 
-#: The loader processes that feed one GPU, where there are cores for them.
-MAX_WORKERS = 16
-
 _ALLOW_UNUSED = ('find_unused_parameters', 'static_graph')
+
+
+def as_list(value: Any) -> list[Any]:
+    """Lightning's `callbacks` or `plugins`, which may be one, several or `None`."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
@@ -44,11 +57,11 @@ def device_args(trainer_args: dict[str, Any]) -> dict[str, Any]:
     alone = count_processes(args) == 1
     if args['use_distributed_sampler'] and not alone:
         raise ValueError(
-            'use_distributed_sampler=True would deal out batches that the loader has '
-            'dealt out already: leave it out'
+            'use_distributed_sampler=True would split batches that the loader has '
+            'split among the processes already: leave it out'
         )
     if args.get('strategy', 'auto') in (['ddp'] if alone else ['ddp', 'auto']):
-        # No path leads from the last layer's item weights to the loss.
+        # The last layer's item weights get no gradient.
         args['strategy'] = 'ddp_find_unused_parameters_true'
     if any(way in str(args.get('strategy')) for way in ('spawn', 'fork', 'notebook')):
         raise ValueError(
@@ -68,7 +81,7 @@ def count_processes(args: dict[str, Any]) -> int:
 
 
 def check_strategy(strategy: Strategy) -> None:
-    """Refuses what `device_args` cannot see: objects, and what Lightning resolves."""
+    """Refuses a strategy that cannot work, once Lightning has resolved it."""
     if strategy.root_device.type not in ('cpu', 'cuda'):
         raise _other_device(strategy.root_device.type)
     if isinstance(strategy, SingleDeviceStrategy):
@@ -85,34 +98,66 @@ def check_strategy(strategy: Strategy) -> None:
     raise ValueError(f"This {type(strategy).__name__} {reason}: leave 'strategy' out")
 
 
-def loader_args(
-    device: torch.device, num_devices: int, num_workers: int | None
-) -> dict[str, Any]:
-    """The loader's arguments. By default, only a GPU is fed by other processes."""
-    # A worker that is not forked runs the caller's script again.
-    can_fork = sys.platform == 'linux'
-    if num_workers is None and device.type != 'cpu' and can_fork:
-        cores = len(os.sched_getaffinity(0)) // num_devices
-        num_workers = max(1, min(MAX_WORKERS, cores - 1))
-    args: dict[str, Any] = {'pin_memory': device.type == 'cuda'}
-    if num_workers:
-        args |= {'num_workers': num_workers, 'persistent_workers': True}
-        args['multiprocessing_context'] = 'fork' if can_fork else None
-    return args
+@contextmanager
+def in_cluster(args: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Adds the cluster environment to the arguments of a `Trainer` run in this context.
 
-
-def mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
-    """All processes' rows, with repeats, and gradients that add up to their mean.
-
-    NCCL has no sparse all-reduce, and gathers only tensors of one size.
+    Under SLURM, Lightning also resumes from any `hpc_ckpt_*` file in the folder,
+    whoever wrote it. No plugin turns that off, but the job name `interactive` does.
     """
-    counts = torch.cat(_gather(rows.new_tensor([len(rows)]))).tolist()
-    spare = max(counts) - len(rows)
-    all_rows, all_grads = (
-        torch.cat([part[:count] for part, count in zip(_gather(x), counts)])
-        for x in (pad(rows, (0, spare)), pad(grad, (0, 0, 0, spare)))
+    plugins = as_list(args.get('plugins'))
+    given = [*plugins, getattr(args.get('strategy'), 'cluster_environment', None)]
+    given = [x for x in given if isinstance(x, ClusterEnvironment)]
+    count = count_processes(args)
+    if not given and (environment := _choose_environment(count)):
+        args = args | {'plugins': [*plugins, environment]}
+    wants_slurm = any(isinstance(x, SLURMEnvironment) for x in given)
+    with ExitStack() as undo:
+        if 'SLURM_NTASKS' in os.environ and not wants_slurm:
+            if name := os.environ.get('SLURM_JOB_NAME'):
+                undo.callback(os.environ.update, SLURM_JOB_NAME=name)
+            undo.callback(os.environ.pop, 'SLURM_JOB_NAME', None)
+            os.environ['SLURM_JOB_NAME'] = 'interactive'
+            if count == 1:  # Lightning's rank is `SLURM_PROCID`, and only rank 0 logs.
+                gate: Any = rank_zero_only
+                undo.callback(setattr, gate, 'rank', gate.rank)
+                gate.rank = 0
+        yield args
+
+
+def _choose_environment(count: int) -> ClusterEnvironment | None:
+    """The environment for `count` processes, or `None` for the one Lightning finds."""
+    if TorchElasticEnvironment.detect():
+        return None
+    if count == 1:
+        return LightningEnvironment()
+    if (num_tasks := _count_srun_tasks()) > 1:
+        if num_tasks != count:
+            raise ValueError(
+                f'srun started {num_tasks} tasks, but devices times num_nodes is '
+                f'{count}: start one task for each device'
+            )
+        return _SrunEnvironment()
+    with suppress(RuntimeError):  # mpi4py raises it on a machine without MPI.
+        if LSFEnvironment.detect() or MPIEnvironment.detect():
+            return None
+    return LightningEnvironment()
+
+
+class _SrunEnvironment(SLURMEnvironment):
+    """`SLURMEnvironment(auto_requeue=False)`, without its refusal of `--ntasks`."""
+
+    def __init__(self) -> None:
+        self.auto_requeue, self.requeue_signal = False, signal.SIGUSR1
+
+
+def _count_srun_tasks() -> int:
+    """A batch script or a shell is one process, however many tasks it has reserved."""
+    env = os.environ
+    by_srun = 'SLURM_STEP_ID' in env or (
+        'SLURM_NTASKS_PER_NODE' in env and env.get('ENVIRONMENT') != 'BATCH'
     )
-    return all_rows, all_grads / len(counts)
+    return int(env['SLURM_NTASKS']) if by_srun and SLURMEnvironment.detect() else 1
 
 
 def _listed_cards(devices: Any) -> list[int]:
@@ -126,7 +171,7 @@ def _can_use_card(devices: Any) -> bool:
     """Whether there is a card that this build of torch has kernels for."""
     if not torch.cuda.is_available():
         return False
-    # A trial kernel would tell too, but would take memory on a card in each process.
+    # Launching a trial kernel would take GPU memory in each process.
     built = re.findall(r'(sm|compute)_(\d+)(\d)', ' '.join(torch.cuda.get_arch_list()))
     if not built or _listed_cards(devices):  # AMD's cards, or the caller's own choice.
         return True
@@ -148,9 +193,3 @@ def _other_device(name: str) -> ValueError:
         f'The accelerator {name!r} cannot train this model, which needs float64 and '
         f"sparse tensors: give accelerator='cpu' or 'cuda'"
     )
-
-
-def _gather(x: Tensor) -> list[Tensor]:
-    parts = [torch.empty_like(x) for _ in range(dist.get_world_size())]
-    dist.all_gather(parts, x)
-    return parts

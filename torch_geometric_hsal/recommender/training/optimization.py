@@ -1,3 +1,5 @@
+"""The optimizer: Adam with row-wise updates, Muon and word vectors; its schedule."""
+
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -9,29 +11,35 @@ from torch.nn.utils import get_total_norm
 from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
 
+from ..._jit import count_parts, run_parts
 from ...data import EventStore
 from ...events.content import WORD, WORD_WEIGHT
 from ..network import Network
 from ..settings import Settings
 from ..word_embedding import Bags
-from .muon import muon
 
 WARM_UP_STEPS = 20
-#: The head has few weights, which every target trains, so it can go faster.
+#: The head's learning rate, as a multiple of `lr`. Every target trains its few weights.
 HEAD_RATE = 3
-#: Beside Muon, the items must learn this much faster to keep up with the layers.
+#: The same for the item embeddings with Muon, so that they keep up with the layers.
 ITEM_RATE = 3
-#: With Muon's few epochs, the rate stays high, and falls only in this last share.
+#: With Muon, the rate is constant, and falls linearly in this last share of the steps.
 FALLING_SHARE = 0.7
-#: A step of the words moves all items, so larger catalogues take one less often.
+#: Updating the words touches every item, so it happens once in `items / this` steps.
 ITEMS_PER_STEP = 16_000
+
+MUON_MOMENTUM = 0.95
+#: A Muon step's root mean square, as a share of `lr`. Adam's is about the same.
+MUON_STEP_SIZE = 0.3
+#: The Newton-Schulz polynomial, which pushes singular values towards 1, and its rounds.
+_POLYNOMIAL, _ROUNDS = (3.4445, -4.775, 2.0315), 4
 
 
 class RowAdam(Adam):
     """Adam that, given a sparse gradient, updates and decays only the rows in it.
 
-    torch's `SparseAdam` has no decay, and takes no dense gradients. A group that is
-    marked `muon` is left to that.
+    torch's `SparseAdam` has no decay, and takes no dense gradients. A parameter group
+    with `muon=True` is updated by `muon` instead.
     """
 
     def step(self, closure: Any = None) -> Any:
@@ -49,7 +57,7 @@ class RowAdam(Adam):
 
     def _step_matrices(self, group: dict[str, Any]) -> None:
         weights = [x for x in group['params'] if x.grad is not None]
-        # From a scaler, with float16.
+        # With float16, `GradScaler` sets these two on a fused optimizer.
         scale, overflow = (getattr(self, x, None) for x in ('grad_scale', 'found_inf'))
         grads = [x.grad if scale is None else x.grad / scale for x in weights]
         for weight in weights:
@@ -72,7 +80,7 @@ class RowAdam(Adam):
         names = ('lr', 'eps', 'weight_decay', 'decoupled_weight_decay', 'fused')
         options = {name: group[name] for name in (*names, 'amsgrad', 'maximize')}
         options['beta1'], options['beta2'] = group['betas']
-        for name in ('grad_scale', 'found_inf'):  # From a scaler, with float16.
+        for name in ('grad_scale', 'found_inf'):  # Set by `GradScaler`.
             options[name] = getattr(self, name, None)
         adam(
             [weight], [grad.values()], [mean], [square], [], [state['step']], **options
@@ -82,17 +90,17 @@ class RowAdam(Adam):
 
 
 class WordAdam(RowAdam):
-    """Also trains the words' vectors, which the item table holds in its sums.
+    """Also trains the word vectors, whose weighted sums are part of the item table.
 
-    Their gradient follows from the table's, and their step is added to it. So no pass
-    through the network reads a word. They take one step, from the summed gradient, for
-    every `period` steps of the table.
+    Their gradient follows from the table's, and their update is added to the table, so
+    the network never reads a word. They are updated once in `period` steps, from the
+    accumulated gradient.
 
     Args:
         groups: The groups of the other parameters, with `table` among them.
         table: The items' embeddings.
         words: The words' vectors.
-        matrix: How much of each word each item has.
+        matrix: `[items, words]`. Each word's weight in each item.
     """
 
     def __init__(
@@ -117,7 +125,7 @@ class WordAdam(RowAdam):
         with torch.enable_grad():
             loss = None if closure is None else closure()
         table, words = self.table, self.words
-        if table.grad is None or not self._gather(table.grad):
+        if table.grad is None or not self._accumulate(table.grad):
             super().step()
             return loss
         with torch.no_grad():
@@ -130,22 +138,54 @@ class WordAdam(RowAdam):
 
     @property
     def _pending(self) -> dict[str, Any]:
-        """Kept under a name, so that checkpoints hold it and Adam does not read it."""
+        """The accumulated gradient. Checkpoints keep this state; Adam ignores it."""
         name: Any = 'words'
         return self.state[name]
 
-    def _gather(self, grad: Tensor) -> bool:
-        """Adds the table's gradient to the words' sum, and tells if a step is due."""
+    def _accumulate(self, grad: Tensor) -> bool:
+        """Accumulates the table's gradient, and returns whether the words are due."""
         state = self._pending
-        if getattr(self, 'found_inf', None):  # From a scaler, with float16.
+        if getattr(self, 'found_inf', None):  # Set by `GradScaler`.
             return False
         if 'grad' not in state:
             state['grad'] = torch.zeros_like(self.table)
         state['grad'] = state['grad'].to(self.table).add_(grad)
-        # Adam counts too, but on the GPU, which would have to finish before it is read.
+        # Adam's own count is on the GPU, where reading it would make the host wait.
         count = state.get('count', 0)
         state['count'] = count + 1
         return count % self.period == 0
+
+
+def orthogonalize(matrix: Tensor) -> Tensor:
+    """Moves all but the smallest singular values near 1, by Newton-Schulz iteration."""
+    if matrix.size(0) > matrix.size(1):
+        return orthogonalize(matrix.t()).t()
+    (a, b, c), x = _POLYNOMIAL, matrix / (matrix.norm() + 1e-12)
+    for _ in range(_ROUNDS):
+        gram = x @ x.t()
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+@torch.no_grad()
+def muon(
+    weights: list[Tensor],
+    grads: list[Tensor],
+    momenta: list[Tensor],
+    group: dict[str, Any],
+) -> None:
+    """A step of Muon (Jordan and others, 2024): orthogonalized Nesterov momentum.
+
+    `torch.optim.Muon` needs torch 2.9, and computes in bfloat16, which most CPUs lack.
+    """
+    beta = MUON_MOMENTUM
+    ahead = [g.lerp(m.lerp_(g, 1 - beta), beta) for g, m in zip(grads, momenta)]
+    parts = count_parts(len(ahead), grain=1) if ahead[0].is_cpu else 1
+    steps = run_parts(lambda k: [*map(orthogonalize, ahead[k::parts])], parts)
+    for k, weight in enumerate(weights):
+        size = MUON_STEP_SIZE * max(weight.shape) ** 0.5
+        weight.mul_(1 - group['lr'] * group['weight_decay'])
+        weight.sub_(steps[k % parts][k // parts], alpha=group['lr'] * size)
 
 
 def make_optimizer(network: Network, store: EventStore) -> Optimizer:
@@ -179,12 +219,12 @@ def make_optimizer(network: Network, store: EventStore) -> Optimizer:
 
 
 def _is_for_muon(name: str, weight: Tensor) -> bool:
-    """Whether it maps hidden channels to others, as tables and edge features do not."""
+    """Whether it is a hidden layer's matrix, and no rank table or edge projection."""
     return weight.dim() == 2 and name.endswith('weight') and 'lin_edge' not in name
 
 
 def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> None:
-    """Clips gradients by their joint norm or by value. torch's takes no sparse ones."""
+    """Clips gradients by joint norm or by value. torch cannot clip sparse ones."""
     grads = []
     for weight in weights:
         if weight.grad is not None and weight.grad.is_sparse:
@@ -201,12 +241,12 @@ def clip_gradients(weights: Iterable[Tensor], limit: float, by_value: bool) -> N
 
 
 def rate_factor(settings: Settings, step: int, num_steps: int, elapsed: float) -> float:
-    """The share of the highest learning rate to use after `step` steps."""
+    """The share of the peak learning rate to use after `step` steps."""
     if settings.schedule == 'constant':
         return 1.0
     done = (step + 1) / (num_steps + 1)
     if settings.max_time:
-        # The clock starts late, so that a limit with room to spare changes nothing.
+        # The first fifth of the time is free, so that a generous limit changes nothing.
         done = max(done, (elapsed / settings.max_time - 0.2) / 0.8)
     warmth = min(1.0, (step + 1) / WARM_UP_STEPS)
     if settings.muon:

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch.distributed as dist
 from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.func import functional_call
+from torch.nn.functional import pad
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
@@ -21,17 +23,15 @@ from ...events.hold_out import Examples
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import ScoreOverflowError
-from .devices import loader_args, mean_over_processes
-from .divergence import DivergedError
+from .callbacks import DivergedError
+from .loading import Prefetcher, loader_args, with_local_ids
 from .optimization import clip_gradients, make_optimizer, rate_factor
-from .prefetch import Prefetcher
-from .rows import with_own_rows
 
 METRIC = 'val_ndcg@10'
 
 
 def limited(num_batches: int, limit: float | None) -> int:
-    """How many batches one of Lightning's limits leaves: a count, or else a share."""
+    """Applies a limit as Lightning does: an int is a count, and a float a fraction."""
     if isinstance(limit, float):
         return int(num_batches * limit)
     return num_batches if limit is None else min(num_batches, limit)
@@ -40,7 +40,13 @@ def limited(num_batches: int, limit: float | None) -> int:
 class Task(LightningModule):
     """Each process trains on its share of the users, and validates a share too."""
 
-    _TALLIES = ('num_batches', 'validating', 'validated_step', 'curve', 'best_weights')
+    _CHECKPOINTED = (
+        'num_batches',
+        'val_seconds',
+        'validated_step',
+        'curve',
+        'best_weights',
+    )
 
     def __init__(
         self, network: Network, stage: Examples, val: Examples, num_workers: int | None
@@ -52,7 +58,7 @@ class Task(LightningModule):
         self.prefetcher: Prefetcher | None = None
         self.num_batches = 0
         self.resumed_after = 0.0
-        self.validating = 0.0
+        self.val_seconds = 0.0
         self.validated_step = 0
         self.curve: list[tuple[float, float]] = []
         self.best_weights: dict[str, Tensor] | None = None
@@ -74,7 +80,7 @@ class Task(LightningModule):
         options = loader_args(device, trainer.num_devices, self.num_workers)
         if network.settings.row_wise:
             options['collate_fn'] = partial(
-                with_own_rows, schema=network.encoder.schema
+                with_local_ids, schema=network.encoder.schema
             )
         prefetches = device.type == 'cpu' and network.head and not self.num_workers
         if prefetches:
@@ -110,6 +116,7 @@ class Task(LightningModule):
         return self.prefetcher or self.loader
 
     def val_dataloader(self) -> DataLoader:
+        # One dummy batch: `_validate` ranks all targets at once.
         return DataLoader(range(1))  # type: ignore[arg-type]
 
     def configure_optimizers(self) -> Any:
@@ -126,7 +133,7 @@ class Task(LightningModule):
             )
 
     def on_train_epoch_start(self) -> None:
-        # A checkpoint holds only the first process's generator for the CPU.
+        # A checkpoint holds only rank 0's CPU generator, so the others are reseeded.
         place = (self.network.settings.seed, self.current_epoch, self.global_rank)
         seed = int(np.random.SeedSequence(place).generate_state(1)[0])
         if self.global_rank > 0:
@@ -150,12 +157,13 @@ class Task(LightningModule):
         return loss * (self.loader.share * self.trainer.world_size)
 
     def on_after_backward(self) -> None:
+        """Gives each row-wise table the sparse gradient of the batch's rows."""
         for name, (rows, values) in self._rows.items():
             table, grad = self.network.get_parameter(name), values.grad
             assert grad is not None
             alone = self.trainer.world_size == 1
             if not alone:
-                rows, grad = mean_over_processes(rows, grad)
+                rows, grad = _mean_over_processes(rows, grad)
             grad = torch.sparse_coo_tensor(
                 rows[None],
                 grad,
@@ -186,21 +194,23 @@ class Task(LightningModule):
             self._validate()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint['tallies'] = {name: getattr(self, name) for name in self._TALLIES}
+        checkpoint['progress'] = {
+            name: getattr(self, name) for name in self._CHECKPOINTED
+        }
         checkpoint |= {'seconds': self.elapsed(), 'random': torch.get_rng_state()}
         checkpoint['stopped'] = bool(self.trainer.should_stop)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        for name in self._TALLIES:
-            setattr(self, name, checkpoint['tallies'][name])
+        for name in self._CHECKPOINTED:
+            setattr(self, name, checkpoint['progress'][name])
         self.resumed_after = checkpoint['seconds']
-        self.trainer.should_stop = checkpoint.get('stopped', False)
+        self.trainer.should_stop = checkpoint['stopped']
         torch.set_rng_state(checkpoint['random'])
 
     def _rate(self, step: int) -> float:
         settings, elapsed = self.network.settings, 0.0
         if step and settings.max_time:
-            # By clocks of their own, the processes' weights would drift apart.
+            # Rank 0's clock, or the processes' rates and so their weights would differ.
             elapsed = self.trainer.strategy.broadcast(self.elapsed())
         return rate_factor(settings, step, self.num_steps, elapsed)
 
@@ -219,9 +229,29 @@ class Task(LightningModule):
         total = self.trainer.strategy.reduce(total, reduce_op='sum')
         ndcg = float(total) / len(self.val.targets)
         if all(ndcg >= earlier for _, earlier in self.curve):
-            self.best_weights = None  # Large tables are then held twice, not thrice.
+            self.best_weights = None  # Frees the old copy before making the new.
             self.best_weights = copy.deepcopy(self.network.state_dict())
-        self.curve.append((before - self.validating, ndcg))
-        self.validating += self.elapsed() - before
+        self.curve.append((before - self.val_seconds, ndcg))
+        self.val_seconds += self.elapsed() - before
         self.validated_step = self.global_step
         return ndcg
+
+
+def _mean_over_processes(rows: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    """All processes' rows, with repeats, and gradients that add up to their mean.
+
+    NCCL has no sparse all-reduce, and gathers only tensors of one size.
+    """
+    counts = torch.cat(_gather(rows.new_tensor([len(rows)]))).tolist()
+    spare = max(counts) - len(rows)
+    all_rows, all_grads = (
+        torch.cat([part[:count] for part, count in zip(_gather(x), counts)])
+        for x in (pad(rows, (0, spare)), pad(grad, (0, 0, 0, spare)))
+    )
+    return all_rows, all_grads / len(counts)
+
+
+def _gather(x: Tensor) -> list[Tensor]:
+    parts = [torch.empty_like(x) for _ in range(dist.get_world_size())]
+    dist.all_gather(parts, x)
+    return parts
