@@ -247,6 +247,14 @@ def test_earlier_events_show_which_columns_were_read(write, item, time):
     pd.testing.assert_frame_equal(events, read(path, **options)[0])
 
 
+def test_earlier_events_are_recognised_with_their_namesakes_and_clocks(write):
+    rows = [f'a,{n},Intro,Band{n},2020-01-0{n},2021-03-1{n},10:00\n' for n in (1, 2)]
+    path = write('user,SKU,Title,Artist,Date Read,Date,Time\n' + ''.join(rows))
+    earlier, _ = read(path, item='Title', time='Date')
+    assert earlier.iloc[0].tolist() == ['a', 'Intro (Band1)', DAY - 62 * 3600]
+    pd.testing.assert_frame_equal(read(path, earlier_events=earlier)[0], earlier)
+
+
 def test_other_users_events_have_no_say_in_the_choice_of_columns(write):
     earlier = pd.DataFrame({'user': ['bo'], 'item': 'Emma', 'time': DAY - 13 * 86400})
     assert days(read(write(SHELF), user='', earlier_events=earlier)[0])['Emma'] == 14

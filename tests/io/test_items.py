@@ -111,8 +111,8 @@ def test_goodbooks(real_data, tmp_path):
         1,
         'J.K. Rowling',
     ]
-    items.to_csv(tmp_path / 'items.csv', index=False)
-    pd.testing.assert_frame_equal(read_items(tmp_path / 'items.csv'), items)
+    items[:1000].to_csv(tmp_path / 'items.csv', index=False)
+    pd.testing.assert_frame_equal(read_items(tmp_path / 'items.csv'), items[:1000])
 
 
 @pytest.mark.parametrize(

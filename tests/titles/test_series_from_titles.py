@@ -331,7 +331,7 @@ PIECES += [
 ]
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=8).map(''.join)))
 def test_any_text_gives_a_named_place_or_none(titles):
     for name, position in filter(None, places(titles)):

@@ -157,9 +157,10 @@ def _best_match(
     for column in columns:
         readings = _sample(rows, column, time_format)
         dated[column] = np.isfinite(readings).any(0)
-        known[column] = np.any(
-            [known_rows(rows, earlier, *ids, x) for x in readings], 0
-        )
+        events = earlier
+        if _clock_of(rows.table, column, _CLOCKS):  # The sample has only the days.
+            events = earlier.assign(time=earlier['time'] // _DAY * _DAY)
+        known[column] = np.any([known_rows(rows, events, *ids, x) for x in readings], 0)
     best = columns[0]
     for other in columns[1:]:
         # Only rows that have both count: the others took whichever time they had.

@@ -63,12 +63,15 @@ def known_rows(
     except ReadError:  # A spreadsheet has rounded these ids.
         return np.zeros(len(sample), bool)
     users = table.ids(user)[sample].tolist() if user else [ONE_USER] * len(sample)
-    earlier = earlier[earlier['item'].astype(str).isin(items)]
-    ours, theirs = [users, items], [earlier[x].astype(str) for x in ('user', 'item')]
+    earlier = earlier[earlier['user'].astype(str).isin(users)]
+    ids = earlier['item'].astype(str)
+    ours, rest = [items, users], [earlier['user'].astype(str)]
     if seconds is not None:
         ours.append(np.floor(seconds))
-        theirs.append(earlier['time'])
-    known = set(zip(*theirs))
+        rest.append(earlier['time'])
+    # A namesake's id is its title with an addition, as in `Intro (Ash)`.
+    titles = ids.str.replace(r' \([^()]*\)$', '', regex=True)
+    known = {*zip(ids, *rest), *zip(titles, *rest)}
     return np.array([row in known for row in zip(*ours)], bool)
 
 
