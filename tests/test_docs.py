@@ -50,3 +50,16 @@ def test_the_api_page_has_what_each_folder_exports():
 def test_the_tutorial_lists_every_example():
     listed = re.findall(r'\.\./examples/(\w+\.py)', PAGES['docs/tutorial.md'])
     assert set(listed) == {path.name for path in ROOT.glob('examples/*.py')}
+
+
+@pytest.mark.parametrize('name', [*PAGES, 'benchmarks/README.md'])
+def test_links_lead_to_files_and_headings(name):
+    page = ROOT / name
+    links = re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', page.read_text('utf-8'))
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r'^#+ (.*)', target.read_text('utf-8'), re.M)
+            slugs = [re.sub(r'[^\w -]', '', x).replace(' ', '-') for x in headings]
+            assert anchor in map(str.lower, slugs), f'{file}#{anchor}'

@@ -14,8 +14,8 @@ def test_the_commands_of_the_guide(hsal):
     for language, code in blocks:
         if language == 'python':
             exec(code, {})
-        for line in code.splitlines() if language == 'sh' else []:
-            if line not in ('#!/bin/sh', 'set -e'):
+        elif language == 'sh':
+            for line in code.replace('\\\n', '').splitlines():
                 program, job, arguments = line.split(maxsplit=2)
                 assert program == 'hsal'
                 last[job] = hsal(f'{job} {arguments}')
