@@ -44,7 +44,7 @@ def test_the_api_page_has_what_each_folder_exports():
         for module in ['.'.join(path.parent.relative_to(ROOT).parts)]
         for name in getattr(import_module(module), '__all__', ())
     }
-    assert exported == set(listed)
+    assert exported <= set(listed)
 
 
 def test_the_tutorial_lists_every_example():

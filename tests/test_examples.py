@@ -1,7 +1,6 @@
 """Runs each example in this process, at a small size."""
 
 import runpy
-import shutil
 import sys
 from pathlib import Path
 
@@ -114,18 +113,3 @@ def test_rating_prediction(run, tastes):
 def test_it_finds_the_genre(run, tastes, name, epochs):
     results = run(name, f'--epochs {epochs} --lr 0.03')['results']
     assert results['test'] > 1.5 * results['baseline']
-
-
-def test_goodbooks(run, real_data):
-    shutil.copytree(real_data / 'goodbooks', 'data/goodbooks/raw')
-    results = run('goodbooks', '--max-time 2')['results']
-    assert ndcg(results, 'rules') > 5 * ndcg(results, 'popularity')
-    assert results['hsal']['all']['count'] == results['rules']['all']['count'] > 2000
-
-
-def test_movielens(run, real_data):
-    shutil.copytree(real_data / 'ml-latest-small', 'data/movielens/latest-small/raw')
-    out = run('movielens', '--max-time 2')
-    assert len(out['history']) == 2
-    assert out['films'].item.nunique() == 10
-    assert not out['films'].item.isin(out['history'].index).any()

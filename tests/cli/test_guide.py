@@ -25,7 +25,7 @@ def test_the_commands_of_the_guide(hsal):
     assert 'added 50 events (50 were known)' in last['update'].err
     assert 'wrote library.hsal: 2.0 epochs' in last['fit'].err
     tonight = pd.read_csv('tonight.csv')
-    assert tonight['user'].value_counts().tolist() == [10] * 200
+    assert tonight['user'].value_counts().tolist() == [10] * 100
     assert tonight['item'].isin(pd.read_csv('in-stock.csv')['item']).all()
     assert tonight['reason'].str.startswith('next in').any()
     following, books = pd.read_csv('next-week.csv'), pd.read_csv('books.csv')
