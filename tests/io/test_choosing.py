@@ -229,6 +229,12 @@ def test_the_first_of_the_listed_headings_is_taken(write, text, expected):
     assert events[['item', 'time']].to_numpy().tolist() == [expected]
 
 
+def test_listed_headings_show_where_the_header_is(write):
+    path = write('Report,March\nWer,Was\nann,Emma\n')
+    events = read_events(path, headings={'user': ['Wer'], 'item': ['Was']})
+    assert events.to_numpy().tolist() == [['ann', 'Emma']]
+
+
 @pytest.mark.parametrize('headings', [{'time': 'Date'}, {'when': ['Date']}])
 def test_headings_are_lists_by_role(write, headings):
     with pytest.raises(ValueError, match='headings takes a list'):

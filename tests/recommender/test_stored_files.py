@@ -15,7 +15,9 @@ the command fitted. `format_3` has one that has forgotten users and spans.
 import json
 import shutil
 import tarfile
+import warnings
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ from pandas.testing import assert_frame_equal
 from recommender.stored import questions, write_format_2, write_format_3
 from recommender.stored.questions import FOLDER, MODELS
 
-from torch_geometric_hsal import Recommender
+from torch_geometric_hsal import Recommender, read_events
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 from torch_geometric_hsal.recommender.serving.snapshot import Snapshot
 
@@ -233,6 +235,28 @@ def test_the_command_reads_an_overlapping_export_as_fit_did(
     ]
     if version == 1:
         assert_lists(lists, 'for_now/command_updated.csv', atol=2e-4)
+
+
+@pytest.mark.parametrize('first_version', [1, 2])
+def test_a_log_begun_in_format_1_is_read_so_in_later_formats(first_version, tmp_path):
+    path = tmp_path / 'model.hsal'
+    with ZipFile(write_format_2.FOLDER / 'command.hsal') as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    header = json.loads(members['hsal.json']) | {'first_version': first_version}
+    with ZipFile(path, 'w') as new:
+        for name, content in (members | {'hsal.json': json.dumps(header)}).items():
+            new.writestr(name, content)
+    Recommender.load(path).save(path)
+    options = Recommender.load(path).reader_options.get('events', {})
+    (export := tmp_path / 'plays.csv').write_text(
+        'user,artist,track,date,played_at\n'
+        'a,Ash,Intro,1970-01-02,1970-01-02 00:01\n'
+        'a,Elm,Intro,1970-01-03,1970-01-03 00:01\n'
+    )
+    with warnings.catch_warnings(action='ignore'):
+        first = read_events(export, **options).iloc[0].tolist()
+    expected = {1: ['a', 'Intro', 86_400], 2: ['a', 'Intro (Ash)', 86_460]}
+    assert first == expected[first_version]
 
 
 def test_later_constants_reach_no_model_of_format_1(unpacked, tmp_path, monkeypatch):

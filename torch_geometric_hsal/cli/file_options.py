@@ -55,7 +55,7 @@ FORMAT = ('names', 'sep', 'encoding', 'sheet')
 
 @dataclass(frozen=True)
 class FileOptions:
-    """Some keywords of a reader. A prefix tells a second file's from the log's."""
+    """A reader's keywords as flags. Except for the log, they have a prefix."""
 
     title: str
     keywords: tuple[str, ...]

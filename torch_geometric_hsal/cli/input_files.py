@@ -49,7 +49,7 @@ class Earlier(NamedTuple):
 
     def item_keywords(self, log_columns: dict[str, str], options: Options) -> Options:
         """Keywords for `read_items`, with the columns that `options` names."""
-        # By the heading of the users, it knows whether a file is a log.
+        # `read_items` recognises a log by its column of users.
         user = {'user': log_columns['user']} if 'user' in log_columns else {}
         return {
             **self.reader_options.get('items', {}),
@@ -126,7 +126,7 @@ def read_catalogue(
     headings = log.get('columns', earlier.columns or {})
     more = earlier.item_keywords(headings, options)
     more['include'].append('others')
-    # The items are to have the ids that the log gave them.
+    # The catalogue must use the ids that the log has.
     if tables := [x for x in (events, earlier.items) if x is not None]:
         known = [x[['item']].drop_duplicates().astype(object) for x in tables]
         more['earlier_items'] = pd.concat(known).drop_duplicates()
@@ -163,7 +163,7 @@ def items_in_log(
     shared['encoding'] = report.get('encoding', options.get('encoding'))
     shared['namesakes'] = report['columns'].get('namesakes', '')
     with _naming_flags_of(LOG):
-        warnings.simplefilter('ignore', RowsWarning)  # They were said of the events.
+        warnings.simplefilter('ignore', RowsWarning)  # `read_events` gave them.
         items = read_items(path, item=report['columns']['item'], **shared)
     for role, heading in items.attrs['report']['columns'].items():
         if role in ('text', 'tags') and role not in columns and not earlier.columns:

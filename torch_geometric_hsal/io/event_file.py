@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -140,7 +141,7 @@ def read_events(
         raise ReadError(f'headings takes a list of headings for any of {_ROLES}')
     table = read_table(
         path,
-        [user, item, time],
+        [user, item, time, *chain(*headings.values())],
         names=names,
         sep=sep,
         encoding=encoding,
@@ -247,7 +248,7 @@ def _warn_of_lost_columns(table: Table) -> None:
     if lost := [table.earlier[role] for role in roles if not table.earlier_for(role)]:
         table.warn(
             f'lacks {", ".join(map(repr, lost))} of the earlier export, so an event '
-            f'that both have may count twice',
+            f'that both have may count twice'
         )
 
 

@@ -189,7 +189,7 @@ def _ratings(table: Table, values: pd.Series) -> pd.Series:
     if len(words):
         table.warn(
             f'{len(words):,} row(s) count as unrated because {values.name!r} is no '
-            f'number, first {words.iloc[0][:60]!r} in row {words.index[0]}',
+            f'number, first {words.iloc[0][:60]!r} in row {words.index[0]}'
         )
     is_none = (numbers == 0) & (simplify(str(values.name)) in _ZERO_IS_NONE)
     return numbers.mask(np.isinf(numbers) | is_none)

@@ -12,12 +12,7 @@ from .cells import ABSENT, map_distinct
 from .columns import ARTISTS, NAMES, simplify
 from .extras import read_extras, read_properties
 from .formats import read_table
-from .id_columns import (
-    choose_ids,
-    first_with_ids,
-    holds_titles,
-    is_log,
-)
+from .id_columns import choose_ids, first_with_ids, holds_titles, is_log
 from .messages import option
 from .namesakes import choose_namesakes, stored_qualifiers, tell_apart
 from .row_filters import Conditions, Selection
@@ -148,9 +143,9 @@ def read_items(
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
     columns.update(group=group, release=release)
     if namesakes and split and namesakes != group:
-        marks = stored_qualifiers(table, ids, namesakes, earlier_items)
-        if marks.notna().any():
-            frame['namesake'] = marks
+        qualifiers = stored_qualifiers(table, ids, namesakes, earlier_items)
+        if qualifiers.notna().any():
+            frame['namesake'] = qualifiers
     include = [include] if isinstance(include, str) else [*include]
     named = {'text': text, 'tags': tags, 'work': work, 'others': ''}
     logged = ids if is_log(table) or table.has_users else None
@@ -247,7 +242,7 @@ def _read_series(
         table.warn(
             f'{unplaced.sum():,} row(s) with a series but no '
             f'{position!r} count as standalone, first row '
-            f'{series.index[unplaced.argmax()]}',
+            f'{series.index[unplaced.argmax()]}'
         )
     _warn_of_near_names(table, series[rows.kept & ~standalone])
     return series.mask(standalone | unplaced, ''), numbers.mask(standalone)
@@ -262,7 +257,7 @@ def _warn_of_near_names(table: Table, series: pd.Series) -> None:
         if other != name:
             table.warn(
                 f'{name!r} in row {row} and {other!r} count as two '
-                f'series; if they are one, spell them alike',
+                f'series; if they are one, spell them alike'
             )
             return
 

@@ -189,7 +189,7 @@ def without_thousands(table: Table, values: pd.Series) -> pd.Series:
             table.warn(
                 f'{unclear!r} in {values.name!r} is read as '
                 f'{re.sub("[.,]", "", unclear)}; if it has decimals, give one number '
-                f'of the column two or four of them',
+                f'of the column two or four of them'
             )
     elif len(marks) > 1:  # Mixed spellings: each number is read on its own.
         return map_distinct(values, _plain_if_clear)
