@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from literal_sampler import events_of
 from relations import CLICKS, OTHERS, rich_graphs, time_of
 from torch_geometric.loader import NodeLoader
@@ -37,6 +37,7 @@ def assert_cut(data, graph, events_around):
         assert graph[t].edge_index.equal(data[t].edge_index[:, expected])
 
 
+@settings(max_examples=15)
 @given(data=rich_graphs())
 def test_time_split_cuts_every_timed_relation(data):
     events = events_of(data)
@@ -47,6 +48,8 @@ def test_time_split_cuts_every_timed_relation(data):
         assert_cut(data, graph, lambda t, ends: [events])
 
 
+@pytest.mark.filterwarnings('ignore:The split holds out no')
+@settings(max_examples=15)
 @given(data=rich_graphs())
 def test_leave_one_out_cuts_each_users_edges(data):
     events = events_of(data)

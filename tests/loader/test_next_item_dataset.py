@@ -1,4 +1,6 @@
+import pickle
 from dataclasses import replace
+from multiprocessing.reduction import ForkingPickler
 
 import pytest
 import torch
@@ -43,13 +45,14 @@ def test_agrees_with_next_item_loader(data):
         assert_agrees(*stage, SequelSubgraph(**options), options)
 
 
-@pytest.mark.parametrize('context', ['fork', 'spawn'])
-@pytest.mark.slow
-def test_workers(stage, context):
+def test_workers(stage):
     transform = SequelSubgraph()
     NextItemDataset(*stage, transform)[0]  # It then has a sampler to hand over.
-    workers = {'num_workers': 1, 'multiprocessing_context': context, 'timeout': 240}
+    workers = {'num_workers': 1, 'multiprocessing_context': 'fork', 'timeout': 240}
     assert_agrees(*stage, transform, {}, **workers)
+    # This is how a spawned worker gets it.
+    sent = pickle.loads(ForkingPickler.dumps(NextItemDataset(*stage, transform)))
+    assert_agrees(sent.data, sent.targets, sent.transform, {})
 
 
 def test_compose(stage):

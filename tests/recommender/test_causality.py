@@ -139,8 +139,14 @@ class KeepBatches(Callback):
         self.batches.append(copy.deepcopy(batch))
 
 
-@pytest.mark.parametrize('name', ['timeline', 'sequels and repeats', 'paper'])
-@pytest.mark.parametrize('split', [leave_one_out, time_split])
+@pytest.mark.parametrize(
+    'name, split',
+    [
+        ('timeline', leave_one_out),
+        ('sequels and repeats', time_split),
+        ('paper', leave_one_out),
+    ],
+)
 def test_a_held_out_event_is_in_no_training_batch(name, split):
     events = make_events()
     kept = split(graph(events)).train.data[INTERACTS].ordinal

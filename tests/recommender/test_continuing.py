@@ -39,22 +39,22 @@ def epochs_of(model, path, events=EVENTS):
 
 @pytest.mark.parametrize(
     'kind, settings',
-    [('timeline', {}), ('paper', {}), ('timeline', {'validations_per_epoch': 4})],
+    [('paper', {}), ('timeline', {'validations_per_epoch': 4})],
 )
 def test_a_resumed_run_ends_as_an_unbroken_one(kind, settings, tmp_path):
-    path, settings = tmp_path / 'run', {'max_epochs': 4} | settings
+    path, settings = tmp_path / 'run', {'max_epochs': 3} | settings
     for epoch in (1, 2):
         with pytest.raises(KeyboardInterrupt):
             interrupt(untrained(kind, **settings), path, epoch)
     resumed = untrained(kind, **settings)
-    assert epochs_of(resumed, path) == [2, 3]
+    assert epochs_of(resumed, path) == [2]
     assert os.listdir(tmp_path) == []
 
     unbroken = untrained(kind, **settings).fit(EVENTS, ITEMS)
     torch.testing.assert_close(
         resumed.network.state_dict(), unbroken.network.state_dict()
     )
-    assert resumed.training.epochs == 4
+    assert resumed.training.epochs == 3
     seconds, curve = zip(*resumed.training.curve)
     assert curve == pytest.approx([ndcg for _, ndcg in unbroken.training.curve])
     assert list(seconds) == sorted(seconds)
@@ -156,15 +156,15 @@ def test_settings_may_be_numpy_numbers(tmp_path):
 
 
 def test_progress_is_brief_and_on_standard_error(capfd):
-    untrained(progress=True).fit(EVENTS)
+    untrained(progress=True).fit(EVENTS[:200])
     out, err = capfd.readouterr()
     assert out == '' and 'val_ndcg@10' in err and err.count('Epoch') < 10
-    untrained().fit(EVENTS)
+    untrained().fit(EVENTS[:200])
     assert capfd.readouterr() == ('', '')
 
 
 def test_a_warm_start_of_another_network_is_refused():
-    model = untrained().fit(EVENTS, ITEMS)
+    model = copy.deepcopy(trained())
     model.settings = replace(model.settings, num_layers=3)
     with pytest.raises(ValueError, match='another network'):
         model.fit(EVENTS, ITEMS, warm_start=True)

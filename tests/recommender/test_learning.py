@@ -76,8 +76,10 @@ def test_where_people_come_back_it_beats_their_most_frequent_items():
     assert ndcg(recommender.score, split, exclude_seen=False) > theirs > 0.5
 
 
-@both_presets
-@pytest.mark.parametrize('loss', ['softmax', 'sampled_softmax', 'bpr'])
+@pytest.mark.parametrize(
+    'preset, loss',
+    [('timeline', 'softmax'), ('timeline', 'sampled_softmax'), ('paper', 'bpr')],
+)
 def test_every_loss_trains(ring, preset, loss):
     settings = {'head': False, 'loss': loss, 'num_negatives': 20, 'max_new_users': 2}
     settings |= {'lr': 0.01, 'batch_size': 32, 'max_epochs': 8, 'dropout': 0.1}

@@ -13,7 +13,7 @@ from ..events.tables import Table, as_frame
 
 Columns: TypeAlias = str | Sequence[str]
 
-#: Each label takes a dense column, so a column of titles must not pass for labels.
+#: Each label takes a dense column, so titles must not be taken for labels.
 MAX_LABELS = 1000
 
 

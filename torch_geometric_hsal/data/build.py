@@ -1,3 +1,5 @@
+"""Builds the sequel graph from tables."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -40,19 +42,24 @@ def build_graph(
         series: A table with the columns `item`, `series` and `position`, and
             optionally `group` and `release`. An item that it leaves out, or
             whose series is missing, is standalone. Items that only this table
-            lists are part of the catalogue.
+            lists are part of the catalogue. (default: :obj:`None`)
         max_sequels: How many of its nearest later volumes link to an item, or
-            -1 for all of them.
+            -1 for all of them. (default: :obj:`16`)
         edge_type: The names of the user type, the relation and the item type.
+            (default: :obj:`('user', 'interacts', 'item')`)
         edge_attr: Columns of `events` to keep, side by side, as the `edge_attr` of
             the events and their reverse. Numbers and vectors stay as they are, labels
             become a column of 0 or 1 each, and a missing value gives zeros.
-        x: Columns of `series` to keep as the items' `x`, likewise.
-        content: Whether the graph is to tell samplers what the items are about: the
+            (default: :obj:`()`)
+        x: Columns of `series` to keep as the items' `x`, likewise. (default: :obj:`()`)
+        content: Whether to keep the items' content for the candidate sources: the
             words of `title`, `group`, `tags` and `text`, and the vectors in `features`.
-        feedback: Whether it is to tell them the events' `rating` and `kind`.
-        predict: The kinds of events to predict, such as `'buy'`. Others are no split's
-            targets, and leave their items on offer. It implies `feedback`.
+            (default: :obj:`False`)
+        feedback: Whether to keep the events' `rating` and `kind` for them.
+            (default: :obj:`False`)
+        predict: The kinds of events to predict, such as `'buy'`. Events of other kinds
+            are never targets, and leave their items eligible. It implies `feedback`.
+            :obj:`None` predicts all. (default: :obj:`None`)
 
     Returns:
         The graph, whose edge `i` is row `i` of `events`, and its raw ids. Rows that

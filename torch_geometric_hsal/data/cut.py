@@ -1,4 +1,4 @@
-"""Takes held-out events out of a graph, and what other relations would tell of them."""
+"""Removes held-out events from a graph, and the edges that would leak them."""
 
 import copy
 import warnings
@@ -22,10 +22,11 @@ def cut_graph(
 ) -> HeteroData:
     """The graph with the events of the slots `kept`, which precede the others.
 
-    They do so in the whole log, or `by_user` in each history, where kinds that are not
-    predicted may also follow. An edge of another relation stays if it is earlier than
-    the first event held out, and no later than the one before that. It is as late as
-    the timed rows that it joins.
+    They precede them in the whole log or, with `by_user`, in each history, where kinds
+    that are not predicted may also follow. An edge of another relation stays if it is
+    earlier than the first event held out, and no later than the one before that. Its
+    time is the latest of its own and those of the *rows* that it joins: timed nodes
+    other than users and items, such as orders.
     """
     schema, index = store.schema, store.index
     out = copy.copy(data)
@@ -73,9 +74,9 @@ def _known_from(
 def _cut_off_rows(
     data: HeteroData, schema: Schema, masks: dict[EdgeType, np.ndarray]
 ) -> None:
-    """Takes all edges from the timed rows that `masks` part from all their users.
+    """Masks all edges of the rows that have lost every edge to a user.
 
-    Rows that hang on those, as the lines of an order do, lose theirs in turn.
+    Rows that depend on those, as the lines of an order do, lose theirs in turn.
     """
     ends = [
         (t, t[2 * side], t[2 - 2 * side], to_numpy(data[t].edge_index[side]))
@@ -85,7 +86,7 @@ def _cut_off_rows(
         and 'time' in data[t[2 * side]]
     ]
     owners = [schema.user]
-    for owner in owners:  # It grows, breadth first.
+    for owner in owners:  # A breadth-first search: the list grows.
         joined = [end for end in ends if end[2] == owner and end[1] not in owners]
         for row_type in dict.fromkeys(end[1] for end in joined):
             owners.append(row_type)

@@ -1,4 +1,4 @@
-"""Where a PyG user's graph comes in: it is checked, and copied to a store once."""
+"""Checks a graph and copies it to an `EventStore`, which is cached for that graph."""
 
 import copy
 import weakref
@@ -64,7 +64,7 @@ def with_vectors(data: HeteroData, key: str) -> EventStore:
 
 
 def link_store(data: HeteroData, store: EventStore) -> None:
-    """Notes that `store` holds the events of `data` as they are now."""
+    """Caches `store` as that of `data`, until the graph changes."""
     _STORES[data[store.schema.interacts].ordinal] = _state(data, store.schema), store
 
 
@@ -85,7 +85,7 @@ def _state(data: HeteroData, schema: Schema) -> list[Any]:
 
 
 class _Identity:
-    """Equal for one tensor until it is written to; does not keep it alive."""
+    """Compares a tensor by identity and in-place version, without keeping it alive."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.tensor = weakref.ref(tensor)

@@ -1,5 +1,4 @@
-from .goodbooks import Goodbooks
-from .movielens import MovieLens
+from .published import Goodbooks, MovieLens
 from .synthetic import SyntheticSeries
 
 __all__ = ['Goodbooks', 'MovieLens', 'SyntheticSeries']

@@ -1,3 +1,5 @@
+"""Published data sets, which are downloaded on first use."""
+
 import os
 import shutil
 import sys
@@ -11,7 +13,7 @@ from typing import Any
 from urllib.error import ContentTooShortError, HTTPError, URLError
 from urllib.request import urlopen
 from warnings import catch_warnings
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pandas as pd
 import torch
@@ -23,7 +25,12 @@ from ..io.messages import ReadWarning
 
 Transform = Callable[[HeteroData], HeteroData]
 
-TIMEOUT_SECONDS = 30  # Of silence, so a slow download may take longer.
+TIMEOUT_SECONDS = 30  # Without any data, so a slow download may take longer.
+_MOVIELENS_FILES = {
+    '100k': ['u.data', 'u.item'],
+    '1m': ['ratings.dat', 'movies.dat'],
+    'latest-small': ['ratings.csv', 'movies.csv'],
+}
 
 
 class PublishedDataset(InMemoryDataset):
@@ -86,7 +93,7 @@ class PublishedDataset(InMemoryDataset):
 
     @contextmanager
     def _explain_failed_download(self) -> Iterator[None]:
-        # Each error keeps its type, by which callers tell a 404 from a lost line.
+        # Each error keeps its type, by which callers tell a 404 from a timeout.
         try:
             yield
         except HTTPError as error:
@@ -106,7 +113,119 @@ class PublishedDataset(InMemoryDataset):
         )
 
 
-def fetch(url: str, path: str) -> None:
+class Goodbooks(PublishedDataset):
+    """Zygmunt Zając's `goodbooks-10k <https://github.com/zygmuntz/goodbooks-10k>`_.
+
+    Goodreads ratings of ten thousand books, under CC BY-SA 4.0. Every rating is
+    an event, row order is time, and the series come from the titles.
+
+    Args:
+        root: The folder to keep the data set in.
+        transform: Changes the graph at every access. (default: :obj:`None`)
+        pre_transform: Changes the graph once, when the data set is loaded.
+            (default: :obj:`None`)
+        force_reload: Whether to read the raw files again. (default: :obj:`False`)
+
+    Attributes:
+        events: The event log, with the publisher's ids.
+        items: The catalogue, with ``title``, ``group``, ``series`` and ``position``.
+        ids: The maps between the publisher's ids and the graph's indices.
+
+    Example:
+        >>> dataset = Goodbooks('data/goodbooks')  # doctest: +SKIP
+        >>> data = dataset[0]  # doctest: +SKIP
+    """
+
+    url = 'https://raw.githubusercontent.com/zygmuntz/goodbooks-10k/master'
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        return ['ratings.csv', 'books.csv']
+
+    def download(self) -> None:
+        for name, path in zip(self.raw_file_names, self.raw_paths):
+            _fetch(f'{self.url}/{name}', path)
+
+
+class MovieLens(PublishedDataset):
+    """The `MovieLens <https://grouplens.org/datasets/movielens/>`_ film ratings.
+
+    Every rating is an event, and the series are the numbered films among the
+    titles. GroupLens sets the terms of use.
+
+    Args:
+        root: The folder to keep the data sets in, each in a folder of its own.
+        name: ``'100k'``, ``'1m'`` or ``'latest-small'``, in any case and with or
+            without ``'ml-'`` in front.
+        transform: Changes the graph at every access. (default: :obj:`None`)
+        pre_transform: Changes the graph once, when the data set is loaded.
+            (default: :obj:`None`)
+        force_reload: Whether to read the raw files again. (default: :obj:`False`)
+        features: Whether to keep the ratings, as ``edge_attr`` and the column
+            ``rating``, and the genres, as ``x`` and ``tags``. ``'100k'`` has no genres.
+            (default: :obj:`False`)
+
+    Attributes:
+        events: The event log, with the publisher's ids.
+        items: The catalogue, with ``title``, ``series`` and ``position``.
+        ids: The maps between the publisher's ids and the graph's indices.
+
+    Example:
+        >>> dataset = MovieLens('data/movielens', '1m')  # doctest: +SKIP
+        >>> data = dataset[0]  # doctest: +SKIP
+    """
+
+    url = 'https://files.grouplens.org/datasets/movielens'
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        name: str,
+        transform: Transform | None = None,
+        pre_transform: Transform | None = None,
+        force_reload: bool = False,
+        *,
+        features: bool = False,
+    ) -> None:
+        if features:
+            self._event_columns, self._item_columns = ('rating',), ('tags',)
+        self.name = str(name).lower().removeprefix('ml-')
+        if self.name not in _MOVIELENS_FILES:
+            raise ValueError(
+                f'name must be one of {list(_MOVIELENS_FILES)}, not {name!r}'
+            )
+        super().__init__(root, transform, pre_transform, force_reload)
+
+    @property
+    def raw_dir(self) -> str:
+        return os.path.join(self.root, self.name, 'raw')
+
+    @property
+    def processed_dir(self) -> str:
+        return os.path.join(self.root, self.name, 'processed')
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        return _MOVIELENS_FILES[self.name]
+
+    @property
+    def processed_file_names(self) -> str:
+        return 'features.pt' if self._event_columns else super().processed_file_names
+
+    def download(self) -> None:
+        with TemporaryDirectory(dir=self.raw_dir) as folder:
+            path = os.path.join(folder, 'download.zip')
+            _fetch(f'{self.url}/ml-{self.name}.zip', path)
+            with ZipFile(path) as archive:
+                for name, raw_path in zip(self.raw_file_names, self.raw_paths):
+                    member = archive.extract(f'ml-{self.name}/{name}', folder)
+                    Path(member).replace(raw_path)
+
+    def __repr__(self) -> str:
+        return f'{type(self).__name__}({self.name!r})'
+
+
+def _fetch(url: str, path: str) -> None:
     """Downloads a file whole or not at all.
 
     PyG's ``download_url`` checks no certificate, and keeps a file that was cut off.

@@ -30,7 +30,7 @@ WORD, WORD_WEIGHT, VECTOR = CONTENT_ATTRS = (
 
 
 def check_content(items: pd.DataFrame) -> dict[str, pd.Series]:
-    """The usable ones of `text`, `tags` and `features`. It warns of the others."""
+    """The columns `text`, `tags` and `features`. It warns of unusable ones."""
     columns = {}
     checks = {'text': _as_text, 'tags': _as_text, 'features': _as_vector}
     for name in filter(items.__contains__, checks):
@@ -112,7 +112,7 @@ def check_properties(items: pd.DataFrame) -> dict[str, pd.Series]:
 def typed(column: pd.Series) -> pd.Series:
     """A column as `boolean`, `Int64`, `float64`, `datetime64[us]` in UTC, or text.
 
-    The values decide, so that it is the same after a model file was written and read.
+    The values decide the type, so it is the same after saving and loading a model.
     """
     cells = column.astype(object)
     if column.dtype.kind == 'O':

@@ -1,4 +1,4 @@
-"""Events and items with numbered ids: what a graph is built from, and what grows."""
+"""The checked events and items, from which graphs and stores are built."""
 
 import warnings
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class EventLog:
         items: Row `i` describes item `i`, in the columns of `check_items`.
         user_ids: The users' raw ids.
         item_ids: The items' raw ids.
-        words: What is written about the items, where that is used.
+        words: The TF-IDF vectors of the items' text, if that is used.
         feedback: How ratings and kinds are read.
         seen_only: The rows that are no events, and only keep their items off lists.
     """
@@ -71,7 +71,7 @@ class EventLog:
         item, listed = item[: len(rows)], item[len(rows) :]
         if not items.empty and not np.isin(listed, item).any():
             _refuse_other_id_type(rows['item'], items['item'])
-        items = _describe(items, listed, 'time' in rows).reindex(range(len(item_ids)))
+        items = _by_index(items, listed, 'time' in rows).reindex(range(len(item_ids)))
         vectors = Words.fit(items) if words else None
         reading = Feedback.fit(rows, predict, earlier or Feedback())
         columns = _columns(rows, user, item, reading)
@@ -122,8 +122,9 @@ class EventLog:
     def append(self, events: Table, series: Table | None = None) -> 'EventLog':
         """Adds the events that it lacks to a log that runs oldest first.
 
-        Users and items keep their indices, and new ones follow them. An event that it
-        has takes the rating of its new row, or goes if that now only counts as seen.
+        Users and items keep their indices, and new ones follow them. A row that repeats
+        a known event corrects its rating. If the row is marked `seen_only`, it removes
+        the event.
         """
         events, seen = split_seen_only(events)
         ticks, has_times = ticks_per_second(self.time), self.time is not None
@@ -140,12 +141,12 @@ class EventLog:
         item_ids = _extend(self.item_ids, rows['item'])
         items, listed = self.items, np.empty(0, np.int64)
         if series is not None:
-            given = _fitting_vectors(check_items(series, True, ticks), items)
+            given = _drop_misfit_vectors(check_items(series, True, ticks), items)
             if 'series' not in as_frame(series, 'series'):
                 given = given.drop(columns=['series', 'position'])
             item_ids = _extend(item_ids, given['item'])
             listed = item_ids.find(given['item']).numpy()
-            items = _update(items, _describe(given, listed, has_times))
+            items = _update(items, _by_index(given, listed, has_times))
         if series is not None or len(items) < len(item_ids):
             items = items.reindex(range(len(item_ids)))
         words = self.words and self.words.updated(items, listed)
@@ -162,9 +163,9 @@ class EventLog:
         return log._merge(new.oldest_first())
 
     def without_events_at(self, seen: pd.DataFrame) -> 'EventLog':
-        """Without the events that have become rows which only count as seen.
+        """Without the events that have the user, item and time of a row of `seen`.
 
-        Such a row has the event's user, item and time, and a rating that is too low.
+        Such a row is an event whose rating was corrected to one that is too low.
         """
         if self.time is None or seen.empty:
             return self
@@ -195,6 +196,7 @@ class EventLog:
         return replace(self, seen_only=self.seen_only.append(table, None, has_times))
 
     def _merge(self, new: 'EventLog') -> 'EventLog':
+        """Inserts the events that it lacks, and corrects the ratings of the others."""
         if self.time is None:
             fresh = ~known_by_order(self.columns, new.columns)
             at = np.full(fresh.sum(), len(self))
@@ -224,15 +226,15 @@ def _columns(
     return columns | feedback.log_columns(rows)
 
 
-def _describe(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.DataFrame:
-    """A checked table of items, by their indices in place of their ids."""
+def _by_index(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.DataFrame:
+    """A checked table of items, labelled by their indices in place of their ids."""
     if 'release' in items and not has_times:
         warnings.warn('Release times are ignored: the events have none', stacklevel=4)
         items = items.drop(columns='release')
     return items.drop(columns='item').set_axis(index)
 
 
-def _fitting_vectors(given: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
+def _drop_misfit_vectors(given: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
     """`given`, without its `features` if they are not as long as those of `items`."""
     firsts = (x['features'].dropna()[:1] for x in (given, items) if 'features' in x)
     lengths = [len(vector) for first in firsts for vector in first]
@@ -247,6 +249,7 @@ def _fitting_vectors(given: pd.DataFrame, items: pd.DataFrame) -> pd.DataFrame:
 
 
 def _update(items: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
+    """`items`, with the rows and columns of `given` added or replaced."""
     columns = dict(items.items())
     for name, column in given.items():
         others = items[name].drop(given.index, errors='ignore') if name in items else []
@@ -263,7 +266,7 @@ def _extend(ids: IdMap, column: pd.Series) -> IdMap:
         return ids
     new = number_ids(unknown)[1].raw
     if new.dtype == ids.raw.dtype:
-        return ids.extended(new)
+        return IdMap(ids.raw.append(new))
     return IdMap(index_ids(ids.raw.tolist() + new.tolist()))
 
 

@@ -13,16 +13,17 @@ from .ids import IdMap
 #: The events' attributes in a graph, and their columns in a store.
 LIKING, KIND, PREDICTED = FEEDBACK_ATTRS = ('liking', 'event_kind', 'is_predicted')
 
-#: The liking of an event without a rating. Somebody chose it: four stars of five.
+#: A *liking* is a rating scaled to [0, 1]. An event without one counts as four stars of
+#: five, since its user chose the item.
 UNRATED = 0.75
 #: Below this, the lower half of the scale, an item is disliked.
 NEUTRAL = 0.5
-#: A column with more different values is not one of kinds.
+#: A column with more different values does not count as kinds.
 MAX_KINDS = 64
 
 
 def check_feedback(events: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
-    """The usable ones of `rating` and `kind` among `names`. It warns of the others."""
+    """The columns `rating` and `kind`, if in `names`. It warns of unusable ones."""
     columns = {}
     for name in filter(events.__contains__, names):
         try:
@@ -39,7 +40,7 @@ def check_feedback(events: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.S
 
 
 def as_kinds(kinds: Any) -> tuple[str, ...] | None:
-    """Some kinds as a log spells them, from a list or from one text with commas."""
+    """Normalizes the names of kinds, from a list or a comma-separated string."""
     if kinds is None:
         return None
     listed = kinds if pd.api.types.is_list_like(kinds) else str(kinds).split(',')
@@ -50,7 +51,7 @@ def as_kinds(kinds: Any) -> tuple[str, ...] | None:
 
 @dataclass(frozen=True, eq=False)
 class Feedback:
-    """How a log's ratings and kinds are read. Later events change no earlier one's.
+    """How a log's ratings and kinds are read. Appending keeps scale and numbers.
 
     Attributes:
         scale: The lowest and the highest rating, or `None` without ratings.
@@ -67,7 +68,7 @@ class Feedback:
     def fit(
         cls, rows: pd.DataFrame, predict: tuple[str, ...] | None, earlier: 'Feedback'
     ) -> 'Feedback':
-        """That of checked rows, which goes on from what `earlier` has settled."""
+        """Finds the scale and kinds of checked rows, keeping those of `earlier`."""
         scale, kinds = earlier.scale, earlier.kinds
         if scale is None and 'rating' in rows:
             # A log of only fours and fives holds no dislikes.
@@ -89,9 +90,8 @@ class Feedback:
     @property
     def names(self) -> list[str]:
         """The columns of a table that it reads."""
-        return ['rating'] * (self.scale is not None) + ['kind'] * (
-            self.kinds is not None
-        )
+        known = {'rating': self.scale, 'kind': self.kinds}
+        return [name for name, value in known.items() if value is not None]
 
     def extended(self, rows: pd.DataFrame) -> 'Feedback':
         """With the kinds that checked rows add."""
@@ -108,7 +108,7 @@ class Feedback:
         return replace(self, kinds=IdMap(known + new))
 
     def warn_of_unread(self, events: pd.DataFrame) -> None:
-        """Warns, once for both, of ratings and kinds that the log has no place for."""
+        """Warns, once for both, of ratings and kinds that the log does not keep."""
         unread = [
             name
             for name in ('rating', 'kind')
@@ -133,18 +133,13 @@ class Feedback:
         return columns
 
     def store_columns(self, log: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """What samplers read of those: likings from 0 to 1, kinds, and predicted."""
+        """The store's likings, kinds and `is_predicted`, from `log_columns`."""
         columns = {}
         if self.scale is not None:
             low, high = self.scale
-            liking = (
-                (log['rating'] - low) / (high - low)
-                if high > low
-                else log['rating'] * np.nan
-            )
-            columns[LIKING] = np.nan_to_num(liking.clip(0, 1), nan=UNRATED).astype(
-                np.float32
-            )
+            liking = (log['rating'] - low) / (high - low if high > low else np.nan)
+            liking = np.nan_to_num(liking.clip(0, 1), nan=UNRATED)
+            columns[LIKING] = liking.astype(np.float32)
         if self.kinds is not None:
             columns[KIND] = log['kind'].clip(0, MAX_KINDS - 1)
             if self.predict is not None:

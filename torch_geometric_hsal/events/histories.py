@@ -15,17 +15,17 @@ from .targets import Targets
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Targets, looked up once for all samplers and rules. Arrays have an entry each.
+    """Targets as ranges of slots, for all samplers and rules. One entry a target.
 
     Attributes:
         segment: The store whose slots `start` to `end - 1` are each history. That is
-            the one that was asked, its part for these users, or a small one that
+            the main store or, for events that come with a request, a small one that
             follows it.
         user: The users.
         start: Each history's first slot.
         end: The slot after its last.
         cutoff: The ordinal of the last event that may be read.
-        limit: How many rows of the store that was asked may be read.
+        limit: How many rows of the main store may be read.
         time: The time of the cutoff.
         asked_at: The time that decides what has been released.
     """
@@ -95,8 +95,8 @@ class Histories:
     ) -> 'Histories':
         """The history of a new user, who takes `items` after the first `limit` events.
 
-        Nobody learns from it, and its cost does not depend on the store's length. Its
-        events are `gap` apart.
+        Its events are `gap` apart, and inform no other user's predictions. The cost
+        does not depend on the store's length.
         """
         (cutoff, time), ago = store.last_below(limit), np.arange(len(items))[::-1]
         now = time + len(items)
@@ -112,7 +112,7 @@ class Histories:
         )
 
     def followed_by(self, events: dict[str, np.ndarray], gap: int) -> 'Histories':
-        """One history and further events of its user, of which nobody else learns.
+        """One history with further events of its user, which no other user sees.
 
         `events` has columns of the store, at least `item`. Without a `time`, they are
         `gap` apart from the cutoff on.
@@ -154,7 +154,7 @@ class Histories:
     def recent_start(self, memory: int) -> np.ndarray:
         """The first of each history's last `memory` to `2 * memory - 1` slots.
 
-        It jumps, so that a user's consecutive targets mostly share it.
+        It moves in steps of `memory`, so a user's consecutive targets mostly share it.
         """
         num_jumps = np.maximum((self.end - self.start) // memory - 1, 0)
         return self.start + num_jumps * memory
@@ -175,7 +175,7 @@ class Histories:
         return self._has(row, item, liking < NEUTRAL)
 
     def has_taken(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
-        """Whether `item[k]` of history `row[k]` has an event of a predicted kind."""
+        """Whether history `row[k]` has its item `item[k]` in a predicted kind."""
         if PREDICTED not in self.segment.columns:
             return np.ones(item.shape, bool)
         return self._has(row, item, self.segment.taken[self._slots()] >= 0)

@@ -1,4 +1,5 @@
-import copy
+"""Raw ids of any hashable type, and the indices that stand for them."""
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,10 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-#: What pandas makes of a list of texts.
+#: pandas' default dtype for strings.
 TEXT = pd.StringDtype(na_value=np.nan)
-#: So many ids are looked up faster one by one.
-_FEW = 128
 
 
 class IdMap:
@@ -32,20 +31,6 @@ class IdMap:
         if not self.raw.is_unique:
             twice = self.raw[self.raw.duplicated()].tolist()[0]
             raise ValueError(f'The id {twice!r} is listed twice')
-        # Hashing all ids anew would be the cost of each new one, so those stay apart.
-        self._first, self._later = self.raw, self.raw[:0]
-
-    def extended(self, new: pd.Index) -> 'IdMap':
-        """With further ids, which are distinct, unknown and of the same dtype.
-
-        :meta private:
-        """
-        raw = _as_index(self.raw.append(new))
-        if len(raw) > len(self._first) * 65 // 64:
-            return IdMap(raw)
-        ids = copy.copy(self)
-        ids.raw, ids._later = raw, raw[len(self._first) :]
-        return ids
 
     def find(self, raw: Any) -> Tensor:
         """The index of each raw id, or -1 where it is unknown."""
@@ -56,11 +41,8 @@ class IdMap:
 
         :meta private:
         """
-        place = _places(self._first, raw)
-        if len(self._later) and (place < 0).any():
-            later = _places(self._later, raw)
-            place = np.where(later < 0, place, len(self._first) + later)
-        return place
+        raw = index_ids(raw) if isinstance(raw, list) else raw
+        return self.raw.get_indexer(raw).astype(np.int64)
 
     def to_index(self, raw: Any) -> Tensor:
         """The index of each raw id. An unknown one raises `KeyError`."""
@@ -120,46 +102,10 @@ def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
 
 
 def index_ids(values: list[Any]) -> pd.Index:
-    """The ids as an index that changes none of them."""
-    if (kind := _plain_type(values)) is not None:
-        column = pd.array(values, TEXT) if kind is str else np.array(values, np.int64)
-        return pd.Index(column, copy=False)
+    """The ids as a pandas index, with no conversion that could merge two of them."""
     ids = pd.Index(values, dtype=object, tupleize_cols=False)
     # Objects are slow to look up, but a mix of numbers must not become floats.
     return ids.infer_objects() if ids.inferred_type in ('string', 'integer') else ids
-
-
-def _plain_type(values: list[Any]) -> type | None:
-    """`str` if all are texts, `int` if all are 64-bit integers, and else `None`."""
-    types = set(map(type, values))
-    if types == {str}:
-        return str
-    if (
-        values
-        and types <= {int, np.int64}
-        and -(2**63) <= min(values) <= max(values) < 2**63
-    ):
-        return int
-    return None
-
-
-def _places(known: pd.Index, raw: pd.Index | list[Any]) -> np.ndarray:
-    if len(raw) <= _FEW:
-        values = raw if isinstance(raw, list) else raw.tolist()
-        kind = _plain_type(values)
-        if (kind is str and isinstance(known.dtype, pd.StringDtype)) or (
-            kind is int and known.dtype == np.int64
-        ):
-            return np.array([_place(known, x) for x in values], np.int64)
-    raw = index_ids(raw) if isinstance(raw, list) else raw
-    return known.get_indexer(raw).astype(np.int64)
-
-
-def _place(known: pd.Index, raw: Any) -> Any:
-    try:
-        return known.get_loc(raw)
-    except KeyError:
-        return -1
 
 
 def _as_index(raw: Any) -> pd.Index:

@@ -14,11 +14,11 @@ class EventIndex(NamedTuple):
     be read at some moment is all rows below a *limit*.
     """
 
-    user_ptr: np.ndarray  # User u has the slots user_ptr[u] to user_ptr[u + 1] - 1.
+    user_ptr: np.ndarray  # CSR offsets of each user's slots, in the next three.
     user: np.ndarray
     item: np.ndarray
     row: np.ndarray
-    item_ptr: np.ndarray  # Item i has that stretch of the next two, oldest first.
+    item_ptr: np.ndarray  # CSR offsets of each item's events, in the next two.
     item_slot: np.ndarray
     item_row: np.ndarray
 
@@ -31,9 +31,9 @@ class EventIndex(NamedTuple):
         num_users: int,
         num_items: int,
     ) -> 'EventIndex':
-        """Indexes the rising `rows` of the columns `user` and `item`.
+        """Indexes the sorted `rows` of the columns `user` and `item`.
 
-        It moves one column at a time: all at once overflow the cache on a large log.
+        It permutes one column at a time, which keeps a large log within the CPU cache.
         """
         user_ptr, slot = _counting_sort(rows, user, num_users)
         item_ptr, place = _counting_sort(rows, item, num_items)
@@ -53,9 +53,9 @@ class EventIndex(NamedTuple):
 
 @inner_kernel
 def end_below(row: np.ndarray, start: int, stop: int, limit: int) -> int:
-    """The place after the last of the rising `row[start:stop]` below `limit`."""
+    """The first index in the sorted `row[start:stop]` whose value reaches `limit`."""
     size = stop - start
-    while size > 0:  # No branch to mispredict.
+    while size > 0:  # A branchless binary search.
         half = size >> 1
         start += (size - half) * (row[start + half] < limit)
         size = half
@@ -91,7 +91,7 @@ def ends_below(
 def _counting_sort(
     rows: np.ndarray, node: np.ndarray, num_nodes: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each node's stretch begins, and each row's place, in a stable sort."""
+    """A stable sort by node: the CSR offsets, and each row's index in the result."""
     ptr, place = np.zeros(num_nodes + 2, np.int64), np.empty(len(rows), np.int32)
     _place_rows(rows, node, ptr, place)
     return ptr[:-1], place
@@ -101,7 +101,7 @@ def _counting_sort(
 def _place_rows(
     rows: np.ndarray, node: np.ndarray, ptr: np.ndarray, place: np.ndarray
 ) -> None:
-    """`ptr[n + 1]` moves from the start of node `n` to its end."""
+    """Fills `ptr` and `place`. `ptr[n + 1]` is node `n`'s next free index meanwhile."""
     for k in range(len(rows)):
         place[k] = node[rows[k]]
         ptr[place[k] + 2] += 1

@@ -10,7 +10,7 @@ Columns = dict[str, np.ndarray]
 
 
 def known_by_time(old: Columns, new: Columns) -> np.ndarray:
-    """Marks each new row that an old one of its user, item and time pairs off with.
+    """Marks the new rows that match an old one in user, item and time, one to one.
 
     Where both have a kind, it must be the same too.
     """
@@ -27,7 +27,7 @@ def known_by_time(old: Columns, new: Columns) -> np.ndarray:
     kind = np.append(old['kind'][near], new['kind'])
     has_kind, alike = kind >= 0, pd.factorize(event << 32 | kind + 1)[0]
     paired = _paired(alike, is_old & has_kind, ~is_old & has_kind)
-    # A row without a kind pairs with any that is left, and last with another such.
+    # A row without a kind matches any that is left, those with a kind first.
     for is_side in (is_old, ~is_old):
         left = ~paired
         paired |= _paired(event, left & is_side & has_kind, left & ~is_side & ~has_kind)
@@ -36,7 +36,7 @@ def known_by_time(old: Columns, new: Columns) -> np.ndarray:
 
 
 def _paired(key: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Marks the rows of two masks that find a partner of their key, earliest first."""
+    """Matches the rows of two masks one to one by key, and marks the matched ones."""
     paired = np.zeros(len(key), bool)
     for own, partners in ((one, other), (other, one)):
         num_before = pd.Series(key[own]).groupby(key[own]).cumcount().to_numpy()
@@ -50,7 +50,7 @@ def known_by_order(old: Columns, new: Columns) -> np.ndarray:
     known = np.zeros(len(new['user']), dtype=bool)
     old_pairs, new_pairs = _pairs(old), _pairs(new)
     size, is_inside = _match(old_pairs, new_pairs)
-    # One user may well take the same few items again, but hardly several in step.
+    # One user may well repeat a few items, but hardly several in the same order.
     if is_inside and (new['user'] != new['user'][0]).any():
         return ~known
     known[:size] = True
@@ -74,9 +74,9 @@ def known_by_order(old: Columns, new: Columns) -> np.ndarray:
 
 
 def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
-    """The old ratings, with those that `known` rows give their events in their place.
+    """The old ratings, overwritten by those of the `known` rows that repeat events.
 
-    Without such a change, it returns the very array of `old`.
+    Without such a change, it returns `old`'s own array.
     """
     known = {k: x[~np.isnan(known['rating'])] for k, x in known.items()}
     if len(known['user']) == 0:
@@ -88,7 +88,7 @@ def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
     rows = pd.DataFrame({k: np.append(old[k][near], known[k])[::-1] for k in old})
     given, rating = rows['rating'].to_numpy(), old['rating']
     is_left = np.ones(len(rows), bool)
-    # Among the events of one user, item and time, the most alike pair off first.
+    # Among the events of one user, item and time, the most alike are matched first.
     for ignored in ([], ['rating'], ['kind'], ['rating', 'kind']):
         names = [name for name in rows if name not in ignored]
         key = rows.groupby(names, dropna=False, sort=False).ngroup().to_numpy()
@@ -105,7 +105,7 @@ def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
 
 
 def not_among(rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-    """Marks the rows that are left once each has paired off with an equal other."""
+    """Marks the rows that `others` lacks, as a multiset difference."""
     both = pd.concat([rows, others], ignore_index=True)
     key = both.groupby(list(both), dropna=False, sort=False).ngroup().to_numpy()
     is_own = np.arange(len(both)) < len(rows)

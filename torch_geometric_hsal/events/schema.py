@@ -12,11 +12,13 @@ INTERACTS = ('user', 'interacts', 'item')
 #: The `release` of an item that has always been out.
 ALWAYS_OUT = -(2**63)
 
-#: The features that a candidate has without further sources.
+#: The number of a candidate's features, with the default sources and no content.
 NUM_FEATURES = 52
-#: The feature that is positive where somebody had taken the candidate by then.
+#: The feature that is positive if the candidate has an event up to the cutoff.
 WARM = 24
+#: The number of time windows in which an item's recent events are counted.
 NUM_TRENDS = 3
+#: The number of buckets for time gaps, on a log2 scale.
 NUM_GAPS = 32
 #: Times between events from this up all count as equally long.
 LONGEST_WAIT = np.int64(2**NUM_GAPS)
@@ -27,6 +29,7 @@ class Schema(NamedTuple):
 
     Args:
         interacts: The edge type of the events, from users to items.
+            (default: :obj:`('user', 'interacts', 'item')`)
     """
 
     interacts: EdgeType = INTERACTS
@@ -98,10 +101,10 @@ class Candidates(NamedTuple):
     """The items that the graph proposes for each of `T` targets, `K` apiece.
 
     Attributes:
-        item: `[T, K]`. No item stands twice in a row; -1 is padding.
+        item: `[T, K]`. Distinct within each row; -1 is padding.
         features: `[T, K, F]`. The evidence for each, as the sampler's
             `feature_names` lists it.
-        kind: `[T, K]`. Why it was proposed, as a place in the sampler's `kinds`.
+        kind: `[T, K]`. Why it was proposed, as an index into the sampler's `kinds`.
         source: `[T, K]`. The item of the user's history that led to it.
     """
 
@@ -120,7 +123,7 @@ class ItemPool(NamedTuple):
         item: `[N]`.
         log_q: `[N]`. The log of how often each is expected to be drawn.
         blocked: `[T, N]`. Set where the item is seen or not yet released, and
-            among negatives where it is the target's own.
+            among negatives also where it is the target's own.
         trend: `[S, 3, N]`. The items' trends at each of `S` steps in time.
         step: `[T]`. Each target's row of `trend`.
         target_trend: `[T, 3]`. With negatives, the trends of the targets' items.

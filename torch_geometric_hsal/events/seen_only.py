@@ -34,7 +34,7 @@ def _no_rows() -> dict[str, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class SeenOnly:
-    """Such rows, by user. They have ids of their own, so they change no score.
+    """Those rows, sorted by user. They are numbered apart, so they change no score.
 
     Attributes:
         columns: Each row's `user` and `item`, as int32 indices, and maybe its `time`.
@@ -98,9 +98,9 @@ class SeenOnly:
         known = pd.MultiIndex.from_frame(earlier.table())
         return rows[~pd.MultiIndex.from_frame(rows).isin(known)]
 
-    def without(self, goes: np.ndarray) -> 'SeenOnly':
+    def without(self, is_dropped: np.ndarray) -> 'SeenOnly':
         """Drops the marked rows."""
-        return self.of(self.table()[~goes]) if goes.any() else self
+        return self.of(self.table()[~is_dropped]) if is_dropped.any() else self
 
     def pairs(self, users: pd.Index, ids: IdMap, until: float | None) -> np.ndarray:
         """`[2, N]`: places in `users`, and the items of `ids` that they had seen."""

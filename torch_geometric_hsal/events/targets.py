@@ -80,7 +80,7 @@ def check_cutoffs(store: EventStore, cutoff: np.ndarray) -> None:
 
 
 def check_times(store: EventStore, time: np.ndarray) -> None:
-    """Refuses an ordinal in place of a time, where the log begins far above those."""
+    """Refuses an ordinal in place of a time, if the log's times are all far larger."""
     if len(store) == 0:
         return
     first, bound = store.columns['time'][0], _ordinal_bound(store)
@@ -94,7 +94,7 @@ def check_times(store: EventStore, time: np.ndarray) -> None:
 
 
 def _ordinal_bound(store: EventStore) -> int:
-    """The most that passes as an ordinal. A split's graph lacks the log's last ones."""
+    """The largest plausible ordinal, as a split's graph lacks the log's last ones."""
     return 2 * store.last_ordinal + 10
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 TEXT_COLUMNS = ('title', 'group', 'tags', 'text')
 #: An item keeps this many of its heaviest words and pairs.
 MAX_WORDS = 48
-#: So much of a cell is read.
+#: Only this many characters of a cell are read.
 MAX_CHARACTERS = 5_000
 
 # Where a script leaves no spaces, each character is a word, and pairs do the rest.
@@ -29,10 +29,10 @@ class Words:
     The vocabulary stays as it was fitted, so that new items move no other's vector.
 
     Attributes:
-        vocabulary: The words that the items had then, in rising order.
-        idf: Their weights, and last that of any other word.
+        vocabulary: The hashes of the words seen in `fit`, sorted.
+        idf: Their inverse document frequencies, and last that of an unknown word.
         word: `[num_items, W]`. Each item's words, and then -1.
-        weight: `[num_items, W]`. Their weights, of length one for each item.
+        weight: `[num_items, W]`. Their weights, L2-normalized for each item.
     """
 
     vocabulary: np.ndarray
@@ -97,7 +97,7 @@ def _count_words(items: pd.DataFrame) -> Any:
     hasher = HashingVectorizer(
         analyzer=_terms, n_features=2**31 - 1, norm=None, alternate_sign=False
     )
-    # It takes no empty table.
+    # The vectorizer refuses empty input, hence the extra row.
     return hasher.transform([*map(tuple, cells), ()])[: len(items)]
 
 

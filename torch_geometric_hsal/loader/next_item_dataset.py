@@ -16,7 +16,7 @@ class NextItemDataset(Dataset):
     Args:
         data: A sequel graph.
         targets: What to predict.
-        transform: Applied to each example.
+        transform: Applied to each example. (default: :obj:`None`)
 
     Example:
         >>> from torch_geometric_hsal import SequelSubgraph, build_graph, leave_one_out

@@ -1,3 +1,5 @@
+"""The order of the targets in an epoch, and their shares among processes."""
+
 import math
 from collections.abc import Iterator
 
@@ -17,12 +19,11 @@ def count_batches(num_targets: int, batch_size: int) -> int:
 
 
 class RunBatches(Sampler[Tensor]):
-    """Yields batches of target numbers. Shuffling keeps each *run* together.
+    """Yields batches of target indices. Shuffling keeps each *run* together.
 
-    A run is up to `run_length` consecutive targets of one user. Only one process's
-    targets are given out, in as many batches as all of them would fill. Where the
-    targets come by user and cutoff, it holds numbers for each run, and none for each
-    target.
+    A run is up to `run_length` consecutive targets of one user. It yields only the
+    targets of process `rank`, in as many batches as all targets would fill. If they are
+    sorted by user and cutoff, its memory grows with the runs and not with the targets.
     """
 
     def __init__(
@@ -45,10 +46,11 @@ class RunBatches(Sampler[Tensor]):
             user = user[self.order]
         stop = 1 + np.flatnonzero(np.append(user[1:] != user[:-1], len(user) > 0))
         size = np.diff(stop, prepend=0)
-        is_own = _deal(user[stop - 1], size, rank, world_size)
+        is_own = _assign(user[stop - 1], size, rank, world_size)
         stop, size = stop[is_own], size[is_own]
         self.num_own = int(size.sum())
-        # Counted from the end, so that a user's short run needs no context.
+        # Runs are counted from the end, so the short one comes first, where its
+        # timeline needs no earlier events.
         count = -(-size // run_length)
         to_go = run_length * -expand_ranges(1 - count, count)
         self.run_stop = stop.repeat(count) - to_go
@@ -84,8 +86,10 @@ def _order(user: np.ndarray, cutoff: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _deal(user: np.ndarray, size: np.ndarray, rank: int, world_size: int) -> np.ndarray:
-    """Marks one process's stretches of targets. The busiest users are dealt first."""
+def _assign(
+    user: np.ndarray, size: np.ndarray, rank: int, world_size: int
+) -> np.ndarray:
+    """Marks one process's groups of targets: users go round-robin, busiest first."""
     check_count('world_size', world_size, least=1)
     if check_count('rank', rank, least=0) >= world_size:
         raise ValueError(f"'rank' must be below {world_size}, got {rank}")

@@ -25,7 +25,7 @@ _EVERY_EVENT = 'That is every event, and a model needs some: delete the model in
 def to_forget(
     log: EventLog, key: str, users: Any, before: Any, after: Any, on_unknown: OnUnknown
 ) -> Forgotten:
-    """The rows that meet all that is given, as far as they have happened by now."""
+    """The record of the rows that meet all given conditions, up to the present."""
     if users is None and before is None and after is None:
         raise ValueError("Say what to forget: give 'users', 'before' or 'after'")
     first, last = _span(log, before, after)
@@ -49,13 +49,14 @@ def to_forget(
     spans = [x._replace(last=last) for x in asked.spans if first <= last]
     if log.time is None:
         return Forgotten(tuple(spans))
-    # Later rows, as with a mistyped year, go without closing the time up to them.
+    # Rows in the future, as with a mistyped year, get spans of their own, so that real
+    # events between now and then are still accepted.
     tables: list[EventLog | SeenOnly] = [log, log.seen_only]
     for rows, marked in zip(tables, (goes, seen_goes)):
         if marked.any():
             is_late = marked & (rows.columns['time'] > now)
             late = pd.DataFrame({x: rows.columns[x][is_late] for x in ('user', 'time')})
-            # A counter may have very many such rows, so those of a user share a span.
+            # With counters for times there may be many, so a user's rows share a span.
             groups = late.groupby(['user', 'time'] if unit else ['user'])['time']
             ends = groups.agg(['min', 'max']).reset_index('user')
             for user, start, end in ends.itertuples(index=False):
@@ -86,14 +87,15 @@ def without(snapshot: Snapshot, record: Forgotten) -> Snapshot:
         raise ValueError(_EVERY_EVENT)
     user_stays = _has_events(log, 'user')
     network, is_taken = snapshot.network, _has_events(log, 'item')
-    is_deserted = _has_events(old, 'item') & ~is_taken
-    item_stays = ~is_deserted | _is_described(log)
+    is_orphaned = _has_events(old, 'item') & ~is_taken
+    item_stays = ~is_orphaned | _is_described(log)
     if old.words is not None:
-        # These words learnt from the forgotten events alone, and passed that on.
-        dropped = words_only_of(old.words.word, is_deserted, is_taken)
+        # These words' embeddings were trained on the forgotten events alone, and are
+        # part of the embeddings of all items that have them.
+        dropped = words_only_of(old.words.word, is_orphaned, is_taken)
         network = without_words(network, dropped)
-        is_deserted |= np.isin(old.words.word, dropped).any(axis=1)
-    network = shrunk(network, old, user_stays, item_stays, is_deserted)
+        is_orphaned |= np.isin(old.words.word, dropped).any(axis=1)
+    network = shrunk(network, old, user_stays, item_stays, is_orphaned)
     return Snapshot(network, _restricted(log, user_stays, item_stays))
 
 
@@ -115,7 +117,7 @@ def _has_events(log: EventLog, column: str) -> np.ndarray:
 
 
 def _is_described(log: EventLog) -> np.ndarray:
-    """Whether more is known of each item than its id, which its events brought."""
+    """Whether the catalogue says more about each item than its id."""
     is_known = log.items.notna()
     if 'title' in log.items:
         title = log.items['title'].astype(object).fillna('')
@@ -142,7 +144,7 @@ def _restricted(
 
 
 def _restricted_words(words: Words, item_stays: np.ndarray) -> Words:
-    """A word's hash would confirm a guess at a title that is gone."""
+    """Without the words of removed items, whose hashes could reveal a title."""
     goes = np.isin(words.vocabulary, words_only_of(words.word, ~item_stays, item_stays))
     vocabulary, idf = words.vocabulary[~goes], words.idf[np.append(~goes, True)]
     if goes.all():  # A vocabulary is never empty, and no word has this hash.

@@ -51,7 +51,7 @@ class Span(NamedTuple):
         return (self.first <= time) & (time <= self.last)
 
     def lies_in(self, other: 'Span') -> bool:
-        """Whether the other is of the same users, and has all of its times."""
+        """Whether `other` is of the same users, and contains this span."""
         is_alike = (self.user, self.unit) == (other.user, other.unit)
         return is_alike and other.first <= self.first and self.last <= other.last
 
@@ -68,7 +68,7 @@ class Forgotten:
     def __or__(self, other: 'Forgotten') -> 'Forgotten':
         spans = self.spans
         for wide in (x for x in (other - self).spans if x.user is None):
-            # Or a nightly `--before` would add a pass over each table every night.
+            # Otherwise a nightly `forget(before=...)` would add a span every night.
             spans = tuple(x for x in spans if not x.lies_in(wide))
         return Forgotten(tuple(dict.fromkeys(spans + (other - self).spans)))
 
@@ -81,7 +81,7 @@ class Forgotten:
         return self.spans[0].key if self.spans else secrets.token_hex(16)
 
     def names(self, user: Any) -> bool:
-        """Whether a span is this user's own."""
+        """Whether any span names this user."""
         return any(x.user == keyed_hash(x.key, user) for x in self.spans)
 
     def covers(
@@ -91,7 +91,7 @@ class Forgotten:
         time: np.ndarray | None,
         unit: int | None,
     ) -> np.ndarray:
-        """Marks the forgotten ones of some rows, whose `user` is a place in `ids`."""
+        """Marks the forgotten rows. Their `user` is an index into `ids`."""
         covered = np.zeros(len(user), bool)
         if len(user) == 0:
             return covered

@@ -24,7 +24,8 @@ def added_events(old: EventLog, new: EventLog) -> pd.DataFrame | None:
         return None
     is_added = not_among(after, before)
     if new.time is not None:
-        # Alone, a day's second play would be taken for its first, and skipped.
+        # Rows of one user, item and time go together: alone, `append` would take the
+        # second for the first, and skip it.
         key = after.groupby(list(event), sort=False).ngroup().to_numpy()
         is_added = np.isin(key, key[is_added])
     events = new[is_added].table()

@@ -1,4 +1,4 @@
-"""Ids from a file, a command or a URL are text; a model made in Python has any."""
+"""Matches ids given as text, as in files and URLs, to a model's ids of any type."""
 
 import re
 from collections import Counter

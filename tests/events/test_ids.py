@@ -1,4 +1,3 @@
-import pandas as pd
 import pytest
 import torch
 
@@ -25,13 +24,3 @@ def test_errors():
             ids.to_raw([index])
     with pytest.raises(ValueError, match="'a' is listed twice"):
         IdMap(['a', 'b', 'a'])
-
-
-@pytest.mark.parametrize('kind', [int, str, float])
-def test_a_few_new_ids_are_found_as_the_others(kind):
-    raw = pd.Index([*map(kind, range(300))])
-    ids = IdMap(raw[:280])
-    for size in range(281, 300):
-        ids = ids.extended(raw[size - 1 : size])
-        for asked in (raw, raw[275:].tolist()):
-            assert ids.places(asked).tolist() == raw[:size].get_indexer(asked).tolist()

@@ -38,21 +38,28 @@ def loaders(lengths, world_size, **options):
 def test_processes_share_out_the_users_in_equally_many_batches(
     lengths, world_size, batch_size, shuffle
 ):
-    targets, shares = loaders(
-        lengths, world_size, batch_size=batch_size, shuffle=shuffle
-    )
-    users, visited = [], []
-    for loader in shares:
-        batches = [batch['user'].input_id for batch in loader]
+    user = torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))
+    targets, users, visited = Targets(user, torch.arange(len(user))), [], []
+    for rank in range(world_size):
+        loader = RunBatches(targets, batch_size, shuffle, 4, None, rank, world_size)
+        batches = list(loader)
         assert len(batches) == len(loader) == -(-len(targets) // batch_size)
         assert all(map(len, batches))
         own = torch.cat(batches).unique()
         assert sum(map(len, batches)) == max(len(own), len(loader))
-        assert loader.share == len(own) / len(targets)
+        assert loader.num_own == len(own)
         users += targets.user[own].unique().tolist()
         visited += own.tolist()
     assert sorted(users) == list(range(len(lengths)))
     assert sorted(visited) == list(range(len(targets)))
+
+
+def test_each_loader_has_its_share():
+    targets, shares = loaders([6, 2], world_size=2)
+    for user, (loader, share) in enumerate(zip(shares, (0.75, 0.25))):
+        (batch,) = loader
+        assert loader.share == share
+        assert set(targets.user[batch['user'].input_id].tolist()) == {user}
 
 
 def test_more_processes_than_users_are_refused():

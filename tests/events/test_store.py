@@ -1,11 +1,13 @@
 import gc
+import pickle
 import weakref
+from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
-from strategies import MAX_TIME, sequel_graphs
+from strategies import MAX_TIME, large_graph, sequel_graphs
 
 from torch_geometric_hsal import build_graph, leave_one_out
 from torch_geometric_hsal.data.from_graph import store_of
@@ -109,3 +111,18 @@ def test_freed_with_its_graph():
     del data
     gc.collect()
     assert store() is None
+
+
+def arrays(store):
+    return [*store.index, *store.public, *store.catalogue, *store.columns.values()]
+
+
+def test_every_receiver_reads_the_senders_memory():
+    store = store_of(leave_one_out(large_graph(9, 20, 99)).test.data)
+    before = [array.copy() for array in arrays(store)]
+    received = [pickle.loads(ForkingPickler.dumps(store)) for _ in range(2)]
+    for other in (store, *received):
+        assert all(map(np.array_equal, arrays(other), before))
+    for array in arrays(store):
+        array[:] = 1
+    assert all((array == 1).all() for other in received for array in arrays(other))

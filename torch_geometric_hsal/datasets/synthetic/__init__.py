@@ -1,3 +1,0 @@
-from .dataset import SyntheticSeries
-
-__all__ = ['SyntheticSeries']
