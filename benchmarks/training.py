@@ -37,7 +37,7 @@ from torch_geometric_hsal import (
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.nn import continuation_head, hsal_conv, hsal_gnn
 from torch_geometric_hsal.recommender import PRESETS
-from torch_geometric_hsal.recommender.pace import to_learn
+from torch_geometric_hsal.recommender.fitting import prepare_split
 from torch_geometric_hsal.recommender.scorer import Scorer
 from torch_geometric_hsal.recommender.training.optimization import make_optimizer
 
@@ -79,7 +79,7 @@ def steps(args: argparse.Namespace) -> None:
         model.fit_split(split, max_steps=2, limit_val_batches=0)
         network = model.network.train()
         optimizer = make_optimizer(network, store_of(data))
-        targets = to_learn(split.train, network.settings)
+        targets = prepare_split(split, network.settings)[0].targets
         batches = iter(Scorer(network, data).loader(targets))
         next(batches)  # Shuffles the epoch.
         timings = [timed_step(batches, network, optimizer) for _ in range(100)]
