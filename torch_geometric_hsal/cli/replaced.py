@@ -14,7 +14,7 @@ from ..events.event_log import EventLog
 from ..recommender import Recommender
 from ..recommender.forgetting import log_without
 from ..recommender.forgotten import Forgotten
-from ..recommender.meanwhile import added_events, changed_items
+from ..recommender.log_diff import added_events, changed_items
 from ..recommender.spelling import Spelling, spelt
 from ..recommender.storage import model_file
 from .output import say
