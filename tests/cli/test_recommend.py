@@ -146,13 +146,15 @@ def test_cells_stay_text(hsal):
     assert {row['item']: row['title'] for row in rows} == dict(zip(ids, titles))
 
 
-def test_a_model_with_integer_ids(hsal, refuse):
+def test_a_model_with_integer_ids_and_milliseconds(hsal, refuse):
     events = pd.read_csv('loans.csv').set_axis(['user', 'item', 'time'], axis=1)
-    model = Recommender(progress=False, max_epochs=1).fit(events)
+    events['time'] = pd.to_datetime(events['time']).dt.as_unit('ms').astype(int)
+    model = Recommender(progress=False, max_epochs=1).fit(events, max_steps=2)
     model.save('numbers.hsal')
     for arguments, keywords in [
         ('--user 7', {'users': [7]}),
         ('--history 4 5', {'history': [4, 5]}),
+        ('--all --at 2022-06-01', {'at': '2022-06-01'}),
     ]:
         items = hsal(f'recommend numbers.hsal {arguments}').table['item']
         assert (

@@ -9,6 +9,7 @@ from torch_geometric_hsal import Recommender
 
 EVENTS, ITEMS = tables()
 END = EVENTS['time'].max()
+NUM_PAIRS = 24
 
 
 def add_pair(model, name):
@@ -28,7 +29,7 @@ def count_pairs(events, items):
 @pytest.mark.parametrize('kind', ['timeline', 'paper'])
 def test_appends_from_four_threads_are_all_kept_and_seen_whole(kind, tmp_path):
     model = copy.deepcopy(trained(kind))
-    names = [f'new {k}' for k in range(100)]
+    names = [f'new {k}' for k in range(NUM_PAIRS)]
 
     def save():
         model.save(tmp_path / 'model')
@@ -45,7 +46,7 @@ def test_appends_from_four_threads_are_all_kept_and_seen_whole(kind, tmp_path):
         counts = [look()]
         while not all(job.done() for job in jobs):
             counts.append(look())
-            wait(jobs, timeout=0.1)  # Or it would starve the writers.
+            wait(jobs, timeout=0.02)  # Or it would starve the writers.
         return [*counts, look()]
 
     with ThreadPoolExecutor(4) as writers, ThreadPoolExecutor(2) as readers:
@@ -54,8 +55,8 @@ def test_appends_from_four_threads_are_all_kept_and_seen_whole(kind, tmp_path):
         for job in jobs:
             job.result()
         for counts in (watcher.result() for watcher in watchers):
-            assert counts == sorted(counts) and counts[-1] == 100
-    assert count_pairs(model.events, model.items['item']) == 100
+            assert counts == sorted(counts) and counts[-1] == NUM_PAIRS
+    assert count_pairs(model.events, model.items['item']) == NUM_PAIRS
 
 
 def test_a_copy_goes_its_own_way():

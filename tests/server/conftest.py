@@ -1,3 +1,4 @@
+import gc
 import socket
 import threading
 import time
@@ -27,6 +28,14 @@ def serving(path, token=None):
         finally:
             server.should_exit = True
             thread.join()
+
+
+@pytest.fixture(scope='module', autouse=True)
+def quick_collections():
+    """A server collects garbage when it stops, which would walk all imported code."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope='module')

@@ -107,6 +107,21 @@ def test_served_score_ranks_as_the_default_lists(kind):
     }
 
 
+def test_served_score_of_mixed_targets_is_the_list_at_each_time():
+    model, time = trained(), trained().events['time']
+    cutoffs = [time.searchsorted(time[row], 'right') - 1 for row in (30, 600, 45)]
+    users = model.ids.user.raw[:8]
+    user, cutoff = torch.cartesian_prod(torch.arange(8), torch.tensor(cutoffs)).T
+    served = model.served_score(model.data, Targets(user, cutoff)).view(8, 3, -1)
+    for place, last in enumerate(cutoffs):
+        frame = model.recommend(users, 1000, at=time[last])
+        expected = torch.full_like(served[:, place], -torch.inf)
+        pairs = model.ids.user.find(frame['user']), model.ids.item.find(frame['item'])
+        expected[pairs] = torch.tensor(frame['score'].to_numpy())
+        torch.testing.assert_close(served[:, place], expected, atol=1e-4, rtol=0)
+    assert len(model.served_score(model.data, Targets(user[:0], cutoff[:0]))) == 0
+
+
 def test_served_score_is_popularity_without_a_history():
     model, first = trained(), EVENTS['user'][:20]
     user = model.ids.user.to_index(

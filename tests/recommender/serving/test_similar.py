@@ -134,6 +134,11 @@ def test_a_list_has_each_work_once_and_not_its_own():
     model = barely_fitted(dict.fromkeys('abcd', titles), items)
     assert [x[:4] for x in listed(model, 'dune')] == ['mess', 'emma']
     assert [x[:4] for x in listed(model, 'box')] == ['emma']
+    # A box set belongs to the series of its volumes, and editions shorten no list.
+    third = {'item': ['third'], 'title': ['Children (Dune, #3)'], 'group': ['Herbert']}
+    model.append(model.events[:0], third | {'series': ['Dune'], 'position': [3]})
+    assert 'third' in listed(model, 'box')
+    assert model.similar(['box', 'dune']).attrs['shortened'] == []
 
 
 def test_reasons_and_new_items():
@@ -205,7 +210,7 @@ def test_it_follows_an_append():
 
 @pytest.mark.parametrize('name', ['timeline', 'paper'])
 def test_a_model_of_format_1(name):
-    model = Recommender.load(Path(__file__).parent / f'stored/format_1/{name}.hsal')
+    model = Recommender.load(Path(__file__).parents[1] / f'stored/format_1/{name}.hsal')
     assert model.similar()['source'].nunique() > len(model.ids.item) / 2
 
 
