@@ -18,6 +18,8 @@ def test_the_commands_of_the_guide(hsal):
             for line in code.replace('\\\n', '').splitlines():
                 program, job, arguments = line.split(maxsplit=2)
                 assert program == 'hsal'
+                if job in ('fit', 'evaluate') and 'max_epochs' not in arguments:
+                    arguments += ' --set max_epochs=2'
                 last[job] = hsal(f'{job} {arguments}')
 
     assert 'stay in a series' in last['inspect'].out
