@@ -14,7 +14,7 @@ from .source import CandidateSource, Layout
 from .trend import Trend
 from .words_and_vectors import SimilarVectors, SimilarWords
 
-#: Each with the switch that turns it on, or `None` if it always is.
+#: The built-in sources, with the argument that switches each on (`None`: always on).
 BUILT_IN: dict[type[CandidateSource], str | None] = {
     Basics: None,
     Trend: 'trend',
@@ -41,7 +41,7 @@ FIRST_KINDS = (
 
 
 def default_switches(store: EventStore) -> dict[str, bool]:
-    """The switches that are on by themselves where a graph has what they need."""
+    """The switches that are on by default only if the graph has the data for them."""
     words, vectors = WORD in store.content, VECTOR in store.content
     content = {'words': words, 'vectors': vectors, 'new_items': words or vectors}
     return content | {
@@ -55,9 +55,9 @@ def choose_sources(
     max_users: int,
     given: Iterable[CandidateSource] = (),
 ) -> tuple[CandidateSource, ...]:
-    """The built-in sources that are on, and the given ones, in their turns.
+    """The built-in sources that are on, and the given ones, in the order of `turn`.
 
-    A given source of a built-in class stands in for it, with its own constants.
+    A given instance of a built-in class replaces the default one.
     """
     sources = {kind.name: kind() for kind in BUILT_IN}
     for source in given:
@@ -66,7 +66,7 @@ def choose_sources(
         if not (source.turn < CoOccurrence.turn or type(source) in BUILT_IN):
             raise ValueError(
                 f"The 'turn' of {source.name!r} must be below {CoOccurrence.turn}, "
-                f'where co-occurrence fills all the room'
+                f'where co-occurrence fills all remaining places'
             )
         sources[source.name] = source
     chosen = []

@@ -11,15 +11,20 @@ import numpy as np
 from .._jit import bare_kernel, inner_kernel
 from ..events.eligibility import is_eligible
 
-#: The columns of `Tally.table`: how often a label was taken, and in which slots.
+#: The columns of `Tally.table`: a label's number of events, and the slots of its first,
+#: last and second last event.
 COUNT, FIRST, LAST, BEFORE_LAST = range(4)
 
-#: In `Tally.span`: its slots, and how many steps stayed with one label.
+#: The entries of `Tally.span`: the range of slots that is counted, and how many of its
+#: events have the label of the event before.
 START, END, STAYS = range(3)
 
 
 class Tally(NamedTuple):
-    """`table` has a spare last row, which the label -1 reaches and nothing counts."""
+    """Running counts of one history's events by *label*: item, series or group.
+
+    `table` has one row for each label, and an empty last one for the label -1.
+    """
 
     label: np.ndarray  # Of each item.
     table: np.ndarray
@@ -33,7 +38,7 @@ class Tally(NamedTuple):
 
 @inner_kernel
 def move_to(tally: Tally, history: np.ndarray, start: int, end: int) -> None:
-    """Makes it the tally of `history[start:end]`. Going on from the last is cheap."""
+    """Counts `history[start:end]`. A longer prefix of the last one costs little."""
     table, span = tally.table, tally.span
     if start != span[START] or end < span[END]:
         clear(tally, history)
@@ -51,32 +56,24 @@ def move_to(tally: Tally, history: np.ndarray, start: int, end: int) -> None:
 
 @inner_kernel
 def clear(tally: Tally, history: np.ndarray) -> None:
-    """Empties it. A kernel ends with this, as the next may have other histories."""
+    """Empties a tally. Every kernel must end with this, as tallies are shared."""
     for slot in range(tally.span[START], tally.span[END]):
         tally.table[tally.label[history[slot]], COUNT] = 0
     tally.span[START] = tally.span[END] = tally.span[STAYS] = 0
 
 
-#: The value of a feature that says yes.
+#: The value of a binary feature that is true.
 YES = 4.0
 
 
-class Scratch(NamedTuple):
-    """One thread's working memory, with an entry for each item."""
-
-    place: np.ndarray  # 1 + its place among the open row's candidates, or 0.
-    seen: Tally  # Of the open row's history.
-    listed: np.ndarray  # Spare room, as is the next.
-    weight: np.ndarray
-
-    @classmethod
-    def empty(cls, num_items: int) -> 'Scratch':
-        return cls(
-            np.zeros(num_items, np.int32),
-            Tally.of(np.append(np.arange(num_items), -1)),
-            np.zeros(2 * num_items + 1, np.uint32),
-            np.zeros(num_items + 1, np.float32),
-        )
+def make_scratch(num_items: int) -> tuple[np.ndarray, Tally, np.ndarray, np.ndarray]:
+    """The last four fields of `Rows`, which a thread reuses from batch to batch."""
+    return (
+        np.zeros(num_items, np.int32),
+        Tally.of(np.append(np.arange(num_items), -1)),
+        np.zeros(2 * num_items + 1, np.uint32),
+        np.zeros(num_items + 1, np.float32),
+    )
 
 
 class Rows(NamedTuple):
@@ -95,10 +92,10 @@ class Rows(NamedTuple):
     features: np.ndarray
     kind: np.ndarray
     anchor: np.ndarray
-    # The fields of `Scratch`.
-    place: np.ndarray
-    seen: Tally
-    listed: np.ndarray
+    # Working memory.
+    place: np.ndarray  # Of each item: 1 + its place in the open row, or 0.
+    seen: Tally  # The open row's history, by item.
+    listed: np.ndarray  # A buffer of items to choose from, and their weights.
     weight: np.ndarray
 
 
@@ -122,13 +119,14 @@ def finish(rows: Rows) -> None:
 
 @inner_kernel
 def may_propose(rows: Rows, t: int, item: int) -> bool:
+    """Whether the item is eligible for the target of the open row."""
     seen = rows.seen.table[item, COUNT] > 0
     return is_eligible(rows.release[item], rows.asked_at[t], seen, rows.exclude_seen)
 
 
 @inner_kernel
 def put(rows: Rows, t: int, item: int, kind: int, anchor: int) -> bool:
-    """Appends a candidate if it is new and has room, and tells whether it did."""
+    """Appends a candidate, and returns false if the row has it already or is full."""
     at = rows.size[t]
     if rows.place[item] or at == rows.item.shape[1]:
         return False
@@ -152,7 +150,8 @@ def offer_all(
     finish(rows)
 
 
-#: A source has these first among its features, each after its own name.
+#: How the user has dealt with a candidate's series or group: whether the last event has
+#: it, how recently and how often any had, and how often the user stays with one.
 LABEL_FEATURES = ('is_last', 'recency', 'count', 'stay_rate')
 
 
@@ -171,24 +170,24 @@ def describe_label(
 
 @bare_kernel
 def keep_top(items: np.ndarray, weight: np.ndarray, size: int, k: int) -> int:
-    """Moves the `k` heaviest of the first `size` items to the front, with weights.
+    """Moves the top `k` by weight of the first `size` items to the front, in place.
 
-    Those of weight 0 are dropped, the order is kept, and of equal ones the first win.
-    Returns how many there are.
+    Items of weight 0 are dropped, the order is kept, and of equal weights the first
+    wins. Returns the number of items that were kept.
     """
-    # Positive floats sort as their bits do. Bisecting on those only has to count,
-    # which vector instructions do far faster than a selection can branch.
+    # Positive floats sort as their bits do. A binary search for the threshold among
+    # those only has to count, which SIMD instructions do faster than a quickselect.
     bits = weight[:size].view(np.int32)
     low, high, above = 0, 0x7F800000, 0
     while high - low > 1 and above < k:
-        bar = np.int32((low + high) >> 1)
+        threshold = np.int32((low + high) >> 1)
         count = np.int32(0)
         for at in range(len(bits)):
-            count = np.int32(count + (bits[at] >= bar))
+            count = np.int32(count + (bits[at] >= threshold))
         if count > k:
-            low = int(bar)
+            low = int(threshold)
         else:
-            high, above = int(bar), int(count)
+            high, above = int(threshold), int(count)
     kept, ties = 0, (k - above) * (low > 0)
     least = low if ties else high
     for at in range(size):

@@ -1,6 +1,5 @@
 """Content-based candidates: the items that are most similar to the user's last ones."""
 
-import math
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
@@ -20,11 +19,11 @@ from .candidate_rows import (
 )
 from .source import FITS, CandidateBatch, CandidateSource, Listed
 
-#: A candidate is compared with this many of the last items, all in one instruction.
+#: A candidate is compared with this many of the last items, in one SIMD instruction.
 RECENT = 16
-#: A candidate's cosine with the last item, the one before and the third last; its mean
-#: with fast, slow and no decay; its highest, how recent that item is, and its second
-#: highest; and its slow mean beside the best candidate's.
+#: A candidate's cosines with the three last items; their mean over all `RECENT` items
+#: with fast, slow and no decay; the highest, the recency of its item, and the second
+#: highest; and the slow mean as a share of the best candidate's.
 SIMILARITY_FEATURES = (
     *('last', 'second', 'third', 'fast', 'slow', 'mean'),
     *('best', 'best_recency', 'second_best', 'share'),
@@ -35,12 +34,12 @@ _SCALE = 20
 
 
 class NearestItems(NamedTuple):
-    """Each item's nearest items by content, and their cosines, found when needed."""
+    """Caches each item's most similar items and their cosines."""
 
     is_known: np.ndarray
     item: np.ndarray
     cosine: np.ndarray  # 0 where there is no item.
-    total: np.ndarray  # One entry an item, all zero between targets.
+    total: np.ndarray  # A buffer with a zero for each item.
 
     @classmethod
     def empty(cls, num_items: int, size: int) -> 'NearestItems':
@@ -59,21 +58,24 @@ class _Choice(NamedTuple):
     kind: int
     first_row: np.ndarray
     limit: np.ndarray
-    listed: np.ndarray  # Spare room for all lists, as is the next.
+    listed: np.ndarray  # A buffer for the items of all lists, and their weights.
     weight: np.ndarray
 
 
 @dataclass(frozen=True)
 class ContentSource(CandidateSource):
-    """What the sources of words and of vectors share. They say how alike two items are.
+    """The base of the sources that compare items by a cosine of their content.
 
     Args:
-        share: Of the room for candidates, how much the most alike take at most.
-        new_share: How much more goes to the most alike that nobody has taken yet,
-            which no other user's history can lead to.
-        list_size: How many nearest items each of the last items brings along.
-        decay: The weight of an event in `slow` and in the choice, relative to the next.
-        fast_decay: That in `fast`.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.25`)
+        new_share: A further share for the most similar cold-start items, to which no
+            other user's history can lead. (default: :obj:`0.125`)
+        list_size: How many nearest items each of the user's last items brings.
+            (default: :obj:`48`)
+        decay: The weight of an event relative to the next one, in choosing candidates
+            and in the feature `slow`. (default: :obj:`0.85`)
+        fast_decay: That weight in the feature `fast`. (default: :obj:`0.55`)
     """
 
     share: Share = 1 / 4
@@ -86,12 +88,11 @@ class ContentSource(CandidateSource):
 
     def find_nearest(
         self,
-        batch: CandidateBatch,
         prepared: Any,
         items: np.ndarray,
         nearest: NearestItems,
     ) -> None:
-        """Fills in the rows `items` of `alike`, and any others that come at no cost."""
+        """Fills in at least the rows `items` of `nearest`."""
         raise NotImplementedError
 
     def cosines(
@@ -109,12 +110,11 @@ class ContentSource(CandidateSource):
         )
         items = last[last >= 0]
         if len(items := np.unique(items[~nearest.is_known[items]])):
-            self.find_nearest(batch, prepared, items, nearest)
-        room = batch.item.shape[1]
+            self.find_nearest(prepared, items, nearest)
         choice = _Choice(
             np.float32(self.decay),
-            math.ceil(self.share * room),
-            math.ceil(self.new_share * room),
+            batch.capacity(self.share),
+            batch.capacity(self.new_share),
             batch.layout.kinds[self.kinds[0]],
             store.first_row,
             batch.limit,
@@ -158,14 +158,14 @@ def _propose(
             for k in range(size):
                 item, at = nearest.item[anchor, k], np.uint64(rank * size + k)
                 listed[at], weight[at], total[item] = item, total[item], 0
-        _add_most_alike(rows, t, num_lists * size, choice, False)
-        _add_most_alike(rows, t, num_lists * size, choice, True)
+        _add_most_similar(rows, t, num_lists * size, choice, False)
+        _add_most_similar(rows, t, num_lists * size, choice, True)
         close_row(rows, t)
     finish(rows)
 
 
 @inner_kernel
-def _add_most_alike(
+def _add_most_similar(
     rows: Rows, t: int, count: int, choice: _Choice, only_new: bool
 ) -> None:
     since, size = choice.limit[t] * only_new, 0
@@ -191,15 +191,13 @@ def _describe(
     kind: int,
     column: np.ndarray,
 ) -> None:
-    """Sums up the cosines. The most alike of the last items is a candidate's anchor."""
+    """Sums up the cosines. A candidate's anchor is the most similar last item."""
     for t in range(len(rows.item)):
         length = min(RECENT, rows.end[t] - rows.start[t])
-        fast_sum, slow_sum = np.float32(1e-9), np.float32(1e-9)
+        fast_sum = slow_sum = np.float32(1e-9)
         for rank in range(length):
-            fast_sum, slow_sum = (
-                fast_sum + weights[0, rank],
-                slow_sum + weights[1, rank],
-            )
+            fast_sum += weights[0, rank]
+            slow_sum += weights[1, rank]
         top = np.float32(1e-9)
         for at in range(rows.size[t]):
             cosine, out = cosines[t, at], rows.features[t, at]
@@ -207,10 +205,8 @@ def _describe(
             best_rank = 0
             for rank in range(length):
                 value = _SCALE * max(cosine[rank], np.float32(0))
-                fast, slow = (
-                    fast + weights[0, rank] * value,
-                    slow + weights[1, rank] * value,
-                )
+                fast += weights[0, rank] * value
+                slow += weights[1, rank] * value
                 total, second = total + value, max(second, min(best, value))
                 best_rank = rank if value > best else best_rank
                 best = max(best, value)

@@ -30,8 +30,8 @@ from .cooccurrence_lists import (
 from .source import FITS, CandidateBatch, CandidateSource, Listed
 from .trend import round_down
 
-#: The sums of the last event, of the two before, and of the rest. The kernel adds
-#: eight at a time, so they must be the first columns.
+#: `SUMS` over the list of the last event, over those of the two before it, and over the
+#: rest. The kernel adds eight at a time, so they must be the first columns.
 SUM_FEATURES = tuple(
     f'cooccurrence_{band}_{name}' for band in ('last', 'near', 'far') for name in SUMS
 )
@@ -42,7 +42,7 @@ TOTAL_FEATURES = tuple(
 )
 TOTAL, SHARE, LISTS, USERS = range(4)
 
-#: It takes this many people to say "often", among so many of an item's latest events.
+#: A reason says "often" of `OFTEN` users or more, in an item's last `MAX_CASES` events.
 OFTEN, MAX_CASES = 3, 64
 
 
@@ -57,20 +57,25 @@ class _Targets(NamedTuple):
 
 @dataclass(frozen=True)
 class CoOccurrence(CandidateSource):
-    """Fills what room is left with the items that co-occur most with the last ones.
+    """Fills the remaining places with the items that co-occur most with the last ones.
 
     Args:
-        max_users: How many of an item's latest other users count.
-        max_own_events: The search for them ends after so many of the user's repeats.
-        num_lists: How many of the user's last events have a list of neighbours.
-        list_size: The most neighbours in one.
+        max_users: How many of an item's latest other users count. (default: :obj:`64`)
+        max_own_events: The search for them stops after this many of the user's own
+            events with the item. (default: :obj:`256`)
+        num_lists: How many of the user's last events get a list of neighbours.
+            (default: :obj:`10`)
+        list_size: The most neighbours in a list. (default: :obj:`96`)
         list_decay: The weight of a list, relative to that of the next later event.
-        reach: Items co-occur within this many events, on either side.
-        similarity_reach: Another user is the more similar, the more of this one's last
-            items lie so near.
-        user_decay: The weight of a user in `recent`, relative to the next later one.
-        step_bits: The leading bits of a cutoff that all lists but the last one heed.
-            They lag behind, so that the next targets can reuse them.
+            (default: :obj:`0.7`)
+        reach: Two items co-occur if they lie within this many events in a history.
+            (default: :obj:`5`)
+        similarity_reach: Another user's similarity grows with the number of this user's
+            last items that they took within this many events. (default: :obj:`10`)
+        user_decay: The weight of a user in the sum `recent`, relative to the next later
+            user. (default: :obj:`0.85`)
+        step_bits: All lists but the last round the cutoff down to this many leading
+            bits, so that the user's next targets can reuse them. (default: :obj:`4`)
     """
 
     max_users: Annotated[int, Field(ge=0, lt=2**63)] = 64
@@ -98,7 +103,7 @@ class CoOccurrence(CandidateSource):
             )
 
     def propose(self, batch: CandidateBatch, _: None) -> None:
-        """As it goes last, it also describes all candidates, from the same lists."""
+        """Also sets the features of all candidates, as no source proposes after it."""
         store, past = batch.store, batch.histories
         targets = _Targets(
             *(past.user, past.start, past.limit),
@@ -124,12 +129,12 @@ class CoOccurrence(CandidateSource):
         least = max(OFTEN, listed.min_support)
         pairs = (listed.user, listed.anchor, listed.item)
         public, size = listed.store.public, len(listed.item)
-        counted, people = np.empty((2, MAX_CASES), int), np.zeros((size, 2), int)
-        _count_people(public, *pairs, listed.limit, self.reach, counted, people)
-        return list(map(_word, listed.of_anchors(), *(people >= least).T.tolist()))
+        counted, users = np.empty((2, MAX_CASES), int), np.zeros((size, 2), int)
+        _count_users_around(public, *pairs, listed.limit, self.reach, counted, users)
+        return list(map(_reason, listed.of_anchors(), *(users >= least).T.tolist()))
 
 
-def _word(name: object, is_often_before: bool, is_often_after: bool) -> str:
+def _reason(name: object, is_often_before: bool, is_often_after: bool) -> str:
     if is_often_after:
         return f'often taken after {name}'
     return f'often taken before {name}' if is_often_before else FITS
@@ -149,7 +154,7 @@ def _propose(
     for t in range(len(rows.item)):
         start, end = rows.start[t], rows.end[t]
         if t == 0 or start != rows.start[t - 1]:
-            lists.key[:] = -1  # They leave out what the other history had as seen.
+            lists.key[:] = -1  # The cached lists lack another user's seen items.
         open_row(rows, t)
         user, first_slot = targets.user[t], targets.first_slot[t]
         for slot in range(max(start, end - len(lists.size)), end):
@@ -162,14 +167,14 @@ def _propose(
                 count_neighbours(
                     lists, rows, public, counting, user, first_slot, slot, limit
                 )
-        _add_heaviest(rows, t, lists, decay, kind)
+        _add_top(rows, t, lists, decay, kind)
         _describe(rows, t, lists, decay, kind, column)
         close_row(rows, t)
     finish(rows)
 
 
 @inner_kernel
-def _add_heaviest(
+def _add_top(
     rows: Rows, t: int, lists: Neighbours, decay: np.float32, kind: int
 ) -> None:
     """Fills the row with the items that have the highest total over all lists."""
@@ -186,8 +191,8 @@ def _add_heaviest(
         item = listed[k]
         is_wanted = may_propose(rows, t, item) & (rows.place[item] == 0)
         rows.weight[k], total[item] = total[item] * is_wanted, 0
-    room = rows.item.shape[1] - rows.size[t]
-    for k in range(keep_top(listed, rows.weight, count, room)):
+    capacity = rows.item.shape[1] - rows.size[t]
+    for k in range(keep_top(listed, rows.weight, count, capacity)):
         put(rows, t, listed[k], kind, -1)
 
 
@@ -231,7 +236,7 @@ def _describe(
 
 
 @bare_kernel
-def _count_people(
+def _count_users_around(
     public: EventIndex,
     user: np.ndarray,
     anchor: np.ndarray,
@@ -239,9 +244,9 @@ def _count_people(
     limit: int,
     reach: int,
     counted: np.ndarray,
-    people: np.ndarray,
+    users: np.ndarray,
 ) -> None:
-    """Counts the others who took each `item` just before, and after, its `anchor`."""
+    """Counts the other users who took each `item` shortly before or after `anchor`."""
     for k in range(len(item)):
         end, wanted = item_end(public, anchor[k], limit), item[k]
         for at in range(max(public.item_ptr[anchor[k]], end - MAX_CASES), end):
@@ -260,8 +265,8 @@ def _count_people(
                 if public.item[near] != wanted or public.row[near] >= limit:
                     continue
                 side, is_new = int(near > event), near != event
-                for earlier in range(people[k, side]):
+                for earlier in range(users[k, side]):
                     is_new &= counted[side, earlier] != other
                 if is_new:
-                    counted[side, people[k, side]] = other
-                    people[k, side] += 1
+                    counted[side, users[k, side]] = other
+                    users[k, side] += 1

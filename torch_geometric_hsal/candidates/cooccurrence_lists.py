@@ -14,25 +14,25 @@ from ..events.index import EventIndex, item_end
 from ..ops.simd import add_to, dot, load, prefetch, store, width_tag, zero_row
 from .candidate_rows import COUNT, FIRST, Rows, keep_top
 
-#: The sums that a list keeps for an item, over its co-occurrences. `recent` prefers
-#: the latest users, and the last two those who have more in common with this one.
+#: The sums that a list keeps for an item, over its co-occurrences. `recent` weights the
+#: latest users higher, and `similar_*` the users with a similar history.
 SUMS = (
     *('just_before', 'before', 'just_after', 'after'),
     *('number', 'recent', 'similar_before', 'similar_after'),
 )
 JUST_BEFORE, BEFORE, JUST_AFTER, AFTER, NUMBER, RECENT, SIMILAR_BEFORE = range(7)
-#: Makes an array a `Matrix` whose rows are such sums.
+#: Tells the SIMD operations that an array's rows are such sums.
 AS_SUMS = width_tag(len(SUMS))
-#: What each sum counts in a neighbour's weight.
+#: The coefficient of each sum in a neighbour's weight.
 IN_WEIGHT = np.array([1, 1, 1, 1, 0, 0, 0.5, 0.5], np.float32)
-#: The sums that are shared out among the users, and those that are not.
+#: Masks of the sums that are divided by the number of users, and of the others.
 _SHARED = np.array([[1, 1, 1, 1, 0, 0, 1, 1], [0, 0, 0, 0, 1, 1, 0, 0]], np.float32)
-#: The sums that a user adds to are fetched from memory so many users early.
+#: The sums that a user adds to are prefetched this many users ahead.
 _AHEAD = 2
 
 
 class Counting(NamedTuple):
-    """The constants of `CoOccurrence` that bear these names, and `tabulate_parts`."""
+    """Some constants of `CoOccurrence`, and the table of `tabulate_parts`."""
 
     max_users: int
     max_own_events: int
@@ -40,12 +40,16 @@ class Counting(NamedTuple):
     similarity_reach: int
     user_decay: float
     parts: np.ndarray
-    first_row: np.ndarray  # The store's. Until then, an item counts as untaken.
+    first_row: np.ndarray  # Up to this row, an item counts as untaken.
 
 
 @cache
 def tabulate_parts(reach: int) -> np.ndarray:
-    """What one co-occurrence adds, by its offset: a plain, recent and similar part."""
+    """What one co-occurrence adds to `SUMS`, in three rows for each distance.
+
+    The first is added as it is, the second times the other user's recency, and the
+    third times their similarity.
+    """
     parts = np.zeros((2 * reach + 1, 3, len(SUMS)), np.float32)
     for offset in {*range(-reach, reach + 1)} - {0}:
         plain, recent, similar = parts[reach + offset]
@@ -58,7 +62,7 @@ def tabulate_parts(reach: int) -> np.ndarray:
 
 
 class Neighbours(NamedTuple):
-    """The lists of the last events. That of slot `s` is in row `s % len(size)`."""
+    """A ring buffer of lists: the one for slot `s` is in row `s % len(size)`."""
 
     key: np.ndarray  # The slot and the limit that a row was counted for.
     size: np.ndarray
@@ -66,7 +70,7 @@ class Neighbours(NamedTuple):
     item: np.ndarray
     weight: np.ndarray
     sums: np.ndarray
-    # One entry an item, all zero between calls.
+    # Buffers with an entry for each item, which are zero between calls.
     running: np.ndarray
     is_recent: np.ndarray
     total: np.ndarray
@@ -139,7 +143,10 @@ def _sum_up(
     limit: int,
     listed: np.ndarray,
 ) -> tuple[int, int]:
-    """Adds to `lists.running`, and lists the items. Counts them, and the users."""
+    """Adds an anchor's co-occurrences to `lists.running`, and their items to `listed`.
+
+    Returns the number of those items, and the number of users.
+    """
     running, is_recent, taken = lists.running, lists.is_recent, public.item
     sums, parts, reach = (running, AS_SUMS), (counting.parts, AS_SUMS), counting.reach
     size = num_users = num_own = 0
@@ -148,7 +155,7 @@ def _sum_up(
     if counting.first_row[anchor] >= limit:
         at = oldest
     for place in range(at - 1, max(oldest, at - counting.max_users) - 1, -1):
-        soon = public.item_slot[place]  # Each user's events lie elsewhere in memory.
+        soon = public.item_slot[place]  # These reads would each miss the cache.
         prefetch(public.user, soon)
         prefetch(public.row, soon + counting.similarity_reach)
         prefetch(taken, soon - counting.similarity_reach)
@@ -169,7 +176,7 @@ def _sum_up(
         stop = min(public.user_ptr[other + 1], event + counting.similarity_reach + 1)
         while public.row[stop - 1] >= limit:
             stop -= 1
-        shared = 0  # Unsigned indices spare the checks for negative ones.
+        shared = 0  # Unsigned indices skip the checks for negative ones.
         for near in range(np.uint64(first), np.uint64(stop)):
             shared += is_recent[np.uint32(taken[near])]
         similarity = np.float32(shared * shared)

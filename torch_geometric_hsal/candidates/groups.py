@@ -1,6 +1,5 @@
 """Candidates from the groups, such as authors, that a user has taken items of."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,14 +25,26 @@ from .candidate_rows import (
     put,
 )
 from .source import CandidateBatch, CandidateSource, Listed
-from .trend import ALL, LONG, Trend, WindowCounts, count_windows
+from .trend import ALL, LONG, STEP_BITS, Trend, WindowCounts, count_windows
 
 
 class _Members(NamedTuple):
-    """Group `g` offers `item[ptr[g]]` to `item[ptr[g + 1] - 1]`."""
+    """The items of each group, with CSR offsets."""
 
     ptr: np.ndarray
     item: np.ndarray
+    all_taken: np.ndarray  # The limit from which every item of a group has an event.
+
+    @classmethod
+    def of(cls, store: EventStore, max_size: int, item: np.ndarray) -> '_Members':
+        """Leaves out larger groups. Each group's items keep their order in `item`."""
+        group = store.catalogue.group
+        size = np.bincount(group + 1, minlength=1)
+        item = item[(group[item] >= 0) & (size[group[item] + 1] <= max_size)]
+        item = item[group[item].argsort(kind='stable')]
+        all_taken = np.zeros(len(size), np.int64)
+        np.maximum.at(all_taken, group[item], store.first_row[item] + np.int64(1))
+        return cls(group[item].searchsorted(np.arange(len(size))), item, all_taken)
 
 
 class _Search(NamedTuple):
@@ -45,15 +56,20 @@ class _Search(NamedTuple):
 
 @dataclass(frozen=True)
 class Groups(CandidateSource):
-    """The most taken items of the last event's group, then of the groups before.
+    """Proposes the most popular items of the groups of the last events, latest first.
 
     Args:
-        share: Of the room for candidates, how much it takes at most.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.125`)
         look_back: How many of the last events are searched for groups.
-        max_size: A larger group proposes nothing: sharing it says too little.
-        lately: The share of all events so far that counts as lately.
-        lately_weight: An event of that time counts as this many more.
-        step_bits: See `window_limits`.
+            (default: :obj:`10`)
+        max_size: A larger group proposes nothing, as its items have too little in
+            common. (default: :obj:`128`)
+        lately: The share of all events so far that counts as recent.
+            (default: :obj:`0.15`)
+        lately_weight: The extra weight of a recent event in an item's popularity.
+            (default: :obj:`4.0`)
+        step_bits: As for :class:`Trend`. (default: :obj:`8`)
     """
 
     share: Share = 1 / 8
@@ -61,7 +77,7 @@ class Groups(CandidateSource):
     max_size: Size = 128
     lately: Share = 0.15
     lately_weight: Weight = 4.0
-    step_bits: Bits = 8
+    step_bits: Bits = STEP_BITS
 
     name = 'groups'
     features = tuple(f'group_{name}' for name in LABEL_FEATURES)
@@ -69,13 +85,9 @@ class Groups(CandidateSource):
     turn = 30
 
     def prepare(self, store: EventStore) -> _Members | None:
-        group = store.catalogue.group
-        size = np.bincount(group + 1, minlength=1)
-        if len(size) == 1:
+        if (store.catalogue.group < 0).all():
             return None
-        item = np.flatnonzero((group >= 0) & (size[group + 1] <= self.max_size))
-        item = item[np.argsort(group[item], kind='stable')]
-        return _Members(np.searchsorted(group[item], np.arange(len(size))), item)
+        return _Members.of(store, self.max_size, np.arange(store.num_items))
 
     def propose(self, batch: CandidateBatch, members: _Members | None) -> None:
         if members is None:
@@ -85,18 +97,15 @@ class Groups(CandidateSource):
         search = _Search(self.look_back, self.lately_weight, most, kind)
         limits = Trend(0, self.lately, self.step_bits).limits(store, batch.histories)
         counts = WindowCounts.of(batch, self)
-        _propose(batch.rows, self._tally(batch), members, search, counts, limits)
+        _propose(batch.rows, batch.tally('group'), members, search, counts, limits)
 
     def describe(self, batch: CandidateBatch, members: _Members | None) -> None:
         if members is not None:
-            _describe(batch.rows, self._tally(batch), batch.columns(self.features))
+            _describe(batch.rows, batch.tally('group'), batch.columns(self.features))
 
     def explain(self, listed: Listed) -> list[str]:
         pairs = zip(listed.of_anchors('group'), listed.of_anchors())
         return [f'from {group}, like {name}' for group, name in pairs]
-
-    def _tally(self, batch: CandidateBatch) -> Tally:
-        return batch.workspace(self, lambda: Tally.of(batch.store.catalogue.group))
 
 
 @bare_kernel
@@ -110,19 +119,19 @@ def _propose(
 ) -> None:
     for t in range(len(rows.item)):
         open_row(rows, t)
-        start, end, room = rows.start[t], rows.end[t], search.most
+        start, end, capacity = rows.start[t], rows.end[t], search.most
         move_to(tally, rows.history, start, end)
         for slot in range(end - 1, max(start, end - search.look_back) - 1, -1):
             group = tally.label[rows.history[slot]]
-            if room == 0 or group < 0 or tally.table[group, LAST] != slot:
+            if capacity == 0 or group < 0 or tally.table[group, LAST] != slot:
                 continue
             items = members.item[members.ptr[group] : members.ptr[group + 1]]
             size = _list_members(rows, t, items, search, counts, limits[t])
-            share = room if slot == end - 1 else (room + 1) // 2
+            share = capacity if slot == end - 1 else (capacity + 1) // 2
             size = keep_top(rows.listed, rows.weight, size, share)
             for k in range(size):
                 put(rows, t, rows.listed[k], search.kind, rows.history[slot])
-            room -= size
+            capacity -= size
         close_row(rows, t)
     clear(tally, rows.history)
     finish(rows)
@@ -137,7 +146,7 @@ def _list_members(
     counts: WindowCounts,
     limits: np.ndarray,
 ) -> int:
-    """Lists those that are new and on offer, with their weights, and counts them."""
+    """Lists the eligible items that the row lacks, by popularity. Returns how many."""
     size = 0
     for item in items:
         if rows.place[item] == 0 and may_propose(rows, t, item):
@@ -159,21 +168,16 @@ def _describe(rows: Rows, tally: Tally, column: np.ndarray) -> None:
     clear(tally, rows.history)
 
 
-class _NewMembers(NamedTuple):
-    """Group `g` has `item[ptr[g]:ptr[g + 1]]`, the last added first."""
-
-    ptr: np.ndarray
-    item: np.ndarray
-    all_taken: np.ndarray  # A limit from which a group has no new item.
-
-
 @dataclass(frozen=True)
 class NewInGroup(CandidateSource):
-    """An author's new book, for those who read many of the others, however long ago.
+    """Proposes cold-start items from the groups that the user has taken most of.
+
+    An author's new book thus reaches those who read the others, however long ago.
 
     Args:
-        share: Of the room for candidates, how much it takes at most.
-        max_size: A larger group proposes nothing: sharing it says too little.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.0625`)
+        max_size: A larger group proposes nothing. (default: :obj:`512`)
     """
 
     share: Share = 1 / 16
@@ -183,24 +187,14 @@ class NewInGroup(CandidateSource):
     kinds = ('new in group',)
     turn = 35
 
-    def prepare(self, store: EventStore) -> _NewMembers | None:
-        group = store.catalogue.group
-        size = np.bincount(group + 1, minlength=1)
-        item = np.flatnonzero((group >= 0) & (size[group + 1] <= self.max_size))
-        if len(item) == 0:
-            return None
-        all_taken = np.zeros(len(size), np.int64)
-        np.maximum.at(all_taken, group[item], store.first_row[item] + np.int64(1))
-        order = np.lexsort((-item, group[item]))
-        ptr = group[item[order]].searchsorted(np.arange(len(size)))
-        return _NewMembers(ptr, item[order], all_taken)
+    def prepare(self, store: EventStore) -> _Members:
+        # Within a group, the item that was added last comes first.
+        return _Members.of(store, self.max_size, np.arange(store.num_items)[::-1])
 
-    def propose(self, batch: CandidateBatch, members: _NewMembers | None) -> None:
-        if members is not None:
-            tally = batch.workspace(self, lambda: Tally.of(batch.store.catalogue.group))
-            most = math.ceil(self.share * batch.item.shape[1])
-            kind = batch.layout.kinds[self.kinds[0]]
-            first_row = batch.store.first_row
+    def propose(self, batch: CandidateBatch, members: _Members) -> None:
+        if len(members.item):
+            tally, first_row = batch.tally('group'), batch.store.first_row
+            most, kind = batch.capacity(self.share), batch.layout.kinds[self.kinds[0]]
             _propose_new(batch.rows, tally, members, first_row, batch.limit, most, kind)
 
     def explain(self, listed: Listed) -> list[str]:
@@ -211,7 +205,7 @@ class NewInGroup(CandidateSource):
 def _propose_new(
     rows: Rows,
     tally: Tally,
-    members: _NewMembers,
+    members: _Members,
     first_row: np.ndarray,
     limit: np.ndarray,
     most: int,

@@ -1,6 +1,5 @@
 """The sources that read little but the user's own events: repeats, kinds, ratings."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,7 +26,7 @@ from .source import CandidateBatch, CandidateSource, Listed
 
 @dataclass(frozen=True)
 class Basics(CandidateSource):
-    """Says whether anyone has taken a candidate yet, and how long the history is."""
+    """Tells whether anyone has taken a candidate yet, and the length of the history."""
 
     name = 'basics'
     features = ('warm', 'history_length')
@@ -50,12 +49,14 @@ def _describe_basics(
 
 @dataclass(frozen=True)
 class Repeats(CandidateSource):
-    """The user's own items that were taken most often or just now, if they are offered.
+    """Proposes the user's most frequent and most recent items, if repeats are eligible.
 
     Args:
-        share: Of the room for candidates, how much it takes at most.
-        look_back: How many of the last events are searched.
-        recency: The last event counts as this many more; the one before, half of it.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.375`)
+        look_back: How many of the last events are searched. (default: :obj:`512`)
+        recency: An item ranks by its count plus `recency / n`, where its last event is
+            the `n`-th last. (default: :obj:`16.0`)
     """
 
     share: Share = 3 / 8
@@ -69,7 +70,7 @@ class Repeats(CandidateSource):
 
     def propose(self, batch: CandidateBatch, _: None) -> None:
         if not batch.rows.exclude_seen:
-            most = math.ceil(self.share * batch.item.shape[1])
+            most = batch.capacity(self.share)
             kind = batch.layout.kinds['repeat']
             _propose_repeats(batch.rows, self.look_back, self.recency, most, kind)
 
@@ -120,19 +121,20 @@ def _describe_repeats(rows: Rows, column: np.ndarray) -> None:
     finish(rows)
 
 
-#: So many kinds have a count of their own; the rarer ones share the last.
+#: This many kinds of events are counted apart. All rarer ones share the last count.
 NUM_COUNTS = 6
 
 
 @dataclass(frozen=True)
 class Kinds(CandidateSource):
-    """The items of the last events whose kinds are not predicted, such as views.
+    """Proposes the items of recent events of a kind that is not predicted, as views.
 
-    Any candidate is told the user's events with it, by kind.
+    Every candidate gets the user's number of events with it, by kind.
 
     Args:
-        share: Of the room for candidates, how much it takes at most.
-        look_back: How many of the last events are searched.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.25`)
+        look_back: How many of the last events are searched. (default: :obj:`128`)
     """
 
     share: Share = 1 / 4
@@ -144,7 +146,7 @@ class Kinds(CandidateSource):
     turn = 25
 
     def propose(self, batch: CandidateBatch, _: None) -> None:
-        most = math.ceil(self.share * batch.item.shape[1])
+        most = batch.capacity(self.share)
         _propose_kinds(
             batch.rows, self.look_back, most, batch.layout.kinds['looked at']
         )
@@ -195,17 +197,18 @@ def _describe_kinds(
     finish(rows)
 
 
-#: Whose rating: that of the last event, of the one that led to the candidate, and of
-#: the last in its series and in its group. High and low ones have a feature each.
+#: The events whose rating a candidate is told: the last one, that of its anchor, and
+#: the last in its series and in its group. High and low ratings have a feature each.
 _ABOUT = ('last', 'anchor', 'series', 'group')
 
 
 @dataclass(frozen=True)
 class Ratings(CandidateSource):
-    """Proposes nothing, and tells how the user rated what a candidate is tied to.
+    """Proposes nothing, and gives a candidate the user's ratings of related items.
 
     Args:
-        usual: The liking that is neither high nor low.
+        usual: The rating, on a scale from 0 to 1, that counts as neither high nor low.
+            (default: :obj:`0.75`)
     """
 
     usual: Share = 0.75
@@ -216,10 +219,9 @@ class Ratings(CandidateSource):
     )
 
     def describe(self, batch: CandidateBatch, _: None) -> None:
-        segment, items = batch.histories.segment, batch.store.catalogue
+        segment = batch.histories.segment
         if LIKING in segment.columns:
-            series = batch.workspace((self, 'series'), lambda: Tally.of(items.series))
-            group = batch.workspace((self, 'group'), lambda: Tally.of(items.group))
+            series, group = batch.tally('series'), batch.tally('group')
             likings = (segment.index.row, segment.columns[LIKING], self.usual)
             _describe_ratings(
                 batch.rows, series, group, *likings, batch.columns(self.features)

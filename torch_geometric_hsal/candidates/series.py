@@ -28,10 +28,10 @@ from .candidate_rows import (
 )
 from .source import CandidateBatch, CandidateSource, Listed
 
-#: What a volume is to the one last taken, where that is why it was proposed.
+#: Features of the volumes that this source proposes: their place beside the last taken.
 _ROLES = ('next_volume', 'next_volume_but_one', 'earlier_volume')
-#: Set for any volume. The first three of its own compare it with the one last taken.
-_TIES = (
+#: Features of every candidate that is in a series, whichever source proposed it.
+_IN_SERIES = (
     *(f'series_{name}' for name in LABEL_FEATURES),
     *('just_later', 'just_earlier', 'same_direction', 'unbegun_first', 'unbegun_later'),
 )
@@ -52,12 +52,17 @@ class _Search(NamedTuple):
 
 @dataclass(frozen=True)
 class Series(CandidateSource):
-    """In each series, latest first: two volumes after the last taken, and one before.
+    """Proposes the two volumes after the user's last one of a series, and one before.
+
+    The series that the user took from most recently come first.
 
     Args:
-        share: Of the room for candidates, how much it takes at most.
+        share: The largest share of `num_candidates` that it fills.
+            (default: :obj:`0.25`)
         look_back: How many of the last events are searched for series.
-        look_along: How many volumes are searched for one that is on offer.
+            (default: :obj:`512`)
+        look_along: How many volumes are searched for an eligible one.
+            (default: :obj:`64`)
     """
 
     share: Share = 1 / 4
@@ -65,7 +70,7 @@ class Series(CandidateSource):
     look_along: Size = 64
 
     name = 'series'
-    features = _ROLES + _TIES
+    features = _ROLES + _IN_SERIES
     kinds = ('next volume', 'earlier volume')
     turn = 10
 
@@ -79,37 +84,36 @@ class Series(CandidateSource):
         search = _Search(
             *(items.position, items.by_series, items.series_place),
             *(self.look_back, self.look_along),
-            math.ceil(self.share * batch.item.shape[1]),
+            batch.capacity(self.share),
             *(batch.layout.kinds[later], batch.layout.kinds[earlier]),
             batch.columns(_ROLES),
         )
-        _propose(batch.rows, self._tally(batch), search)
+        _propose(batch.rows, batch.tally('series'), search)
 
     def describe(self, batch: CandidateBatch, has_series: bool) -> None:
         if has_series:
             position = batch.store.catalogue.position
-            _describe(batch.rows, self._tally(batch), position, batch.columns(_TIES))
+            _describe(
+                batch.rows, batch.tally('series'), position, batch.columns(_IN_SERIES)
+            )
 
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
         ahead = (position[listed.item] - position[listed.anchor]).tolist()
         number = listed.column('position')
-        gaps = map(_word_gap, number[listed.anchor], number[listed.item])
+        gaps = map(_missing_volumes, number[listed.anchor], number[listed.item])
         names = (listed.of_anchors('series'), listed.of_anchors())
-        return list(map(_word, ahead, *names, gaps))
-
-    def _tally(self, batch: CandidateBatch) -> Tally:
-        return batch.workspace(self, lambda: Tally.of(batch.store.catalogue.series))
+        return list(map(_reason, ahead, *names, gaps))
 
 
-def _word(ahead: int, series: object, name: object, gap: str) -> str:
+def _reason(ahead: int, series: object, name: object, gap: str) -> str:
     if ahead == 1:
         return f'next in {series} after {name}{gap}'
     return f'{"later" if ahead > 0 else "earlier"} in {series} than {name}'
 
 
-def _word_gap(before: float, after: float) -> str:
-    """Names the whole numbers between two volumes. Large ones are years or dates."""
+def _missing_volumes(before: float, after: float) -> str:
+    """Names the whole numbers between two volumes, unless they are years or dates."""
     first, last = max(math.floor(before) + 1, 1), math.ceil(after) - 1
     if first > last or after >= 1000:
         return ''

@@ -1,5 +1,6 @@
 """The interface of a candidate source, and what a source is given to work on."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_origin
@@ -10,26 +11,26 @@ import pandas as pd
 from .._bounds import check_bounds
 from ..data import EventStore
 from ..events.histories import Histories
-from .candidate_rows import Rows, offer_all
+from .candidate_rows import Rows, Tally, offer_all
 
 T = TypeVar('T')
 
 
 class Layout(NamedTuple):
-    """The number of each feature's column, and that of each kind."""
+    """Maps the names of features to their columns, and those of kinds to numbers."""
 
     features: dict[str, int]
     kinds: dict[str, int]
 
 
 class CandidateBatch:
-    """The candidates of `T` targets, up to `K` apiece, as sources get to see them.
+    """The candidates of `T` targets, up to `K` each, which the sources fill in.
 
     Attributes:
         store: The graph's events and items.
-        item: `[T, K]`. The candidates so far; -1 is free.
+        item: `[T, K]`. The candidates so far, and -1 in the free places.
         limit: `[T]`. How many rows of `store` a target may read.
-        asked_at: `[T]`. When each target is asked.
+        asked_at: `[T]`. The time of each target's prediction.
     """
 
     def __init__(
@@ -45,19 +46,24 @@ class CandidateBatch:
         self.layout, self._workspace = layout, workspace
 
     def last_items(self, count: int) -> np.ndarray:
-        """`[T, count]`. Each user's last items, latest first, and then -1."""
+        """`[T, count]`. Each user's last items, latest first, padded with -1.
+
+        Args:
+            count: How many items to return for each target.
+        """
         return self.histories.last_items(count)
 
     def offer(
         self, item: np.ndarray, kind: str, most: int, anchor: np.ndarray | int = -1
     ) -> None:
-        """Adds, for each target, the first of `item` that are new and on offer.
+        """Adds, for each target, the first of `item` that are eligible and not yet in.
 
         Args:
             item: `[T, N]`, or `[N]` for all targets. -1 is skipped.
             kind: One of the source's `kinds`.
             most: How many to add at most.
-            anchor: The item of the history that led to each, if any.
+            anchor: The item of the history that led to each, or -1 for none.
+                (default: :obj:`-1`)
         """
         shape = (len(self.item), np.shape(item)[-1])
         item, anchor = (
@@ -73,7 +79,12 @@ class CandidateBatch:
         offer_all(self.rows, item, anchor, self.layout.kinds[kind], most)
 
     def set_feature(self, name: str, value: np.ndarray | float) -> None:
-        """Sets a feature to `[T, K]` values from 0 up. The head gets `log(1 + x)`."""
+        """Sets one feature of all candidates. The head gets `log(1 + value)`.
+
+        Args:
+            name: One of the source's `features`.
+            value: `[T, K]`, or what broadcasts to it. Finite and not negative.
+        """
         value = np.where(self.item >= 0, value, 0)
         if not (np.isfinite(value) & (value >= 0)).all():
             raise ValueError(f'The feature {name!r} must be finite and not negative')
@@ -86,8 +97,23 @@ class CandidateBatch:
         """
         return np.array([self.layout.features[name] for name in names])
 
+    def capacity(self, share: float) -> int:
+        """The number of candidates that make up a share of `K`, rounded up.
+
+        :meta private:
+        """
+        return math.ceil(share * self.item.shape[1])
+
+    def tally(self, label: str) -> Tally:
+        """An empty tally by the catalogue's `series` or `group`.
+
+        :meta private:
+        """
+        labels = getattr(self.store.catalogue, label)
+        return self.workspace((Tally, label), lambda: Tally.of(labels))
+
     def workspace(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Memory that outlives the batch, and that no other thread is using.
+        """Working memory that is kept between batches, and that no other thread has.
 
         :meta private:
         """
@@ -96,8 +122,8 @@ class CandidateBatch:
         return self._workspace[key]
 
 
-#: The reason of an item for which there is no better one. A source that gives it leaves
-#: the recommender to look for one.
+#: The fallback reason. Where a source returns it, the recommender looks for a better
+#: one in the user's history and in the trend.
 FITS = 'fits your history'
 
 #: The classes of sources by their names, which is how a model file refers to them.
@@ -127,7 +153,7 @@ class Listed:
     anchor: np.ndarray
     items: pd.DataFrame
     min_support: int = 1
-    #: The columns of `items` that have been read. pandas is slow for a few cells.
+    #: Caches columns of `items` as arrays, as pandas is slow to read a few cells.
     _cells: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, rows: np.ndarray) -> 'Listed':
@@ -136,7 +162,11 @@ class Listed:
         return Listed(self.store, self.limit, *lines, *shared)
 
     def of_anchors(self, column: str = 'name') -> list[Any]:
-        """What a column of `items` says of each anchor."""
+        """Each anchor's value in a column of `items`.
+
+        Args:
+            column: The name of the column. (default: :obj:`"name"`)
+        """
         return self.column(column)[self.anchor].tolist()
 
     def column(self, name: str) -> np.ndarray:
@@ -151,18 +181,18 @@ class Listed:
 
 @dataclass(frozen=True)
 class CandidateSource:
-    """Proposes items for targets, describes all candidates, and words its reasons.
+    """Proposes items for targets, gives all candidates features, and writes reasons.
 
     A subclass is a frozen dataclass. Its fields are its constants: a model file stores
-    them with its `name`, so they must be what JSON can hold. Bounds such as
-    `Annotated[int, pydantic.Field(ge=1)]` are checked, also on loading. It must read no
-    event from a target's `limit` on.
+    them with its `name`, so they must be values that JSON can hold. Bounds such as
+    `Annotated[int, pydantic.Field(ge=1)]` are checked, also on loading. A source must
+    read only the events below a target's `limit`.
 
     Attributes:
-        name: What model files call it.
+        name: The name under which model files store it.
         features: The names of the features that it fills in.
-        kinds: The names of the grounds on which it proposes.
-        turn: Sources propose in rising order of this, while there is room.
+        kinds: The names of its kinds of candidates, such as `'next volume'`.
+        turn: Sources propose in rising order of this, until `num_candidates` are found.
     """
 
     name: ClassVar[str]
@@ -179,14 +209,32 @@ class CandidateSource:
         check_bounds(self, tuple(bounded))
 
     def prepare(self, store: EventStore) -> Any:
-        """Works out once, for a graph, what the next two methods get as `prepared`."""
+        """Runs once for a graph, and returns `prepared` for the next two methods.
+
+        Args:
+            store: The graph's events and items.
+        """
 
     def propose(self, batch: CandidateBatch, prepared: Any) -> None:
-        """Adds candidates to the batch."""
+        """Adds candidates with :meth:`CandidateBatch.offer`.
+
+        Args:
+            batch: The targets, and their candidates so far.
+            prepared: The result of :meth:`prepare`.
+        """
 
     def describe(self, batch: CandidateBatch, prepared: Any) -> None:
-        """Fills in its features, once all sources have proposed."""
+        """Calls :meth:`CandidateBatch.set_feature`, once all sources have proposed.
+
+        Args:
+            batch: The targets, and all of their candidates.
+            prepared: The result of :meth:`prepare`.
+        """
 
     def explain(self, listed: Listed) -> list[str]:
-        """The reason for each item."""
+        """Returns a reason, in words, for each item.
+
+        Args:
+            listed: The recommended items that this source proposed.
+        """
         return [FITS] * len(listed.item)

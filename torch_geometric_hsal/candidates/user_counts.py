@@ -9,14 +9,16 @@ from ..data import EventStore
 from ..events.histories import Histories
 from ..events.index import EventIndex, item_end
 
-#: Two items' people are compared among so many of the latest events of each.
+#: The users that two items share are searched in this many latest events of each.
 MAX_EVENTS = 4096
-#: So many are read at a time, which lets the processor wait for them all at once.
+#: This many events are read in a row, so that their cache misses overlap.
 _STRIDE = 32
+#: A row that lies past all limits.
+_NEVER = 2**31 - 1
 
 
 class Search(NamedTuple):
-    """Looks `reach` events around the latest `max_events` of a history's last items."""
+    """Looks `reach` events around the last `max_events` of each of the last items."""
 
     num_anchors: int
     max_events: int
@@ -26,21 +28,20 @@ class Search(NamedTuple):
 def count_users(
     store: EventStore, item: np.ndarray, user: np.ndarray, limit: int, most: int
 ) -> np.ndarray:
-    """How many people but `user[k]` took `item[k]` below `limit`, up to `most`."""
-    count, marks = np.zeros(len(item), np.int64), np.zeros(store.num_users, np.int32)
-    _count_users(store.public, item, user, limit, most, marks, count)
-    return count
+    """How many users but `user[k]` took `item[k]` below `limit`, up to `most`."""
+    return _count_users(store.public, item, user, limit, most)[0]
 
 
-def rows_of_nth_user(store: EventStore, item: np.ndarray, n: int) -> np.ndarray:
-    """The row at which each item gets its `n`-th person, or one past all limits."""
-    row = np.full(len(item), np.iinfo(np.int32).max, np.int32)
-    marks = np.zeros(store.num_users, np.int32)
-    _find_nth_user(store.public, item, n, marks, row)
-    return row
+def first_users(index: EventIndex, most: int = _NEVER) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's number of users, up to `most`, and the row at which it has `most`.
+
+    The row of an item with fewer users lies past all limits.
+    """
+    item = np.arange(len(index.item_ptr) - 1)
+    return _count_users(index, item, np.full_like(item, -1), _NEVER, most)
 
 
-def best_with_people(
+def best_partners(
     store: EventStore,
     user: np.ndarray,
     item: np.ndarray,
@@ -49,52 +50,31 @@ def best_with_people(
     limit: int,
     least: int,
 ) -> np.ndarray:
-    """Finds the heaviest of `partners[k]` that `least` others took with `item[k]`.
+    """Of `partners[k]`, finds the best that `least` other users took with `item[k]`.
 
-    Its place is -1 where none has a positive `weight`, which this overwrites.
+    Returns its place in the row, or -1 if there is none with a positive `weight`. It
+    overwrites `weight`, by which the partners are ranked.
     """
     found, met = np.full(len(item), -1), np.zeros((store.num_users, 2), np.int32)
     _find_partners(store.public, user, item, partners, weight, limit, least, met, found)
     return found
 
 
-@bare_kernel
+@kernel
 def _count_users(
-    index: EventIndex,
-    item: np.ndarray,
-    user: np.ndarray,
-    limit: int,
-    most: int,
-    counted_for: np.ndarray,
-    count: np.ndarray,
-) -> None:
+    index: EventIndex, item: np.ndarray, user: np.ndarray, limit: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    count, row = np.zeros(len(item), np.int32), np.full(len(item), _NEVER, np.int32)
+    counted_for = np.zeros(len(index.user_ptr), np.int32)
     for k in range(len(item)):
         for at in range(index.item_ptr[item[k]], item_end(index, item[k], limit)):
             other = _user_at(index, at)
             count[k] += other != user[k] and counted_for[other] != k + 1
             counted_for[other] = k + 1
             if count[k] == most:
-                break
-
-
-@bare_kernel
-def _find_nth_user(
-    index: EventIndex,
-    item: np.ndarray,
-    n: int,
-    counted_for: np.ndarray,
-    row: np.ndarray,
-) -> None:
-    ptr = index.item_ptr
-    for k in range(len(item)):
-        count = 0
-        for at in range(ptr[item[k]], ptr[item[k] + 1]):
-            other = _user_at(index, at)
-            count += counted_for[other] != k + 1
-            counted_for[other] = k + 1
-            if count == n:
                 row[k] = index.item_row[at]
                 break
+    return count, row
 
 
 @inner_kernel
@@ -115,7 +95,7 @@ def _find_partners(
     met: np.ndarray,
     found: np.ndarray,
 ) -> None:
-    """`met` holds the last line, and the last pair, for which each user was met."""
+    """`met` holds, for each user, the last `k + 1` and the last pair that had them."""
     ptr, pair = index.item_ptr, 0
     for k in range(len(item)):
         at, line = item_end(index, item[k], limit), k + 1
@@ -132,7 +112,7 @@ def _find_partners(
                 continue
             count, pair, partner_at = 0, pair + 1, item_end(index, partner, limit)
             partner_oldest = max(ptr[partner], partner_at - MAX_EVENTS)
-            # Both go back in step, so that two common items meet after a few events.
+            # Both lists are read in turns, so popular items soon show shared users.
             while count < least and (at > oldest or partner_at > partner_oldest):
                 for _ in range(min(at - oldest, _STRIDE)):
                     at -= 1
@@ -150,7 +130,7 @@ def _find_partners(
 
 
 def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:
-    """`[T, num_items]`: how many others took an item near one of each history's.
+    """`[T, num_items]`: how many other users took an item near a history's last items.
 
     Items that count as untaken, by `store.first_row`, are left out on both sides.
     """
@@ -185,7 +165,7 @@ def _count_near(
             for slot in public.item_slot[oldest:stop]:
                 events[size] = slot
                 size += public.user[slot] != user[t]
-        # Sorted slots come person by person, so nobody is counted twice.
+        # Sorted slots come user by user, so nobody is counted twice.
         last_user[:] = -1
         done = 0
         for event in np.sort(events[:size]):

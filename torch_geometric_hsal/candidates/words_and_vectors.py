@@ -22,7 +22,7 @@ _AS_COSINES = width_tag(RECENT)
 
 
 class _Sparse(NamedTuple):
-    """A sparse matrix: row `r` has the entries `ptr[r]` to `ptr[r + 1] - 1`."""
+    """A sparse matrix in CSR form, for kernels."""
 
     ptr: np.ndarray
     column: np.ndarray
@@ -30,7 +30,7 @@ class _Sparse(NamedTuple):
 
 
 class _InvertedIndex(NamedTuple):
-    """Items by words, and words by items. It lacks the words that only one item has."""
+    """The words of each item, and the reverse. Words of only one item are left out."""
 
     words_of: _Sparse
     items_with: _Sparse
@@ -38,11 +38,11 @@ class _InvertedIndex(NamedTuple):
 
 @dataclass(frozen=True)
 class SimilarWords(ContentSource):
-    """Two items are as alike as the cosine of their TF-IDF vectors.
+    """Compares items by the TF-IDF vectors of their titles, groups, tags and texts.
 
     Args:
-        max_items_per_word: In the search for an item's nearest, a word leads to the
-            items in which it weighs most. So the cost of a search is bounded.
+        max_items_per_word: The search for an item's nearest follows each word only to
+            this many items, those in which it weighs most. (default: :obj:`256`)
     """
 
     max_items_per_word: Size = 256
@@ -56,7 +56,9 @@ class SimilarWords(ContentSource):
             return None
         word, weight = store.content[WORD], store.content[WORD_WEIGHT]
         item, place = np.nonzero(word >= 0)
-        _, word, count = np.unique(word[item, place], False, True, True)
+        _, word, count = np.unique(
+            word[item, place], return_inverse=True, return_counts=True
+        )
         is_shared = count[word] > 1
         item, weight = item[is_shared], weight[item, place][is_shared]
         word = (np.cumsum(count > 1) - 1)[word[is_shared]]
@@ -68,13 +70,13 @@ class SimilarWords(ContentSource):
 
     def find_nearest(
         self,
-        batch: CandidateBatch,
         index: _InvertedIndex,
         items: np.ndarray,
         nearest: NearestItems,
     ) -> None:
-        spare = (batch.rows.listed, batch.rows.weight)
-        _find_nearest(index, self.max_items_per_word, items, nearest, *spare)
+        size = len(nearest.total) + 1
+        buffers = np.empty(size, np.uint32), np.empty(size, np.float32)
+        _find_nearest(index, self.max_items_per_word, items, nearest, *buffers)
 
     def cosines(
         self, batch: CandidateBatch, index: _InvertedIndex, last: np.ndarray
@@ -137,7 +139,7 @@ def _cosines(
     profile: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`profile[place[word]]` is a word's weight in each last item; row 0 is zero."""
+    """`profile[place[word]]` holds a word's weight in each last item; row 0 is zero."""
     ptr, word, weights = words_of.ptr, words_of.column, (profile, _AS_COSINES)
     for t in range(len(candidates)):
         count = 0
@@ -162,9 +164,9 @@ _BLOCK = 2**22
 
 
 class _Cells(NamedTuple):
-    """SimilarVectors of length one, and last a zero one, which -1 reaches.
+    """The items' unit vectors, followed by a zero vector for the item -1.
 
-    An item looks for its nearest among the `members` of its `home` cell.
+    An item's nearest are searched among the `members` of its `home` cell.
     """
 
     vector: Tensor
@@ -174,13 +176,15 @@ class _Cells(NamedTuple):
 
 @dataclass(frozen=True)
 class SimilarVectors(ContentSource):
-    """Two items are as alike as the cosine of their vectors.
+    """Compares items by the vectors that the caller gave, such as a language model's.
 
-    The search is that of an inverted file. The items numbered 0, 1, 4, 9 and so on are
-    the centres of cells, so new items seldom move one. For `n` items it costs `n √n`.
+    The search uses an inverted file index (IVF), and costs `n √n` for `n` items. The
+    items numbered 0, 1, 4, 9 and so on are the centres of its cells, so that appended
+    items leave the earlier centres as they are.
 
     Args:
         num_cells: An item is a member of this many cells, those nearest to it.
+            (default: :obj:`16`)
     """
 
     num_cells: Size = 16
@@ -209,7 +213,6 @@ class SimilarVectors(ContentSource):
 
     def find_nearest(
         self,
-        batch: CandidateBatch,
         cells: _Cells,
         items: np.ndarray,
         nearest: NearestItems,

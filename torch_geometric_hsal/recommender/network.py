@@ -21,14 +21,16 @@ from .pace import without_gaps
 from .settings import Settings
 from .word_embedding import WordEmbedding
 
-#: So many kinds have a channel of their own. The first needs none; the rarest share.
+#: The channels for the kinds of events. The first kind is all zeros, and the rarest
+#: kinds share the last channel.
 _KIND_CHANNELS = 6
 
 
 class EventEncoder(HSALGNN):
-    """Takes the events of a batch without `edge_attr` as unrated and of the usual kind.
+    """An `HSALGNN` that takes a missing `edge_attr` as zeros.
 
-    So callers' own batches fit a model whose log happened to have ratings or kinds.
+    Zeros mean unrated events of the usual kind, so a caller's own batches also fit a
+    model whose log had ratings or kinds.
     """
 
     def encode(self, batch: HeteroData) -> Tensor:
@@ -62,12 +64,12 @@ def with_event_features(
             row = batch[edge_type].e_id.numpy()
             if 'edge' in store.columns:  # The graph's order is not the store's.
                 row = store.limit_of(batch[edge_type].ordinal.numpy()) - 1
-            features = event_features(store, row, settings)
+            features = _event_features(store, row, settings)
             batch[edge_type].edge_attr = torch.from_numpy(features)
     return batch
 
 
-def event_features(
+def _event_features(
     store: EventStore, row: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """The features of some rows of the store."""
@@ -82,15 +84,23 @@ def event_features(
     return features
 
 
-#: An idle time's vector counts this many times, so that it learns as fast as the head.
+#: Scales the embedding of a user's idle time, so that it learns as fast as the head.
 IDLE_SCALE = 3
 
 
 class Network(Module):
     """The encoder and the head that the settings describe, and their loss.
 
-    `sources` are further candidate sources, or built-in ones with other constants.
-    `vocabulary` has the words that take part in the items' embeddings.
+    Args:
+        settings: The recommender's settings, with those that depend on the log filled
+            in.
+        schema: The names of the node and edge types.
+        num_users: The number of users.
+        num_items: The number of items.
+        sources: Further candidate sources, or built-in ones with other constants.
+            (default: :obj:`()`)
+        vocabulary: The words that are part of the items' embeddings.
+            (default: :obj:`None`)
     """
 
     def __init__(
@@ -146,7 +156,7 @@ class Network(Module):
 
     @property
     def table(self) -> Tensor:
-        """The vectors of all items."""
+        """`[num_items, channels]`. The items' embeddings."""
         return self.encoder.encode_items()
 
     def is_finite(self) -> bool:
@@ -159,7 +169,7 @@ class Network(Module):
 
     @torch.no_grad()
     def favour(self, feature: str) -> None:
-        """Starts the head with a strong liking for candidates that have a feature."""
+        """Initializes the head to score candidates with this feature highly."""
         if (head := self.head) is not None:
             for weight in (head.lin_features.weight, *head.lin_query.parameters()):
                 weight[0] = 0
@@ -168,9 +178,9 @@ class Network(Module):
 
     @torch.no_grad()
     def reset_untaken(self, store: EventStore) -> None:
-        """Starts the items with no event anew, as appended ones start.
+        """Gives the items with no event the embedding that an appended item gets.
 
-        With `new_items`, they are never trained on.
+        It does so only under `new_items`, where training never reaches them.
         """
         is_taken, words = np.diff(store.index.item_ptr) > 0, None
         if self.words is not None:
@@ -183,10 +193,10 @@ class Network(Module):
     def start_anew(
         self, is_new: np.ndarray, words: Sequence[np.ndarray] | None
     ) -> None:
-        """Gives some items the others' mean embedding, and what their words add.
+        """Gives cold-start items the others' mean embedding, plus that of their words.
 
         Training pushes most items' scores below zero, so a zero row would outrank them
-        for everybody. `words` are all items' `Words.word` and `Words.weight`.
+        for everybody. `words` are `Words.word` and `Words.weight` of all items.
         """
         if is_new.any() and not is_new.all():
             table = self.encoder.item_embedding.weight
@@ -207,8 +217,9 @@ class Network(Module):
         """The loss on a batch from `NextItemLoader`."""
         y = batch[self.encoder.schema.user].y
         if self.training and self.settings.gap_dropout:
-            lots = torch.rand(len(y), device=y.device)  # No more timelines than that.
-            batch = without_gaps(batch, lots < self.settings.gap_dropout)
+            # One draw for each target is enough, as there are no more timelines.
+            draws = torch.rand(len(y), device=y.device)
+            batch = without_gaps(batch, draws < self.settings.gap_dropout)
         query = self.query(batch)
         if self.head is not None:
             return self.head.loss(

@@ -46,7 +46,8 @@ def shrunk(
 ) -> Network:
     """A network with only those of the log's users and items that stay.
 
-    A deserted item has lost all events that it learnt from, and starts as a new one.
+    `is_deserted` marks items that have lost all of their events. They are reset to
+    cold-start items.
     """
     network = copy.deepcopy(network)
     network.start_anew(is_deserted, _words_of(log))

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import Module, Parameter
 from torch.nn.functional import embedding_bag
 
-#: So many words have a vector at most: those that the most items have.
+#: At most this many words get a vector: those that the most items have.
 MAX_VOCABULARY = 100_000
 
 
 class Bags(NamedTuple):
-    """A sparse matrix, in the form that torch multiplies fastest."""
+    """A sparse matrix as the arguments of `embedding_bag`, the fastest product."""
 
     column: Tensor
     start: Tensor
@@ -56,7 +56,7 @@ class WordEmbedding(Module):
         self.register_buffer('centre', torch.zeros(channels))
 
     def matrix(self, word: np.ndarray, weight: np.ndarray) -> csr_array:
-        """Items by known words, in rows of length one, from the arrays of `Words`."""
+        """The item-word matrix with unit rows, from the arrays of `Words`."""
         vocabulary = self.vocabulary.cpu().numpy()
         item, place = np.nonzero(np.isin(word, vocabulary))
         value = weight[item, place]
@@ -66,17 +66,17 @@ class WordEmbedding(Module):
 
     @torch.no_grad()
     def forward(self, word: np.ndarray, weight: np.ndarray) -> Tensor:
-        """How their words set some items apart from the mean item."""
+        """The sum of some items' word vectors, minus that of the mean item."""
         bags = Bags.of(self.matrix(word, weight), self.weight)
         return bags.times(self.weight) - self.centre
 
     def centre_on(self, word: np.ndarray, weight: np.ndarray) -> None:
-        """Makes these the items whose mean :meth:`forward` starts from."""
+        """Makes the mean of these items the one that :meth:`forward` subtracts."""
         self.centre += self(word, weight).mean(dim=0)
 
 
 def shared_words(word: np.ndarray) -> np.ndarray:
-    """The vocabulary for items with these words. One item's own would add nothing."""
+    """The vocabulary: the words that at least two items have, in rising order."""
     words, count = np.unique(word[word >= 0], return_counts=True)
     commonest = np.argsort(-count, kind='stable')[:MAX_VOCABULARY]
     return np.sort(words[commonest[count[commonest] > 1]])

@@ -7,7 +7,7 @@ import torch
 from .._jit import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
 from ..candidates.built_in import choose_sources, default_switches, layout_of
-from ..candidates.candidate_rows import Rows, Scratch
+from ..candidates.candidate_rows import Rows, make_scratch
 from ..candidates.trend import PoolTrends, Trend
 from ..data import Candidates, ItemPool, Targets
 from ..data.from_graph import Events, store_of, with_vectors
@@ -19,35 +19,42 @@ from .pool import Pool
 
 
 class CandidateSampler:
-    """Finds what :class:`ContinuationHead` scores, from events up to each cutoff.
+    """Finds the candidates that :class:`ContinuationHead` scores, with their features.
 
     The candidates are the volumes next to those last taken, items of the groups last
-    taken from, the user's own items where repeats count, and what other users took
-    near the user's last ten items (*co-occurrence*). It is fastest where a user's
-    targets stand together, oldest first; their order changes no result.
+    taken from, the user's own items where repeats are eligible, and what other users
+    took near the user's last ten items (*co-occurrence*). A target sees only events up
+    to its cutoff. The order of the targets changes no result, but sampling is fastest
+    where a user's targets stand together, oldest first.
 
     Args:
         data: A sequel graph.
-        num_candidates: How many a target gets at most.
-        series: Whether to use the items' series.
-        votes: Whether to use co-occurrence.
-        groups: Whether to use the items' `group`, where they have one.
-        trend: Whether to use how often items were taken lately.
-        exclude_seen: Whether a user's items are no longer on offer.
+        num_candidates: The most candidates for a target. (default: :obj:`64`)
+        series: Whether to use the items' series. (default: :obj:`True`)
+        votes: Whether to use co-occurrence. (default: :obj:`True`)
+        groups: Whether to use the items' `group`, if any. (default: :obj:`True`)
+        trend: Whether to use how often items were taken lately. (default: :obj:`True`)
+        exclude_seen: Whether the items that a user has taken are no longer eligible.
+            (default: :obj:`True`)
         max_takers: How many of an item's latest users count for co-occurrence.
-        num_negatives: How many draws :meth:`negatives` makes.
-        words: Whether to use the likeness of the items' words. By default, as for the
-            next two, if the graph was built with `content=True` and has them.
-        vectors: Whether to use the likeness of the items' `features`. In place of
-            those, it may name any attribute of the items, such as `'x'`.
-        new_items: Whether the groups that a user takes most propose the items that
-            nobody has taken yet, and :meth:`negatives` spares those.
-        ratings: Whether to use the user's past ratings. By default, as for the next,
-            if the graph was built with `feedback=True` and has them.
-        kinds: Whether to use the kinds of the user's past events.
-        history_memory: Of a history of twice this many events or more, only the last
-            give evidence, and at least so many. All count as seen.
-        sources: Further sources: see :class:`.CandidateSource`.
+            (default: :obj:`64`)
+        num_negatives: How many draws :meth:`negatives` makes. (default: :obj:`512`)
+        words: Whether to use the similarity of the items' words. `None` uses it if the
+            graph has words, from `content=True`. (default: :obj:`None`)
+        vectors: Whether to use the similarity of the items' `features`, or the name of
+            another attribute of the items to use, such as `'x'`. `None` uses it if the
+            graph has `features`, from `content=True`. (default: :obj:`None`)
+        new_items: Whether a user's most frequent groups propose their cold-start items,
+            which nobody has taken yet, and :meth:`negatives` leaves those out. `None`
+            does so if the graph has words or vectors. (default: :obj:`None`)
+        ratings: Whether to use the user's past ratings. `None` uses them if the graph
+            has them, from `feedback=True`. (default: :obj:`None`)
+        kinds: Whether to use the kinds of the user's past events. `None` uses them if
+            the graph has them, from `feedback=True`. (default: :obj:`None`)
+        history_memory: Of a long history, only the last events give candidates and
+            features: at least this many, and fewer than twice as many. Older events
+            still make their items seen. (default: :obj:`1024`)
+        sources: Further instances of :class:`.CandidateSource`. (default: :obj:`()`)
 
     Attributes:
         feature_names: The columns of :attr:`.Candidates.features`. Their number is
@@ -124,18 +131,18 @@ class CandidateSampler:
         self._negatives.num_negatives = value
 
     def propose(self, targets: Targets | Histories, untaken: bool = True) -> Candidates:
-        """The candidates of each target, with their features.
+        """Returns the candidates of each target, with their features.
 
         Args:
-            targets: Their items are not looked at.
+            targets: The users and cutoffs. Their items are not read.
             untaken: Set it to `False` in training, to leave out items with no event in
-                the graph. They may not have been on offer, and would teach a model that
-                new volumes are passed over.
+                the graph. They may not have been available, and would teach a model
+                that new volumes are passed over. (default: :obj:`True`)
         """
         histories = Histories.of(self.store, targets)
         size, shape = len(histories), (len(histories), self.num_candidates)
         item, kind, anchor = (np.empty(shape, np.int64) for _ in range(3))
-        # NumPy asks for huge pages where torch does not, and fresh small ones are slow.
+        # Unlike torch, NumPy asks for huge pages, which spares many page faults.
         features = np.empty((*shape, len(self.feature_names)), np.float32)
         arrays: list[np.ndarray] = [item, features, kind, anchor]
         count = count_parts(size, grain=16)
@@ -157,7 +164,11 @@ class CandidateSampler:
         return Candidates._make(map(torch.from_numpy, arrays))
 
     def catalogue(self, targets: Targets | Histories) -> ItemPool:
-        """All items, to rank them. Its size is `len(targets)` times their number."""
+        """Returns all items as a pool, with a `[len(targets), num_items]` mask.
+
+        Args:
+            targets: The users and cutoffs for which the items are to be ranked.
+        """
         histories = Histories.of(self.store, targets)
         item = torch.arange(self.store.num_items)
         blocked = torch.from_numpy(blocked_items(histories, self.exclude_seen))
@@ -167,7 +178,13 @@ class CandidateSampler:
     def negatives(
         self, targets: Targets, generator: torch.Generator | None = None
     ) -> ItemPool:
-        """What :class:`.NegativeSampler` draws, with the items' trends."""
+        """Draws negatives as :class:`.NegativeSampler` does, and adds their trends.
+
+        Args:
+            targets: The batch's targets, with their items.
+            generator: The source of randomness. `None` is torch's global one.
+                (default: :obj:`None`)
+        """
         pool = self._negatives.sample(targets, generator)
         return self.trends.add_to(pool, Histories.of(self.store, targets), targets.item)
 
@@ -181,7 +198,7 @@ class CandidateSampler:
         for array, blank in zip(out, (-1, 0, 0, -1)):
             array.fill(blank)
         if not workspace:
-            workspace[Scratch] = Scratch.empty(self.store.num_items)
+            workspace[Rows] = make_scratch(self.store.num_items)
         item, features, kind, anchor = out
         rows = Rows(
             *(histories.segment.index.item, histories.segment.taken),
@@ -190,7 +207,7 @@ class CandidateSampler:
             self.exclude_seen,
             np.zeros(len(histories), np.int64),
             *(item, features, kind, anchor),
-            *workspace[Scratch],
+            *workspace[Rows],
         )
         batch = CandidateBatch(self.store, histories, rows, self._layout, workspace)
         for source, prepared in zip(self.sources, self._prepared):

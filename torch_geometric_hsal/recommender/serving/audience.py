@@ -1,4 +1,4 @@
-"""Whom a request is for, and what each of them has taken by its moment."""
+"""Finds the users of a request, and their histories at the time of the request."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -31,15 +31,15 @@ _Events = dict[str, np.ndarray]
 
 
 class Audience(NamedTuple):
-    """Those who get a list each.
+    """The users who get a list each.
 
     Attributes:
-        users: Their ids, or `None` for one bare history.
-        histories: What they have taken.
-        recent: The events that follow that, by the number of their user here.
-        gap: The time between such events, where they have none.
+        users: Their ids, or `None` for one anonymous history.
+        histories: Their events in the log.
+        recent: Their further events, from the request, by their place in `users`.
+        gap: The time between such events, where they have no times.
         at: The time that the request is for, or `None` for now.
-        recently_seen: The rows among the recent ones that only count as seen.
+        recently_seen: The rows of `recent` that only mark an item as seen.
     """
 
     users: pd.Index | None
@@ -114,9 +114,10 @@ class Audience(NamedTuple):
         return np.hstack(pairs) if pairs else None
 
     def blocks(self, width: int) -> Iterator[tuple[np.ndarray, Histories]]:
-        """The numbers and histories of users who are scored at once, `width` apiece.
+        """Cuts the users into blocks that are scored at once, with `width` scores each.
 
-        Either all histories of a block are empty, or none is.
+        Yields their places and histories. A block's histories are all empty, or none
+        is.
         """
         histories = self.histories
         if len(histories) == 1 and not self.recent:

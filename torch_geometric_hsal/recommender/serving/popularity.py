@@ -26,35 +26,36 @@ def count_events(store: EventStore, limit: int) -> Tensor:
 
 
 def popularity(store: EventStore, histories: Histories) -> Tensor:
-    """`[T, num_items]` scores for empty histories of one limit: the items' counts."""
+    """`[T, num_items]` counts, as the scores of empty histories of one limit."""
     count = count_events(store, histories.limit[0])
     withheld = torch.from_numpy(blocked_items(histories, exclude_seen=False))
     return count.masked_fill(withheld | (count == 0), -torch.inf)
 
 
-#: Bestsellers reach to about this place in the average user's ranking, or through the
-#: first tenth of a small catalogue.
+#: The bestsellers are about this many top items of the average user, or the top tenth
+#: of a small catalogue.
 NUM_BESTSELLERS = 100
-#: The average user is made of so many who were active last, in so many events at most.
+#: The average user is the mean of the last `NUM_USERS` in the last `MAX_EVENTS` events.
 NUM_USERS, MAX_EVENTS = 256, 2**16
-#: Limits that agree in so many leading bits share their average user, as for trends.
-STEP_BITS = 8
 
 
 def discount_bestsellers(scorer: Scorer, scores: Scores, novelty: float) -> Scores:
-    """Lowers the base logits, most for the average user's best.
+    """Applies `novelty`: lowers base logits, most for the average user's top items.
 
-    Candidates keep their own entries: the next volume is no filler, however popular.
+    Candidates keep their own logits, so that a popular next volume is not demoted.
     """
     if not (novelty and len(limit := scores.histories.limit)):
         return scores
-    steps, step = np.unique(round_down(limit, STEP_BITS), return_inverse=True)
+    steps, step = np.unique(round_down(limit), return_inverse=True)
     discount = novelty * torch.stack([_excess(scorer, int(x)) for x in steps])
     return replace(scores, discount=(discount, step))
 
 
 def _excess(scorer: Scorer, limit: int) -> Tensor:
-    """`log(1 + p / p0)`: for the average user, where the last bestseller has `p0`."""
+    """Each item's discount: `log(1 + p / p0)` of the average user's probabilities.
+
+    `p0` is the probability of the last of the bestsellers.
+    """
     if (last := scorer.last_excess) is not None and last[0] == limit:
         return last[1]
     store = scorer.store

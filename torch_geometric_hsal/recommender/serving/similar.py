@@ -82,7 +82,7 @@ def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> np.ndarray:
         (is_content & (terms['group'] > 0), 'also from {}', 'group'),
         (is_content, 'described like {}', 'name'),
         (
-            (terms['together'] > 0) & (pairs.people[at] >= OFTEN),
+            (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
             'often taken with {}',
             'name',
         ),

@@ -2,7 +2,7 @@
 
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,33 +12,33 @@ from torch.nn.functional import normalize
 
 from ..._jit import kernel
 from ...candidates.content_based import NearestItems
+from ...candidates.user_counts import first_users
 from ...candidates.words_and_vectors import SimilarVectors
 from ...data import EventStore
 from ...events.content import VECTOR, WORD, WORD_WEIGHT
 from ...events.feedback import LIKING, NEUTRAL
 from ...events.index import EventIndex
 
-#: Two items are taken together if they lie within so many events of one history.
+#: Two items co-occur, or are taken *together*, within this many events of a history.
 REACH = 50
-#: A pair weighs half as much at such a distance, or with such a share of the
-#: log after it.
+#: A co-occurrence weighs half at this distance, or with this share of the log after it.
 HALVING_DISTANCE, HALVING_AGE = 16, 0.3
-#: What is left to a pair that chance explains, so that it can still fill a list.
+#: The share of its weight that a pair keeps if chance explains it. It can fill a list.
 LEAST_SHARE = 0.05
 
 
 class Together(NamedTuple):
-    """Two `[sources, items]` matrices with the same entries. A person counts once."""
+    """Two `[sources, items]` matrices with the same entries. A user counts once."""
 
-    people: csr_array
+    num_users: csr_array
     weight: csr_array
 
 
-class Takers:
-    """Who took what, without the events that were rated low.
+class TakenTogether:
+    """Counts co-occurrences over the whole log, but for events with a low rating.
 
     Attributes:
-        people: How many different people took each item.
+        num_users: How many distinct users took each item.
     """
 
     def __init__(self, store: EventStore) -> None:
@@ -48,7 +48,7 @@ class Takers:
             rows = np.sort(index.row[store.columns[LIKING][index.row] >= NEUTRAL])
             ends = (store.columns['user'], store.columns['item'])
             self._index = EventIndex.of(rows, *ends, store.num_users, store.num_items)
-        self.people = _count_people(self._index)
+        self.num_users = first_users(self._index)[0]
         # How likely two events are to lie within reach of each other.
         self._chance = min(2 * REACH / len(store), 1 / store.num_users)
 
@@ -58,53 +58,43 @@ class Takers:
         return np.minimum(2 * REACH * (ptr[sources + 1] - ptr[sources]), len(ptr) - 1)
 
     def beyond_chance(
-        self, source: np.ndarray, item: np.ndarray, people: np.ndarray
+        self, source: np.ndarray, item: np.ndarray, num_users: np.ndarray
     ) -> np.ndarray:
-        """The share of each pair's people that the items' popularity does not explain.
+        """The share of each pair's users that the items' popularity does not explain.
 
-        Without it, a bestseller is like everything.
+        Without it, a bestseller would be similar to everything.
         """
-        expected = self._chance * self.people[source] * self.people[item]
-        share = 1 - expected / np.maximum(people, 1)
+        expected = self._chance * self.num_users[source] * self.num_users[item]
+        share = 1 - expected / np.maximum(num_users, 1)
         return share.clip(LEAST_SHARE).astype(np.float32)
 
     def together(self, sources: np.ndarray) -> Together:
         """What was taken together with each of some items."""
-        room = self.most_neighbours(sources).sum()
-        ptr, item, people, weight = _together(
-            self._index, self._num_rows, sources, room
+        capacity = self.most_neighbours(sources).sum()
+        ptr, item, num_users, weight = _together(
+            self._index, self._num_rows, sources, capacity
         )
-        shape = (len(sources), len(self.people))
+        shape = (len(sources), len(self.num_users))
         # SciPy sorts indices in place, so the two must not share theirs.
         return Together(
-            *(csr_array((x, item.copy(), ptr), shape) for x in (people, weight))
+            *(csr_array((x, item.copy(), ptr), shape) for x in (num_users, weight))
         )
-
-
-@kernel
-def _count_people(index: EventIndex) -> np.ndarray:
-    people = np.zeros(len(index.item_ptr) - 1, np.int32)
-    last_user = np.full(len(people), -1, np.int32)
-    for slot, item in enumerate(index.item):
-        people[item] += last_user[item] != index.user[slot]
-        last_user[item] = index.user[slot]
-    return people
 
 
 @kernel
 def _together(
-    index: EventIndex, num_rows: int, sources: np.ndarray, room: int
+    index: EventIndex, num_rows: int, sources: np.ndarray, capacity: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Sparse rows of people and weights. Of a person's pairs, the heaviest counts."""
-    ptr, item = np.zeros(len(sources) + 1, np.int32), np.empty(room, np.int32)
-    people, weight = np.zeros(room, np.int32), np.zeros(room, np.float32)
-    # For each entry, the last person who counted, and how much.
-    last_user, counted = np.full(room, -1, np.int32), np.zeros(room, np.float32)
+    """The CSR arrays of `Together`. Of a user's co-occurrences, the best counts."""
+    ptr, item = np.zeros(len(sources) + 1, np.int32), np.empty(capacity, np.int32)
+    num_users, weight = np.zeros(capacity, np.int32), np.zeros(capacity, np.float32)
+    # For each entry, the last user who was counted, and with what weight.
+    last_user, counted = np.full(capacity, -1, np.int32), np.zeros(capacity, np.float32)
     place = np.full(len(index.item_ptr) - 1, -1, np.int32)
     for row, source in enumerate(sources):
         size = ptr[row]
         slots = index.item_slot[index.item_ptr[source] : index.item_ptr[source + 1]]
-        for slot in np.sort(slots):  # Each person's events in a row.
+        for slot in np.sort(slots):  # Groups the events by user.
             user = index.user[slot]
             start = max(slot - REACH, index.user_ptr[user])
             for near in range(start, min(slot + REACH + 1, index.user_ptr[user + 1])):
@@ -117,21 +107,18 @@ def _together(
                 at = place[other]
                 if last_user[at] != user:
                     last_user[at], counted[at] = user, 0
-                    people[at] += 1
+                    num_users[at] += 1
                 age = 1 - index.row[max(near, slot)] / num_rows
-                own = (
-                    1
-                    / (1 + abs(near - slot) / HALVING_DISTANCE)
-                    / (1 + age / HALVING_AGE)
-                )
+                distance = abs(near - slot) / HALVING_DISTANCE
+                own = 1 / (1 + distance) / (1 + age / HALVING_AGE)
                 gain = max(own - counted[at], 0)
                 weight[at] += gain
                 counted[at] += gain
         ptr[row + 1] = size
-    return ptr, item[: ptr[-1]], people[: ptr[-1]], weight[: ptr[-1]]
+    return ptr, item[: ptr[-1]], num_users[: ptr[-1]], weight[: ptr[-1]]
 
 
-#: What each term counts for. `benchmarks/similar.py --validation` varies them.
+#: The weight of each term. `benchmarks/similar.py --validation` varies them.
 WEIGHTS = {
     'together': 0.75,
     'embedding': 0.05,
@@ -140,15 +127,15 @@ WEIGHTS = {
     'words': 0.2,
     'vectors': 0.2,
 }
-#: What was taken together is divided by each item's people, plus `SHRINKAGE`, to these
-#: powers. A higher second one would list fewer bestsellers.
+#: Co-occurrence is divided by both items' numbers of users, plus `SHRINKAGE`, to these
+#: powers. A higher `ITEM_POWER` would list fewer bestsellers.
 SHRINKAGE, SOURCE_POWER, ITEM_POWER = 10, 0.5, 0.2
-#: Shared words may be chance, as in "The Road" and "Tara Road". They count half once so
-#: many people have taken the source, and too few of them the other item.
-FADING_PEOPLE = 20
-#: A group or a word that more items have says nothing about two of them.
+#: Shared words may be chance, as in "The Road" and "Tara Road". They count half once
+#: the source has this many users, if too few of them took the other item.
+FADING_USERS = 20
+#: A group or a word that more items than this share is ignored.
 MAX_SHARING = 1000
-#: At most about so many pairs are held at a time.
+#: About this many pairs are held at a time.
 BLOCK_PAIRS = 2**20
 
 
@@ -156,16 +143,16 @@ class Pairs(NamedTuple):
     """Some sources, and the items that have something in common with them.
 
     Attributes:
-        ptr: The `n`-th source has the pairs `ptr[n]` to `ptr[n + 1] - 1`.
-        people: How many took the two together.
-        terms: By the names in `WEIGHTS`, what a pair scores on each ground.
+        ptr: The CSR offsets of each source's pairs.
+        num_users: How many users took the two together.
+        terms: By the names in `WEIGHTS`, the terms of each pair's score.
         score: Their sum.
     """
 
     ptr: np.ndarray
     source: np.ndarray
     item: np.ndarray
-    people: np.ndarray
+    num_users: np.ndarray
     terms: dict[str, np.ndarray]
     score: np.ndarray
 
@@ -177,7 +164,7 @@ class Similarity:
     """
 
     def __init__(self, store: EventStore, embedding: Tensor) -> None:
-        self._takers, self._position = Takers(store), store.catalogue.position
+        self._together, self._position = TakenTogether(store), store.catalogue.position
         self._embedding = _centred(embedding.detach().cpu())
         one = np.ones((store.num_items, 1), np.float32)
         self._shared = {
@@ -199,34 +186,37 @@ class Similarity:
 
     def blocks(self, sources: np.ndarray) -> list[np.ndarray]:
         """Cuts `sources` so that the pairs of one block have a bounded size."""
-        most = self._takers.most_neighbours(sources) + self._most_sharing[sources]
+        most = self._together.most_neighbours(sources) + self._most_sharing[sources]
         block = (most + SimilarVectors.list_size).cumsum() // BLOCK_PAIRS
         return np.split(sources, np.flatnonzero(np.diff(block)) + 1)
 
     def pairs(self, sources: np.ndarray, min_support: int) -> Pairs:
-        together = self._takers.together(sources)
+        together = self._together.together(sources)
         found = {name: x[sources] @ by for name, (x, by) in self._shared.items()}
         found['together'] = together.weight
         if self._cells is not None:
+            SimilarVectors().find_nearest(
+                self._cells, sources[~self._nearest.is_known[sources]], self._nearest
+            )
             found['vectors'] = self._near_in_vectors(sources)
         every = reduce(add, found.values())
         every.sum_duplicates()  # Of equal scores, the lower index is to win.
         row, item = np.array(every.nonzero(), np.int64)
-        source, people = sources[row], _entries(together.people, row, item)
+        source, num_users = sources[row], _entries(together.num_users, row, item)
         terms = {name: _entries(x, row, item) for name, x in found.items()}
 
-        # The embeddings have memorised histories, so they need as many people.
-        trust = (people >= min_support) * self._takers.beyond_chance(
-            source, item, people
+        # The embeddings have memorised histories, so they need `min_support` too.
+        trust = (num_users >= min_support) * self._together.beyond_chance(
+            source, item, num_users
         )
         terms['embedding'] = trust * _cosines(self._embedding, source, item)
         terms['together'] *= trust / (
-            (self._takers.people[source] + SHRINKAGE) ** SOURCE_POWER
-            * (self._takers.people[item] + SHRINKAGE) ** ITEM_POWER
+            (self._together.num_users[source] + SHRINKAGE) ** SOURCE_POWER
+            * (self._together.num_users[item] + SHRINKAGE) ** ITEM_POWER
         )
         if 'words' in terms:
-            faded = FADING_PEOPLE / (FADING_PEOPLE + self._takers.people[source])
-            terms['words'] *= np.where(people >= min_support, 1, faded)
+            faded = FADING_USERS / (FADING_USERS + self._together.num_users[source])
+            terms['words'] *= np.where(num_users >= min_support, 1, faded)
         # The next volume leads, and one that lies behind counts as twice as far.
         ahead = self._position[item] - self._position[source]
         terms['series'] /= np.maximum(ahead, -2 * ahead).clip(1)
@@ -234,16 +224,10 @@ class Similarity:
             terms['vectors'] = _cosines(self._vectors, source, item)
         terms = {name: WEIGHTS[name] * x for name, x in terms.items()}
         ptr = row.searchsorted(np.arange(len(sources) + 1))
-        return Pairs(ptr, source, item, people, terms, reduce(add, terms.values()))
+        return Pairs(ptr, source, item, num_users, terms, reduce(add, terms.values()))
 
     def _near_in_vectors(self, sources: np.ndarray) -> csr_array:
-        nearest, no_batch = self._nearest, cast(Any, None)
-        SimilarVectors().find_nearest(
-            no_batch,
-            cast(Any, self._cells),
-            sources[~nearest.is_known[sources]],
-            nearest,
-        )
+        nearest = self._nearest
         row, place = nearest.cosine[sources].nonzero()
         entries = (
             np.ones(len(row), np.float32),
@@ -253,7 +237,7 @@ class Similarity:
 
 
 def _centred(vectors: Tensor) -> np.ndarray:
-    """Unit vectors, without what all have in common. Zero is none, and stays."""
+    """Subtracts the mean and normalizes. A zero vector means none, and stays zero."""
     is_given = vectors.any(dim=1, keepdim=True)
     mean = vectors.sum(dim=0) / is_given.sum().clamp(min=1)
     # An item that was never trained has the mean, but for rounding.
@@ -270,7 +254,7 @@ def _entries(matrix: csr_array, row: np.ndarray, column: np.ndarray) -> np.ndarr
 
 @kernel
 def _cosines(vectors: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Those of pairs of unit vectors, or 0 if that is more. It gathers no copies."""
+    """The cosines of pairs of unit vectors, clipped at 0, without copying rows."""
     out = np.zeros(len(one), np.float32)
     for k in range(len(one)):
         total = np.float32(0)
@@ -283,9 +267,11 @@ def _cosines(vectors: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndar
 def _by_label(
     label: np.ndarray, weight: np.ndarray, most: int
 ) -> tuple[csr_array, csr_array]:
-    """Items by the labels that 2 to `most` of them have, and back. -1 is no label."""
+    """The item-label matrix and its transpose, for labels of 2 to `most` items."""
     item, place = np.nonzero(label >= 0)
-    _, column, count = np.unique(label[item, place], False, True, True)
+    _, column, count = np.unique(
+        label[item, place], return_inverse=True, return_counts=True
+    )
     kept = (count[column] > 1) & (count[column] <= most)
     entries = weight[item, place][kept], (item[kept], column[kept])
     matrix = csr_array(entries, (len(label), len(count)))

@@ -25,12 +25,15 @@ from .similarity import Similarity
 from .support import SupportedScorer
 from .where import ItemColumns
 
+#: A snapshot caches this many scorers, each of which may hold a copy of the weights.
+MAX_SCORERS = 4
+
 
 class ItemViews:
-    """Each is made when first needed.
+    """What requests derive from the items alone, each part when it is first needed.
 
     Attributes:
-        cells: Where reasons keep the columns of `named` that they have read.
+        cells: The columns of `named` that reasons have read, as arrays.
     """
 
     def __init__(self, table: pd.DataFrame, ids: IdMap, catalogue: Catalogue) -> None:
@@ -48,7 +51,7 @@ class ItemViews:
 
     @cached_property
     def columns(self) -> ItemColumns:
-        """What `where` reads."""
+        """The columns that the option `where` filters by."""
         return ItemColumns(self._table.assign(item=self._ids.raw))
 
     @cached_property
@@ -57,28 +60,21 @@ class ItemViews:
 
     @cached_property
     def small_group(self) -> np.ndarray:
-        """Each item's group, or -1 for one too large to name. -1 has an entry too."""
+        """Each item's group, or -1 if that is too large to name. Item -1 has -1."""
         group = np.append(self._catalogue.group, -1)
         group[np.bincount(group + 1)[group + 1] > Groups.max_size] = -1
         return group
-
-
-#: A scorer for a `min_support` may hold a copy of the weights.
-MAX_SCORERS = 4
-#: Logs whose lengths agree in so many leading bits share their usual gap.
-STEP_BITS = 8
 
 
 class Snapshot:
     """A network and the log that it recommends from, which runs oldest first.
 
     Neither ever changes: a request reads one snapshot from start to end, and a writer
-    makes the next. All else is derived when first needed, or is handed on from the
-    snapshot before.
+    makes the next. All else, such as the index, is derived when it is first needed.
     """
 
     def __init__(self, network: Network, log: EventLog) -> None:
-        # The spare user is whoever comes with a bare history.
+        # One further user stands for whoever comes with only a list of items.
         self.network = grown(network, len(log.user_ids) + 1, log).eval()
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
@@ -94,7 +90,7 @@ class Snapshot:
 
     @cached_property
     def is_finite(self) -> bool:
-        """Whether the weights are. Earlier releases saved those that had diverged."""
+        """Whether all weights are finite. A model file may hold diverged ones."""
         return self.network.is_finite()
 
     @cached_property
@@ -104,9 +100,10 @@ class Snapshot:
 
     @cached_property
     def graph(self) -> HeteroData:
-        """The log as from `build_graph` by default. Nothing in serving needs it.
+        """The log as `build_graph` gives it by default. No request needs it.
 
-        Content, ratings and kinds would change what a caller's own samplers give.
+        It has no content, ratings or kinds, which would change the results of a
+        caller's own samplers.
         """
         data = to_graph(self.log.in_whole_units(), *self._layout)
         for attrs in data.stores:
@@ -134,24 +131,26 @@ class Snapshot:
 
     @cached_property
     def usual_gap(self) -> int:
-        """The time between events that come without: the log's median, of a sample.
+        """The time that is assumed between events without times: the log's median gap.
 
-        A model that is told gaps has not learnt any that its log lacks.
+        It is taken from a sample. The network has not learnt gaps that its log lacks.
         """
         if not self.network.settings.time_gaps:
             return 1
-        limit, columns = _step(len(self.store)), self.store.columns
+        # Rounding keeps the sample, and so the lists, steady from append to append.
+        limit = int(round_down(np.array(len(self.store) - 1))) + 1
+        columns = self.store.columns
         index, time = self.store.public, columns['time']
         row = np.arange(0, limit, max(limit // 10_000, 1))
         user = columns['user'][row].astype(np.int64)
         slot = ends_below(index.user_ptr, index.row, user, row)
         slot = slot[slot > index.user_ptr[user]]
         gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
-        # Many longer ones in a row would overflow, and the network sees no difference.
+        # The network does not tell longer gaps apart, and their sum could overflow.
         return int(min(gaps[len(gaps) // 2], LONGEST_WAIT)) if len(gaps) else 1
 
     def completed(self, store: EventStore) -> EventStore:
-        """Another store, with the content, ratings and kinds that it lacks.
+        """A copy of another store, with the log's content, ratings and kinds added.
 
         It gets the last two only if its ordinals are rows of the log, as in a split.
         """
@@ -181,7 +180,3 @@ class Snapshot:
             scorers = self._scorers | {key: scorer}
             self._scorers = dict([*scorers.items()][-MAX_SCORERS:])
         return scorer
-
-
-def _step(size: int) -> int:
-    return int(round_down(np.array(size - 1), STEP_BITS)) + 1

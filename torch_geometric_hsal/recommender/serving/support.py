@@ -1,4 +1,4 @@
-"""Keeps out of the lists what fewer than `min_support` other people account for."""
+"""Applies `min_support`, so that no list reveals what only a few other users took."""
 
 import copy
 from dataclasses import replace
@@ -9,7 +9,7 @@ import torch
 from ..._jit import bare_kernel
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from ...candidates.trend import round_down
-from ...candidates.user_counts import Search, count_near, rows_of_nth_user
+from ...candidates.user_counts import Search, count_near, first_users
 from ...data import Candidates, EventStore, Targets
 from ...events.content import WORD, WORD_WEIGHT
 from ...events.histories import Histories
@@ -20,28 +20,27 @@ from ..scores import Scores
 from ..weights import without_words, words_only_of
 from .popularity import count_events
 
-#: Where to look for the people behind what an embedding suggests. It bounds the cost,
-#: and whoever it misses only makes the rule stricter.
+#: Where to look for the users behind an item that only the embeddings suggest. It
+#: bounds the cost, and a user whom it misses only makes the rule stricter.
 WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
-#: Limits that agree in so many leading bits share their embeddings, as for trends.
-STEP_BITS = 8
 
 
 def needed_support(store: EventStore, min_support: int) -> int:
-    """`min_support`, but for a log of one person, which has nobody else to protect."""
+    """`min_support`, or 1 for a log of one user, where there is nobody to protect."""
     return min_support if store.num_users > 1 else 1
 
 
 class SupportedScorer(Scorer):
-    """Scores as if nobody had taken the *rare* items: those of too few people so far.
+    """Scores as if nobody had taken the *rare* items: those with too few users so far.
 
-    In its store, an item's `first_row` is the event that makes it common. The sources
-    take an item for untaken until then, so they need no other index, and are exact at
-    each target's own limit. Between common items, co-occurrence counts only with enough
-    people behind it.
+    In its store, an item's `first_row` is the event at which it reaches `min_support`
+    users and becomes *common*. The candidate sources treat an item as untaken up to
+    that row, so they need no other index, and are exact at each target's own limit.
+    Between common items, co-occurrence counts only with `min_support` users behind it.
 
-    Rare items' embeddings have memorised their people, so they start anew, as new items
-    do. Those embeddings are for one `limit`: :meth:`as_of` gives another's scorer.
+    The embeddings of rare items have memorised their users, so they are reset to those
+    of cold-start items. That holds for one `limit`: :meth:`as_of` gives the scorer for
+    another.
     """
 
     def __init__(
@@ -52,8 +51,8 @@ class SupportedScorer(Scorer):
         min_support: int,
         limit: int,
     ) -> None:
-        store, item = copy.copy(store), np.arange(store.num_items)
-        store.first_row = rows_of_nth_user(store, item, min_support)
+        store = copy.copy(store)
+        store.first_row = first_users(store.public, min_support)[1]
         super().__init__(network, store, exclude_seen)
         self.min_support, self._trained, self._full_store = min_support, network, store
         self._keep_only(self._common_at(limit))
@@ -78,9 +77,9 @@ class SupportedScorer(Scorer):
         for source in sampler.sources:
             if isinstance(source, CoOccurrence):
                 search = Search(source.num_lists, source.max_users, source.reach)
-                people = count_near(self.store, histories, search)
+                num_users = count_near(self.store, histories, search)
                 item, features, kind, _ = (x.numpy() for x in candidates)
-                is_weak = np.take_along_axis(people, item, axis=1) < self.min_support
+                is_weak = np.take_along_axis(num_users, item, axis=1) < self.min_support
                 # The last feature is about the history, and not about the candidate.
                 names = (*SUM_FEATURES, *TOTAL_FEATURES[:-1])
                 columns = [sampler.feature_names.index(name) for name in names]
@@ -92,38 +91,35 @@ class SupportedScorer(Scorer):
     def supported_first(
         self, scores: Scores, with_rare: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
-        """All `[T, num_items]` scores, and which of them are the model's own.
+        """Returns `[T, num_items]` scores, and a mask of the *supported* items.
 
-        That is so for the candidates, and for what enough people tie to the history:
-        embeddings also memorise a pair of common items that one person took. The other
-        items follow by their counts alone. Rare ones come last, by what their words
-        score, and only `with_rare`: a log without a catalogue has them from one person.
+        Those keep the model's score. They are the candidates, and the items that enough
+        users took near the history's: embeddings also memorise a pair of common items
+        that only one user took. The other common items rank below them by popularity.
+        Rare items come last, by the score of their words, and only if `with_rare`:
+        without a table of items, their very ids come from a few users' events.
         """
         histories, item = scores.histories, scores.candidates.item.numpy(force=True)
-        people = count_near(self.store, histories, WIDE_SEARCH)
-        is_supported, score = people >= self.min_support, scores.dense().numpy()
+        num_users = count_near(self.store, histories, WIDE_SEARCH)
+        is_supported, score = num_users >= self.min_support, scores.dense().numpy()
         is_supported[(item >= 0).nonzero()[0], item[item >= 0]] = True
         for limit in np.unique(histories.limit):
             count = count_events(self.store, limit)
             lowest = -float(count.max().log1p()) - 1
-            filler, rare = (
-                (count.log() + lowest).numpy(),
-                lowest if with_rare else -np.inf,
-            )
+            filler = (count.log() + lowest).numpy()
+            rare = lowest if with_rare else -np.inf
             rows = np.flatnonzero(histories.limit == limit)
             _fill_below(score, is_supported, filler, rare, rows)
         return score, is_supported
 
     def _common_at(self, limit: int) -> np.ndarray:
-        """It lags a little, which is stricter, so that few appends need new weights."""
+        """It lags a little, which is stricter, so that nearby limits share weights."""
         return self.store.first_row < step_of(np.array(limit))
 
     def _keep_only(self, is_common: np.ndarray) -> None:
-        self.network, self._is_common, store = (
-            self._trained,
-            is_common,
-            self._full_store,
-        )
+        """Hides all other items from the weights and from sub-graphs."""
+        self.network, self._is_common = self._trained, is_common
+        store = self._full_store
         if not is_common.all():
             self.network = _with_only_common(self._trained, store, is_common)
         self.last_excess = None
@@ -138,11 +134,11 @@ class SupportedScorer(Scorer):
 
 def step_of(limit: np.ndarray) -> np.ndarray:
     """Limits with the same step have the same scorer."""
-    return round_down(limit, STEP_BITS)
+    return round_down(limit)
 
 
 def supported_by(scorer: Scorer, min_support: int, limit: int) -> Scorer:
-    """A plain scorer's counterpart for a `min_support`, which it keeps for reuse."""
+    """The `SupportedScorer` of a plain scorer, which caches the last one."""
     last = scorer.last_supported
     if last is None or last.min_support != min_support:
         shared = (scorer.network, scorer.store, scorer.exclude_seen)
@@ -179,9 +175,10 @@ def _fill_below(
 def _with_only_common(
     network: Network, store: EventStore, is_common: np.ndarray
 ) -> Network:
-    """A copy in which all other items are new, and only common items' words count.
+    """A copy in which rare items are reset, and only words of common items are known.
 
-    Any other word's vector may have learnt from one person, and untaken items hold it.
+    The vector of any other word may have been learnt from one user, and it is part of
+    the embeddings of the untaken items with that word.
     """
     words, dropped = None, np.empty(0, np.int32)
     if WORD in store.content:
