@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 from shop import KINDS, tables, trained, untrained
 
 from torch_geometric_hsal import Recommender, Targets, build_graph
+from torch_geometric_hsal.candidates.words_and_vectors import SimilarWords
 from torch_geometric_hsal.events.event_log import EventLog
 from torch_geometric_hsal.events.feedback import MAX_KINDS
 
@@ -56,14 +57,26 @@ def test_appended_events_count_as_in_the_model_loaded_anew(tmp_path, times):
         {'users': ['new', 'u1'], 'recent': ['i5']},
         {'at': EVENTS['time'][650]} if times != 'none' else {},
     ]
-    for start in (600, 650):
-        model.append(events[start : start + 100]).save(tmp_path / 'model')
-        plain = Recommender.load(tmp_path / 'model')
-        for request in requests:
-            assert_frame_equal(model.recommend(**request), plain.recommend(**request))
-    for request in ({'min_support': 1}, {'novelty': 0.5}, {'exclude_seen': True}, {}):
+    model.append(events[600:800]).recommend(['u1'])
+    model.append(events[750:802]).save(tmp_path / 'model')
+    plain = Recommender.load(tmp_path / 'model')
+    requests += [{'min_support': 1}, {'novelty': 0.5}, {'exclude_seen': True}]
+    for request in requests:
         assert_frame_equal(model.recommend(**request), plain.recommend(**request))
     assert_frame_equal(model.similar(), plain.similar())
+
+
+def test_what_depends_on_the_items_alone_is_kept_until_they_change(monkeypatch):
+    model, built, build = copy.deepcopy(trained()), [], SimilarWords.build_index
+    monkeypatch.setattr(
+        SimilarWords, 'build_index', lambda *x: built.append(1) or build(*x)
+    )
+    event = {'user': ['u1'], 'item': ['i1'], 'time': [END + 1]}
+    model.append(event).recommend(['u1'])
+    model.append(event | {'item': ['i2']}).recommend(['u1'], min_support=1)
+    assert len(built) == 1
+    model.append(event, {'item': ['i1'], 'title': ['Another']}).recommend(['u1'])
+    assert len(built) == 2
 
 
 def test_copies_of_a_model_take_their_own_events():

@@ -1,13 +1,15 @@
 """Content-based candidates: the items that are most similar to the user's last ones."""
 
+import weakref
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from .._bounds import Share
 from .._jit import bare_kernel, inner_kernel
+from ..data import EventStore
 from .candidate_rows import (
     Rows,
     close_row,
@@ -31,6 +33,9 @@ SIMILARITY_FEATURES = (
 FAST, SLOW, MEAN, BEST, BEST_RECENCY, SECOND_BEST, SHARE = range(3, 10)
 #: Cosines are scaled by this, so that the logarithm spreads them well.
 _SCALE = 20
+#: The search index of each source and array of content, as long as that array lives.
+#: Stores of the same items, as before and after an `append`, thus build it only once.
+_INDEXES: dict[tuple['ContentSource', int], Any] = {}
 
 
 class NearestItems(NamedTuple):
@@ -85,6 +90,12 @@ class ContentSource(CandidateSource):
     fast_decay: Share = 0.55
 
     turn = 40
+    #: The key of `EventStore.content` that it compares.
+    content_key: ClassVar[str]
+
+    def build_index(self, store: EventStore) -> Any:
+        """What :meth:`prepare` returns for a store that has the content."""
+        raise NotImplementedError
 
     def find_nearest(
         self,
@@ -100,6 +111,14 @@ class ContentSource(CandidateSource):
     ) -> np.ndarray:
         """`[T, K, RECENT]` cosines of the candidates with `last`; 0 for its -1."""
         raise NotImplementedError
+
+    def prepare(self, store: EventStore) -> Any:
+        if (content := store.content.get(self.content_key)) is None:
+            return None
+        if (key := (self, id(content))) not in _INDEXES:
+            _INDEXES[key] = self.build_index(store)
+            weakref.finalize(content, _INDEXES.pop, key, None)
+        return _INDEXES[key]
 
     def propose(self, batch: CandidateBatch, prepared: Any) -> None:
         if prepared is None:

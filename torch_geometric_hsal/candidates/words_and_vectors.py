@@ -50,10 +50,9 @@ class SimilarWords(ContentSource):
     name = 'words'
     features = tuple(f'words_{name}' for name in SIMILARITY_FEATURES)
     kinds = ('like in words',)
+    content_key = WORD
 
-    def prepare(self, store: EventStore) -> _InvertedIndex | None:
-        if WORD not in store.content:
-            return None
+    def build_index(self, store: EventStore) -> _InvertedIndex:
         word, weight = store.content[WORD], store.content[WORD_WEIGHT]
         item, place = np.nonzero(word >= 0)
         _, word, count = np.unique(
@@ -192,10 +191,9 @@ class SimilarVectors(ContentSource):
     name = 'vectors'
     features = tuple(f'vectors_{name}' for name in SIMILARITY_FEATURES)
     kinds = ('like in vectors',)
+    content_key = VECTOR
 
-    def prepare(self, store: EventStore) -> _Cells | None:
-        if VECTOR not in store.content:
-            return None
+    def build_index(self, store: EventStore) -> _Cells | None:
         vector = normalize(torch.from_numpy(store.content[VECTOR]))
         item = vector.any(dim=1).nonzero().view(-1)
         if len(item) == 0:

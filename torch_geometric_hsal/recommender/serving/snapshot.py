@@ -22,7 +22,7 @@ from ..scorer import Scorer
 from ..weights import grown
 from .list_rules import WorkIndex
 from .similarity import Similarity
-from .support import SupportedScorer
+from .support import CommonItems, SupportedScorer
 from .where import ItemColumns
 
 #: A snapshot caches this many scorers, each of which may hold a copy of the weights.
@@ -79,13 +79,25 @@ class Snapshot:
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
         self._scorers: dict[tuple[bool, int], Scorer] = {}
+        # From the snapshot before: the items' content, and weights by `min_support`.
+        self._content: dict[str, np.ndarray] | None = None
+        self._common: dict[int, CommonItems] = {}
 
     def after_append(self, log: EventLog) -> 'Snapshot':
         """The next snapshot. It keeps what has been derived from the items alone."""
         new = Snapshot(self.network, log)
-        if log.items is self.log.items:
-            kept = vars(self).keys() & {'items', 'is_finite'}
-            vars(new).update({name: vars(self)[name] for name in kept})
+        if log.items is not self.log.items:
+            return new
+        kept = vars(self).keys() & {'items', 'is_finite'}
+        vars(new).update({name: vars(self)[name] for name in kept})
+        new._content = self._content
+        if new.network is self.network:
+            scorers = self._scorers.values()
+            new._common = self._common | {
+                x.min_support: x.common
+                for x in scorers
+                if isinstance(x, SupportedScorer)
+            }
         return new
 
     @cached_property
@@ -96,7 +108,10 @@ class Snapshot:
     @cached_property
     def store(self) -> EventStore:
         """The log's events with their index."""
-        return EventStore.from_log(self.log, *self._layout)
+        store = EventStore.from_log(self.log, *self._layout)
+        # The same arrays let the content-based sources keep their search indexes.
+        store.content = self._content = self._content or store.content
+        return store
 
     @cached_property
     def graph(self) -> HeteroData:
@@ -175,7 +190,8 @@ class Snapshot:
             if min_support == 1:
                 scorer = Scorer(*shared)
             else:
-                scorer = SupportedScorer(*shared, min_support, limit)
+                earlier = self._common.pop(min_support, None)
+                scorer = SupportedScorer(*shared, min_support, limit, earlier)
         if scorer is not known:
             scorers = self._scorers | {key: scorer}
             self._scorers = dict([*scorers.items()][-MAX_SCORERS:])

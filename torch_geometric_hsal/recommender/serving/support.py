@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -30,6 +31,13 @@ def needed_support(store: EventStore, min_support: int) -> int:
     return min_support if store.num_users > 1 else 1
 
 
+class CommonItems(NamedTuple):
+    """A mask of the common items, and a network that has learnt only from those."""
+
+    mask: np.ndarray
+    network: Network
+
+
 class SupportedScorer(Scorer):
     """Scores as if nobody had taken the *rare* items: those with too few users so far.
 
@@ -40,7 +48,7 @@ class SupportedScorer(Scorer):
 
     The embeddings of rare items have memorised their users, so they are reset to those
     of cold-start items. That holds for one `limit`: :meth:`as_of` gives the scorer for
-    another.
+    another. They are taken from `earlier` if the same items are common in that.
     """
 
     def __init__(
@@ -50,15 +58,16 @@ class SupportedScorer(Scorer):
         exclude_seen: bool,
         min_support: int,
         limit: int,
+        earlier: CommonItems | None = None,
     ) -> None:
         store = copy.copy(store)
         store.first_row = first_users(store.public, min_support)[1]
         super().__init__(network, store, exclude_seen)
         self.min_support, self._trained, self._full_store = min_support, network, store
-        self._keep_only(self._common_at(limit))
+        self._keep_only(self._common_at(limit), earlier)
 
     def as_of(self, limit: int) -> 'SupportedScorer':
-        if np.array_equal(is_common := self._common_at(limit), self._is_common):
+        if np.array_equal(is_common := self._common_at(limit), self.common.mask):
             return self
         scorer = copy.copy(self)
         scorer._keep_only(is_common)
@@ -116,12 +125,16 @@ class SupportedScorer(Scorer):
         """It lags a little, which is stricter, so that nearby limits share weights."""
         return self.store.first_row < step_of(np.array(limit))
 
-    def _keep_only(self, is_common: np.ndarray) -> None:
+    def _keep_only(
+        self, is_common: np.ndarray, earlier: CommonItems | None = None
+    ) -> None:
         """Hides all other items from the weights and from sub-graphs."""
-        self.network, self._is_common = self._trained, is_common
-        store = self._full_store
-        if not is_common.all():
-            self.network = _with_only_common(self._trained, store, is_common)
+        network, store = self._trained, self._full_store
+        if earlier is not None and np.array_equal(earlier.mask, is_common):
+            network = earlier.network
+        elif not is_common.all():
+            network = _with_only_common(network, store, is_common)
+        self.network, self.common = network, CommonItems(is_common, network)
         self.last_excess = None
         vars(self).pop('mean_embedding', None)
         if self.network.settings.graph != 'timeline':
