@@ -81,8 +81,8 @@ def test_lists_that_the_rules_leave_short_are_filled_from_further_down(monkeypat
     model.append(best.assign(time=EVENTS['time'].max(), seen_only=True))
     options = {'k': 5, 'max_per_series': 1, 'max_per_group': 1, 'novelty': 0.5}
     options['exclude'] = pd.DataFrame({'user': EVENTS['user'], 'item': 'i7'})[:20]
-    monkeypatch.setattr(answer, '_FIRST_LOOK', len(ITEMS))
+    monkeypatch.setattr(answer, '_FIRST_DEPTH', len(ITEMS))
     expected = model.recommend(**options)
-    monkeypatch.setattr(answer, '_FIRST_LOOK', 1)
-    monkeypatch.setattr(answer, '_WIDER_LOOK', 2)
+    monkeypatch.setattr(answer, '_FIRST_DEPTH', 1)
+    monkeypatch.setattr(answer, '_DEPTH_GROWTH', 2)
     assert_frame_equal(model.recommend(**options), expected, atol=1e-4)
