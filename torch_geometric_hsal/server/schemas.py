@@ -34,7 +34,7 @@ _NARROWER_TYPES: dict[str, Any] = {
 }
 
 
-class _Request(BaseModel):
+class _HttpRequest(BaseModel):
     # A misspelt rule must be refused, and not silently left out.
     model_config = ConfigDict(extra='forbid', coerce_numbers_to_str=True)
 
@@ -63,7 +63,7 @@ def _over_http(options: type[ListOptions]) -> Any:
         for name, field in options.model_fields.items()
         if name != 'min_support'
     }
-    return create_model(f'Http{options.__name__}', __base__=_Request, **fields)
+    return create_model(f'Http{options.__name__}', __base__=_HttpRequest, **fields)
 
 
 class RecommendRequest(_over_http(RecommendOptions)):  # type: ignore[misc]
