@@ -117,7 +117,7 @@ def test_a_window_holds_for_rows(time_attr, when, window, rows):
     data['item'].time = torch.zeros(5)  # An item lasts, however old it is.
     sampler = SequelSampler(data, num_neighbors=9, window=window, time_attr=time_attr)
     (batch,) = NodeLoader(data, sampler, 'user', T([when]))
-    assert batch['row'].time.tolist() == rows
+    assert sorted(batch['row'].time.tolist()) == rows
     assert batch[reverse(OF)].num_edges == 2
 
 
@@ -251,11 +251,17 @@ def test_eval_loader_kwargs(kind, change):
     assert train.num_edges != val.num_edges
 
 
-@pytest.mark.parametrize('kind', KINDS)
 @pytest.mark.parametrize('caps', [2, [2, 2], {INTERACTS: 2}])
-def test_num_neighbors_is_not_for_the_events(kind, caps):
-    with pytest.raises(ValueError, match=r'num_neighbors.*max_items_per_user'):
-        kind(one_user([1, 2]), num_neighbors=caps)
+def test_num_neighbors_caps_the_events_or_is_refused(caps):
+    data = one_user([1, 2, 3])
+    with pytest.raises(ValueError, match='num_neighbors'):
+        TimelineSampler(data, num_neighbors=caps)
+    if caps == 2:
+        with pytest.raises(ValueError, match='a number for each hop'):
+            SequelSampler(data, num_neighbors=caps)
+    else:
+        (batch,) = NodeLoader(data, SequelSampler(data, num_neighbors=caps), 'user')
+        assert batch[REV_INTERACTS].time.tolist() == [3, 2]
 
 
 def test_no_sequel_edge_joins_two_graphs():

@@ -257,9 +257,8 @@ def test_an_empty_relation_is_warned_of_once(shop, kind):
     ('caps', 'message'),
     [
         ({WISHES: 1}, "names .*'wishes'"),
-        ({INTERACTS: 1}, 'beside the events'),
-        ({CLICKS: [5, 5]}, 'whole number'),
-        ([5, 5], 'whole number'),
+        ({CLICKS: [5, 0.5]}, 'whole number'),
+        ([5, -2], 'whole number'),
         (-2, 'whole number'),
     ],
 )

@@ -1,12 +1,15 @@
 from ..events.catalogue import Catalogue
 from ..events.ids import IdMap, IdMaps
-from ..events.schema import Candidates, ItemPool, Schema
+from ..events.schema import BY_AUTHOR, HAS_TAG, HAS_WORD, Candidates, ItemPool, Schema
 from ..events.store import EventStore
 from ..events.targets import Targets
 from .build import build_graph
 from .split import Split, Stage, leave_one_out, time_split
 
 __all__ = [
+    'BY_AUTHOR',
+    'HAS_TAG',
+    'HAS_WORD',
     'Candidates',
     'Catalogue',
     'EventStore',

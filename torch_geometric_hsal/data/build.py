@@ -16,6 +16,7 @@ from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
 from ..events.tables import Table
 from .attributes import Columns, event_features, item_features
+from .item_nodes import add_item_nodes
 from .structure import add_reverse_edges, rank_events, set_arrays, share_event_attrs
 
 
@@ -27,6 +28,7 @@ def build_graph(
     edge_type: EdgeType = INTERACTS,
     edge_attr: Columns = (),
     x: Columns = (),
+    nodes: Columns = (),
     content: bool = False,
     feedback: bool = False,
     predict: str | Sequence[str] | None = None,
@@ -52,6 +54,12 @@ def build_graph(
             become a column of 0 or 1 each, and a missing value gives zeros.
             (default: :obj:`()`)
         x: Columns of `series` to keep as the items' `x`, likewise. (default: :obj:`()`)
+        nodes: What items have in common, to add as node types with edges to and from
+            the items: `'author'` (the column `group`), `'tag'` (`tags`), `'word'`
+            (the words that `content` reads, with TF-IDF weights as `edge_weight`), or
+            any other column of `series`. Several labels stand in a list, or between
+            semicolons. The edge types are `(item, 'by_author', 'author')` and
+            `(item, 'has_NAME', NAME)`, with their `rev_` types. (default: :obj:`()`)
         content: Whether to keep the items' content for the candidate sources: the
             words of `title`, `group`, `tags` and `text`, and the vectors in `features`.
             (default: :obj:`False`)
@@ -94,6 +102,9 @@ def build_graph(
         attrs['edge_attr'] = event_features(events, edge_attr)
     if len(x):
         data[schema.item].x = item_features(series, x, log.item_ids)
+    if len(nodes):
+        names = [nodes] if isinstance(nodes, str) else nodes
+        add_item_nodes(data, schema.item, names, series, log.item_ids)
     data[schema.interacts].update(attrs)
     share_event_attrs(data, schema)
     return data, ids_of(log)

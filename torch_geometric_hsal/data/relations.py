@@ -6,7 +6,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from ..events.schema import Schema
+from ..events.schema import Schema, reverse_of
 from ..events.targets import to_numpy
 from .structure import check_attr
 
@@ -18,12 +18,6 @@ def other_relations(data: HeteroData, schema: Schema) -> list[EdgeType]:
         for edge_type, edges in data.edge_items()
         if edge_type not in schema.edge_types and 'edge_index' in edges
     ]
-
-
-def reverse_of(edge_type: EdgeType) -> EdgeType:
-    """The type of the same edges the other way round, as `ToUndirected` names it."""
-    src, name, dst = edge_type
-    return (dst, name[4:] if name.startswith('rev_') else f'rev_{name}', src)
 
 
 def edge_times(data: HeteroData, edge_type: EdgeType) -> np.ndarray | None:

@@ -8,6 +8,12 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 INTERACTS = ('user', 'interacts', 'item')
+#: The edges that `build_graph(nodes='author')` adds. Import it from `data`.
+BY_AUTHOR = ('item', 'by_author', 'author')
+#: Those of `nodes='tag'`.
+HAS_TAG = ('item', 'has_tag', 'tag')
+#: Those of `nodes='word'`.
+HAS_WORD = ('item', 'has_word', 'word')
 
 #: The `release` of an item that has always been out.
 ALWAYS_OUT = -(2**63)
@@ -22,6 +28,12 @@ NUM_TRENDS = 3
 NUM_GAPS = 32
 #: Times between events from this up all count as equally long.
 LONGEST_WAIT = np.int64(2**NUM_GAPS)
+
+
+def reverse_of(edge_type: EdgeType) -> EdgeType:
+    """The type of the same edges the other way round, as `ToUndirected` names it."""
+    src, name, dst = edge_type
+    return (dst, name[4:] if name.startswith('rev_') else f'rev_{name}', src)
 
 
 class Schema(NamedTuple):

@@ -23,6 +23,7 @@ from ..data.relations import as_times, just_before, other_relations
 from ..events.histories import Histories
 from ..events.store import END
 from ..events.targets import check_cutoffs, check_index, check_times
+from .fanout import Fanout, NumNeighbors, read_fanouts
 from .links import (
     ReleasedItems,
     add_lone_items,
@@ -30,7 +31,7 @@ from .links import (
     earliest_meant,
     link_metadata,
 )
-from .neighbors import Neighbors, NumNeighbors, check_caps
+from .neighbors import Neighbors
 from .pool import Pool
 from .records import Assembled, Records
 from .relation import Link, Views
@@ -66,6 +67,7 @@ class EventSampler(BaseSampler):
         self._records: Pool[Records] = Pool()
         self._negatives = ReleasedItems(store.catalogue.release)
         self._graph: HeteroData | None = None
+        self._fanouts: dict[EdgeType, Fanout] = {}
         self._neighbors: Neighbors | None = None
         if isinstance(data, HeteroData) and other_relations(data, store.schema):
             self._graph = copy.copy(data)
@@ -81,10 +83,12 @@ class EventSampler(BaseSampler):
             raise ValueError(f"'time_attr' must be 'time' or 'ordinal', got {value!r}")
         if '_neighbors' in vars(self):  # A subclass may set attributes before that.
             schema = self.store.schema
-            if name == 'num_neighbors' and self._graph is not None:
-                self._neighbors = Neighbors(self._graph, schema, value)
-            elif name == 'num_neighbors':
-                check_caps(value, [])
+            if name == 'num_neighbors':
+                graph = self._graph
+                others = [] if graph is None else other_relations(graph, schema)
+                self._fanouts = read_fanouts(value, schema, others)
+                if graph is not None:
+                    self._neighbors = Neighbors(graph, schema, self._fanouts)
             elif name == 'data':
                 self.check_graph(value)
             elif name == 'edge_type' and value and tuple(value) != schema.interacts:
@@ -111,7 +115,7 @@ class EventSampler(BaseSampler):
         seeds = self._find(user, cutoff, 'ordinal')
         out = self.sample_histories(seeds)
         self._add_neighbors(out, seeds, by_time=False)
-        return out
+        return self._finish(out)
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Sample:
         """Samples for `NodeLoader`. A seed without a time sees all events."""
@@ -135,7 +139,7 @@ class EventSampler(BaseSampler):
         by_time = index.time is not None and self.time_attr == 'time'
         self._add_neighbors(out, seeds, by_time)
         out.metadata = (index.input_id, index.time)
-        return out
+        return self._finish(out)
 
     def sample_from_edges(
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
@@ -176,7 +180,7 @@ class EventSampler(BaseSampler):
         else:
             add_lone_items(out, scored, size, store.schema)
         out.metadata = link_metadata(index, neg_sampling, len(scored))
-        return out
+        return self._finish(out)
 
     @abstractmethod
     def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
@@ -209,7 +213,17 @@ class EventSampler(BaseSampler):
         self, out: Sample, seeds: Histories, by_time: bool, link: Link | None = None
     ) -> None:
         if self._neighbors is not None:
-            self._neighbors.add(out, *self._views(out, seeds, by_time, link))
+            views = self._views(out, seeds, by_time, link)
+            self._neighbors.add(out, *views, self._merges_nodes)
+
+    @property
+    def _merges_nodes(self) -> bool:
+        """Whether a node is in a sub-graph once, however many relations lead to it."""
+        return False
+
+    def _finish(self, out: Sample) -> Sample:
+        """A subclass's last change to a sample."""
+        return out
 
     def _check_loader(self) -> None:
         """Checks the PyG loader that is asking for a sample, if any, the first time.

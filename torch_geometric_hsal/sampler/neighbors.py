@@ -1,31 +1,25 @@
 """Adds a graph's other relations, such as clicks and genres, to a sample of events."""
 
 import warnings
-from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType, NodeType
 
-from ..data.relations import other_relations, reverse_of
-from ..events.schema import Schema
+from ..data.relations import other_relations
+from ..events.schema import Schema, reverse_of
 from ..events.targets import to_numpy
-from .arguments import check_cap
+from .fanout import Fanout
 from .relation import Relation, Views
 from .sample import Sample
 
-NumNeighbors: TypeAlias = int | Mapping[EdgeType, int] | None
-
 #: The rows of an array of nodes. Nodes of one `VIEW` may stand in for each other.
 ID, GRAPH, VIEW, HOP = range(4)
-
-_EVENT_CAPS = (
-    "The events are capped by 'max_items_per_user', 'num_hops' and, in SequelSampler, "
-    "'max_users_per_item'."
-)
 
 
 class _Edges(NamedTuple):
@@ -40,20 +34,22 @@ class Neighbors:
     """Samples the other relations into the nodes of a sample, hop by hop.
 
     A sender that the sub-graph has already, and no further from the seed, is that
-    node. Otherwise it is a new one, so that no node's distance ever changes. New users
-    and items are leaves, while nodes of other types receive edges in turn.
+    node. Otherwise it is a new one, so that no node's distance ever changes, unless
+    `add` is told to `merge`. New users and items are leaves, while nodes of other types
+    receive edges in turn.
     """
 
     def __init__(
-        self, data: HeteroData, schema: Schema, num_neighbors: NumNeighbors
+        self, data: HeteroData, schema: Schema, fanouts: dict[EdgeType, Fanout]
     ) -> None:
         self.data, self.schema = data, schema
         self.node_types = list(dict.fromkeys([*schema.node_types, *data.node_types]))
         self.edge_types = other_relations(data, schema)
-        caps = check_caps(num_neighbors, self.edge_types)
+        self.fanouts = fanouts
+        caps = {t: fanouts[t].most for t in self.edge_types if t in fanouts}
         _warn_of_empty(data, schema, caps)
         self.relations = {
-            t: Relation(data, t, cap, schema) for t, cap in caps.items() if cap > 0
+            t: Relation(data, t, schema) for t, cap in caps.items() if cap > 0
         }
 
     def fits(self, data: HeteroData) -> bool:
@@ -67,6 +63,24 @@ class Neighbors:
             for key in ('edge_index', 'time', 'release')
         )
 
+    @cached_property
+    def reversible(self) -> list[EdgeType]:
+        """The relations whose edges can be turned round, and keep their ids."""
+        for t in self.edge_types:
+            index = self.data[t].edge_index
+            if reverse_of(t) in self.edge_types and not index.flip(0).equal(
+                self.data[reverse_of(t)].edge_index
+            ):
+                raise ValueError(
+                    f'A bidirectional sub-graph needs the edges of {t} and of its '
+                    f'reverse in the same order, as from ToUndirected'
+                )
+        return [
+            t
+            for t in self.edge_types
+            if t[0] == t[2] or reverse_of(t) in self.edge_types
+        ]
+
     def event_tables(self) -> list[NodeType]:
         """The timed node types through which sampled edges join users and items."""
         pairs = {frozenset(t[::2]) for t in self.relations}
@@ -77,7 +91,9 @@ class Neighbors:
             and all(frozenset((t, end)) in pairs for end in self.schema.node_types)
         ]
 
-    def add(self, out: Sample, view: dict[NodeType, np.ndarray], views: Views) -> None:
+    def add(
+        self, out: Sample, view: dict[NodeType, np.ndarray], views: Views, merge: bool
+    ) -> None:
         """Extends `out`, whose users and items each have a `view` among `views`."""
         num_hops = len(out.num_sampled_edges[self.schema.interacts])
         nodes = {t: np.empty((4, 0), np.int64) for t in self.node_types}
@@ -88,21 +104,25 @@ class Neighbors:
 
         none = _Edges(*np.empty((3, 0), np.int64))
         edges = {t: [none] * num_hops for t in self.edge_types}
+        has_shortcut = False
         for hop in range(num_hops):
             for edge_type, relation in self.relations.items():
                 sender, _, receiver = edge_type
                 known = nodes[receiver][:, : num_receivers.get(receiver)]
-                dst = np.flatnonzero(known[HOP] == hop)
-                if len(dst) == 0:
+                cap = self.fanouts[edge_type].at(hop)
+                if cap == 0 or len(dst := np.flatnonzero(known[HOP] == hop)) == 0:
                     continue
                 asked = (known[ID, dst], known[VIEW, dst])
-                place, src, edge = relation.latest(*asked, views)
-                senders = known[:, dst[place]]
-                senders[ID], senders[HOP] = src, hop + 1
-                nodes[sender], src = _join(
-                    nodes[sender], senders, len(relation.release)
-                )
-                edges[edge_type][hop] = _Edges(src, dst[place], edge)
+                place, src, edge = relation.latest(*asked, views, cap)
+                dst, reach = dst[place], num_hops if merge else hop + 1
+                key = asked[1][place] * len(relation.release) + src
+                src, is_first = _join(nodes[sender], key, len(relation.release), reach)
+                new = known.take(dst[is_first], axis=1)
+                new[ID], new[HOP] = key[is_first] % len(relation.release), hop + 1
+                nodes[sender] = np.hstack([nodes[sender], new])
+                if merge and len(far := src[nodes[sender][HOP, src] > hop + 1]):
+                    nodes[sender][HOP, far], has_shortcut = hop + 1, True
+                edges[edge_type][hop] = _Edges(src, dst, edge)
 
         for edge_type, hops in edges.items():
             columns = map(np.concatenate, zip(*hops))
@@ -111,6 +131,8 @@ class Neighbors:
             out.num_sampled_edges[edge_type] = [len(x.edge) for x in hops]
         for node_type, found in nodes.items():
             self._set_nodes(out, node_type, found, num_hops)
+        if has_shortcut:
+            out.sort_by_hops()
 
     def _set_nodes(
         self, out: Sample, node_type: NodeType, nodes: np.ndarray, num_hops: int
@@ -134,38 +156,21 @@ def _is_same(one: Tensor | None, other: Tensor | None) -> bool:
 
 
 def _join(
-    nodes: np.ndarray, senders: np.ndarray, num_ids: int
+    nodes: np.ndarray, key: np.ndarray, num_ids: int, reach: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Appends the senders that `nodes` lack, and says where each sender stands."""
-    near = np.flatnonzero(nodes[HOP] <= senders[HOP].max(initial=-1))
-    both = np.hstack([nodes[:, near], senders])
-    _, first, inverse = np.unique(
-        both[VIEW] * num_ids + both[ID], return_index=True, return_inverse=True
-    )
-    is_new = first >= len(near)
-    place = nodes.shape[1] + is_new.cumsum() - 1
-    place[~is_new] = near[first[~is_new]]
-    return np.hstack([nodes, both[:, first[is_new]]]), place[inverse[len(near) :]]
+    """Finds senders, given as `view * num_ids + id`, among the nodes up to a hop.
 
-
-def check_caps(given: NumNeighbors, others: list[EdgeType]) -> dict[EdgeType, int]:
-    """The cap of each relation that is named, or whose reverse is."""
-    if not isinstance(given, Mapping):
-        if given is not None and (not others or isinstance(given, list | tuple)):
-            raise ValueError(
-                f"'num_neighbors' takes one whole number, or a dict of them, for the "
-                f'relations beside the events and the sequels: {others}. Got '
-                f'{given!r}. {_EVENT_CAPS}'
-            )
-        given = {} if given is None else dict.fromkeys(others, given)
-    for edge_type in given:
-        if edge_type not in others:
-            raise ValueError(
-                f"'num_neighbors' names {edge_type!r}, which is none of the relations "
-                f'beside the events and the sequels: {others}. {_EVENT_CAPS}'
-            )
-    caps = {reverse_of(t): cap for t, cap in given.items()} | dict(given)
-    return {t: check_cap('num_neighbors', caps[t]) for t in others if t in caps}
+    Returns:
+        Each sender's place, with new ones appended to `nodes` in the order of their
+        first mentions, and a mask of those mentions.
+    """
+    near = np.flatnonzero(nodes[HOP] <= reach)
+    # Codes are given in the order of first mentions.
+    code = pd.factorize(np.append((nodes[VIEW] * num_ids + nodes[ID])[near], key))[0]
+    is_first = np.diff(np.maximum.accumulate(code), prepend=-1) > 0
+    is_known, is_first = np.split(is_first, [len(near)])
+    place = np.append(near[is_known], nodes.shape[1] + np.arange(is_first.sum()))
+    return place[code[len(near) :]], is_first
 
 
 def _warn_of_empty(data: HeteroData, schema: Schema, caps: dict[EdgeType, int]) -> None:

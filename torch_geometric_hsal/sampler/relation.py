@@ -8,7 +8,7 @@ from torch_geometric.typing import EdgeType
 
 from .._jit import kernel
 from ..data.relations import edge_times, just_before, release_times, row_times
-from ..data.structure import check_edges
+from ..data.structure import check_attr, check_edges
 from ..events.index import EventIndex, ends_below
 from ..events.schema import Schema
 from ..events.store import count_until
@@ -37,24 +37,25 @@ class Views(NamedTuple):
 
 
 class Relation:
-    """The edges of one type by receiver, oldest first, of which `cap` are taken.
+    """The edges of one type by receiver, oldest first.
 
     An edge without a time has that of its sender, if that is a timed row. Otherwise it
-    is always known, and as old as its sender, and then as its place in the graph says.
+    is always known, and counts as later if its `edge_weight` is higher, or else if its
+    sender is newer, or else if it stands later in the graph.
     """
 
-    def __init__(
-        self, data: HeteroData, edge_type: EdgeType, cap: int, schema: Schema
-    ) -> None:
+    def __init__(self, data: HeteroData, edge_type: EdgeType, schema: Schema) -> None:
         check_edges(data, edge_type)
         src, dst = to_numpy(data[edge_type].edge_index.int())
         time = edge_times(data, edge_type)
         of_rows = row_times(data, edge_type[0], schema)
         if time is None and of_rows is not None:
             time = of_rows[src]
-        self.cap = cap
         self.release = release_times(data, edge_type[0])
-        self.edge = np.argsort(self.release[src] if time is None else time, stable=True)
+        keys = [self.release[src] if time is None else time]
+        if time is None and 'edge_weight' in data[edge_type]:
+            keys.append(to_numpy(check_attr(data, edge_type, 'edge_weight')))
+        self.edge = np.lexsort(keys)
         self.time = None if time is None else time[self.edge]
         # The receivers take the users' place in the index, and the senders the items'.
         ends = (dst[self.edge], src[self.edge])
@@ -64,9 +65,9 @@ class Relation:
         self.into_users = edge_type[2] == schema.user
 
     def latest(
-        self, node: np.ndarray, view: np.ndarray, views: Views
+        self, node: np.ndarray, view: np.ndarray, views: Views, cap: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The latest edges into each `node` under its `view`.
+        """The `cap` latest edges into each `node` under its `view`.
 
         Returns:
             For each edge, its receiver's place in `node`, its sender and its id.
@@ -88,9 +89,9 @@ class Relation:
             hidden = np.where(node == own[view], other[view], -1)
 
         now = np.where(timeless, np.inf, time if views.inclusive else just_before(time))
-        found = np.empty((2, (end - start).clip(0, self.cap).sum()), np.int64)
+        found = np.empty((2, (end - start).clip(0, cap).sum()), np.int64)
         rules = (self.release, now, hidden)
-        place, slot = found[:, : _pick(index, start, end, self.cap, *rules, found)]
+        place, slot = found[:, : _pick(index, start, end, cap, *rules, found)]
         return place, index.item[slot].astype(np.int64), self.edge[index.row[slot]]
 
 

@@ -1,6 +1,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
@@ -9,6 +10,7 @@ from torch_geometric.sampler import HeteroSamplerOutput
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.from_graph import Events
+from ..events.schema import reverse_of
 from ..events.store import EventStore
 
 
@@ -49,6 +51,50 @@ class Sample(HeteroSamplerOutput):
             if node_type in values:
                 values[node_type] = values[node_type][order]
         self.renumber(node_type, order.argsort())
+
+    def sort_by_hops(self) -> None:
+        """Counts the hops anew and sorts by them, after edges have shortened some."""
+        counts = self.num_sampled_nodes.items()
+        hop = {
+            t: torch.arange(len(n)).repeat_interleave(torch.tensor(n))
+            for t, n in counts
+        }
+        num_hops = max(map(len, self.num_sampled_edges.values()))
+        for _ in range(num_hops):
+            for t, src in self.row.items():
+                hop[t[0]].scatter_reduce_(0, src, hop[t[2]][self.col[t]] + 1, 'amin')
+        for t in self.row:
+            of_edge, order = hop[t[2]][self.col[t]].sort(stable=True)
+            self.num_sampled_edges[t] = of_edge.bincount(minlength=num_hops).tolist()
+            for values in (self.row, self.col, self.edge):
+                values[t] = values[t][order]
+            if t in self.event_row:
+                self.event_row[t] = self.event_row[t][order.numpy()]
+        for t, of_node in hop.items():
+            self.num_sampled_nodes[t] = of_node.bincount(
+                minlength=num_hops + 1
+            ).tolist()
+            self.sort_nodes(t, of_node.argsort(stable=True))
+
+    def add_reverse_edges(self, edge_types: list[EdgeType]) -> None:
+        """Makes these types bidirectional. Each is its own reverse, or mirrors it.
+
+        Unlike PyG's `to_bidirectional`, it keeps the edges' ids, and so their times.
+        """
+        before = {t: (self.row[t], self.col[t], self.edge[t]) for t in edge_types}
+        rows = dict(self.event_row)
+        for t in edge_types:
+            reverse = reverse_of(t) if reverse_of(t) in before else t
+            dst, src, edge = before[reverse]
+            src, dst, edge = map(torch.cat, zip(before[t], (src, dst, edge)))
+            is_repeat = pd.MultiIndex.from_arrays(
+                [x.numpy() for x in (src, dst, edge)]
+            ).duplicated()
+            kept = torch.from_numpy(~is_repeat)
+            self.row[t], self.col[t], self.edge[t] = src[kept], dst[kept], edge[kept]
+            if t in rows:
+                self.event_row[t] = np.append(rows[t], rows[reverse])[kept.numpy()]
+        self.num_sampled_nodes = self.num_sampled_edges = None  # As in PyG.
 
     def extend_node_attrs(self, node_type: NodeType, ids: Tensor, items: bool) -> None:
         """Appends the attributes of users or `items` that stand for no event."""

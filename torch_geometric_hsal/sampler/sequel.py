@@ -1,4 +1,5 @@
 from functools import cached_property, partial
+from typing import Literal, get_args
 
 import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
@@ -9,11 +10,13 @@ from ..events.histories import Histories
 from ..events.store import END, EventStore
 from .arguments import check_cap, check_count
 from .base import EventSampler, Label, TimeAttr
-from .neighbors import NumNeighbors
+from .fanout import Fanout, NumNeighbors
 from .records import NUM_NODE_COLUMNS, Records, assemble
 from .relation import Link, Views
 from .sample import Sample
 from .sequel_kernel import Caps, Seeds, Segments, grow_subgraphs
+
+SubgraphType = Literal['directional', 'bidirectional']
 
 
 class SequelSampler(EventSampler):
@@ -41,9 +44,18 @@ class SequelSampler(EventSampler):
         num_hops: If given, leave out what needs more hops to reach the seed. With
             a network's number of layers, this saves time and changes no score.
         edge_type: The events, where the graph has several behaviours.
-        num_neighbors: For other relations, how many of its latest edges each node
-            receives: one number, or a dict by edge type that covers the reverse types
-            too. Edges with a `time` are never later than the seed.
+        num_neighbors: How many of its latest edges each node receives: a number, a
+            list with one for each hop, or a dict of either by edge type. See
+            :doc:`sampling`. A number alone is for the relations beside the events.
+            Numbers for the events take the place of the rounds and their three caps.
+            (default: :obj:`None`)
+        around_shared: Whether another user offers the events around the one by which
+            it was reached, half of them later ones, in place of its latest. It grows
+            the sub-graph hop by hop, as numbers for the events do.
+            (default: :obj:`False`)
+        subgraph_type: With `'bidirectional'`, every edge also runs the other way, so
+            that a model's messages get from the seed to every node. As in PyG, the
+            batch then has no counts for each hop. (default: `'directional'`)
         item_subgraphs: Whether each item that a `LinkLoader` scores is a seed too,
             with a separate sub-graph from before the link's time.
 
@@ -69,6 +81,8 @@ class SequelSampler(EventSampler):
         num_hops: int | None = None,
         edge_type: EdgeType | None = None,
         num_neighbors: NumNeighbors = None,
+        around_shared: bool = False,
+        subgraph_type: SubgraphType = 'directional',
         item_subgraphs: bool = False,
     ) -> None:
         super().__init__(data, time_attr, edge_type, num_neighbors)
@@ -78,6 +92,8 @@ class SequelSampler(EventSampler):
         self.max_new_users = max_new_users
         self.window = window
         self.num_hops = num_hops
+        self.around_shared = around_shared
+        self.subgraph_type = subgraph_type
         self.item_subgraphs = bool(item_subgraphs)
         self._no_tail = self.store.segment(np.empty(0), np.empty(0))
         _ = self.caps  # Checks the arguments.
@@ -87,16 +103,42 @@ class SequelSampler(EventSampler):
         """:meta private:"""
         if self.window is not None and not self.window >= 0:
             raise ValueError(f"'window' must not be negative, got {self.window}")
+        if self.subgraph_type not in (known := get_args(SubgraphType)):
+            raise ValueError(
+                f"'subgraph_type' must be one of {known}, got {self.subgraph_type!r}"
+            )
         order = min(check_count('order', self.order, least=0), self.store.num_users)
-        # A round adds three hops at most: to a user, an item and a sequel.
-        hops = 3 * (order + 2) if self.num_hops is None else self.num_hops
-        return Caps(
-            order,
-            check_cap('max_items_per_user', self.max_items_per_user),
-            check_cap('max_users_per_item', self.max_users_per_item),
-            check_cap('max_new_users', self.max_new_users),
-            check_count('num_hops', hops, least=1),
+        per_user = check_cap('max_items_per_user', self.max_items_per_user)
+        per_item = check_cap('max_users_per_item', self.max_users_per_item)
+        schema, hops = self.store.schema, self.num_hops
+        by_hops = self.around_shared or schema.interacts in self._fanouts
+        if hops is None:
+            longest = max((len(x.by_hop) for x in self._fanouts.values()), default=0)
+            # A round adds three hops at most: to a user, an item and a sequel.
+            hops = longest or (2 * order + 3 if by_hops else 3 * (order + 2))
+        hops, fanout = check_count('num_hops', hops, least=1), np.empty((0, 2), int)
+        if by_hops:
+            of_users = self._fanouts.get(schema.rev_interacts, Fanout((), per_user))
+            of_items = self._fanouts.get(schema.interacts, Fanout((), per_item))
+            fanout = np.array([[of_users.at(k), of_items.at(k)] for k in range(hops)])
+            per_user, per_item = of_users.most, of_items.most
+        new_users = check_cap('max_new_users', self.max_new_users)
+        around = bool(self.around_shared)
+        return Caps(order, per_user, per_item, new_users, hops, fanout, around)
+
+    @property
+    def _merges_nodes(self) -> bool:
+        return (
+            len(self.caps.fanout) > 0
+            or self.subgraph_type == 'bidirectional'
+            or any(fanout.by_hop for fanout in self._fanouts.values())
         )
+
+    def _finish(self, out: Sample) -> Sample:
+        if self.subgraph_type == 'bidirectional':
+            others = [] if self._neighbors is None else self._neighbors.reversible
+            out.add_reverse_edges([*self.store.schema.edge_types, *others])
+        return out
 
     def sample_histories(self, seeds: Histories, label: Label | None = None) -> Sample:
         """:meta private:"""
@@ -105,6 +147,11 @@ class SequelSampler(EventSampler):
     def _sample_around(
         self, item: np.ndarray, seeds: Histories, label: Label | None = None
     ) -> Sample:
+        if (item >= 0).any() and any(x.from_users for x in self._fanouts.values()):
+            raise ValueError(
+                "For items as seeds, give 'num_neighbors' a list for each direction of "
+                'a relation, with a number for each hop from the seed'
+            )
         store, size = self.store, len(seeds)
         private = store.columns.get('private', np.empty(0, bool))
         events = Segments(store.index, private, self._tail(seeds).index)

@@ -27,11 +27,18 @@ from .records import (
 
 
 class Caps(NamedTuple):
+    """A `fanout` has the cap of users and of items at each hop, or else no rows.
+
+    With one there are no rounds: whatever a node offers joins the sub-graph.
+    """
+
     order: int
     items_per_user: int
     users_per_item: int
     new_users: int
     hops: int
+    fanout: np.ndarray
+    around_shared: bool
 
 
 class Segments(NamedTuple):
@@ -70,6 +77,10 @@ class _View(NamedTuple):
 
 #: The columns of an event that a node offers: its other end, and its row.
 NODE, ROW = range(2)
+#: In place of the row of the event by which a node was reached.
+SEED, BY_SERIES = -1, -2
+#: With a fanout, an item brings so many earlier volumes.
+NUM_PREQUELS = 4
 
 
 @kernel
@@ -89,6 +100,7 @@ def grow_subgraphs(
     most = min(num_events, max(caps.items_per_user, caps.users_per_item))
     offers = np.empty((most, 2), np.int32)
     frontier, users = np.empty(num_items, np.int32), np.empty(num_users, np.int32)
+    via = np.empty(len(out.nodes), np.int32)
     for k in range(first, stop):
         view = _View(
             seeds.user[k],
@@ -99,7 +111,9 @@ def grow_subgraphs(
             seeds.label[k],
         )
         stamp = new_stamp(out.state, len(out.nodes))
-        if view.item < 0:
+        if len(caps.fanout) > 0:
+            num_new = 0
+        elif view.item < 0:
             out.marks[view.user], users[0], num_new = stamp, view.user, 1
         else:
             num_new = _admit_seed_item(
@@ -124,7 +138,7 @@ def grow_subgraphs(
             num_new = _admit_users(
                 events, caps, view, frontier[:size], stamp, out.marks, offers, users
             )
-        if not _connect(events, items, caps, view, k, stamp, offers, out):
+        if not _connect(events, items, caps, view, k, stamp, offers, via, out):
             return False
     return True
 
@@ -150,6 +164,18 @@ def _offered_by_user(
             offers[size, NODE], offers[size, ROW] = item, row
             size += 1
     return size
+
+
+@inner_kernel
+def _view_around(events: Segments, user: int, row: int, cap: int, view: _View) -> _View:
+    """The view that ends `cap // 2` of a user's visible events after that in `row`."""
+    main, limit, left = events.main, row + 1, cap // 2
+    for slot in range(history_end(main, user, limit), main.user_ptr[user + 1]):
+        if left == 0 or main.row[slot] >= view.limit:
+            break
+        if _is_visible(events.private, view, user, main.item[slot], main.row[slot]):
+            limit, left = main.row[slot] + 1, left - 1
+    return _View(view.user, view.item, view.oldest, limit, view.time, view.label)
 
 
 @inner_kernel
@@ -283,9 +309,13 @@ def _connect(
     graph: int,
     stamp: int,
     offers: np.ndarray,
+    via: np.ndarray,
     out: Records,
 ) -> bool:
-    """Records the marked nodes from the seed outwards, and the edges among them."""
+    """Records the marked nodes from the seed outwards, and the edges among them.
+
+    With a fanout, it marks nodes as it meets them.
+    """
     if not has_room(out, 1):
         return False
     nodes, edges, marks = out.nodes, out.edges, out.marks
@@ -294,22 +324,27 @@ def _connect(
     seed_type, seed = (USER, view.user) if view.item < 0 else (ITEM, view.item)
     add_node(nodes, dst, seed_type, 0, seed, graph)
     marks[seed + first_item * seed_type], num_nodes = stamp + 1 + dst, dst + 1
+    by_hops, via[dst] = len(caps.fanout) > 0, SEED
 
     while dst < num_nodes and nodes[dst, HOP] < caps.hops:
         node, hop, is_user = nodes[dst, ID], nodes[dst, HOP], nodes[dst, TYPE] == USER
         first_sequel = num_sequels = 0
+        cap = caps.items_per_user if is_user else caps.users_per_item
+        cap = caps.fanout[hop, nodes[dst, TYPE]] if by_hops else cap
         if is_user:
-            num_events = _offered_by_user(
-                events, node, caps.items_per_user, view, offers
-            )
+            own = view
+            if caps.around_shared and via[dst] >= 0:
+                own = _view_around(events, node, via[dst], cap, view)
+            num_events = _offered_by_user(events, node, cap, own, offers)
         else:
-            num_events = _offered_by_item(
-                events, node, caps.users_per_item, view, offers
-            )
+            num_events = _offered_by_item(events, node, cap, view, offers)
             first_sequel = items.sequel_ptr[node]
             num_sequels = items.sequel_ptr[node + 1] - first_sequel
-        if max(num_nodes, num_edges) + num_events + num_sequels > len(nodes):
+        most = num_events + num_sequels + NUM_PREQUELS
+        if max(num_nodes, num_edges) + most > len(nodes):
             return False
+        # A volume that only its series brought in brings no further ones.
+        brings_series = by_hops and not is_user and via[dst] != BY_SERIES
 
         for k in range(num_events + num_sequels):
             if k >= num_events:
@@ -326,15 +361,37 @@ def _connect(
                 src, edge = offers[k, NODE], offers[k, ROW]
             src_type = USER if relation == INTERACTS else ITEM
             mark = src + first_item * src_type
-            if marks[mark] == stamp:
+            admits = brings_series if relation == SEQUEL_OF else by_hops
+            if marks[mark] == stamp or (admits and marks[mark] < stamp):
                 add_node(nodes, num_nodes, src_type, hop + 1, src, graph)
+                via[num_nodes] = BY_SERIES if relation == SEQUEL_OF else edge
                 num_nodes += 1
-                marks[mark] += num_nodes
+                marks[mark] = stamp + num_nodes
             if marks[mark] > stamp:
                 add_edge(
                     edges, num_edges, relation, hop, edge, marks[mark] - stamp - 1, dst
                 )
                 num_edges += 1
+
+        # An earlier volume is joined to this one by the edge that it receives next.
+        if brings_series and hop + 1 < caps.hops:
+            place = items.series_place[node]
+            for src in items.by_series[max(place - NUM_PREQUELS, 0) : place]:
+                is_new = marks[first_item + src] < stamp
+                if is_new and _is_prequel(items, src, node, view.time):
+                    add_node(nodes, num_nodes, ITEM, hop + 1, src, graph)
+                    via[num_nodes] = BY_SERIES
+                    num_nodes += 1
+                    marks[first_item + src] = stamp + num_nodes
         dst += 1
     out.state[NUM_NODES], out.state[NUM_EDGES] = num_nodes, num_edges
     return True
+
+
+@inner_kernel
+def _is_prequel(items: Catalogue, earlier: int, item: int, time: float) -> bool:
+    """Whether `earlier` receives a sequel edge from `item`, and both are out."""
+    for at in range(items.sequel_ptr[earlier], items.sequel_ptr[earlier + 1]):
+        if items.sequel_item[at] == item:
+            return max(items.release[earlier], items.release[item]) <= time
+    return False

@@ -8,7 +8,7 @@ from ..data.from_graph import Events
 from ..events.histories import Histories
 from .arguments import check_cap, check_count
 from .base import EventSampler, Label, TimeAttr
-from .neighbors import NumNeighbors
+from .fanout import NumNeighbors
 from .records import Records, assemble
 from .relation import Link, Views
 from .sample import Sample
@@ -73,6 +73,11 @@ class TimelineSampler(EventSampler):
     @cached_property
     def caps(self) -> Caps:
         """:meta private:"""
+        if self.store.schema.interacts in self._fanouts:
+            raise ValueError(
+                "A timeline's events are capped by 'max_items_per_user': give "
+                "'num_neighbors' a dict of the other relations"
+            )
         return Caps(
             check_cap('max_items_per_user', self.max_items_per_user),
             check_count('num_hops', self.num_hops, least=1),
