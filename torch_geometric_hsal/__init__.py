@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         HSALConv,
         RecencyAttentionConv,
         SequelConv,
+        SubgraphHead,
     )
     from .recommender import Recommender
     from .sampler import CandidateSampler, SequelSampler, TimelineSampler
@@ -45,6 +46,7 @@ __all__ = [
     'SequelSampler',
     'SequelSubgraph',
     'Split',
+    'SubgraphHead',
     'SyntheticSeries',
     'Targets',
     'TimelineSampler',
@@ -67,7 +69,8 @@ _FOLDERS = {
     'evaluation': 'evaluate',
     'io': 'read_events read_items series_from_titles',
     'loader': 'NextItemDataset NextItemLoader',
-    'nn': 'ContinuationHead HSALConv HSALGNN RecencyAttentionConv SequelConv',
+    'nn': 'ContinuationHead HSALConv HSALGNN RecencyAttentionConv SequelConv '
+    'SubgraphHead',
     'recommender': 'Recommender',
     'sampler': 'CandidateSampler SequelSampler TimelineSampler',
     'transforms': 'SequelSubgraph ToSequelGraph',

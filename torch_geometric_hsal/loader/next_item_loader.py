@@ -7,11 +7,15 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torch_geometric.data import HeteroData
 
+from ..candidates.trend import PoolTrends, Trend, pair_trend
 from ..data import Targets
 from ..data.from_graph import Events, is_same_graph
 from ..events.histories import Histories, LookedUpTargets
-from ..sampler import CandidateSampler, EventSampler, NegativeSampler
+from ..sampler import CandidateSampler, EventSampler, NegativeSampler, SequelSampler
 from .run_batches import RunBatches
+
+#: The most targets times items for which a batch has the trends of all items.
+MAX_CATALOGUE_TRENDS = 2**24
 
 
 class NextItemLoader(DataLoader):
@@ -32,6 +36,11 @@ class NextItemLoader(DataLoader):
             `batch.candidates` and `batch.negatives`.
         negatives: In place of `candidates`, for a model without the head: a batch then
             has `batch.negatives` alone.
+        trends: Whether the batches of a :class:`SequelSampler` say how often items were
+            taken by each cutoff, which :class:`SubgraphHead` reads. The item nodes have
+            that as `trend`, and so have any `negatives`. Without negatives, and while
+            `batch_size` times the number of items is at most 2**24, so has the whole
+            catalogue. Other models save time without it. (default: :obj:`True`)
         rank: Which of several processes this one is.
         world_size: Their number. Each gets its own users, and all get the same number
             of batches, so `batch_size` counts the targets of all together.
@@ -59,6 +68,7 @@ class NextItemLoader(DataLoader):
         *,
         candidates: CandidateSampler | None = None,
         negatives: NegativeSampler | None = None,
+        trends: bool = True,
         rank: int = 0,
         world_size: int = 1,
         annotate: Callable[[HeteroData, Targets], HeteroData] | None = None,
@@ -85,9 +95,19 @@ class NextItemLoader(DataLoader):
         kwargs.setdefault('collate_fn', _unchanged)
         # Workers' copies of a generator would all draw the same.
         generator = None if kwargs.get('num_workers') else kwargs.get('generator')
+        trends &= isinstance(sampler, SequelSampler) and isinstance(data, HeteroData)
+        of_all = other is None and batch_size * store.num_items <= MAX_CATALOGUE_TRENDS
         super().__init__(
             _Batches(
-                data, sampler, targets, candidates, negatives, generator, annotate
+                data,
+                sampler,
+                targets,
+                candidates,
+                negatives,
+                generator,
+                annotate,
+                trends,
+                of_all,
             ),
             batch_size=None,
             sampler=runs,
@@ -105,7 +125,7 @@ def make_batch(
         sample = sampler.sample(targets.user, targets.cutoff)
     batch = sample.to_data(data)
     for key in ('batch', 'num_sampled_nodes', 'num_sampled_edges'):
-        batch.set_value_dict(key, getattr(sample, key))
+        batch.set_value_dict(key, getattr(sample, key) or {})
     users = batch[sampler.store.schema.user]
     users.batch_size = len(targets)
     users.target_mask = torch.arange(users.num_nodes) < len(targets)
@@ -123,6 +143,8 @@ class _Batches(Dataset):
     negatives: NegativeSampler | None
     generator: torch.Generator | None
     annotate: Callable[[HeteroData, Targets], HeteroData] | None
+    trends: bool
+    catalogue_trends: bool
 
     def __getitem__(self, input_id: Tensor) -> HeteroData:
         targets = LookedUpTargets.of(self.sampler.store, self.targets[input_id])
@@ -133,7 +155,25 @@ class _Batches(Dataset):
             batch.negatives = self.candidates.negatives(targets, self.generator)
         elif self.negatives is not None:
             batch.negatives = self.negatives.sample(targets, self.generator)
+        if isinstance(self.data, HeteroData):
+            self._add_context(batch, Histories.of(self.sampler.store, targets))
         return batch if self.annotate is None else self.annotate(batch, targets)
+
+    def _add_context(self, batch: HeteroData, histories: Histories) -> None:
+        """Adds what a model without ids can know of the moment and the catalogue."""
+        store = self.sampler.store
+        users, items = (batch[t] for t in store.schema.node_types)
+        batch.num_items = store.num_items
+        users.seed_time = torch.from_numpy(histories.time)
+        if not self.trends:
+            return
+        limits = Trend().limits(store, histories)[items.batch.numpy()]
+        items.trend = pair_trend(store, items.n_id.numpy(), limits)
+        pools = PoolTrends(store, Trend())
+        if self.negatives is not None:
+            batch.negatives = pools.add_to(batch.negatives, histories, users.y)
+        elif self.catalogue_trends:
+            batch.catalogue_trend, users.trend_step = pools.of_all_items(histories)
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

@@ -4,6 +4,7 @@ from .hsal_gnn import HSALGNN
 from .losses import bpr_loss, sampled_softmax_loss
 from .recency_attention_conv import RecencyAttentionConv
 from .sequel_conv import SequelConv
+from .subgraph_head import SubgraphHead
 
 __all__ = [
     'HSALGNN',
@@ -11,6 +12,7 @@ __all__ = [
     'HSALConv',
     'RecencyAttentionConv',
     'SequelConv',
+    'SubgraphHead',
     'bpr_loss',
     'sampled_softmax_loss',
 ]

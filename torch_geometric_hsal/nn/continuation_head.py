@@ -1,13 +1,14 @@
 import torch
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
-from torch.nn.functional import cross_entropy, embedding, embedding_bag, softplus
+from torch.nn.functional import embedding, embedding_bag
 
 from ..events.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
 from ..ops.fallback import fused_or_plain, needs_plain_path
 from ..ops.products import plain_gather_dot
 from .fusable import refuse_scripting
+from .losses import merge_logits, merged_softmax_loss
 
 
 class ContinuationHead(Module):
@@ -100,10 +101,9 @@ class ContinuationHead(Module):
         scores = self.base_logits(query, table, catalogue)
         if candidate_logits is None:
             candidate_logits = self.candidate_logits(query, table, candidates)
-        extra = candidate_logits.to(scores.dtype)
         row, place = (candidates.item >= 0).nonzero(as_tuple=True)
-        at = (row, candidates.item[row, place])
-        scores.index_put_(at, torch.logaddexp(scores[at], extra[row, place]))
+        second = (candidates.item[row, place], candidate_logits[row, place])
+        scores = merge_logits(scores, row, *second)
         return scores.masked_fill_(catalogue.blocked, -torch.inf)
 
     def loss(
@@ -131,17 +131,11 @@ class ContinuationHead(Module):
         own, rows = rows.split([len(y), len(negatives.item)])
         own = (query * own).sum(dim=1, keepdim=True)
         own = own + (self.gate(query) * negatives.target_trend).sum(dim=1, keepdim=True)
-        extra = self.candidate_logits(query, table, candidates)
-        rivals = self.base_logits(query, rows, negatives).sub_(negatives.log_q)
-        # Unlike filling in, adding costs the backward pass nothing.
-        blocked = negatives.blocked.view(torch.uint8).to(rivals.dtype)
-        rivals = rivals.add_(blocked, alpha=torch.finfo(rivals.dtype).min)
-
-        logits = torch.cat([own, extra, rivals], dim=1)
-        # An answer that is a candidate too has the sum of two entries.
-        again = extra.masked_fill(candidates.item != y.view(-1, 1), -torch.inf)
-        gain = softplus(again.amax(dim=1, keepdim=True) - own)
-        return cross_entropy(logits, torch.zeros_like(y)) - gain.mean()
+        second = self.candidate_logits(query, table, candidates)
+        own_second = second.masked_fill(candidates.item != y.view(-1, 1), -torch.inf)
+        own_second = own_second.amax(dim=1, keepdim=True)
+        base = self.base_logits(query, rows, negatives)
+        return merged_softmax_loss(own, own_second, second, base, negatives)
 
     def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
         """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""
