@@ -34,7 +34,7 @@ NEEDED = [
 ]
 KERNELS, TRAINING = (
     'tests/ops/test_attention_cuda.py',
-    'tests/recommender/test_devices.py',
+    'tests/recommender/training/test_devices.py',
 )
 #: The fused attention is to be so many times as fast and as small as the plain one.
 ATTENTION_GOAL = 5

@@ -16,6 +16,14 @@ from torch_geometric_hsal._mapped import files_state, mapped
 pytestmark = pytest.mark.skipif(os.name != 'posix', reason='needs POSIX locks')
 
 
+@pytest.fixture(scope='module', autouse=True)
+def quick_collections():
+    """`mapped` collects garbage, which takes seconds with all that other tests left."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 def files(folder):
     return list(folder.glob('*/*'))
 

@@ -46,11 +46,10 @@ def test_equals_loops(num_edges, seed, presorted):
     num_edges=st.integers(0, 25),
     seed=st.integers(0, 999),
     presorted=st.booleans(),
-    heads=st.integers(1, 2),
-    edge_dim=st.sampled_from([3, 0, 1, 20]),
-    learned=st.booleans(),
+    case=st.sampled_from([(2, 0, False), (1, 1, False), (2, 3, True), (1, 20, True)]),
 )
-def test_heads_and_edge_features(num_edges, seed, presorted, heads, edge_dim, learned):
+def test_heads_and_edge_features(num_edges, seed, presorted, case):
+    heads, edge_dim, learned = case  # Each kind of case compiles kernels of its own.
     matrices, edge_index, ordinal = problem(num_edges, width=heads * WIDTH, seed=seed)
     if presorted:
         order = (10 * edge_index[1] - ordinal).argsort()

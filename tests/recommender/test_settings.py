@@ -32,6 +32,11 @@ def test_the_paper_preset_has_its_authors_settings():
     assert {name: settings[name] for name in published} == published
 
 
+def test_each_setting_is_in_one_group():
+    names = [x.name for group in Settings.__bases__ for x in fields(group)]
+    assert sorted(names) == sorted(asdict(Settings()))
+
+
 @pytest.mark.parametrize('preset', PRESETS)
 def test_settings_survive_a_dict(preset):
     settings = Settings.of(preset, seed=np.int64(3), lr=1, max_new_users=-1)

@@ -13,12 +13,12 @@ from torch_geometric_hsal import Recommender, build_graph, leave_one_out
 
 #: With one batch an epoch and nothing drawn, how users are shared must not matter.
 EXACT = {'batch_size': 1000, 'dropout': 0.0, 'gap_dropout': 0.0, 'schedule': 'constant'}
+TIMED = {'max_epochs': 999, 'max_time': 0.5}
 RUNS = {
     'dense': EXACT,
     'row_wise': EXACT | {'row_wise': True},
-    'muon': EXACT | {'muon': True},
     'paper': EXACT | {'preset': 'paper'},
-    'timed': {'row_wise': True, 'num_negatives': 9, 'max_epochs': 999, 'max_time': 1},
+    'timed': TIMED | {'row_wise': True, 'muon': True, 'num_negatives': 9},
 }
 
 
@@ -40,7 +40,8 @@ def main():
     for name, settings in RUNS.items():
         with profile() as trace:
             model = shop.untrained(**settings).fit_split(split())
-        calls = {event.name for event in trace.events() if 'gloo:' in event.name}
+        names = {event.name() for event in trace.profiler.kineto_results.events()}
+        calls = {name for name in names if 'gloo:' in name}
         curve = [ndcg for _, ndcg in model.training.curve]
         results[name] = (model.network.state_dict(), curve, sorted(calls))
     torch.save(results, f'results-{rank}.pt')

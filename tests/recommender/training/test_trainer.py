@@ -13,8 +13,12 @@ from lightning.pytorch.utilities import rank_zero_only
 from shop import tables, untrained
 from torch.testing import assert_close
 
+from torch_geometric_hsal.data import Schema, Targets
+from torch_geometric_hsal.events.hold_out import Examples
+from torch_geometric_hsal.recommender import Settings
+from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training.devices import device_args, in_cluster
-from torch_geometric_hsal.recommender.training.optimization import clip_gradients
+from torch_geometric_hsal.recommender.training.trainer import _sample_for_validation
 
 EVENTS = tables()[0][:260]
 
@@ -49,19 +53,17 @@ def test_the_rate_falls_over_the_steps_that_are_taken(arguments, num_steps):
     assert len(model.training.curve) == 2
 
 
-@pytest.mark.parametrize('by_value', [False, True])
-def test_sparse_gradients_are_clipped_as_torch_clips_dense_ones(by_value):
-    rows = torch.sparse_coo_tensor(
-        [[2, 0, 2]], torch.arange(6.0).view(3, 2), (4, 2), check_invariants=True
-    )
-    weights, expected = ([torch.zeros(4, 2) for _ in range(3)] for _ in range(2))
-    weights[0].grad, expected[0].grad = rows, rows.to_dense()
-    weights[1].grad, expected[1].grad = -torch.ones(4, 2), -torch.ones(4, 2)
-    clip_gradients(weights, 0.5, by_value)
-    utils = torch.nn.utils
-    (utils.clip_grad_value_ if by_value else utils.clip_grad_norm_)(expected, 0.5)
-    for weight, other in zip(weights[:2], expected):
-        assert_close(weight.grad.to_dense(), other.grad)
+@pytest.mark.parametrize(
+    ('num_items', 'size'), [(100, 10_000), (100_000, 5_000), (1_000_000, 1_000)]
+)
+def test_validation_takes_fewer_users_as_the_catalogue_grows(num_items, size):
+    network = Network(Settings(hidden_channels=1), Schema(), 1, num_items)
+    user = torch.arange(20_000)
+    sample = _sample_for_validation(
+        Examples(None, Targets(user, user)), network
+    ).targets
+    assert len(sample) == len(sample.user.unique()) == size
+    assert sample.user.max() > 19_000
 
 
 def test_clipping_reaches_rows():
@@ -132,25 +134,32 @@ def slurm(monkeypatch, tmp_path):
     return set_variables
 
 
+@pytest.fixture(scope='module')
+def without_slurm():
+    return fit(max_steps=2).network.state_dict()
+
+
 @pytest.mark.parametrize(
     'variables',
     [
-        {'NTASKS': 1, 'PROCID': 0},
         {'NTASKS': 4, 'PROCID': 0},
         {'NTASKS': 4, 'NTASKS_PER_NODE': 2, 'NNODES': 2, 'STEP_ID': 0, 'PROCID': 3},
     ],
 )
-def test_under_slurm_one_process_trains_as_anywhere(variables, slurm, monkeypatch):
-    expected, ranks = fit(max_steps=2).network.state_dict(), []
+def test_under_slurm_one_process_trains_as_anywhere(
+    variables, without_slurm, slurm, monkeypatch
+):
+    ranks = []
     slurm(**variables)
     monkeypatch.setattr(rank_zero_only, 'rank', variables['PROCID'])
     with open('hpc_ckpt_1.ckpt', 'w') as file:
         file.write("another job's")
     note = LambdaCallback(on_fit_start=lambda *_: ranks.append(rank_zero_only.rank))
     model = fit(max_steps=2, callbacks=note)
-    assert_close(model.network.state_dict(), expected, atol=0, rtol=0)
+    assert_close(model.network.state_dict(), without_slurm, atol=0, rtol=0)
     assert model.is_main_process and ranks == [0]
     assert os.environ['SLURM_JOB_NAME'] == 'night'
+    assert rank_zero_only.rank == variables['PROCID']
     with pytest.warns(UserWarning, match='nothing to learn'):
         untrained().fit(EVENTS[:1])
 

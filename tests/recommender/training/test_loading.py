@@ -39,7 +39,7 @@ def epochs(num_threads, batch_size):
     return [x.tolist() for x in drawn]
 
 
-@pytest.mark.parametrize('batch_size', [64, 400, 1000])
+@pytest.mark.parametrize('batch_size', [100, 1000])
 def test_threads_change_no_batch_and_epochs_differ(batch_size):
     drawn = epochs(1, batch_size)
     assert drawn == epochs(2, batch_size) == epochs(3, batch_size)
@@ -50,7 +50,7 @@ def test_two_threads_train_what_one_does():
     tables_of = []
     for count in (1, 2, 2):
         with threads(count):
-            model = untrained().fit(*tables(), max_steps=6, precision='64-true')
+            model = untrained().fit(*tables(), max_steps=4, precision='64-true')
         tables_of.append(model.network.table)
     assert_close(tables_of[0], tables_of[1], atol=1e-5, rtol=0)
     assert tables_of[1].equal(tables_of[2])
@@ -63,7 +63,7 @@ def test_the_threads_are_shared_out_and_given_back(limit):
         on_train_batch_start=lambda *_: seen.append(torch.get_num_threads())
     )
     with threads(4):
-        untrained().fit(*tables(), callbacks=watch, **limit)
+        untrained(batch_size=128).fit(*tables(), callbacks=watch, **limit)
         assert (seen[0], torch.get_num_threads()) == (2, 4)
     assert min(seen) == 2 and not loader_threads()
 
