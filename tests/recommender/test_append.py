@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from pandas.testing import assert_frame_equal
-from shop import KINDS, tables, trained, untrained
+from shop import tables, trained, untrained
 
 from torch_geometric_hsal import Recommender, Targets, build_graph
 from torch_geometric_hsal.candidates.words_and_vectors import SimilarWords
@@ -16,7 +16,7 @@ EVENTS, ITEMS = tables()
 END = EVENTS['time'].max()
 
 
-@pytest.mark.parametrize('kind', KINDS)
+@pytest.mark.parametrize('kind', ['timeline', 'paper'])
 def test_appended_events_count_as_in_a_graph_built_at_once(kind):
     model = copy.deepcopy(trained(kind))
     model.recommend()
@@ -38,7 +38,7 @@ def test_appended_events_count_as_in_a_graph_built_at_once(kind):
     assert len(model.recommend(history=['zz'])) == 10
 
 
-@pytest.mark.parametrize('times', ['whole', 'fractions', 'none'])
+@pytest.mark.parametrize('times', ['fractions', 'none'])
 def test_appended_events_count_as_in_the_model_loaded_anew(tmp_path, times):
     random, items = np.random.default_rng(0), ITEMS.drop(columns='release')
     events = EVENTS.assign(

@@ -142,7 +142,7 @@ class Listed:
         kind: Why it was proposed: one of the source's `kinds`.
         anchor: The item of the history that led to it, or -1.
         items: The table of all items, with each one's title or else id as `name`.
-        min_support: No reason may rest on the histories of fewer other people.
+        min_support: No reason may rest on the histories of fewer other users.
     """
 
     store: EventStore

@@ -43,7 +43,7 @@ def check_training(
 
 
 def check_candidates(settings: Settings, num_targets: int) -> None:
-    """Raises `ValueError` if the candidates of so many targets are too large."""
+    """Raises `ValueError` if the candidates of this many targets are too large."""
     if settings.head:
         size = num_targets * settings.num_candidates * _CANDIDATE_BYTES
         _check(settings, ('num_candidates',), size)

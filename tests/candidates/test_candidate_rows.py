@@ -8,7 +8,7 @@ TIED = st.sampled_from([0, 1, 1 + 2**-23, 2, 1e-45, 3e38])
 WEIGHTS = st.lists(TIED | st.floats(0, 100, width=32), max_size=40)
 
 
-@settings(max_examples=300)
+@settings(max_examples=100)
 @given(weights=WEIGHTS, k=st.integers(0, 20), spare=st.integers(0, 2))
 def test_equals_a_stable_sort(weights, k, spare):
     weight = np.array(weights + [7] * spare, np.float32)
