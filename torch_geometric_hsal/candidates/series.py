@@ -100,7 +100,7 @@ class Series(CandidateSource):
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
         ahead = (position[listed.item] - position[listed.anchor]).tolist()
-        number = listed.column('position')
+        number = listed.items['position'].to_numpy()
         gaps = map(_missing_volumes, number[listed.anchor], number[listed.item])
         names = (listed.of_anchors('series'), listed.of_anchors())
         return list(map(_reason, ahead, *names, gaps))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar, get_origin
 
 import numpy as np
@@ -153,13 +153,10 @@ class Listed:
     anchor: np.ndarray
     items: pd.DataFrame
     min_support: int = 1
-    #: Caches columns of `items` as arrays, as pandas is slow to read a few cells.
-    _cells: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
     def __getitem__(self, rows: np.ndarray) -> 'Listed':
         lines = (self.user[rows], self.item[rows], self.kind[rows], self.anchor[rows])
-        shared = (self.items, self.min_support, self._cells)
-        return Listed(self.store, self.limit, *lines, *shared)
+        return Listed(self.store, self.limit, *lines, self.items, self.min_support)
 
     def of_anchors(self, column: str = 'name') -> list[Any]:
         """Each anchor's value in a column of `items`.
@@ -167,16 +164,7 @@ class Listed:
         Args:
             column: The name of the column. (default: :obj:`"name"`)
         """
-        return self.column(column)[self.anchor].tolist()
-
-    def column(self, name: str) -> np.ndarray:
-        """A column of `items`, as objects.
-
-        :meta private:
-        """
-        if name not in self._cells:
-            self._cells[name] = self.items[name].to_numpy(object)
-        return self._cells[name]
+        return self.items[column].array.take(self.anchor).tolist()
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,6 @@ def explain(
         np.full(len(item), -1),
         snapshot.items.named,
         scorer.min_support,
-        snapshot.items.cells,
     )
     reasons = np.full(len(item), FITS, dtype=object)
     is_withheld = np.zeros(len(item), bool)
@@ -169,7 +168,7 @@ def _general_reasons(
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
 
     claims = (is_trend, found >= 0, is_popular, is_cause, is_taken[named])
-    names = listed.column('name')[last[named]]
+    names = replace(listed, anchor=last[named]).of_anchors()
     reasons = [*map(_claim, names, *(x.tolist() for x in claims))]
     own = group[listed.item, None]
     same_group = (group[last] == own) & (own >= 0) & (last != listed.item[:, None])

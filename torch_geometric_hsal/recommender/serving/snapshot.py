@@ -30,15 +30,10 @@ MAX_SCORERS = 4
 
 
 class ItemViews:
-    """What requests derive from the items alone, each part when it is first needed.
-
-    Attributes:
-        cells: The columns of `named` that reasons have read, as arrays.
-    """
+    """What requests derive from the items alone, each part when first needed."""
 
     def __init__(self, table: pd.DataFrame, ids: IdMap, catalogue: Catalogue) -> None:
         self._table, self._ids, self._catalogue = table, ids, catalogue
-        self.cells: dict[str, np.ndarray] = {}
 
     @cached_property
     def named(self) -> pd.DataFrame:
