@@ -230,8 +230,6 @@ def test_other_type_names():
         ('film', 'rev_rates', 'fan'),
         ('film', 'sequel_of', 'film'),
     ]
-    with pytest.raises(ValueError, match='two different node types'):
-        build_graph(EVENTS, SERIES, edge_type=('node', 'rates', 'node'))
 
 
 @pytest.mark.parametrize(

@@ -274,14 +274,6 @@ def test_no_sequel_edge_joins_two_graphs():
     assert batch['item'].series.tolist() == [7, 7, -1] * 2
 
 
-@pytest.mark.parametrize('edge_type', [None, ('n', 'to', 'n')])
-def test_one_node_type_is_refused(edge_type):
-    data = HeteroData()
-    data['n'].num_nodes, data['n', 'to', 'n'].edge_index = 2, T([[0], [1]])
-    with pytest.raises(ValueError, match='source and destination types must differ'):
-        ToSequelGraph(edge_type)(data)
-
-
 def test_evaluate_needs_targets():
     data, _ = build_graph({'user': [0] * 4, 'item': [0] * 4})
     with pytest.raises(ValueError, match=r'no test targets$'):

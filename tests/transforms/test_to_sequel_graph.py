@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strategies import tables
 from torch.testing import assert_close
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.transforms import ToUndirected
 
 from torch_geometric_hsal import ToSequelGraph, build_graph, evaluate, leave_one_out
@@ -83,7 +83,7 @@ def test_finds_the_events(mine):
     with pytest.raises(ValueError, match="Set 'edge_type'"):
         ToSequelGraph(('fan', 'likes', 'film'))(mine)
     with pytest.raises(TypeError, match='HeteroData'):
-        ToSequelGraph()(Data())
+        ToSequelGraph()(TemporalData())
 
 
 def test_reverse_edges_are_kept_only_if_they_mirror(mine):

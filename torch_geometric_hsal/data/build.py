@@ -1,8 +1,10 @@
 """Builds the sequel graph from tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch_geometric.data import HeteroData, TemporalData
 from torch_geometric.typing import EdgeType
@@ -15,9 +17,18 @@ from ..events.ids import IdMap, IdMaps, number_ids
 from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
 from ..events.tables import Table
+from ..events.targets import check_index
+from ..events.words import Words
 from .attributes import Columns, event_features, item_features
 from .item_nodes import add_item_nodes
-from .structure import add_reverse_edges, rank_events, set_arrays, share_event_attrs
+from .structure import (
+    MAX_SIZE,
+    add_reverse_edges,
+    rank_events,
+    set_arrays,
+    share_event_attrs,
+    with_two_roles,
+)
 
 
 def build_graph(
@@ -47,7 +58,10 @@ def build_graph(
             lists are part of the catalogue. (default: :obj:`None`)
         max_sequels: How many of its nearest later volumes link to an item, or
             -1 for all of them. (default: :obj:`16`)
-        edge_type: The names of the user type, the relation and the item type.
+        edge_type: The names of the user type, the relation and the item type. With
+            one type at both ends, as in `('person', 'writes', 'person')`, `user` and
+            `item` share their ids, and those of a `TemporalData` are the indices. The
+            graph then has each node as a `'person'` and as a `'person_dst'`.
             (default: :obj:`('user', 'interacts', 'item')`)
         edge_attr: Columns of `events` to keep, side by side, as the `edge_attr` of
             the events and their reverse. Numbers and vectors stay as they are, labels
@@ -82,11 +96,16 @@ def build_graph(
         >>> ids.item.to_raw(data['sequel_of'].edge_index).tolist()
         ['messiah', 'dune']
     """
-    schema = Schema(edge_type)
-    if schema.user == schema.item:
-        raise ValueError(f"'edge_type' needs two different node types, got {edge_type}")
+    schema, is_one_type = (
+        Schema(with_two_roles(edge_type)),
+        edge_type[0] == edge_type[2],
+    )
     attrs: dict[str, torch.Tensor] = {}
+    indices = range(0)
     if isinstance(events, TemporalData):
+        if is_one_type and len(events):
+            check_index(events.edge_index.reshape(-1), MAX_SIZE, "'src' and 'dst'")
+            indices = range(events.num_nodes)
         events, attrs = _from_temporal(events)
     events = split_seen_only(events)[0]
     log = EventLog.of(
@@ -97,11 +116,15 @@ def build_graph(
         feedback=('rating', 'kind') if feedback or predict else (),
         predict=as_kinds(predict),
     )
+    if is_one_type:
+        log = _with_one_numbering(log, indices)
     data = to_graph(log, max_sequels, schema)
     if len(edge_attr):
         attrs['edge_attr'] = event_features(events, edge_attr)
     if len(x):
         data[schema.item].x = item_features(series, x, log.item_ids)
+        if is_one_type:
+            data[schema.user].x = data[schema.item].x
     if len(nodes):
         names = [nodes] if isinstance(nodes, str) else nodes
         add_item_nodes(data, schema.item, names, series, log.item_ids)
@@ -136,6 +159,30 @@ def ids_of(log: EventLog) -> IdMaps:
     """The raw ids behind the graph or the store of a log."""
     group = number_ids(log.items['group'])[1] if 'group' in log.items else IdMap([])
     return IdMaps(log.user_ids, log.item_ids, number_ids(log.items['series'])[1], group)
+
+
+def _with_one_numbering(log: EventLog, more_ids: range) -> EventLog:
+    """The log in which every id is both a user and an item, under one index."""
+    users, items = pd.Series(log.user_ids.raw), pd.Series(log.item_ids.raw)
+    if len({all(isinstance(x, str) for x in raw) for raw in (users, items)}) > 1:
+        raise ValueError(
+            "With one node type, the columns 'user' and 'item' share their ids, but "
+            'one of them has text and the other numbers'
+        )
+    index, ids = number_ids(users, items, pd.Series(more_ids))
+    user, item, _ = np.split(
+        index.astype(np.int32), np.cumsum([len(users), len(items)])
+    )
+    ends = {'user': user[log.columns['user']], 'item': item[log.columns['item']]}
+    table = log.items.set_axis(item).reindex(range(len(ids)))
+    return replace(
+        log,
+        columns=log.columns | ends,
+        items=table,
+        user_ids=ids,
+        item_ids=ids,
+        words=log.words and Words.fit(table),
+    )
 
 
 def _whole_if_exact(time: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
 from ..events.catalogue import link_series
-from ..events.schema import Schema
+from ..events.schema import Schema, reverse_of
 from ..events.targets import check_index, refuse_entry
 
 #: The attributes in which a reverse edge cannot differ from its event.
@@ -28,6 +28,24 @@ def rank_events(time: Tensor) -> Tensor:
     return ordinal
 
 
+def with_two_roles(edge_type: EdgeType) -> EdgeType:
+    """The events' type in a sequel graph, where sources and destinations differ."""
+    src, name, dst = edge_type
+    return src, name, f'{dst}_dst' if src == dst else dst
+
+
+def incoming_types(schema: Schema) -> tuple[EdgeType, ...]:
+    """Where the events join nodes of one type, the events with their roles swapped.
+
+    The first type takes an event `j -> k` from `j` as a destination to `k` as a source,
+    so that `k` may answer it. The second is its reverse.
+    """
+    if schema.item != f'{schema.user}_dst':
+        return ()
+    incoming = (schema.item, f'incoming_{schema.interacts[1]}', schema.user)
+    return incoming, reverse_of(incoming)
+
+
 def add_reverse_edges(data: HeteroData, schema: Schema) -> None:
     """Mirrors the events, edge for edge, so that both directions share ids."""
     data[schema.rev_interacts].edge_index = data[schema.interacts].edge_index.flip(0)
@@ -38,17 +56,22 @@ def share_event_attrs(data: HeteroData, schema: Schema) -> None:
     """Gives the reverse edges the same tensors as their events, without a copy.
 
     Features that the reverse edges have of their own stay, and link labels are no
-    attributes of the events.
+    attributes of the events. Incoming edges are replaced by those of the events.
     """
     events, reverse = data[schema.interacts], data[schema.rev_interacts]
-    for key, value in events.items():
-        if key in EVENT_ATTRS or (
-            key not in reverse
-            and not key.startswith('edge_label')
-            and isinstance(value, Tensor)
-            and value.shape[:1] == (events.num_edges,)
-        ):
+    attrs = {
+        key: value
+        for key, value in events.items()
+        if not key.startswith(('edge_label', 'edge_index'))
+        and isinstance(value, Tensor)
+        and value.shape[:1] == (events.num_edges,)
+    }
+    for key, value in attrs.items():
+        if key in EVENT_ATTRS or key not in reverse:
             reverse[key] = value
+    for edge_type, like in zip(incoming_types(schema), (events, reverse)):
+        data[edge_type].clear()
+        data[edge_type].update(attrs | {'edge_index': like.edge_index})
 
 
 def add_series(
@@ -110,18 +133,22 @@ def check_attr(data: HeteroData, store_type: str | EdgeType, key: str) -> Tensor
 
 
 def _check_events(data: HeteroData, schema: Schema) -> None:
-    events, reverse = data[schema.interacts], data[schema.rev_interacts]
+    events = data[schema.interacts]
     check_index(events.ordinal, 2**62, f"'ordinal' of {schema.interacts}")
     check_attr(data, schema.interacts, 'time')
     if 'private' in events:
         check_attr(data, schema.interacts, 'private')
-    pairs = [(events.edge_index[row], reverse.edge_index[1 - row]) for row in (0, 1)]
-    pairs += [(events[key], reverse[key]) for key in EVENT_ATTRS[:2] if key in reverse]
-    if not all(one is other or one.equal(other) for one, other in pairs):
-        raise ValueError(
-            f'{schema.rev_interacts} must mirror {schema.interacts} edge for edge. '
-            f'After changing the events, apply ToSequelGraph again.'
-        )
+    incoming = [t for t in incoming_types(schema) if t in data.edge_types]
+    for edge_type in (schema.rev_interacts, *incoming):
+        edges, is_reverse = data[edge_type], edge_type[1].startswith('rev_')
+        ends = edges.edge_index.unbind()[:: -1 if is_reverse else 1]
+        pairs = [*zip(events.edge_index, ends)]
+        pairs += [(events[key], edges[key]) for key in EVENT_ATTRS[:2] if key in edges]
+        if not all(one is other or one.equal(other) for one, other in pairs):
+            raise ValueError(
+                f'{edge_type} must mirror {schema.interacts} edge for edge. After '
+                f'changing the events, apply ToSequelGraph again.'
+            )
 
 
 def _check_catalogue(data: HeteroData, schema: Schema) -> None:

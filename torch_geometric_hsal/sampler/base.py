@@ -207,7 +207,8 @@ class EventSampler(BaseSampler):
         A cutoff does not say how they fall among events of its time, so it hides them.
         """
         view = {t: graph.numpy() for t, graph in out.batch.items()}
-        return view, Views(seeds.time, by_time, seeds.cutoff >= END, link=link)
+        timeless = seeds.cutoff >= END
+        return view, Views(seeds.time, by_time, timeless, seeds.limit, link=link)
 
     def _add_neighbors(
         self, out: Sample, seeds: Histories, by_time: bool, link: Link | None = None

@@ -8,7 +8,7 @@ from torch_geometric.typing import EdgeType
 
 from .._jit import kernel
 from ..data.relations import edge_times, just_before, release_times, row_times
-from ..data.structure import check_attr, check_edges
+from ..data.structure import check_attr, check_edges, incoming_types
 from ..events.index import EventIndex, ends_below
 from ..events.schema import Schema
 from ..events.store import count_until
@@ -25,6 +25,8 @@ class Views(NamedTuple):
         time: Later edges, and nodes released later, are hidden.
         inclusive: Whether edges and nodes of that very time are shown.
         timeless: Set where `time` does not apply, and the end of the log is meant.
+        limit: How many of the log's first events are shown. For incoming edges,
+            which are events too, this takes the place of `time`.
         oldest: If given, earlier edges are hidden.
         link: If given, the pair whose edges are hidden.
     """
@@ -32,6 +34,7 @@ class Views(NamedTuple):
     time: np.ndarray
     inclusive: bool
     timeless: np.ndarray
+    limit: np.ndarray
     oldest: np.ndarray | None = None
     link: Link | None = None
 
@@ -55,6 +58,9 @@ class Relation:
         keys = [self.release[src] if time is None else time]
         if time is None and 'edge_weight' in data[edge_type]:
             keys.append(to_numpy(check_attr(data, edge_type, 'edge_weight')))
+        self.is_incoming = edge_type in incoming_types(schema)
+        if self.is_incoming:
+            keys = [to_numpy(data[schema.interacts].ordinal)]
         self.edge = np.lexsort(keys)
         self.time = None if time is None else time[self.edge]
         # The receivers take the users' place in the index, and the senders the items'.
@@ -62,7 +68,7 @@ class Relation:
         sizes = (data[edge_type[2]].num_nodes, len(self.release))
         self.index = EventIndex.of(np.arange(len(src), dtype=np.int32), *ends, *sizes)
         self.joins_links = {edge_type[0], edge_type[2]} == set(schema.node_types)
-        self.into_users = edge_type[2] == schema.user
+        self.into_sources = (edge_type[2] == schema.user) != self.is_incoming
 
     def latest(
         self, node: np.ndarray, view: np.ndarray, views: Views, cap: int
@@ -75,7 +81,9 @@ class Relation:
         index, size = self.index, len(self.edge)
         time, timeless = views.time[view], views.timeless[view]
         start, end = index.user_ptr[node], index.user_ptr[node + 1]
-        if self.time is not None:
+        if self.is_incoming:
+            end = ends_below(index.user_ptr, index.row, node, views.limit[view])
+        elif self.time is not None:
             limit = count_until(self.time, time, views.inclusive)
             limit[timeless] = size
             end = ends_below(index.user_ptr, index.row, node, limit)
@@ -85,7 +93,7 @@ class Relation:
 
         hidden = np.full(len(node), -1)
         if views.link is not None and self.joins_links:
-            own, other = views.link if self.into_users else views.link[::-1]
+            own, other = views.link if self.into_sources else views.link[::-1]
             hidden = np.where(node == own[view], other[view], -1)
 
         now = np.where(timeless, np.inf, time if views.inclusive else just_before(time))

@@ -121,5 +121,6 @@ class TimelineSampler(EventSampler):
         user, item = self.store.schema.node_types
         row = np.append(out.node_row[user], out.node_row[item])
         view = np.split(np.arange(len(row)), [len(out.node[user])])
-        views = Views(self.store.time_of(row + 1), False, np.zeros(len(row), bool))
+        timeless = np.zeros(len(row), bool)
+        views = Views(self.store.time_of(row + 1), False, timeless, limit=row + 1)
         return dict(zip((user, item), view)), views

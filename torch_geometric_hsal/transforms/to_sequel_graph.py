@@ -1,5 +1,5 @@
 import torch
-from torch_geometric.data import HeteroData
+from torch_geometric.data import Data, HeteroData
 from torch_geometric.transforms import BaseTransform
 from torch_geometric.typing import EdgeType
 
@@ -10,8 +10,9 @@ from ..data.structure import (
     check_edges,
     rank_events,
     validate,
+    with_two_roles,
 )
-from ..events.schema import Schema
+from ..events.schema import Schema, reverse_of
 from ..events.targets import check_index
 
 
@@ -26,11 +27,16 @@ class ToSequelGraph(BaseTransform):
     `edge_attr`, unless they have their own. All else passes through. In a batch of
     several graphs, no sequel edge joins two of them.
 
+    Events within one node type, such as `('person', 'writes', 'person')`, become
+    `('person', 'writes', 'person_dst')`, where the new type shares the numbering and
+    the attributes of the old. A homogeneous `Data` is read in that way, by default as
+    `('node', 'to', 'node')`.
+
     Args:
         edge_type: The edge type of the events, from users to items. It can be
-            left out where only one fits.
+            left out where only one fits. (default: :obj:`None`)
         max_sequels: How many of its nearest later volumes link to an item, or
-            -1 for all of them.
+            -1 for all of them. (default: :obj:`16`)
 
     Example:
         >>> mine = HeteroData()
@@ -49,8 +55,13 @@ class ToSequelGraph(BaseTransform):
         self.edge_type = edge_type
         self.max_sequels = max_sequels
 
-    def forward(self, data: HeteroData) -> HeteroData:
-        schema = Schema(self._find_events(data))
+    def forward(self, data: Data | HeteroData) -> HeteroData:
+        if isinstance(data, Data):
+            data = _to_hetero(data, self.edge_type or ('node', 'to', 'node'))
+        edge_type = self._find_events(data)
+        schema = Schema(with_two_roles(edge_type))
+        if schema.interacts != edge_type:
+            _split_roles(data, edge_type, schema)
         check_edges(data, schema.interacts)
         for node_type in schema.node_types:  # Loaders slice no store without it.
             data[node_type].num_nodes = data[node_type].num_nodes
@@ -76,28 +87,21 @@ class ToSequelGraph(BaseTransform):
     def _find_events(self, data: HeteroData) -> EdgeType:
         if not isinstance(data, HeteroData):
             raise TypeError(
-                f'Expected a HeteroData, got {type(data).__name__} (build_graph takes '
-                f'tables and TemporalData)'
+                f'Expected a Data or HeteroData, got {type(data).__name__} '
+                f'(build_graph takes tables and TemporalData)'
             )
-        fits = [
-            edge_type
-            for edge_type in data.edge_types
-            if edge_type[0] != edge_type[2]
-            and (self.edge_type is None or tuple(self.edge_type) == edge_type)
-        ]
+        fits = data.edge_types
+        if self.edge_type is not None:
+            named = (tuple(self.edge_type), with_two_roles(self.edge_type))
+            fits = [edge_type for edge_type in fits if edge_type in named]
         for is_likely in (
+            lambda edge_type: edge_type[0] != edge_type[2],
             lambda edge_type: not edge_type[1].startswith('rev_'),
             lambda edge_type: 'series' in data[edge_type[2]],
             lambda edge_type: 'time' in data[edge_type],
         ):
             fits = list(filter(is_likely, fits)) or fits
-        named = data.edge_types if self.edge_type is None else [self.edge_type]
-        if named and all(edge_type[0] == edge_type[2] for edge_type in named):
-            raise ValueError(
-                f"The events' source and destination types must differ, got "
-                f'{named[0]}. Give users and items a node type each.'
-            )
-        if len(fits) != 1:
+        if len(fits) != 1 or fits[0][1] == 'sequel_of':
             raise ValueError(
                 f"Set 'edge_type' to the one of {data.edge_types} that holds the "
                 f'events, from users to items'
@@ -136,3 +140,28 @@ class ToSequelGraph(BaseTransform):
 
     def __repr__(self) -> str:
         return f'{self.__class__.__name__}(max_sequels={self.max_sequels})'
+
+
+def _to_hetero(data: Data, edge_type: EdgeType) -> HeteroData:
+    """The same graph with a name for its nodes and its edges."""
+    if edge_type[0] != edge_type[2]:
+        raise ValueError(f"A Data has one node type, but 'edge_type' is {edge_type}")
+    out = HeteroData()
+    nodes, edges = out[edge_type[0]], out[tuple(edge_type)]
+    for key, value in data.items():
+        # With as many nodes as edges, PyG would take `time` for that of the nodes.
+        is_time = key == 'time' and len(value) == data.num_edges
+        if is_time or key.startswith('edge_') or data.is_edge_attr(key):
+            edges[key] = value
+        elif key != 'num_nodes':
+            (nodes if data.is_node_attr(key) else out)[key] = value
+    nodes.num_nodes = data.num_nodes
+    return out
+
+
+def _split_roles(data: HeteroData, edge_type: EdgeType, schema: Schema) -> None:
+    """Makes events within one node type lead to a copy of that type."""
+    check_edges(data, edge_type)
+    data[schema.item].update(data[schema.user].to_dict())
+    data[schema.interacts].update(data[edge_type].to_dict())
+    del data[edge_type], data[reverse_of(edge_type)]
