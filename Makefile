@@ -9,7 +9,7 @@ SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
 PYTEST := -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile
 FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
-.PHONY: test test-sparse lint docs dist check-wheel demo gpu-check
+.PHONY: test test-sparse lint docs dist check-wheel demo gpu-check clean-kernels
 
 test: .venv/installed
 	$(BIN)/python $(PYTEST) $(TESTS)
@@ -41,6 +41,9 @@ demo: .venv/package
 # It installs nothing, as a machine with a card may reach no package index.
 gpu-check:
 	$(or $(wildcard $(BIN)/python),$(PYTHON)) benchmarks/gpu_check.py
+
+clean-kernels:
+	find torch_geometric_hsal -name '*.nb[ic]' -delete
 
 # Both name torch, so that pip neither chooses its version nor replaces it.
 .venv/package: pyproject.toml Makefile

@@ -31,7 +31,7 @@ from torch_geometric_hsal import (
     NextItemLoader,
     Recommender,
     SequelSampler,
-    _jit,
+    _threads,
     leave_one_out,
 )
 from torch_geometric_hsal.data.from_graph import store_of
@@ -147,7 +147,7 @@ def plain_mlp(
 def replacements(preset: str) -> dict[str, list[Any]]:
     """For each operator that the preset uses, the patches that take it out."""
     if torch.get_num_threads() > 1:
-        return {'threads': [patch.object(_jit.threads, '_openmp_entry', lambda: None)]}
+        return {'threads': [patch.object(_threads, '_openmp_entry', lambda: None)]}
     found = {
         'dropout': [
             patch.object(module, 'dropout', torch.nn.functional.dropout)

@@ -10,7 +10,8 @@ import torch_geometric_hsal
 
 PACKAGE = Path(torch_geometric_hsal.__file__).parent
 FOLDERS = [
-    *('_compat', '_jit', '_dates', '_atomic', '_bounds', '_mapped', '_options'),
+    *('_compat', '_jit', '_threads', '_dates', '_atomic', '_bounds', '_mapped'),
+    '_options',
     *('ops', 'events', 'data', 'titles', 'io', 'datasets', 'candidates', 'sampler'),
     *('transforms', 'loader', 'nn', 'evaluation', 'recommender', 'server', 'cli'),
 ]

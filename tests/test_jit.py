@@ -1,77 +1,29 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import runpy
 
 import pytest
-import torch
-from checks import threads
-from torch.utils.data import DataLoader
+from numba.core import config
 
-from torch_geometric_hsal import _jit
-from torch_geometric_hsal._jit import count_parts, run_parts
+SOURCE = """
+from torch_geometric_hsal._jit import inner_kernel, kernel
 
+@inner_kernel
+def twice(x):
+    return 2 * x
 
-@pytest.fixture(params=['torch threads', 'own threads'])
-def two_threads(request, monkeypatch):
-    if request.param == 'own threads':
-        monkeypatch.setattr(_jit.threads, '_openmp_entry', lambda: None)
-    with threads(2):
-        yield
-
-
-def test_count_parts():
-    with threads(3):
-        assert [count_parts(work, 10) for work in (0, 19, 20, 999)] == [1, 1, 2, 12]
+@kernel
+def double(x):
+    return twice(x)
+"""
 
 
-@pytest.mark.parametrize('num_parts', [1, 2, 5])
-def test_results_keep_their_order(two_threads, num_parts):
-    assert run_parts(lambda part: -part, num_parts) == [0, -1, -2, -3, -4][:num_parts]
-    assert torch.get_num_threads() == 2
-
-
-def test_parts_run_at_once(two_threads):
-    barrier = threading.Barrier(2, timeout=30)
-    assert sorted(run_parts(lambda _: barrier.wait(), 2)) == [0, 1]
-
-
-def test_an_error_reaches_the_caller(two_threads):
-    with pytest.raises(ZeroDivisionError):
-        run_parts(lambda part: 1 / (part - 1), 2)
-
-
-def number_the_parts(_):
-    return run_parts(lambda part: part, count_parts(100, 1))
-
-
-def test_forked_workers_after_threads(two_threads):
-    assert number_the_parts(None) == list(range(8))
-    loader = DataLoader(
-        [0],
-        collate_fn=number_the_parts,
-        num_workers=1,
-        multiprocessing_context='fork',
-        timeout=60,
-    )
-    assert list(loader) == [[0]]
-
-
-@pytest.fixture
-def helper():
-    with threads(1), ThreadPoolExecutor(1) as executor:
-        token = _jit.threads.helper.set(executor)
-        yield executor
-        _jit.threads.helper.reset(token)
-
-
-def test_an_idle_helper_takes_parts(helper):
-    barrier = threading.Barrier(2, timeout=30)
-    assert count_parts(999, 10) == 8
-    assert sorted(run_parts(lambda _: barrier.wait(), 2)) == [0, 1]
-
-
-def test_a_busy_helper_is_not_waited_for(helper):
-    done = threading.Event()
-    busy = helper.submit(done.wait, 30)
-    assert run_parts(lambda part: part, 3) == [0, 1, 2]
-    done.set()
-    assert busy.result()
+@pytest.mark.parametrize('writable', [True, False])
+def test_kernels_run_whether_or_not_they_can_be_cached(tmp_path, monkeypatch, writable):
+    (tmp_path / 'tiny.py').write_text(SOURCE)
+    monkeypatch.setattr(config, 'CACHE_DIR', '')
+    for variable in ('HOME', 'XDG_CACHE_HOME'):
+        monkeypatch.setenv(variable, str(tmp_path / 'home'))
+    if not writable:  # A file stands where each folder would be, which stops even root.
+        (tmp_path / '__pycache__').touch()
+        (tmp_path / 'home').touch()
+    assert runpy.run_path(str(tmp_path / 'tiny.py'))['double'](21) == 42
+    assert bool(list(tmp_path.rglob('*.nbc'))) == writable

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from .._bounds import Bits, Share
-from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
+from .._jit import bare_kernel, inner_kernel
+from .._threads import count_parts, run_parts
 from ..data import EventStore, ItemPool
 from ..events.histories import Histories
 from ..events.index import end_below

@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from .._jit import bare_kernel, count_parts, inner_kernel, kernel, run_parts
+from .._jit import bare_kernel, inner_kernel, kernel
+from .._threads import count_parts, run_parts
 from .attention_plain import latest_first
 from .parts import GRAIN, count_summed_parts, sum_parts
 from .simd import Matrix, add_to, array, dot, load, matrix, store, zero_row

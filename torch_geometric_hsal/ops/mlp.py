@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from .._jit import bare_kernel, count_parts, inner_kernel, run_parts
+from .._jit import bare_kernel, inner_kernel
+from .._threads import count_parts, run_parts
 from .fallback import fused_or_plain
 from .parts import GRAIN, sum_parts
 from .simd import (

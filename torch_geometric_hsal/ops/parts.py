@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from .._jit import count_parts, run_parts
+from .._threads import count_parts, run_parts
 
 #: Fewer edges than this are not worth waking a thread for.
 GRAIN = 4096

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import count_parts, kernel, run_parts
+from .._jit import kernel
+from .._threads import count_parts, run_parts
 from .fallback import fused_or_plain
 from .parts import GRAIN, count_summed_parts, sum_parts
 from .simd import (

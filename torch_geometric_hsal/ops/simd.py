@@ -156,20 +156,6 @@ def dot(_: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
-def where_positive(_: Any, test: Any, row: Any) -> Any:
-    """`row` in the lanes where `test` is above zero, and zero elsewhere."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def choose(test: Any, piece: Any) -> Any:
-            zero = ir.Constant(test.type, None)
-            return builder.select(builder.fcmp_unordered('>', test, zero), piece, zero)
-
-        return _join(builder, [choose(*pair) for pair in _pieces(builder, *args)])
-
-    return row(row, row), emit
-
-
-@intrinsic
 def positive_lanes(_: Any, row: Any) -> Any:
     """A bit for each lane of a row of 16 or 32, set where it is above zero or NaN."""
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._jit import count_parts, run_parts
+from .._threads import count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
 from ..candidates.built_in import choose_sources, default_switches, layout_of
 from ..candidates.candidate_rows import Rows, make_scratch

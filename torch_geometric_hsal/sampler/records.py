@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._jit import bare_kernel, inner_kernel, run_parts
+from .._jit import bare_kernel, inner_kernel
+from .._threads import run_parts
 
 #: Node and edge types, as numbered by `Schema`.
 USER, ITEM = range(2)

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
 
-from .._jit import count_parts
+from .._threads import count_parts
 from ..data.from_graph import Events
 from ..events.histories import Histories
 from ..events.store import END, EventStore

@@ -3,7 +3,7 @@ from functools import cached_property, partial
 import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
 
-from .._jit import count_parts
+from .._threads import count_parts
 from ..data.from_graph import Events
 from ..events.histories import Histories
 from .arguments import check_cap, check_count

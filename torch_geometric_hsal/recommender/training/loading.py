@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 from torch_geometric.data import HeteroData
 
-from ..._jit.threads import helper
+from ..._threads import helper
 from ...data import Schema
 from ..weights import ITEM_TABLE, USER_TABLE
 

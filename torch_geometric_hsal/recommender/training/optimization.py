@@ -11,7 +11,7 @@ from torch.nn.utils import get_total_norm
 from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
 
-from ..._jit import count_parts, run_parts
+from ..._threads import count_parts, run_parts
 from ...data import EventStore
 from ...events.content import WORD, WORD_WEIGHT
 from ..network import Network

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from .._compat import gomp_parallel
+from ._compat import gomp_parallel
 
 T = TypeVar('T')
 
