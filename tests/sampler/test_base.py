@@ -201,6 +201,9 @@ def test_node_loader_with_a_worker(data, kind, filter_per_worker, context):
         for more in ({}, workers)
     )
     for one, other in zip(*map(list, loaders), strict=True):
+        if not filter_per_worker:  # Only workers can add a timeline's attributes.
+            for nodes in one.node_stores:
+                del nodes.item_id, nodes.event_id, nodes.gap
         assert_equal_batches(one, other)
 
 

@@ -129,7 +129,8 @@ class HSALGNN(Module):
 
         if 'item_id' not in batch[user]:
             raise ValueError(
-                'timeline=True needs a NextItemLoader with a TimelineSampler'
+                'timeline=True needs the batches of a TimelineSampler (in a PyG loader '
+                'with workers, with filter_per_worker=True)'
             )
         taken = batch[user].item_id  # -1 for a user who has taken nothing.
         x_user = self.encode_items(taken.clamp(min=0)) * (taken >= 0).view(-1, 1)

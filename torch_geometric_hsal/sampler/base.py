@@ -1,5 +1,4 @@
 import copy
-import inspect
 from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Literal
@@ -18,6 +17,7 @@ from torch_geometric.sampler import (
 )
 from torch_geometric.typing import EdgeType, NodeType
 
+from ..data.convert import Stores, graph_of_stores
 from ..data.from_graph import Events, is_same_graph, store_of
 from ..data.relations import as_times, just_before, other_relations
 from ..events.histories import Histories
@@ -25,8 +25,10 @@ from ..events.store import END
 from ..events.targets import check_cutoffs, check_index, check_times
 from .fanout import Fanout, NumNeighbors, read_fanouts
 from .links import (
+    AddSampledAttrs,
     ReleasedItems,
     add_lone_items,
+    calling_loader,
     check_untimed,
     earliest_meant,
     link_metadata,
@@ -41,7 +43,7 @@ TimeAttr = Literal['time', 'ordinal']
 #: For each seed an item, whose events with the seed's user are hidden.
 Label = np.ndarray
 
-_CHECKED_LOADERS: WeakSet[NodeLoader | LinkLoader] = WeakSet()
+_PREPARED_LOADERS: WeakSet[NodeLoader | LinkLoader] = WeakSet()
 
 
 class EventSampler(BaseSampler):
@@ -58,19 +60,19 @@ class EventSampler(BaseSampler):
 
     def __init__(
         self,
-        data: Events,
+        data: Events | Stores,
         time_attr: TimeAttr,
         edge_type: EdgeType | None = None,
         num_neighbors: NumNeighbors = None,
     ) -> None:
+        if isinstance(data, tuple):
+            data = graph_of_stores(data, edge_type)
         self.store = store = store_of(data, edge_type)
         self._records: Pool[Records] = Pool()
         self._negatives = ReleasedItems(store.catalogue.release)
-        self._graph: HeteroData | None = None
+        self._graph = copy.copy(data) if isinstance(data, HeteroData) else None
         self._fanouts: dict[EdgeType, Fanout] = {}
         self._neighbors: Neighbors | None = None
-        if isinstance(data, HeteroData) and other_relations(data, store.schema):
-            self._graph = copy.copy(data)
         self.time_attr = time_attr
         self.num_neighbors = num_neighbors
 
@@ -87,7 +89,7 @@ class EventSampler(BaseSampler):
                 graph = self._graph
                 others = [] if graph is None else other_relations(graph, schema)
                 self._fanouts = read_fanouts(value, schema, others)
-                if graph is not None:
+                if graph is not None and others:
                     self._neighbors = Neighbors(graph, schema, self._fanouts)
             elif name == 'data':
                 self.check_graph(value)
@@ -120,7 +122,7 @@ class EventSampler(BaseSampler):
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Sample:
         """Samples for `NodeLoader`. A seed without a time sees all events."""
         schema = self.store.schema
-        self._check_loader()
+        self._prepare_loader()
         if index.input_type == schema.user:
             seeds = self._find(index.node, index.time, self.time_attr)
             out = self.sample_histories(seeds)
@@ -156,7 +158,7 @@ class EventSampler(BaseSampler):
                 f'{index.input_type}'
             )
         check_index(index.col, store.num_items, "The links' items")
-        self._check_loader()
+        self._prepare_loader()
         seeds = self._find(index.row, index.time, self.time_attr)
         scored = index.col.long().cpu()
         if neg_sampling is not None:
@@ -226,24 +228,26 @@ class EventSampler(BaseSampler):
         """A subclass's last change to a sample."""
         return out
 
-    def _check_loader(self) -> None:
-        """Checks the PyG loader that is asking for a sample, if any, the first time.
+    def _prepare_loader(self) -> None:
+        """Checks the PyG loader that is calling, if any, and completes its batches.
 
-        A loader cuts the sampled ids out of its own graph, and shows a sampler neither
-        that nor the links of other batches. Only the call stack leads to it.
+        It cuts the sampled ids out of its own graph, which must be the sampler's.
         """
-        callers = (NodeLoader.collate_fn.__code__, LinkLoader.collate_fn.__code__)
-        frame = inspect.currentframe()
-        while frame is not None and frame.f_code not in callers:
-            frame = frame.f_back
-        if frame is None or (loader := frame.f_locals['self']) in _CHECKED_LOADERS:
+        if (loader := calling_loader()) is None or loader in _PREPARED_LOADERS:
             return
-        if isinstance(loader.data, HeteroData):
+        has_stores = not isinstance(loader.data, HeteroData)
+        if not has_stores:
             self.check_graph(loader.data)
+        elif loader.num_workers > 0 and not loader.filter_per_worker:
+            raise ValueError(
+                'With a feature store and workers, batches get their times only with '
+                'filter_per_worker=True'
+            )
         if isinstance(loader, LinkLoader) and loader.input_data.time is None:
             tables = self._neighbors.event_tables() if self._neighbors else []
             check_untimed(loader.input_data, loader.neg_sampling, self.store, tables)
-        _CHECKED_LOADERS.add(loader)
+        AddSampledAttrs(loader, self._graph if has_stores else None)
+        _PREPARED_LOADERS.add(loader)
 
     def _before(self, seeds: Histories, when: Tensor) -> Histories:
         """Seeds that were looked up at `when`, without anything of that very moment."""

@@ -1,17 +1,65 @@
-"""What `LinkLoader` needs beside the sub-graphs: negatives, and the links' nodes."""
+"""What PyG's loaders need beside the sub-graphs: attributes, negatives and links."""
 
+import inspect
 import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 
 from ..data.relations import as_times
 from ..events.schema import Schema
 from ..events.store import EventStore
 from .sample import Sample
+
+
+def calling_loader() -> NodeLoader | LinkLoader | None:
+    """The PyG loader that is asking for a sample, if any.
+
+    A loader tells its sampler nothing of itself, so only the call stack leads to it.
+    """
+    callers = (NodeLoader.collate_fn.__code__, LinkLoader.collate_fn.__code__)
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code not in callers:
+        frame = frame.f_back
+    return None if frame is None else frame.f_locals['self']
+
+
+class AddSampledAttrs:
+    """Gives the batches of a PyG loader the attributes that it would leave out.
+
+    These are the sample's own, such as a timeline's `item_id`. A loader over a feature
+    store also reads nothing of the edges, so its batches get what they lack from the
+    sampler's `graph`. It wraps the loader's two transforms, which run as before.
+    """
+
+    def __init__(
+        self, loader: NodeLoader | LinkLoader, graph: HeteroData | None
+    ) -> None:
+        self.graph = graph
+        self.transform_sample = loader.transform_sampler_output
+        self.transform = loader.transform
+        loader.transform_sampler_output, loader.transform = self.keep_sample, self
+
+    def keep_sample(self, out: Sample) -> Sample:
+        self.out = out if self.transform_sample is None else self.transform_sample(out)
+        return self.out
+
+    def __call__(self, batch: HeteroData) -> Any:
+        for key, values in getattr(self.out, 'node_attrs', {}).items():
+            batch.set_value_dict(key, values)
+        if self.graph is not None:
+            known = self.out.to_data(self.graph)
+            for store_type, store in (*known.node_items(), *known.edge_items()):
+                for key, value in store.items():
+                    # The graph's positions are ranks, and a store's may be years.
+                    if key not in batch[store_type] or key == 'position':
+                        batch[store_type][key] = value
+        return batch if self.transform is None else self.transform(batch)
 
 
 class ReleasedItems:
@@ -92,6 +140,9 @@ def check_untimed(
 def add_lone_items(out: Sample, item: Tensor, num_links: int, schema: Schema) -> None:
     """Puts the items to score in front of the others, as nodes without edges."""
     known = out.node[schema.item]
+    out.extend_node_attrs(schema.item, item, items=True)
+    for values in out.node_attrs.values():
+        values[schema.item] = values[schema.item].roll(len(item), dims=0)
     out.node[schema.item] = torch.cat([item, known])
     user_node = torch.arange(len(item)) % max(num_links, 1)
     graph = out.batch[schema.user][user_node]  # Seeds may share a timeline.

@@ -5,6 +5,7 @@ import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
 
 from .._threads import count_parts
+from ..data.convert import Stores
 from ..data.from_graph import Events
 from ..events.histories import Histories
 from ..events.store import END, EventStore
@@ -34,7 +35,7 @@ class SequelSampler(EventSampler):
     of the events that it offers, with their items and sequels; `order` rounds follow.
 
     Args:
-        data: A sequel graph.
+        data: A sequel graph, or a `FeatureStore` and a `GraphStore` that hold one.
         order: There are `order + 1` rounds.
         max_items_per_user: A user offers this many of its latest events.
         max_users_per_item: An item offers this many of its latest events.
@@ -70,7 +71,7 @@ class SequelSampler(EventSampler):
 
     def __init__(
         self,
-        data: Events,
+        data: Events | Stores,
         order: int = 0,
         max_items_per_user: int = 50,
         max_users_per_item: int = 50,

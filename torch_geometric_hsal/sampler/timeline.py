@@ -4,6 +4,7 @@ import numpy as np
 from torch_geometric.typing import EdgeType, NodeType
 
 from .._threads import count_parts
+from ..data.convert import Stores
 from ..data.from_graph import Events
 from ..events.histories import Histories
 from .arguments import check_cap, check_count
@@ -27,12 +28,12 @@ class TimelineSampler(EventSampler):
     forward through one user's history share a timeline; this changes no score. In
     PyG's `LinkLoader`, a seed is the last event before its link's time.
 
-    In batches from :class:`NextItemLoader`, nodes also have `item_id` (the item last
+    In the batches of all these loaders, nodes also have `item_id` (the item last
     taken, or -1), `event_id` (the edge of their event in the graph, or -1) and `gap`
     (1 + log2 of the time since the event before, or 0).
 
     Args:
-        data: A sequel graph.
+        data: A sequel graph, or a `FeatureStore` and a `GraphStore` that hold one.
         max_items_per_user: How many events a user node hears from; -1 for all.
         num_hops: How far from the seeds to go: the network's number of layers.
         run_length: How many of a user's targets a shuffling loader keeps together.
@@ -53,7 +54,7 @@ class TimelineSampler(EventSampler):
 
     def __init__(
         self,
-        data: Events,
+        data: Events | Stores,
         max_items_per_user: int = 50,
         *,
         num_hops: int = 2,
