@@ -28,11 +28,11 @@ from .network import Network
 from .scorer import Scorer
 from .serving import answer
 from .serving.audience import Audience
-from .serving.list_rules import WorkIndex
 from .serving.request import ItemFilter, Items, distinct_ids, look_up
 from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
 from .serving.where import Where
+from .serving.works import WorkIndex
 from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file

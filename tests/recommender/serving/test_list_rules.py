@@ -17,9 +17,9 @@ from torch_geometric_hsal.evaluation.ranking import best_items
 from torch_geometric_hsal.recommender.serving.answer import top_items
 from torch_geometric_hsal.recommender.serving.list_rules import (
     ItemRows,
-    WorkIndex,
     apply_rules,
 )
+from torch_geometric_hsal.recommender.serving.works import WorkIndex
 
 #: Each title, with its position in the series Ember and the books that it holds.
 SHELF = [

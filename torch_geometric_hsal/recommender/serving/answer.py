@@ -22,12 +22,13 @@ from ...events.ids import TEXT
 from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
-from .list_rules import ItemRows, WorkIndex, apply_rules
+from .list_rules import ItemRows, apply_rules
 from .popularity import discount_bestsellers, popularity
 from .reasons import POPULAR, explain
 from .request import ItemFilter
 from .snapshot import Snapshot
 from .support import SupportedScorer, needed_support, step_of, supported_by
+from .works import WorkIndex
 
 #: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
 #: the lists that stay short, that number grows by `_DEPTH_GROWTH` until they are full.

@@ -1,58 +1,19 @@
 """The rules on series, groups and editions that turn a ranking into a list."""
 
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..._jit import bare_kernel
 from ..._options import RecommendOptions, SimilarOptions
 from ...data import Catalogue
-from ...titles.editions import Item, box_sets, editions
+from .works import WorkIndex
 
 #: The columns of the walk's state, whose rows stand for items, works, series or groups.
 #: The first five hold the number of the last list for which the statement was true, so
 #: that they need no clearing between lists. The last two count the present list.
 _SERIES_BEGUN, _ITEM_TAKEN, _WORK_TAKEN, _ITEM_SEEN, _WORK_USED = range(5)
 _SERIES_COUNT, _GROUP_COUNT, _NUM_COLUMNS = range(5, 8)
-
-
-class WorkIndex(NamedTuple):
-    """The works in each item: editions hold the same one, and a box set several.
-
-    Attributes:
-        work: Each item's own work. Works are numbered below the number of items.
-        ptr: CSR offsets: item `i` holds the works `held[ptr[i] : ptr[i + 1]]`.
-        held: The items' own works, and those of a box set's volumes.
-        series: The series of each work, as in the catalogue. -1 is none.
-    """
-
-    work: np.ndarray
-    ptr: np.ndarray
-    held: np.ndarray
-    series: np.ndarray
-
-    @classmethod
-    def of(cls, catalogue: Catalogue, items: pd.DataFrame | None = None) -> Self:
-        """`items` has a row for each item, with any of `title`, `group` and `work`.
-
-        Without it, only items at the same position of a series are editions.
-        """
-        size = len(catalogue.series)
-        if items is None:
-            items = pd.DataFrame({'series': catalogue.series})
-            items = items[items['series'] >= 0].reindex(range(size))
-            items['position'] = catalogue.position
-        if len(items) != size:
-            raise ValueError(f"'items' must have {size} rows, one for each item")
-        table = items.reindex(columns=['title', 'group', 'series', 'position', 'work'])
-        work, item, held = _find_works(*(_cells(table[name]) for name in table))
-        series = np.full(size, -1)
-        np.maximum.at(series, work, catalogue.series)
-        return cls(work, item.searchsorted(np.arange(size + 1)), held, series)
 
 
 class ItemRows(NamedTuple):
@@ -182,25 +143,3 @@ def _walk(
             if is_kept[place]:
                 state[series[ranked[place]], _SERIES_COUNT] = 0
                 state[group[ranked[place]], _GROUP_COUNT] = 0
-
-
-def _cells(column: pd.Series) -> tuple:
-    """A column in a form that can key a cache."""
-    if column.name == 'position':
-        return tuple(column.fillna(0).tolist())
-    return tuple(map(str, column.astype(object).fillna('').tolist()))
-
-
-@lru_cache(maxsize=1)  # Most appends leave the catalogue as it is.
-def _find_works(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each item's work, and all pairs of an item and a work that it holds, by item."""
-    items = [*map(Item, *columns)]
-    size = len(items)
-    links = [(rows[0], row) for rows in editions(items) for row in rows]
-    ends = np.array(links, np.int32).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links), bool), ends), shape=(size, size))
-    work = connected_components(graph, directed=False)[1].astype(np.int64)
-    within = [(box, row) for box, rows in box_sets(items) for row in rows]
-    box, volume = np.array(within, np.int64).reshape(-1, 2).T
-    pairs = np.union1d(np.arange(size) * size + work, box * size + work[volume])
-    return work, *np.divmod(pairs, size)

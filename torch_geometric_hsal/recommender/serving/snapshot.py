@@ -20,10 +20,10 @@ from ...events.schema import LONGEST_WAIT
 from ..network import Network
 from ..scorer import Scorer
 from ..weights import grown
-from .list_rules import WorkIndex
 from .similarity import Similarity
 from .support import CommonItems, SupportedScorer
 from .where import ItemColumns
+from .works import WorkIndex
 
 #: A snapshot caches this many scorers, each of which may hold a copy of the weights.
 MAX_SCORERS = 4
