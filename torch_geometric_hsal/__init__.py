@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     )
     from .recommender import Recommender
     from .sampler import CandidateSampler, SequelSampler, TimelineSampler
-    from .transforms import SequelSubgraph, ToSequelGraph
+    from .transforms import RowsToEvents, SequelSubgraph, ToSequelGraph
 
 __version__ = '0.2.0'
 
@@ -42,6 +42,7 @@ __all__ = [
     'NextItemLoader',
     'RecencyAttentionConv',
     'Recommender',
+    'RowsToEvents',
     'SequelConv',
     'SequelSampler',
     'SequelSubgraph',
@@ -73,7 +74,7 @@ _FOLDERS = {
     'SubgraphHead',
     'recommender': 'Recommender',
     'sampler': 'CandidateSampler SequelSampler TimelineSampler',
-    'transforms': 'SequelSubgraph ToSequelGraph',
+    'transforms': 'RowsToEvents SequelSubgraph ToSequelGraph',
 }
 
 
