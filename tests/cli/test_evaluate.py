@@ -43,7 +43,7 @@ def test_json(hsal):
             'other',
             'new',
         ]
-        assert all(set(row) == {'count', *metrics} for row in slices.values())
+        assert all(set(row) == {'count', 'mrr', *metrics} for row in slices.values())
     expected = evaluate({}, leave_one_out(graph()[0]))
     assert report['results']['rules'] == expected['rules']
 

@@ -59,40 +59,52 @@ def test_an_item_released_after_the_split_is_on_no_list():
     assert found(rows, 'b', release=release).hit_rate['hsal']['mean'] == 0
 
 
+def test_the_padding_of_a_short_list_is_no_hit():
+    rows = [(user, 'a', -1) for user in 'xy'] + [('x', 'h', 6), ('y', 'c', 6)]
+    results = found(rows, 'b', k=3)
+    assert results.recall == results.map == {'hsal': 0}
+
+
 def test_only_predicted_kinds_count():
     rows = [('ann', 'a', -1, 'buy'), ('ann', 'b', 1, 'view'), ('ann', 'c', 6, 'buy')]
     results = found(rows, 'b', predict='buy')
     assert (results.taken, results.hit_rate['hsal']['mean']) == (1, 0)
 
 
-@pytest.mark.parametrize('exclude_seen', [False, True])
-def test_equals_a_count_by_sets(exclude_seen):
+@pytest.mark.parametrize(('exclude_seen', 'new_users'), [(False, False), (True, True)])
+def test_equals_a_count_by_sets(exclude_seen, new_users):
     random = np.random.default_rng(0)
     columns = [random.integers(80, size=400), random.choice(list(ITEMS), 400)]
     rows = list(zip(*columns, random.integers(-20, 20, 400)))
     data, split, ids = graph(rows)
     table = torch.tensor(random.random((len(ids.user), len(ITEMS))))
-    hits, taken = [], 0
+    hits, sizes, precisions = [], [], []
     for user, scores in zip(ids.user.raw, table):
         past = {i for u, i, day in rows if u == user and day < 0}
         barred = past if exclude_seen else set()
         later = {i for u, i, day in rows if u == user and 0 <= day < 10} - barred
         ranked = [ITEMS[n] for n in scores.argsort(descending=True)]
-        if past and later:
-            hits.append(len(later & {*[i for i in ranked if i not in barred][:3]}))
-            taken += len(later)
+        if later and (past or new_users):
+            is_hit = np.array([i in later for i in ranked if i not in barred][:3])
+            hits.append(is_hit.sum())
+            sizes.append(len(later))
+            at_hits = is_hit.cumsum()[is_hit] / (np.flatnonzero(is_hit) + 1)
+            precisions.append(at_hits.sum() / min(len(later), 3))
 
     def score(graph, targets):
         assert targets.item is None
         assert graph['interacts'].time.max() < AT
         return table[targets.user]
 
-    horizon = Horizon(data, split, 10, at=AT, exclude_seen=exclude_seen)
-    results = horizon.evaluate(score, k=3)
-    assert (results.users, results.taken) == (len(hits), taken)
+    options = {'exclude_seen': exclude_seen, 'new_users': new_users}
+    results = Horizon(data, split, 10, at=AT, **options).evaluate(score, k=3)
+    assert (results.users, results.taken) == (len(hits), sum(sizes))
     assert results.hit_rate['hsal']['mean'] == np.mean(np.array(hits) > 0)
     assert results.precision['hsal'] == pytest.approx(np.mean(hits) / 3)
-    assert list(results.lead) == ['popularity', 'markov', 'rules', 'pctm']
+    assert results.recall['hsal'] == pytest.approx(np.mean(np.divide(hits, sizes)))
+    assert results.map['hsal'] == pytest.approx(np.mean(precisions))
+    baselines = ['popularity', 'markov', 'rules', 'pctm']
+    assert list(results.lead) == baselines + ['recency'] * (not exclude_seen)
     assert json.loads(json.dumps(asdict(results), allow_nan=False))['days'] == 10
 
 
@@ -140,7 +152,12 @@ def test_a_horizon_past_the_end_of_the_log(crowd, days):
 
 
 def test_refusals(crowd):
-    data, split, _ = crowd
+    data, split, ids = crowd
+    stream = time_split(data, at=AT, targets='all')
+    with pytest.raises(ValueError, match="targets='first'"):
+        Horizon(data, stream, 7)
+    with pytest.raises(ValueError, match="targets='first'"):
+        Rival({'item': ['a']}, stream, ids)
     for days in (0, 1.5, '7'):
         with pytest.raises(ValueError, match='whole number'):
             Horizon(data, split, days)

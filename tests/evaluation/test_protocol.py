@@ -80,8 +80,8 @@ def test_metrics_by_hand():
     at_three = {'hr@3': 1, 'ndcg@3': 1 / 2, 'mrr@3': 1 / 3}
     at_two |= {'coverage@2': 2 / 6, 'commonest@2': 1}
     at_three |= {'coverage@3': 3 / 6, 'commonest@3': 1}
-    assert results['hsal']['all'] == {'count': 1, **at_two, **at_three}
-    empty = {'count': 0} | dict.fromkeys(at_two | at_three)
+    assert results['hsal']['all'] == {'count': 1, 'mrr': 1 / 3, **at_two, **at_three}
+    empty = {'count': 0, 'mrr': None} | dict.fromkeys(at_two | at_three)
     assert json.loads(json.dumps(results))['hsal']['continuation'] == empty
 
 
@@ -141,7 +141,8 @@ def test_equals_pyg_metrics(guess, make_split, exclude_seen):
         rows = rows[scores[rows, targets.item] > -INF]
     answers = torch.stack([torch.arange(len(rows)), targets.item[rows]])
 
-    expected = {'count': len(rows)}
+    rank = (scores[rows] >= scores[rows, targets.item[rows], None]).sum(dim=1)
+    expected = {'count': len(rows), 'mrr': float((1 / rank).mean())}
     kinds = {'hr': LinkPredHitRatio, 'ndcg': LinkPredNDCG, 'mrr': LinkPredMRR}
     for k in (5, 10, 20):
         for name, kind in kinds.items():
@@ -186,11 +187,23 @@ def test_sampled_negatives_follow_the_seed_for_every_model(split, guess):
 
 
 @pytest.mark.parametrize(
-    'options', [{'stage': 'train'}, {'ks': [0]}, {'ks': []}, {'num_negatives': 0}]
+    'options',
+    [
+        {'stage': 'train'},
+        {'ks': [0]},
+        {'ks': []},
+        {'num_negatives': 0},
+        {'ties': 'optimistic'},
+        {'negatives': [[1], [2]]},
+        {'negatives': [[6]]},
+        {'negatives': [[0.5]]},
+        {'negatives': [[1]], 'num_negatives': 1},
+        {'negatives': [[1]], 'exclude_seen': True},
+    ],
 )
 def test_bad_option(options):
     with pytest.raises(ValueError, match=next(iter(options))):
-        evaluate({}, one_user(), **options)
+        evaluate(constant(range(6)), one_user(), baselines=False, **options)
 
 
 def test_scores_of_the_wrong_shape():

@@ -4,7 +4,7 @@ from ..events.schema import BY_AUTHOR, HAS_TAG, HAS_WORD, Candidates, ItemPool, 
 from ..events.store import EventStore
 from ..events.targets import Targets
 from .build import build_graph
-from .split import Split, Stage, leave_one_out, time_split
+from .split import Split, Stage, horizon_targets, leave_one_out, time_split
 
 __all__ = [
     'BY_AUTHOR',
@@ -21,6 +21,7 @@ __all__ = [
     'Stage',
     'Targets',
     'build_graph',
+    'horizon_targets',
     'leave_one_out',
     'time_split',
 ]

@@ -30,6 +30,8 @@ def cut_graph(
     """
     schema, index = store.schema, store.index
     out = copy.copy(data)
+    if 'stream_start' in out:  # The mark of an earlier split.
+        del out.stream_start
     others = other_relations(data, schema)
     if any('ordinal' in data[edge_type] for edge_type in others):
         out.event_type = schema.interacts  # `evaluate` has no other way to know.

@@ -3,7 +3,8 @@
 import copy
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,9 @@ import torch
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
+from ..events.eligibility import is_repeat
 from ..events.hold_out import (
+    events_between,
     last_events,
     predictable_events,
     previous_ordinal,
@@ -38,6 +41,7 @@ class Split(NamedTuple):
 
     Training and validation read the same graph. The test graph also has the
     validation events, marked `private`: only their own users get to see them.
+    In a streaming split, each graph has all events up to the end of its stage instead.
     All three keep the nodes and the ordinals of the whole graph.
     """
 
@@ -83,13 +87,12 @@ def time_split(
     test_ratio: float = 0.1,
     *,
     at: Any = None,
+    targets: Literal['first', 'all'] = 'first',
     edge_type: EdgeType | None = None,
 ) -> Split:
     """Cuts the whole log at two moments: one to validate, a later one to test.
 
-    The targets are each user's first event after a cut, for the users who have
-    one before it. Their cutoff is the cut itself. Timed edges and nodes of other types
-    are cut there too.
+    Timed edges and nodes of other types are cut there too.
 
     Args:
         data: A sequel graph.
@@ -99,6 +102,13 @@ def time_split(
             (default: :obj:`0.1`)
         at: A time or a date, in place of `test_ratio`. Events from then on lie
             after the second cut. (default: :obj:`None`)
+        targets: With `'first'`, they are each user's first event after a cut, for the
+            users who have one before it, and their cutoff is the cut itself. `'all'`
+            is for streaming evaluation, as in TGB: every event is a target, in the
+            order of time and a new user's too, and sees all events strictly before
+            its time. No cut then parts events of one time.
+            **Each graph then holds its own targets**, so read it through a sampler.
+            (default: :obj:`'first'`)
         edge_type: The events, where the graph has several behaviours.
             (default: :obj:`None`)
 
@@ -107,7 +117,11 @@ def time_split(
         >>> data, _ = build_graph({'user': [0] * 10, 'item': range(10)})
         >>> time_split(data, val_ratio=0.2, test_ratio=0.2).test.targets.item
         tensor([8])
+        >>> time_split(data, 0.2, 0.2, targets='all').test.targets.item
+        tensor([8, 9])
     """
+    if targets not in ('first', 'all'):
+        raise ValueError(f"'targets' must be 'first' or 'all', got {targets!r}")
     if not (0 <= val_ratio < 1 and 0 < test_ratio < 1):
         raise ValueError(
             f"'val_ratio' and 'test_ratio' must lie between 0 and 1, got "
@@ -116,25 +130,87 @@ def time_split(
     store = store_of(data, edge_type)
     before_test = len(store) - round(test_ratio * len(store))
     if at is not None:
-        ticks = ticks_per_second(store.columns['time'])
-        moment = to_log_times(pd.Series([at], name='at'), 'arguments', ticks).to_numpy()
+        moment = _to_times(store, [at], 'at')
         before_test = int(store.limit_at(moment, inclusive=False)[0])
     before_val = before_test - round(val_ratio * len(store))
+    if targets == 'all' and before_val >= 1:
+        last = store.time_of(np.array([before_val, before_test]))
+        before_val, before_test = store.limit_at(last).tolist()
     if before_val < 1 or before_test == len(store):
         raise ValueError(
             f'The split leaves {max(before_val, 0)} of {len(store)} events to '
             f'train on and {len(store) - before_test} to test on'
         )
+    if targets == 'all':
+        return _streaming_split(data, store, before_val, before_test)
 
     test_rows = _first_events(store, before_test, len(store))
     if len(test_rows) == 0:
         raise ValueError(
             f'The split has no test targets: no user has events on both sides of the '
             f'cut, which {len(store) - before_test:,} of {len(store):,} events follow. '
-            f'Cut elsewhere, or leave one out where users are short sessions.'
+            f"Cut elsewhere, or set targets='all' where users are short sessions."
         )
     val_rows = _first_events(store, before_val, before_test)
     return _make_split(data, store, val_rows, test_rows, (before_val, before_test))
+
+
+def horizon_targets(
+    data: HeteroData,
+    start: Any,
+    end: Any,
+    *,
+    exclude_seen: bool = True,
+    edge_type: EdgeType | None = None,
+) -> Targets:
+    """Asks at each `start` for all items that each user takes before its `end`.
+
+    There is a target for each distinct item, and it sees the events before `start`.
+    :class:`NextItemLoader` with `multi_label=True` makes one seed of those that
+    share a user and a `start`.
+
+    Args:
+        data: A sequel graph. To train, take that of `split.train`, so that no horizon
+            reaches a held-out event.
+        start: A time or a date, or several.
+        end: One for each `start`.
+        exclude_seen: Whether to leave out the items that their user took before
+            `start`. (default: :obj:`True`)
+        edge_type: The events, where the graph has several behaviours.
+            (default: :obj:`None`)
+
+    Example:
+        >>> from torch_geometric_hsal import build_graph
+        >>> data, _ = build_graph({'user': [0] * 5, 'item': range(5), 'time': range(5)})
+        >>> targets = horizon_targets(data, start=[1, 3], end=[3, 5])
+        >>> targets.cutoff.tolist(), targets.item.tolist()
+        ([0, 0, 2, 2], [1, 2, 3, 4])
+    """
+    store = store_of(data, edge_type)
+    start, end = _to_times(store, start, 'start'), _to_times(store, end, 'end')
+    if len(start) == 0 or len(start) != len(end) or (end <= start).any():
+        raise ValueError("Expected one or more 'start', each with a later 'end'")
+    limits = [store.limit_at(time, inclusive=False) for time in (start, end)]
+    user, item = store.columns['user'], store.columns['item']
+    rows = [events_between(store, *span) for span in zip(*limits)]
+    pairs = [np.unique(user[row].astype(np.int64) << 32 | item[row]) for row in rows]
+    count, pair = [len(x) for x in pairs], np.concatenate(pairs)
+    cutoff = store.cutoff_of(limits[0]).repeat(count)
+    columns = (pair >> 32, cutoff, pair & (2**32 - 1), start.repeat(count))
+    found = Targets(*map(torch.from_numpy, columns))
+    return found[~is_repeat(store, found)] if exclude_seen else found
+
+
+def stream_start(data: HeteroData) -> int | None:
+    """The ordinal from which a streaming split's graph holds held-out targets."""
+    return getattr(data, 'stream_start', None)
+
+
+def _to_times(store: EventStore, moments: Any, name: str) -> np.ndarray:
+    """One or several times or dates, in the units of the log."""
+    moments = moments.tolist() if isinstance(moments, torch.Tensor) else moments
+    ticks = ticks_per_second(store.columns['time'])
+    return to_log_times(pd.Series(moments, name=name), 'arguments', ticks).to_numpy()
 
 
 def _first_events(store: EventStore, start: int, stop: int) -> np.ndarray:
@@ -144,6 +220,28 @@ def _first_events(store: EventStore, start: int, stop: int) -> np.ndarray:
     user = store.columns['user'][row]
     is_first = np.diff(user, prepend=-1) != 0
     return row[is_first & (index.row[index.user_ptr[user]] < start)]
+
+
+def _streaming_split(data: HeteroData, store: EventStore, *limits: int) -> Split:
+    """The split in which every event is a target, and sees all before its time."""
+
+    def stage(start: int, stop: int) -> Stage:
+        row = events_between(store, start, stop)
+        limit = store.limit_at(store.columns['time'][row], inclusive=False)
+        graph = cut_graph(data, store, store.index.row < stop, by_user=False)
+        if start > 0:
+            graph.stream_start = int(store.ordinal_of(np.array([start]))[0])
+        return Stage(graph, _targets(data, store, row, store.cutoff_of(limit)))
+
+    return Split(*map(stage, (0, *limits), (*limits, len(store))))
+
+
+def _targets(
+    data: HeteroData, store: EventStore, row: np.ndarray, cutoff: np.ndarray
+) -> Targets:
+    """Some rows of the store as targets, whose times have the dtype of the graph's."""
+    time = data[store.schema.interacts].time[torch.from_numpy(store.edge_of(row))]
+    return replace(targets_of(store.columns, row, cutoff), time=time.cpu())
 
 
 def _make_split(
@@ -159,11 +257,7 @@ def _make_split(
     they lack just the targets, each of which follows its user's previous event.
     """
     schema, events = store.schema, data[store.schema.interacts]
-
-    def targets(row: np.ndarray, cutoff: np.ndarray) -> Targets:
-        time = events.time[torch.from_numpy(store.edge_of(row))]  # Of the same dtype.
-        return replace(targets_of(store.columns, row, cutoff), time=time.cpu())
-
+    targets = partial(_targets, data, store)
     in_train, in_test = np.ones((2, len(store)), bool)
     if limits is None:
         in_train[val_rows] = in_train[test_rows] = in_test[test_rows] = False

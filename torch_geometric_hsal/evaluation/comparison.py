@@ -10,6 +10,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from ..data import IdMap, IdMaps, Split, Stage, Targets
+from ..data.split import stream_start
 from ..events.tables import Table
 from .intervals import Interval, paired_interval, verdict
 from .metrics import gains
@@ -78,6 +79,8 @@ class Rival:
         frame = pd.DataFrame(lists)
         if 'item' not in frame or frame.empty:
             raise ValueError("The lists need a column 'item' with at least one row")
+        if stream_start(split.test.data) is not None:
+            raise ValueError("Fixed lists need a split with targets='first'")
         self._split, self._exclude_seen = split, exclude_seen
         self._num_items = len(ids.item)
         self._is_shared = 'user' not in frame

@@ -13,11 +13,12 @@ from torch_geometric.data import HeteroData
 
 from ..data import EventStore, Split, Stage, Targets
 from ..data.from_graph import store_of
+from ..data.split import horizon_targets, stream_start
 from ..events.tables import to_seconds
 from .baselines import BASELINE_NAMES
 from .comparison import CURRENT, Rival, list_length
 from .intervals import HitRates, hit_rates, verdict
-from .protocol import Score, make_lists, named_models, without_repeats
+from .protocol import Score, make_lists, named_models
 
 DAY = 86_400
 
@@ -33,6 +34,8 @@ class HorizonResults(HitRates):
         hit_rate: For each model, the share of them who took something on their list.
         lead: For each other model, the first one's hit rate minus its own.
         precision: For each model, the share of its lists' `k` places that were taken.
+        recall: For each model, the mean share of a user's items that were listed.
+        map: For each model, the mean average precision at `k`, as in RelBench.
         taken: How many items those users took, each counted once per user.
         k: The list length.
         days: The length of the horizon.
@@ -42,6 +45,8 @@ class HorizonResults(HitRates):
     """
 
     precision: dict[str, float]
+    recall: dict[str, float]
+    map: dict[str, float]
     taken: int
     k: int
     days: int
@@ -66,6 +71,8 @@ class Horizon:
             (default: :obj:`None`)
         exclude_seen: Whether to leave the items in a user's history out of the lists
             and of what counts as a hit. (default: :obj:`True`)
+        new_users: Whether to test the users with no event before the split too.
+            (default: :obj:`False`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph, time_split
@@ -88,9 +95,12 @@ class Horizon:
         at: Any = None,
         rival: Rival | None = None,
         exclude_seen: bool = True,
+        new_users: bool = False,
     ) -> None:
         if not isinstance(days, int | np.integer) or days < 1:
             raise ValueError(f"'days' must be a whole number from 1 up, got {days!r}")
+        if stream_start(split.test.data) is not None:
+            raise ValueError("A horizon needs a split with targets='first'")
         self._split, self._rival, self._exclude_seen = split, rival, exclude_seen
         before = store_of(split.test.data)
         whole = store_of(data, before.schema.interacts)
@@ -98,16 +108,19 @@ class Horizon:
         in_log = int((whole.columns['time'][-1] - start) // DAY) + 1
         self.days, self.logged_days = int(days), min(int(days), in_log)
 
-        taken = _taken(whole, before, start + self.logged_days * DAY)
-        if exclude_seen:
-            taken = without_repeats(Stage(split.test.data, taken)).targets
+        end, events = start + self.logged_days * DAY, before.schema.interacts
+        taken = horizon_targets(
+            data, start, end, exclude_seen=exclude_seen, edge_type=events
+        )
+        if not new_users:
+            taken = taken[np.diff(before.index.user_ptr)[taken.user.numpy()] > 0]
         if rival is not None:
             taken = taken[rival.has_list(taken)]
         if len(taken) == 0:
             raise ValueError(
-                f'No user with earlier events{" and a list" if rival else ""} takes '
-                f'anything{" new" if exclude_seen else ""} within {days:,} day(s) of '
-                f'the split'
+                f'No user{"" if new_users else " with earlier events"}'
+                f'{" who has a list" if rival else ""} takes anything'
+                f'{" new" if exclude_seen else ""} within {days:,} day(s) of the split'
             )
         if in_log < days:
             warnings.warn(
@@ -138,6 +151,9 @@ class Horizon:
                 lists if that is less. (default: :obj:`None`)
             baselines: Whether to test the baselines too. (default: :obj:`True`)
         """
+        # It imports torchmetrics, which would slow down every start.
+        from torch_geometric.metrics import LinkPredMAP, LinkPredRecall
+
         k = list_length(k, self._rival)
         models = named_models(score, self._split, self._exclude_seen, baselines)
         opponents = [name for name in list(models)[1:] if name in BASELINE_NAMES]
@@ -145,20 +161,31 @@ class Horizon:
             models, opponents = self._rival.beside(models), [CURRENT]
         if not models:
             raise ValueError('There is no model to evaluate')
-        found = {
-            name: self._is_taken(make_lists(model, self.test, k, self._exclude_seen))
+        lists = {
+            name: make_lists(model, self.test, k, self._exclude_seen)
             for name, model in models.items()
         }
+        found = {name: self._is_taken(x) for name, x in lists.items()}
         rates = hit_rates({name: x.any(dim=1) for name, x in found.items()})
         return HorizonResults(
             **vars(rates),
             precision={name: int(x.sum()) / (k * len(x)) for name, x in found.items()},
+            recall={name: self._mean(LinkPredRecall, x) for name, x in lists.items()},
+            map={name: self._mean(LinkPredMAP, x) for name, x in lists.items()},
             taken=len(self.taken),
             k=k,
             days=self.days,
             logged_days=self.logged_days,
             verdict=_verdict(rates, opponents, self.logged_days) if opponents else '',
         )
+
+    def _mean(self, kind: type, lists: Tensor) -> float:
+        """One of PyG's `LinkPred` metrics, over the whole length of the lists."""
+        row = torch.searchsorted(self.test.targets.user, self.taken.user)
+        metric, no_item = kind(lists.size(1)), store_of(self.test.data).num_items
+        # PyG could count a padding of -1 as a hit of the row before.
+        metric.update(lists.where(lists >= 0, no_item), (row, self.taken.item))
+        return float(metric.compute())
 
     def _is_taken(self, lists: Tensor) -> Tensor:
         listed = self.test.targets.user[:, None] << 32 | lists  # Padding stays -1.
@@ -188,17 +215,6 @@ def _start(whole: EventStore, before: EventStore, test: Targets, at: Any) -> flo
     if not time[limit - 1] < moment <= time[limit]:
         raise ValueError(f"'at' must be the moment of the split, got {at!r}")
     return moment.astype(time.dtype)
-
-
-def _taken(whole: EventStore, before: EventStore, end: float) -> Targets:
-    """The distinct pairs of a known user and an item, from the split until `end`."""
-    index, stop = whole.index, whole.limit_at(np.array([end]), inclusive=False)[0]
-    has_past = np.diff(before.index.user_ptr) > 0
-    counts = (len(before) <= index.row) & (index.row < stop) & (whole.taken >= 0)
-    counts &= has_past[index.user]
-    pairs = np.unique(index.user[counts].astype(np.int64) << 32 | index.item[counts])
-    user, item = torch.from_numpy(pairs >> 32), torch.from_numpy(pairs & (2**32 - 1))
-    return Targets(user, torch.full_like(user, before.last_ordinal), item)
 
 
 def _verdict(rates: HitRates, opponents: list[str], days: int) -> str:

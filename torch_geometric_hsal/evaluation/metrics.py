@@ -28,6 +28,7 @@ def gains(rank: Tensor, k: int) -> dict[str, Tensor]:
 def summarize(rank: Tensor, ks: Sequence[int]) -> Metrics:
     """The number of targets and their mean gains, which are `None` without any."""
     out: Metrics = {'count': len(rank)}
+    out['mrr'] = float(rank.double().reciprocal().mean()) if len(rank) else None
     for k in ks:
         for name, gain in gains(rank, k).items():
             out[f'{name}@{k}'] = float(gain.mean()) if len(rank) else None
@@ -56,15 +57,15 @@ def slice_targets(stage: Stage, train: Stage) -> dict[str, Tensor]:
     histories, public = Histories.of(store, targets), store.public
     answer = torch.as_tensor(targets.item).long().numpy()
     end = ends_below(public.item_ptr, public.item_row, answer, histories.limit)
-    row, taken = histories.pairs()
-    wanted = torch.as_tensor(targets.item)[row]
-    is_earlier_volume = (
-        (series[wanted] >= 0)
-        & (series[taken] == series[wanted])
-        & (position[taken] < position[wanted])
-    )
     repeat = is_repeat(store, targets)
-    continuation = torch.zeros_like(repeat).index_fill_(0, row[is_earlier_volume], True)
+    continuation = torch.zeros_like(repeat)
+    # In parts, as a streaming split has a history for every event of a user.
+    for rows in (series[answer] >= 0).nonzero().view(-1).split(1024):
+        row, taken = histories[rows.numpy()].pairs()
+        wanted = torch.as_tensor(targets.item)[rows[row]]
+        is_earlier_volume = series[taken] == series[wanted]
+        is_earlier_volume &= position[taken] < position[wanted]
+        continuation[rows[row[is_earlier_volume]]] = True
     continuation &= ~repeat
     return {
         'all': torch.ones_like(repeat),

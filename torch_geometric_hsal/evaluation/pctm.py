@@ -15,11 +15,11 @@ from torch_geometric.data import HeteroData
 
 from .._jit import kernel
 from ..data import EventStore, Stage, Targets
-from ..data.from_graph import store_of
 from ..events.content import WORD, WORD_WEIGHT
 from ..events.eligibility import blocked_items
 from ..events.histories import Histories
 from ..events.index import EventIndex, expand_ranges
+from .baselines import counted_store
 from .metrics import gains
 from .ranking import answer_ranks
 
@@ -51,7 +51,7 @@ class PCTM:
     similarity: float = 0
 
     def __call__(self, data: HeteroData, targets: Targets) -> Tensor:
-        store = store_of(data)
+        store = counted_store(data)
         words = _word_matrix(store) if self.similarity else None
         terms = _terms(store, Histories.of(store, targets), (self.smoothing,), words)
         return torch.from_numpy(self.add_up(terms[0][0], *terms[1:]))
@@ -67,7 +67,7 @@ class PCTM:
 
 def tune_pctm(val: Stage, exclude_seen: bool) -> dict[str, PCTM]:
     """`pctm` and, where the items have words, `pctm_words`, by NDCG@10 on `val`."""
-    store = store_of(val.data)
+    store = counted_store(val.data)
     words = _word_matrix(store)
     similarities = (0,) if words is None else SIMILARITIES
     grid = [PCTM(*x) for x in product(SMOOTHINGS, POPULARITIES, similarities)]

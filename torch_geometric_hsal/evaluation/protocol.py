@@ -2,26 +2,31 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from ..data import Split, Stage, Targets
+from ..data import EventStore, Split, Stage, Targets
 from ..data.from_graph import store_of
+from ..data.split import stream_start
 from ..events.eligibility import blocked_items, is_repeat, warn_of_excluded_repeats
 from ..events.histories import Histories
-from .baselines import BASELINES
+from ..events.index import ends_below, expand_ranges
+from ..events.targets import check_index, to_numpy
+from .baselines import BASELINES, recency
 from .metrics import Metrics, slice_targets, summarize, variety
 from .pctm import tune_pctm
-from .ranking import answer_ranks, best_items
+from .ranking import Ties, answer_ranks, best_items
 
 #: Takes a graph and `T` targets without their items; gives `[T, num_items]` scores.
 Score = Callable[[HeteroData, Targets], Tensor]
 #: `results[model][slice][metric]`
 Results = dict[str, dict[str, Metrics]]
+#: A list of items for each target, of any length; -1 is padding.
+Negatives = Tensor | np.ndarray | Sequence[Any]
 _Rows = TypeVar('_Rows', Tensor, np.ndarray)
 
 MAX_BLOCK_SCORES = 2**22
@@ -48,15 +53,18 @@ def evaluate(
     *,
     stage: Literal['val', 'test'] = 'test',
     ks: Sequence[int] = KS,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     num_negatives: int | None = None,
+    negatives: Negatives | None = None,
+    ties: Ties = 'pessimistic',
     baselines: bool = True,
     seed: int = 0,
     rankings: dict[str, Ranking] | None = None,
 ) -> Results:
     """Measures how well a model ranks held-out events, beside counting baselines.
 
-    A tied score counts against the model, and so does NaN.
+    NaN counts against the model. In a streaming split, a target is not ranked against
+    the other items that its user takes at the same time, as in TGB.
 
     Args:
         score: A function `score(data, targets)` that returns a
@@ -68,13 +76,19 @@ def evaluate(
         stage: Whose targets to rank. (default: :obj:`'test'`)
         ks: The list lengths to report. (default: :obj:`(5, 10, 20)`)
         exclude_seen: Whether to leave out the items in a user's history, and with
-            them the targets that are repeats. (default: :obj:`True`)
+            them the targets that are repeats. :obj:`None` does so unless `negatives`
+            are given. (default: :obj:`None`)
         num_negatives: If given, rank against that many uniformly sampled items, as
             the paper does with 100, in place of the whole catalogue. This gives far
             higher figures, which must be labelled as sampled. (default: :obj:`None`)
+        negatives: If given, the items to rank each of the stage's targets against: a
+            list for each, of any length, or a matrix in which -1 is padding.
+            (default: :obj:`None`)
+        ties: `'pessimistic'` ranks a target below all items that tie with it, and
+            `'half'` below half of them, as TGB does. (default: :obj:`'pessimistic'`)
         baselines: Whether to add `popularity`, `markov`, `rules`, `pctm` and, for a
             graph with the items' words, `pctm_words`. The last two are tuned on `val`.
-            (default: :obj:`True`)
+            Where repeats count, there is `recency` too. (default: :obj:`True`)
         seed: Seeds the negatives, which are the same for all models.
             (default: :obj:`0`)
         rankings: If given, this dict receives each model's `rank` (`[T]`) and `lists`
@@ -84,7 +98,7 @@ def evaluate(
     Returns:
         `results[model][slice][metric]`. The slices are `all`, `continuation`,
         `rare_continuation`, `other`, `new` and, where repeats count, `repeat`.
-        The metrics are `count`, `hr@k`, `ndcg@k` and `mrr@k`; `coverage@k`, the
+        The metrics are `count`, `mrr`, `hr@k`, `ndcg@k` and `mrr@k`; `coverage@k`, the
         share of the catalogue that is in any of the slice's lists; and
         `commonest@k`, the share of those lists that hold the item listed most often.
 
@@ -101,7 +115,7 @@ def evaluate(
     if min(ks, default=0) < 1:
         raise ValueError(f"'ks' must hold positive list lengths, got {ks}")
     held_out: Stage = getattr(split, stage)
-    if exclude_seen:
+    if exclude_seen := _excludes_seen(exclude_seen, negatives):
         warn_of_excluded_repeats(store_of(split.test.data).columns, stacklevel=2)
         held_out = without_repeats(held_out)
     if len(held_out.targets) == 0:
@@ -110,10 +124,9 @@ def evaluate(
             f'The split has no {stage} targets'
             + " but repeats, which 'exclude_seen' leaves out" * only_repeats
         )
-    ranked = {
-        name: rank_and_list(model, held_out, max(ks), exclude_seen, num_negatives, seed)
-        for name, model in named_models(score, split, exclude_seen, baselines).items()
-    }
+    options = (max(ks), exclude_seen, num_negatives, seed, negatives, ties)
+    models = named_models(score, split, exclude_seen, baselines)
+    ranked = {name: rank_and_list(f, held_out, *options) for name, f in models.items()}
     if rankings is not None:
         rankings.update(ranked)
     return tabulate(ranked, held_out, split.train, ks, exclude_seen)
@@ -130,6 +143,8 @@ def named_models(
     if baselines:
         val = without_repeats(split.val) if exclude_seen else split.val
         counting = BASELINES | tune_pctm(val, exclude_seen)
+        if not exclude_seen:
+            counting['recency'] = recency
         models |= {name: f for name, f in counting.items() if name not in models}
     return models
 
@@ -163,9 +178,12 @@ def tabulate(
 def rank_targets(
     score: Score,
     stage: Stage,
-    exclude_seen: bool = True,
+    exclude_seen: bool | None = None,
     num_negatives: int | None = None,
     seed: int = 0,
+    *,
+    negatives: Negatives | None = None,
+    ties: Ties = 'pessimistic',
 ) -> Tensor:
     """Each target's rank: 1 is best, and infinity means that it was not eligible.
 
@@ -174,12 +192,17 @@ def rank_targets(
             item ineligible.
         stage: The graph and the targets, such as `split.test`.
         exclude_seen: Whether the items in a user's history are ineligible.
-            (default: :obj:`True`)
+            :obj:`None` means so unless `negatives` are given. (default: :obj:`None`)
         num_negatives: If given, rank against that many uniformly sampled items in
             place of the whole catalogue. (default: :obj:`None`)
         seed: Seeds the negatives. (default: :obj:`0`)
+        negatives: The items to rank each target against, as for :func:`evaluate`.
+            (default: :obj:`None`)
+        ties: `'pessimistic'` or `'half'`, as for :func:`evaluate`.
+            (default: :obj:`'pessimistic'`)
     """
-    return rank_and_list(score, stage, 0, exclude_seen, num_negatives, seed).rank
+    options = (_excludes_seen(exclude_seen, negatives), num_negatives, seed)
+    return rank_and_list(score, stage, 0, *options, negatives, ties).rank
 
 
 def rank_and_list(
@@ -189,19 +212,35 @@ def rank_and_list(
     exclude_seen: bool = True,
     num_negatives: int | None = None,
     seed: int = 0,
+    negatives: Negatives | None = None,
+    ties: Ties = 'pessimistic',
 ) -> Ranking:
     """The targets' ranks and their top `k` lists, from one pass over the scores."""
     if num_negatives is not None and num_negatives < 1:
         raise ValueError(f"'num_negatives' must be positive, got {num_negatives}")
+    if ties not in get_args(Ties):
+        raise ValueError(f"'ties' must be one of {get_args(Ties)}, got {ties!r}")
+    if negatives is not None and num_negatives is not None:
+        raise ValueError("Give either 'negatives' or 'num_negatives', not both")
+    if negatives is not None and len(negatives) != len(stage.targets):
+        raise ValueError(
+            f"'negatives' must have a list for each of the {len(stage.targets):,} "
+            f'targets, got {len(negatives):,}'
+        )
     generator = torch.Generator().manual_seed(seed)
     rank, lists = torch.empty(len(stage.targets)), _empty_lists(stage, k)
     for rows, scores, eligible in _scored_blocks(score, stage, exclude_seen):
         if k:
             lists[rows] = torch.from_numpy(best_items([scores], eligible, k)[0])
         answer = torch.as_tensor(stage.targets.item)[rows].long()
+        if stream_start(stage.data) is not None:
+            row, item = _taken_at_once(store_of(stage.data), stage.targets[rows])
+            eligible[row, item] &= item == answer.numpy()[row]
         if num_negatives is not None:
             eligible = _sample_negatives(eligible, answer, num_negatives, generator)
-        ranks = answer_ranks(scores, eligible, answer.numpy())
+        elif negatives is not None:
+            eligible &= _listed([negatives[k] for k in rows.tolist()], answer, scores)
+        ranks = answer_ranks(scores, eligible, answer.numpy(), ties)
         rank[rows] = torch.from_numpy(ranks).to(rank.dtype)
     return Ranking(rank, lists)
 
@@ -245,6 +284,32 @@ def _scored_blocks(
         scores = scores if scores.dtype == torch.float32 else scores.double()
         blocked = blocked_items(Histories.of(store, targets), exclude_seen)
         yield rows, scores.contiguous().numpy(), ~blocked
+
+
+def _excludes_seen(exclude_seen: bool | None, negatives: Negatives | None) -> bool:
+    if exclude_seen and negatives is not None:
+        raise ValueError("'negatives' count as given, so leave out 'exclude_seen'")
+    return negatives is None if exclude_seen is None else exclude_seen
+
+
+def _taken_at_once(store: EventStore, targets: Targets) -> tuple[np.ndarray, ...]:
+    """Pairs of a streaming target's number and what its user takes at its time."""
+    index, past = store.index, Histories.of(store, targets)
+    limit = store.limit_at(store.columns['time'][past.limit.clip(max=len(store) - 1)])
+    count = ends_below(index.user_ptr, index.row, past.user, limit) - past.end
+    item = store.taken[expand_ranges(past.end, count)]
+    return np.arange(len(past)).repeat(count)[item >= 0], item[item >= 0]
+
+
+def _listed(negatives: list[Any], answer: Tensor, scores: np.ndarray) -> np.ndarray:
+    """A mask of the shape of `scores`: each row's answer and its negatives."""
+    mask = np.zeros(scores.shape, bool)
+    mask[np.arange(len(mask)), answer.numpy()] = True
+    for row, items in zip(mask, map(torch.as_tensor, negatives)):
+        if len(items) > 0:  # An empty list would have floats.
+            check_index(items, len(row), "A list of 'negatives'", low=-1)
+            row[to_numpy(items[items >= 0])] = True
+    return mask
 
 
 def _empty_lists(stage: Stage, k: int) -> Tensor:

@@ -1,10 +1,13 @@
 """From a matrix of scores to top-k lists, and to the ranks of held-out items."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 
 from .._jit import bare_kernel, inner_kernel
+
+Ties = Literal['pessimistic', 'half']
 
 #: This many scores are compared with a list's lowest at once, by vector instructions.
 _CHUNK = 32
@@ -33,17 +36,23 @@ def best_items(
 
 
 def answer_ranks(
-    scores: np.ndarray, eligible: np.ndarray, answer: np.ndarray
+    scores: np.ndarray,
+    eligible: np.ndarray,
+    answer: np.ndarray,
+    ties: Ties = 'pessimistic',
 ) -> np.ndarray:
     """The rank of each row's `answer` among its eligible items, where 1 is best.
 
-    It ranks below items that tie with it or score NaN. If it is not eligible, or itself
-    scores `-inf` or NaN, its rank is infinite.
+    It ranks below items that score NaN, and below all or half of those that tie with
+    it. If it is not eligible, or itself scores `-inf` or NaN, its rank is infinite.
     """
     at = (np.arange(len(scores)), answer)
     rank = np.empty(len(scores), np.int64)
     _count_not_below(scores, eligible, scores[at], rank)
-    return np.where(eligible[at] & (scores[at] > -np.inf), rank, np.inf)
+    tied = 0
+    if ties == 'half':
+        tied = ((scores == scores[at][:, None]) & eligible).sum(axis=1) - 1
+    return np.where(eligible[at] & (scores[at] > -np.inf), rank - tied / 2, np.inf)
 
 
 @bare_kernel

@@ -59,6 +59,12 @@ def predictable_events(
     return index.row[slot], store.ordinal_of(index.row[slot - 1])
 
 
+def events_between(store: EventStore, start: int, stop: int) -> np.ndarray:
+    """The rows of the predicted events from `start` to before `stop`."""
+    row = np.arange(start, stop)
+    return row[store.columns[PREDICTED][row]] if PREDICTED in store.columns else row
+
+
 def previous_ordinal(
     store: EventStore, user: np.ndarray, limit: np.ndarray
 ) -> np.ndarray:

@@ -1,7 +1,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
@@ -11,6 +12,7 @@ from ..candidates.trend import PoolTrends, Trend, pair_trend
 from ..data import Targets
 from ..data.from_graph import Events, is_same_graph
 from ..events.histories import Histories, LookedUpTargets
+from ..events.index import expand_ranges
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler, SequelSampler
 from .run_batches import RunBatches
 
@@ -41,6 +43,11 @@ class NextItemLoader(DataLoader):
             that as `trend`, and so have any `negatives`. Without negatives, and while
             `batch_size` times the number of items is at most 2**24, so has the whole
             catalogue. Other models save time without it. (default: :obj:`True`)
+        multi_label: Whether targets with the same user and cutoff, as from
+            :func:`.horizon_targets`, are one seed, which `batch_size` then counts. `y`
+            has all their items, and `y_batch` the seed of each. `candidates` and
+            `negatives` have a row for each item, and `input_id` is a seed's first
+            target. (default: :obj:`False`)
         rank: Which of several processes this one is.
         world_size: Their number. Each gets its own users, and all get the same number
             of batches, so `batch_size` counts the targets of all together.
@@ -69,6 +76,7 @@ class NextItemLoader(DataLoader):
         candidates: CandidateSampler | None = None,
         negatives: NegativeSampler | None = None,
         trends: bool = True,
+        multi_label: bool = False,
         rank: int = 0,
         world_size: int = 1,
         annotate: Callable[[HeteroData, Targets], HeteroData] | None = None,
@@ -81,8 +89,10 @@ class NextItemLoader(DataLoader):
         if other is not None and not is_same_graph(store, other.store):
             raise ValueError(f'The {type(other).__name__} is of another graph')
         targets.check(store)
+        labels = _Labels.of(targets) if multi_label else None
+        seeds = targets if labels is None else targets[labels.first]
         runs = RunBatches(
-            targets,
+            seeds,
             batch_size,
             shuffle,
             sampler.run_length,
@@ -91,7 +101,7 @@ class NextItemLoader(DataLoader):
             world_size,
         )
         #: This process's share of the targets, to weigh its loss with.
-        self.share = runs.num_own / max(len(targets), 1)
+        self.share = runs.num_own / max(len(seeds), 1)
         kwargs.setdefault('collate_fn', _unchanged)
         # Workers' copies of a generator would all draw the same.
         generator = None if kwargs.get('num_workers') else kwargs.get('generator')
@@ -102,6 +112,7 @@ class NextItemLoader(DataLoader):
                 data,
                 sampler,
                 targets,
+                labels,
                 candidates,
                 negatives,
                 generator,
@@ -134,11 +145,35 @@ def make_batch(
     return batch
 
 
+class _Labels(NamedTuple):
+    """The targets' places by seed, with CSR offsets, and each seed's first."""
+
+    order: np.ndarray
+    ptr: np.ndarray
+    first: Tensor
+
+    @classmethod
+    def of(cls, targets: Targets) -> '_Labels':
+        if targets.item is None:
+            raise ValueError("'multi_label' needs targets that have their items")
+        keys = np.stack([targets.cutoff.numpy(), targets.user.numpy()])
+        order = np.lexsort(keys)
+        start = np.flatnonzero(np.diff(keys[:, order], prepend=-1).any(axis=0))
+        return cls(order, np.append(start, len(order)), torch.from_numpy(order[start]))
+
+    def of_seeds(self, seed: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The places of some seeds' targets, and which of those seeds each is of."""
+        count = self.ptr[seed + 1] - self.ptr[seed]
+        place = self.order[expand_ranges(self.ptr[seed], count)]
+        return torch.from_numpy(place), torch.repeat_interleave(torch.tensor(count))
+
+
 @dataclass
 class _Batches(Dataset):
     data: Events
     sampler: EventSampler
     targets: Targets
+    labels: _Labels | None
     candidates: CandidateSampler | None
     negatives: NegativeSampler | None
     generator: torch.Generator | None
@@ -146,18 +181,25 @@ class _Batches(Dataset):
     trends: bool
     catalogue_trends: bool
 
-    def __getitem__(self, input_id: Tensor) -> HeteroData:
-        targets = LookedUpTargets.of(self.sampler.store, self.targets[input_id])
-        batch = make_batch(self.data, self.sampler, targets)
-        batch[self.sampler.store.schema.user].input_id = input_id
+    def __getitem__(self, seed: Tensor) -> HeteroData:
+        store = self.sampler.store
+        input_id = seed if self.labels is None else self.labels.first[seed]
+        seeds = targets = LookedUpTargets.of(store, self.targets[input_id])
+        batch = make_batch(self.data, self.sampler, seeds)
+        users = batch[store.schema.user]
+        users.input_id = input_id
+        if self.labels is not None:
+            place, users.y_batch = self.labels.of_seeds(seed.numpy())
+            targets = LookedUpTargets.of(store, self.targets[place])
+            users.y = torch.as_tensor(targets.item).long()
         if self.candidates is not None:
             batch.candidates = self.candidates.propose(targets, untaken=False)
             batch.negatives = self.candidates.negatives(targets, self.generator)
         elif self.negatives is not None:
             batch.negatives = self.negatives.sample(targets, self.generator)
         if isinstance(self.data, HeteroData):
-            self._add_context(batch, Histories.of(self.sampler.store, targets))
-        return batch if self.annotate is None else self.annotate(batch, targets)
+            self._add_context(batch, Histories.of(store, seeds))
+        return batch if self.annotate is None else self.annotate(batch, seeds)
 
     def _add_context(self, batch: HeteroData, histories: Histories) -> None:
         """Adds what a model without ids can know of the moment and the catalogue."""
@@ -171,6 +213,8 @@ class _Batches(Dataset):
         items.trend = pair_trend(store, items.n_id.numpy(), limits)
         pools = PoolTrends(store, Trend())
         if self.negatives is not None:
+            if self.labels is not None:
+                histories = histories[users.y_batch.numpy()]
             batch.negatives = pools.add_to(batch.negatives, histories, users.y)
         elif self.catalogue_trends:
             batch.catalogue_trend, users.trend_step = pools.of_all_items(histories)

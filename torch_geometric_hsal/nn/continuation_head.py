@@ -135,7 +135,7 @@ class ContinuationHead(Module):
         own_second = second.masked_fill(candidates.item != y.view(-1, 1), -torch.inf)
         own_second = own_second.amax(dim=1, keepdim=True)
         base = self.base_logits(query, rows, negatives)
-        return merged_softmax_loss(own, own_second, second, base, negatives)
+        return merged_softmax_loss(own, own_second, second, base, negatives).mean()
 
     def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
         """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""

@@ -44,9 +44,13 @@ def merge_logits(scores: Tensor, row: Tensor, item: Tensor, logit: Tensor) -> Te
 
 
 def merged_softmax_loss(
-    own: Tensor, own_second: Tensor, second: Tensor, base: Tensor, negatives: ItemPool
+    own: Tensor,
+    own_second: Tensor,
+    second: Tensor,
+    base: Tensor,
+    negatives: ItemPool,
 ) -> Tensor:
-    """The sampled softmax loss of the scores that `merge_logits` gives.
+    """`[T]` sampled softmax losses of the scores that `merge_logits` gives.
 
     Args:
         own: `[T, 1]`. The base logits of the items that were taken.
@@ -60,4 +64,5 @@ def merged_softmax_loss(
     rivals = base.sub_(negatives.log_q).add_(blocked, alpha=torch.finfo(base.dtype).min)
     logits = torch.cat([own, second, rivals], dim=1)
     first = torch.zeros(len(own), dtype=torch.long, device=own.device)
-    return cross_entropy(logits, first) - softplus(own_second - own).mean()
+    losses = cross_entropy(logits, first, reduction='none')
+    return losses - softplus(own_second - own).view(-1)

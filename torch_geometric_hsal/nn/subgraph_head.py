@@ -160,22 +160,39 @@ class SubgraphHead(Module):
         """The mean cross-entropy of the labels of a :class:`NextItemLoader` batch.
 
         With the loader's `negatives` and no `scores`, it is a sampled softmax, whose
-        cost does not depend on the size of the catalogue. The arguments are those of
+        cost does not depend on the size of the catalogue. With `multi_label`, each seed
+        counts alike, however many labels it has. The arguments are those of
         :meth:`forward`.
         """
-        y, negatives = batch[self.user].y, getattr(batch, 'negatives', None)
+        users, negatives = batch[self.user], getattr(batch, 'negatives', None)
+        y = users.y
+        seed = users.get('y_batch', torch.arange(len(y), device=y.device))
         if scores is not None or not isinstance(negatives, ItemPool):
-            return torch.nn.functional.cross_entropy(self(batch, scores), y)
+            losses = -self(batch, scores).log_softmax(dim=1)[seed, y]
+        else:
+            losses = self._sampled_losses(batch, seed, y, negatives)
+        if 'y_batch' in users:
+            losses = scatter(losses, seed, dim_size=len(users.input_id), reduce='mean')
+        return losses.mean()
+
+    def _sampled_losses(
+        self, batch: HeteroData, seed: Tensor, y: Tensor, negatives: ItemPool
+    ) -> Tensor:
+        """The sampled softmax loss of each label `y`, which is of that `seed`."""
         assert negatives.target_trend is not None
         walk = self._walk(batch)
         row, logit = walk.graph_of(self.item), self._node_logits(batch, walk, None)
-        is_own = batch[self.item].n_id == y.index_select(0, row)
+        label, node = seed << 32 | y, row.long() << 32 | batch[self.item].n_id
+        labels = label.sort().values
+        place = torch.searchsorted(labels, node).clamp(max=len(y) - 1)
+        is_own = labels.index_select(0, place) == node
         own = walk.select(is_own)
         own_logit = logit[own].masked_fill(~is_own[own], -torch.inf)
+        of_label = torch.searchsorted(labels, label)  # Repeats share the first place.
         return merged_softmax_loss(
             negatives.target_trend.to(logit.dtype) @ self.trend_weight.view(-1, 1),
-            _logsumexp(own_logit, row[own], len(y)),
-            _logsumexp(logit, row, len(y)),
+            _logsumexp(own_logit, place[own], len(y)).index_select(0, of_label),
+            _logsumexp(logit, row, walk.num_seeds).index_select(0, seed),
             self._mix(negatives.trend, negatives.step),
             negatives,
         )
