@@ -47,7 +47,8 @@ def trained(kind='timeline'):
 def editable(model):
     """A copy whose weights may be changed: no scorer holds its own copy of them yet."""
     model = copy.deepcopy(model)
-    model._scorer, model._serving._scorers = None, {}
+    model._scorers = None
+    vars(model._serving).pop('scorer', None)
     return model
 
 

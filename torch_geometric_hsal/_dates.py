@@ -20,6 +20,9 @@ NUMERIC_DATE = re.compile(
     r'(?<![\d./-])(\d\d?)[./ -] ?(\d\d?)[./ -] ?(\d{4}|\d\d)(?![\d:])'
 )
 
+_YES = {'true', 't', 'yes', 'y', 'x', '1', 'withdrawn', 'ja', 'oui', 'wahr', 'vrai'}
+_NO = {'false', 'f', 'no', 'n', '', '0', 'nein', 'non', 'falsch', 'faux'}
+_NO |= {'0000-00-00', '0000-00-00 00:00:00'}  # MySQL's "no date"
 _MAX_LENGTH = 120
 # pandas fills in what a date leaves out, so a year has to be there.
 _HAS_YEAR = re.compile(r'\d{4}|\d\W*[A-Za-z]{3,}\W*\d\d|[A-Za-z]{3,}\W*\d+\W+\d\d')
@@ -76,6 +79,12 @@ def parse_dates(
     midnights = [_parse_day(day, match, order) for day, match in zip(days, matches)]
     seconds[rest] = np.array(midnights)[day_codes] + clocks
     return seconds, order
+
+
+def as_yes_or_no(cell: object) -> bool | None:
+    """Reads a cell that may say yes or no in place of a date; `None` if it does not."""
+    text = str(cell).strip().casefold().removesuffix('.0')
+    return True if text in _YES else False if text in _NO else None
 
 
 def as_seconds(values: pd.Series, pattern: str | None = None) -> np.ndarray:

@@ -31,7 +31,16 @@ pytestmark = pytest.mark.usefixtures('in_library')
 def test_equals_python(hsal, arguments, keywords):
     result = hsal(f'recommend library.hsal {arguments}')
     expected = Recommender.load('library.hsal').recommend(**keywords)
-    assert list(result.table) == ['user', 'rank', 'item', 'title', 'score', 'reason']
+    assert list(result.table) == [
+        'user',
+        'rank',
+        'item',
+        'title',
+        'score',
+        'reason',
+        'reason_kind',
+        'reason_item',
+    ]
     for column in ('item', 'title', 'reason'):
         assert result.table[column].tolist() == expected[column].tolist()
     assert bool(result.err) == bool(expected.attrs['shortened'])
@@ -108,7 +117,10 @@ def test_bad_options(refuse):
 def test_an_empty_result_has_its_header(hsal):
     Path('stock.txt').write_text('1\n')
     command = 'recommend library.hsal --history 1 --among stock.txt'
-    assert hsal(command).out == 'user,rank,item,title,score,reason\n'
+    assert (
+        hsal(command).out
+        == 'user,rank,item,title,score,reason,reason_kind,reason_item\n'
+    )
     assert hsal(f'{command} --json')[1:] == ('', 'hsal: warning: no item qualifies\n')
 
 

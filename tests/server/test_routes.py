@@ -21,7 +21,8 @@ RULES = [
 
 
 def as_answer(table):
-    lines = table[['rank', 'item', 'title', 'score', 'reason']].to_dict('records')
+    cells = table.iloc[:, 1:].astype(object)
+    lines = cells.where(cells.notna(), None).to_dict('records')
     return {
         'items': [line | {'score': round(line['score'], 4)} for line in lines],
         'shortened': bool(table.attrs['shortened']),

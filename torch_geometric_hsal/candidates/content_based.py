@@ -153,8 +153,7 @@ class ContentSource(CandidateSource):
         _describe(batch.rows, last, cosines, weights, kind, column)
 
     def explain(self, listed: Listed) -> list[str]:
-        pairs = zip(listed.anchor, listed.of_anchors())
-        return [f'like {name}' if anchor >= 0 else FITS for anchor, name in pairs]
+        return np.where(listed.anchor >= 0, 'like', FITS).tolist()
 
 
 @bare_kernel

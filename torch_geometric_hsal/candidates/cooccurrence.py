@@ -131,13 +131,10 @@ class CoOccurrence(CandidateSource):
         public, size = listed.store.public, len(listed.item)
         counted, users = np.empty((2, MAX_CASES), int), np.zeros((size, 2), int)
         _count_users_around(public, *pairs, listed.limit, self.reach, counted, users)
-        return list(map(_reason, listed.of_anchors(), *(users >= least).T.tolist()))
-
-
-def _reason(name: object, is_often_before: bool, is_often_after: bool) -> str:
-    if is_often_after:
-        return f'often taken after {name}'
-    return f'often taken before {name}' if is_often_before else FITS
+        before, after = (users >= least).T
+        return np.select(
+            [after, before], ['often_after', 'often_before'], FITS
+        ).tolist()
 
 
 @bare_kernel

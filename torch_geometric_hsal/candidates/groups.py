@@ -104,8 +104,7 @@ class Groups(CandidateSource):
             _describe(batch.rows, batch.tally('group'), batch.columns(self.features))
 
     def explain(self, listed: Listed) -> list[str]:
-        pairs = zip(listed.of_anchors('group'), listed.of_anchors())
-        return [f'from {group}, like {name}' for group, name in pairs]
+        return ['same_group'] * len(listed.item)
 
 
 @bare_kernel

@@ -79,7 +79,7 @@ class Repeats(CandidateSource):
             _describe_repeats(batch.rows, batch.columns(self.features))
 
     def explain(self, listed: Listed) -> list[str]:
-        return ['you took it before'] * len(listed.item)
+        return ['taken_before'] * len(listed.item)
 
 
 @bare_kernel
@@ -160,7 +160,7 @@ class Kinds(CandidateSource):
             )
 
     def explain(self, listed: Listed) -> list[str]:
-        return ['you showed interest in it'] * len(listed.item)
+        return ['interest_before'] * len(listed.item)
 
 
 @bare_kernel

@@ -1,6 +1,5 @@
 """Candidates from series: the volumes next to those last taken."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -99,26 +98,9 @@ class Series(CandidateSource):
 
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
-        ahead = (position[listed.item] - position[listed.anchor]).tolist()
-        number = listed.items['position'].to_numpy()
-        gaps = map(_missing_volumes, number[listed.anchor], number[listed.item])
-        names = (listed.of_anchors('series'), listed.of_anchors())
-        return list(map(_reason, ahead, *names, gaps))
-
-
-def _reason(ahead: int, series: object, name: object, gap: str) -> str:
-    if ahead == 1:
-        return f'next in {series} after {name}{gap}'
-    return f'{"later" if ahead > 0 else "earlier"} in {series} than {name}'
-
-
-def _missing_volumes(before: float, after: float) -> str:
-    """Names the whole numbers between two volumes, unless they are years or dates."""
-    first, last = max(math.floor(before) + 1, 1), math.ceil(after) - 1
-    if first > last or after >= 1000:
-        return ''
-    numbers = f'#{first}' if first == last else f'#{first} to #{last}'
-    return f' (the catalogue lacks {numbers})'
+        ahead = position[listed.item] - position[listed.anchor]
+        later = np.where(ahead == 1, 'next_in_series', 'later_in_series')
+        return np.where(ahead > 0, later, 'earlier_in_series').tolist()
 
 
 @bare_kernel

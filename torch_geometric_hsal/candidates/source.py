@@ -124,7 +124,7 @@ class CandidateBatch:
 
 #: The fallback reason. Where a source returns it, the recommender looks for a better
 #: one in the user's history and in the trend.
-FITS = 'fits your history'
+FITS = 'fits_history'
 
 #: The classes of sources by their names, which is how a model file refers to them.
 SOURCES: dict[str, type['CandidateSource']] = {}
@@ -220,7 +220,7 @@ class CandidateSource:
         """
 
     def explain(self, listed: Listed) -> list[str]:
-        """Returns a reason, in words, for each item.
+        """Returns a reason for each item: a text, or a built-in `reason_kind`.
 
         Args:
             listed: The recommended items that this source proposed.

@@ -29,6 +29,7 @@ _KEYWORDS = {
     'tags': _option('COLUMN', "the genres or subjects; '' for none"),
     'work': _option('COLUMN', "the ids that editions of one work share; '' for none"),
     'release': _option('COLUMN', "when the items come out; '' for always"),
+    'withdrawn': _option('COLUMN', "yes, or when, if an item is gone; '' for none"),
     'time_format': _option('FORMAT', 's, ms, us, ns, excel, or such as %%d/%%m/%%Y'),
     'date_order': {'choices': ['dmy', 'mdy', 'ymd'], 'help': 'for 03/04/2021'},
     'order': {
@@ -89,7 +90,10 @@ LOG = FileOptions(
 )
 ITEM_COLUMNS = FileOptions(
     'columns that describe the items, in the --items file or else in EVENTS',
-    ('title', 'series', 'position', 'group', 'release', 'text', 'tags', 'work'),
+    (
+        *('title', 'series', 'position', 'group', 'release', 'withdrawn'),
+        *('text', 'tags', 'work'),
+    ),
 )
 ITEMS = FileOptions(
     'reading the --items file',

@@ -23,7 +23,14 @@ from .flags import (
 )
 from .forget import clear_forgotten_from_recipe
 from .output import check_destination, checkpoint_of, say, taking_turns, try_lock
-from .update import naming_the_future_row, of_rows_left, take_in
+from .update import (
+    add_withdraw_missing,
+    check_withdraw_missing,
+    naming_the_future_row,
+    of_rows_left,
+    take_in,
+    withdraw_missing,
+)
 
 if TYPE_CHECKING:
     from ..recommender import Recommender, Settings
@@ -61,6 +68,7 @@ def add_parser(commands: Any) -> None:
     )
     rare = add_rare_group(parser)
     add_training(parser, start, rare)
+    add_withdraw_missing(rare)
     add_allow_future(rare)
     add_memory_map(rare, 'the log')
     add_file_options(parser)
@@ -70,6 +78,7 @@ def run(args: Namespace) -> None:
     from ..recommender.forgotten import Forgotten
     from .replaced import Replaced, forgotten_by
 
+    check_withdraw_missing(args)
     check_destination(args.out, [args.events, args.items])
     checkpoint = checkpoint_of(args.out)
     in_place = args.warm_start and args.warm_start.resolve() == args.out.resolve()
@@ -139,6 +148,8 @@ def _train(
             memory_map=args.memory_map,
             allow_future=args.allow_future,
         )
+    if args.withdraw_missing and items is not None and not args.warm_start:
+        withdraw_missing(model, items['item'])
     return model, added
 
 

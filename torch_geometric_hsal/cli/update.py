@@ -33,18 +33,34 @@ def add_parser(commands: Any) -> None:
         'update library.hsal today.csv',
         'update library.hsal today.csv --items books.csv',
         'update library.hsal --items new-books.csv',
+        'update library.hsal --items books.csv --withdraw-missing',
     )
     parser.add_argument(
         'model', type=existing_file, metavar='MODEL', help='from hsal fit'
     )
     add_inputs(parser, needs_events=False)
+    add_withdraw_missing(parser)
     add_allow_future(parser)
     add_file_options(parser)
+
+
+def add_withdraw_missing(parser: Any) -> None:
+    parser.add_argument(
+        '--withdraw-missing',
+        action='store_true',
+        help='--items is the whole catalogue: offer only the items that it has',
+    )
+
+
+def check_withdraw_missing(args: Namespace) -> None:
+    if args.withdraw_missing and not args.items:
+        raise UsageError('--withdraw-missing needs --items: the whole catalogue')
 
 
 def run(args: Namespace) -> None:
     if not (args.events or args.items):
         raise UsageError('there is nothing to add: give EVENTS, --items FILE or both')
+    check_withdraw_missing(args)
     check_destination(args.model, [args.events, args.items])
 
     from ..recommender import Recommender
@@ -90,7 +106,15 @@ def take_in(model: Recommender, args: Namespace) -> str:
     if items is not None:
         from_titles = items.attrs['report']['series_from'] == 'titles'
         items['item'] = Spelling(ids.item)(items['item'])
-        undescribed = undescribed[~undescribed.isin(items['item'])]
+        listed = items['item']
+        undescribed = undescribed[~undescribed.isin(listed)]
+        if args.withdraw_missing:
+            if not listed.isin(ids.item.raw).any():
+                raise ValueError(
+                    f"{args.items.name} has none of the model's items, so "
+                    f'--withdraw-missing would withdraw them all'
+                )
+            items['withdrawn'] = items.get('withdrawn', False)
         if not args.items:  # Titles in a log do not overwrite those of known items.
             items = items[ids.item.find(items['item']).numpy() < 0]
         if from_titles:
@@ -102,17 +126,47 @@ def take_in(model: Recommender, args: Namespace) -> str:
         )
 
     before = model.events
+    was_withdrawn = _withdrawn(model, before)
     with naming_the_future_row(read, args):
         used = _without_unused_columns(rows, model, args, options)
         model.append(used, items, allow_future=args.allow_future)
-    added, corrected = _count_changes(before, model.events, rows['user'])
-    new_items = len(model.ids.item) - len(ids.item)
-    if events is None:
-        return f'added {new_items:,} items'
-    return (
-        f'added {added:,} events ({len(taken) - added:,} were known), '
-        f'{len(model.ids.user) - len(ids.user):,} users and {new_items:,} items'
-    ) + (f'; corrected {corrected:,} rating(s)' if corrected else '')
+    after = model.events
+    if args.withdraw_missing:
+        withdraw_missing(model, listed)
+    is_withdrawn = _withdrawn(model, after)
+    added, corrected = _count_changes(before, after, rows['user'])
+    summary = f'{len(model.ids.item) - len(ids.item):,} items'
+    if events is not None:
+        summary = (
+            f'{added:,} events ({len(taken) - added:,} were known), '
+            f'{len(model.ids.user) - len(ids.user):,} users and {summary}'
+        )
+    changes = {
+        'corrected {:,} rating(s)': corrected,
+        'withdrew {:,} item(s)': len(is_withdrawn - was_withdrawn),
+        '{:,} item(s) are on offer again': len(was_withdrawn - is_withdrawn),
+    }
+    return '; '.join(
+        [f'added {summary}', *(k.format(n) for k, n in changes.items() if n)]
+    )
+
+
+def withdraw_missing(model: Recommender, listed: pd.Series) -> None:
+    """Withdraws what is not `listed`. An item withdrawn earlier keeps its time."""
+    raw, events = model.ids.item.raw, model.events
+    missing = raw[~raw.isin(listed) & ~raw.isin(_withdrawn(model, events))]
+    model.append(events[:0], {'item': missing, 'withdrawn': [True] * len(missing)})
+
+
+def _withdrawn(model: Recommender, events: pd.DataFrame) -> set[Any]:
+    """The items that are withdrawn at the time of the model's last event."""
+    from ..events.tables import withdrawal_times
+
+    if (since := withdrawal_times(model.items)) is None:
+        return set()
+    return set(
+        model.ids.item.raw[since <= (events['time'].max() if 'time' in events else 0)]
+    )
 
 
 def _count_changes(

@@ -16,7 +16,7 @@ from ..events.feedback import as_kinds
 from ..events.ids import IdMap, IdMaps, number_ids
 from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
-from ..events.tables import Table
+from ..events.tables import Table, withdrawal_times
 from ..events.targets import check_index
 from ..events.words import Words
 from .attributes import Columns, event_features, item_features
@@ -53,9 +53,9 @@ def build_graph(
             `TemporalData`, `src` are the users, `dst` the items and `t` the times.
             Its `msg` becomes `edge_attr`, and other tensors keep their names.
         series: A table with the columns `item`, `series` and `position`, and
-            optionally `group` and `release`. An item that it leaves out, or
-            whose series is missing, is standalone. Items that only this table
-            lists are part of the catalogue. (default: :obj:`None`)
+            optionally `group`, `release` and `withdrawn` (a time, or true). An item
+            that it leaves out, or whose series is missing, is standalone. Items that
+            only this table lists are part of the catalogue. (default: :obj:`None`)
         max_sequels: How many of its nearest later volumes link to an item, or
             -1 for all of them. (default: :obj:`16`)
         edge_type: The names of the user type, the relation and the item type. With
@@ -150,6 +150,8 @@ def to_graph(log: EventLog, max_sequels: int, schema: Schema) -> HeteroData:
     set_arrays(data, schema.sequel_of, sequels)
     if 'release' in items:
         data[schema.item].release = _whole_if_exact(data[schema.item].release)
+    if (withdrawn := withdrawal_times(log.items)) is not None:
+        data[schema.item].withdrawn = torch.from_numpy(withdrawn)
     for key, value in content_arrays(log.items, log.words).items():
         data[schema.item][key] = torch.tensor(value)
     return data

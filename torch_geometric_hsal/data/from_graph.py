@@ -28,7 +28,7 @@ Events: TypeAlias = HeteroData | EventStore
 _STORES = WeakIdKeyDictionary()
 _COPIED_ATTRS = {
     *('edge_index', 'ordinal', 'time', 'private'),
-    *('series', 'position', 'group', 'release', 'opens_series'),
+    *('series', 'position', 'group', 'release', 'withdrawn', 'opens_series'),
     *CONTENT_ATTRS,
     *FEEDBACK_ATTRS,
 }
@@ -136,7 +136,18 @@ def _copy_to_store(data: HeteroData, schema: Schema) -> EventStore:
     content = {x: _item_matrix(data, x) for x in CONTENT_ATTRS if x in items}
     if len({getattr(content.get(x), 'shape', None) for x in (WORD, WORD_WEIGHT)}) > 1:
         raise ValueError(f'{WORD!r} and {WORD_WEIGHT!r} must be of one shape')
-    return EventStore(columns, num_users, _catalogue(data, schema), schema, content)
+    catalogue, withdrawn = _catalogue(data, schema), _withdrawn(data, schema)
+    return EventStore(columns, num_users, catalogue, schema, content, withdrawn)
+
+
+def _withdrawn(data: HeteroData, schema: Schema) -> np.ndarray | None:
+    """The items' `withdrawn`, which is a mask or has times, with `inf` for never."""
+    if 'withdrawn' not in data[schema.item]:
+        return None
+    value = to_numpy(check_attr(data, schema.item, 'withdrawn'))
+    if value.dtype == bool:
+        return np.where(value, -np.inf, np.inf)
+    return value.astype(float)
 
 
 def _catalogue(data: HeteroData, schema: Schema) -> Catalogue:

@@ -18,7 +18,7 @@ from .words import Words
 
 #: The columns that have a meaning of their own. All others are properties.
 ROLES = (
-    *('item', 'series', 'position', 'group', 'release', 'title'),
+    *('item', 'series', 'position', 'group', 'release', 'withdrawn', 'title'),
     *('text', 'tags', 'features'),
 )
 #: The items' attributes in a graph, and the keys of `EventStore.content`.

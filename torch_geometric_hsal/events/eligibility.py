@@ -37,10 +37,20 @@ def is_eligible(
     return (release <= asked_at) & (not (exclude_seen & seen))
 
 
+def is_available(store: EventStore, time: float) -> np.ndarray:
+    """A mask of the items that are released, and not withdrawn, at a time."""
+    until = np.inf if store.withdrawn is None else store.withdrawn
+    return (store.catalogue.release <= time) & (time < until)
+
+
 def blocked_items(
     histories: Histories, exclude_seen: bool, pool: np.ndarray | None = None
 ) -> np.ndarray:
-    """A `[T, N]` mask of the ineligible items of a sorted `pool`, or else of all."""
+    """A `[T, N]` mask of the ineligible items of a sorted `pool`, or else of all.
+
+    Withdrawn items are among them. They may still be candidates, so that withdrawing
+    one changes the score of no other.
+    """
     store = histories.segment
     if pool is None:
         pool = np.arange(store.num_items)
@@ -48,6 +58,8 @@ def blocked_items(
     start = histories.recent_start(WALKED)
     spans = (store.taken, start, histories.end, histories.asked_at)
     _block(*spans, store.catalogue.release, exclude_seen, pool, blocked)
+    if store.withdrawn is not None:
+        blocked |= store.withdrawn[pool] <= histories.asked_at[:, None]
     if exclude_seen:
         block_seen_before(histories, start, pool, blocked)
     return blocked

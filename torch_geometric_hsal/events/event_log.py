@@ -231,6 +231,12 @@ def _by_index(items: pd.DataFrame, index: np.ndarray, has_times: bool) -> pd.Dat
     if 'release' in items and not has_times:
         warnings.warn('Release times are ignored: the events have none', stacklevel=4)
         items = items.drop(columns='release')
+    if 'withdrawn' in items and not has_times:
+        is_withdrawn = [x is not False for x in items['withdrawn'].tolist()]
+        if is_withdrawn != items['withdrawn'].tolist():
+            message = "A time in 'withdrawn' counts as true: the events have no times"
+            warnings.warn(message, stacklevel=4)
+        items = items.assign(withdrawn=pd.Series(is_withdrawn, dtype=object))
     return items.drop(columns='item').set_axis(index)
 
 

@@ -27,7 +27,7 @@ class Histories:
         cutoff: The ordinal of the last event that may be read.
         limit: How many rows of the main store may be read.
         time: The time of the cutoff.
-        asked_at: The time that decides what has been released.
+        asked_at: The time that decides what is released and withdrawn.
     """
 
     segment: EventStore
@@ -129,7 +129,7 @@ class Histories:
         columns = {name: column[order] for name, column in columns.items()}
         columns['user'][:] = 0
         now = np.maximum(self.time, columns['time'][-1])
-        segment = EventStore(columns, 1, store.catalogue, store.schema)
+        segment = store.with_events(columns, 1)
         segment.follows = True
         segment.has_real_times = len(rows) > 0 or 'time' in events
         return replace(

@@ -16,6 +16,7 @@ from .event_log import EventLog
 from .feedback import KIND, LIKING, PREDICTED, UNRATED
 from .index import EventIndex
 from .schema import Schema
+from .tables import withdrawal_times
 
 #: A cutoff that every event lies before.
 END = 2**62
@@ -43,6 +44,8 @@ class EventStore:
         catalogue: The items, as a :class:`Catalogue`.
         content: What the items are about, where the graph has that: its tensors
             `content_word`, `content_weight` and `content_vector`.
+        withdrawn: The time from which each item is not eligible, or `None` if the
+            items have no such times.
         num_users: The number of users.
         num_items: The number of items.
     """
@@ -63,8 +66,9 @@ class EventStore:
         catalogue: Catalogue,
         schema: Schema,
         content: dict[str, np.ndarray] | None = None,
+        withdrawn: np.ndarray | None = None,
     ) -> None:
-        self.content = content or {}
+        self.content, self.withdrawn = content or {}, withdrawn
         self.columns = columns
         self.catalogue = catalogue
         self.schema = schema
@@ -102,7 +106,8 @@ class EventStore:
             columns = {name: np.delete(x, without) for name, x in columns.items()}
         catalogue = Catalogue.of(*catalogue_attrs(log.items, max_sequels))
         content = content_arrays(log.items, log.words)
-        return cls(columns, len(log.user_ids), catalogue, schema, content)
+        withdrawn = withdrawal_times(log.items)
+        return cls(columns, len(log.user_ids), catalogue, schema, content, withdrawn)
 
     def __len__(self) -> int:
         return len(self.columns['user'])
@@ -114,9 +119,17 @@ class EventStore:
         """
         columns = {name: column[mask] for name, column in self.columns.items()}
         columns['ordinal'] = self.ordinal_of(np.flatnonzero(mask))
-        return EventStore(
-            columns, self.num_users, self.catalogue, self.schema, self.content
-        )
+        return self.with_events(columns, self.num_users)
+
+    def with_events(
+        self, columns: dict[str, np.ndarray], num_users: int
+    ) -> 'EventStore':
+        """A store of other events, on the same items.
+
+        :meta private:
+        """
+        items = (self.catalogue, self.schema, self.content, self.withdrawn)
+        return EventStore(columns, num_users, *items)
 
     def segment(self, item: np.ndarray, time: np.ndarray) -> 'EventStore':
         """A small store of events that follow this one's. Its one user is a new one.
@@ -130,7 +143,7 @@ class EventStore:
         for name, usual in [(LIKING, UNRATED), (KIND, 0)]:
             if name in self.columns:
                 columns[name] = np.full(len(item), usual, self.columns[name].dtype)
-        segment = EventStore(columns, 1, self.catalogue, self.schema)
+        segment = self.with_events(columns, 1)
         segment.follows, segment.has_real_times = True, False
         return segment
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from .._dates import DateOrderError, as_seconds, parse_dates
+from .._dates import DateOrderError, as_seconds, as_yes_or_no, parse_dates
 from .content import check_content, check_properties
 from .feedback import check_feedback
 from .timestamps import MAX_SECONDS, holds_dates, seconds_to_ticks
@@ -16,7 +16,7 @@ Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 _COLUMNS = {
     'events': ('user', 'item', 'time'),
-    'series': ('item', 'series', 'position', 'group', 'release', 'title'),
+    'series': ('item', 'series', 'position', 'group', 'release', 'withdrawn', 'title'),
 }
 
 
@@ -65,6 +65,8 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
     if 'release' in frame:
         given = frame['release'][~_is_blank(frame['release'])]
         out['release'] = to_log_times(given, 'series', ticks).astype(float)
+    if 'withdrawn' in frame and 'user' not in frame:  # In a log, it is about an event.
+        out['withdrawn'] = _check_withdrawn(frame['withdrawn'], ticks)
 
     out = out.drop_duplicates()
     for column, problem in [
@@ -72,6 +74,7 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
         ('position', 'has two positions'),
         ('group', 'is in two groups'),
         ('release', 'has two release times'),
+        ('withdrawn', "has two values of 'withdrawn'"),
     ]:
         if column in out:
             clash = out.duplicated('item') & ~out.duplicated(['item', column])
@@ -84,6 +87,26 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
         for name, values in (check_content(frame) | check_properties(frame)).items():
             out[name] = values
     return out.reset_index(drop=True)
+
+
+def _check_withdrawn(column: pd.Series, ticks: int) -> pd.Series:
+    """Each cell as `True`, `False` or a time of the log."""
+    cells = column.astype(object).fillna(False)
+    out = cells.map(as_yes_or_no).astype(object)
+    times = cells[out.isna()]
+    # A column may mix the numbers of `Recommender.items` with new dates.
+    for _, part in times.groupby(pd.to_numeric(times.map(str), errors='coerce').isna()):
+        out[part.index] = to_log_times(part.infer_objects(), 'series', ticks).tolist()
+    return out
+
+
+def withdrawal_times(items: pd.DataFrame) -> np.ndarray | None:
+    """A log's `withdrawn` as floats: `-inf` is true, and `inf` is never."""
+    if 'withdrawn' not in items:
+        return None
+    cells = items['withdrawn'].astype(object).fillna(False).tolist()
+    times = [-np.inf if x is True else np.inf if x is False else x for x in cells]
+    return np.array(times, float)
 
 
 def to_log_times(column: pd.Series, table: str, ticks: int) -> pd.Series:

@@ -2,6 +2,7 @@
 
 import html
 import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -16,6 +17,8 @@ TEXT_COLUMNS = ('title', 'group', 'tags', 'text')
 MAX_WORDS = 48
 #: Only this many characters of a cell are read.
 MAX_CHARACTERS = 5_000
+#: A word says little if this share of the items have it, and at least this many.
+COMMON_SHARE, MIN_COMMON = 0.02, 20
 
 # Where a script leaves no spaces, each character is a word, and pairs do the rest.
 _UNSPACED = r'\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}'
@@ -66,6 +69,27 @@ class Words:
             table[changed, : new.shape[1]] = new
             tables.append(table)
         return Words(self.vocabulary, self.idf, *tables)
+
+
+class Keywords:
+    """Compares items by their words, without numbers and common ones such as "the"."""
+
+    def __init__(self, items: pd.DataFrame) -> None:
+        self._cells = items.filter(TEXT_COLUMNS).astype(object).fillna('').to_numpy()
+        self._common: set[str] = set()
+        sample = range(0, len(items), len(items) // 2000 + 1)
+        count = Counter(word for item in sample for word in self.of(item))
+        least = max(COMMON_SHARE * len(sample), MIN_COMMON)
+        self._common = {word for word in count if count[word] >= least}
+
+    def of(self, item: int) -> set[str]:
+        words = split_words(' '.join(map(str, self._cells[item])))
+        return {x for x in words if not x.isdecimal()} - self._common
+
+    def are_alike(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Whether each pair of items shares more than one word."""
+        of, pairs = cache(self.of), zip(item.tolist(), other.tolist())
+        return np.array([len(of(a) & of(b)) > 1 for a, b in pairs], bool)
 
 
 @cache

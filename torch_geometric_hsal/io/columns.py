@@ -65,6 +65,11 @@ NAMES = {
         *['release', 'releasedate', 'releasetime', 'released', 'releasedat'],
         *['availablefrom', 'availabledate', 'availableat', 'launchdate'],
     ],
+    'withdrawn': [
+        *['withdrawn', 'iswithdrawn', 'discontinued', 'isdiscontinued', 'weeded'],
+        *_joined('withdrawn discontinued weeded', 'at on date'),
+        *['datewithdrawn', 'withdrawaldate'],
+    ],
 }
 
 

@@ -41,6 +41,8 @@ def read_table(
     With `bare`, a single column without a known heading is a list of items.
     """
     path = Path(path).expanduser()
+    if path.name in ('', '..'):  # Messages need the folder's own name.
+        path = path.resolve()
     earlier = earlier or {}
     if isinstance(names, str):
         names = names.split(',')

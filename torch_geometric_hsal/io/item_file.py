@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from .._dates import as_yes_or_no
 from .cells import ABSENT, map_distinct
 from .columns import ARTISTS, NAMES, simplify
 from .extras import read_extras, read_properties
@@ -22,7 +23,7 @@ from .times import parse_times
 from .titles import series_from_titles
 
 _ROLES = (
-    *('item', 'title', 'series', 'position', 'group', 'release'),
+    *('item', 'title', 'series', 'position', 'group', 'release', 'withdrawn'),
     *('text', 'tags', 'work', 'features', 'namesake'),
 )
 _VOLUME = r'(?i:#|(?:book|vol|volume|part|no|episode|ep|season)\.? ?#?)?'
@@ -39,6 +40,7 @@ def read_items(
     position: str | None = None,
     group: str | None = None,
     release: str | None = None,
+    withdrawn: str | None = None,
     time_format: str | None = None,
     date_order: str | None = None,
     keep: Conditions = None,
@@ -73,6 +75,8 @@ def read_items(
         group: The column of authors or brands. (default: a usual heading)
         release: The column of times from which the items are available.
             (default: a usual heading)
+        withdrawn: The column that takes items off offer, by a yes or from a time.
+            (default: a usual heading, unless the file has users)
         include: Any of `'text'`, `'tags'` and `'work'`: the further columns to
             return, if the file has them. An unusable one is ignored with a warning.
             `'others'` adds the rest under their headings, unless the file has users.
@@ -87,8 +91,9 @@ def read_items(
 
     Returns:
         One row an item: `item`, and those that exist of `title`, `series`
-        (missing for a standalone item), `position`, `group` and `release` (Unix
-        seconds). On request also `text`, `tags` as in `'Fantasy; Humour'`, `work`,
+        (missing for a standalone item), `position`, `group`, `release` (Unix seconds)
+        and `withdrawn` (`True`, `False` or a date).
+        On request also `text`, `tags` as in `'Fantasy; Humour'`, `work`,
         and the others as numbers, booleans, dates or text. Where a log's years or
         shows tell items of one title apart, `namesake` keeps these for later exports.
         `attrs['report']` says how the file was understood.
@@ -99,7 +104,7 @@ def read_items(
             items = read_items('books.csv', group='Writer')
             print(items[['title', 'series', 'position']])
     """
-    expected = [item, log_item, title, series, position, group, release]
+    expected = [item, log_item, title, series, position, group, release, withdrawn]
     table = read_table(
         path,
         expected,
@@ -139,9 +144,16 @@ def read_items(
     if group:
         frame['group'] = table.text(group)
     if release:
-        frame['release'] = _read_release(rows, release, time_format, date_order)
+        values = table.text(release)
+        frame['release'] = _read_times(rows, 'release', values, time_format, date_order)
+    if withdrawn or not table.has_users:  # In a log, it may be about the event.
+        withdrawn = table.find('withdrawn', withdrawn)
+    if withdrawn:
+        frame['withdrawn'] = _read_withdrawn(
+            rows, withdrawn, ids, time_format, date_order
+        )
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
-    columns.update(group=group, release=release)
+    columns.update(group=group, release=release, withdrawn=withdrawn)
     if namesakes and split and namesakes != group:
         qualifiers = stored_qualifiers(table, ids, namesakes, earlier_items)
         if qualifiers.notna().any():
@@ -271,17 +283,39 @@ def _first_authors(authors: pd.Series) -> pd.Series:
     return map_distinct(authors, lambda v: ','.join(v.split(',')[: 1 + inverted]))
 
 
-def _read_release(
-    rows: Selection, column: str, time_format: str | None, date_order: str | None
+def _read_withdrawn(
+    rows: Selection,
+    column: str,
+    ids: pd.Series,
+    time_format: str | None,
+    date_order: str | None,
 ) -> pd.Series:
+    """An item with several rows, one for each copy, is withdrawn with the last one."""
     values = rows.table.text(column)
+    said = map_distinct(values, as_yes_or_no)
+    dates = values.mask(said.notna(), '')
+    times = _read_times(rows, 'withdrawn', dates, time_format, date_order).astype(float)
+    times = times.fillna(np.inf).mask(said.isin([True]), -np.inf)[rows.kept]
+    return map_distinct(
+        times.groupby(ids, observed=True).transform('max'),
+        lambda x: x < 0 if np.isinf(x) else pd.Timestamp(int(x), unit='s'),
+    )
+
+
+def _read_times(
+    rows: Selection,
+    role: str,
+    values: pd.Series,
+    time_format: str | None,
+    date_order: str | None,
+) -> pd.Series:
     values = values.mask(values.str.casefold().isin(ABSENT), '')
     seconds = parse_times(rows.table, values, time_format, date_order).seconds
     rows.table.refuse(
         values,
         np.isnan(seconds) & (values != '') & rows.kept,
         f"is not a time; give its pattern with {option('time_format')}, or '' for "
-        f'{option("release")} to ignore the column',
+        f'{option(role)} to ignore the column',
     )
     return pd.Series(np.floor(seconds), values.index).astype('Int64')
 

@@ -1,5 +1,6 @@
 """The steps of `fit` around the training loop: targets, network and closing pass."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -55,17 +56,27 @@ def prepare(
         columns = log.columns | log.feedback.store_columns(log.columns)
         warn_of_excluded_repeats(columns, stacklevel=4)
     choose = partial(_sample_validation, seed=settings.seed)
-    val = hold_out_last(log, choose, settings.max_sequels)
+    val = _with_all_items(hold_out_last(log, choose, settings.max_sequels))
     targets = all_targets(val.store, partial(to_learn, settings=settings))
     return log, Examples(val.store, targets), _eligible(val, settings)
 
 
 def prepare_split(split: Split, settings: Settings) -> tuple[Examples, Examples]:
     """The training and validation targets of :func:`prepare`, for a caller's split."""
-    train, val = (Examples(store_of(data), targets) for data, targets in split[:2])
+    stages = (Examples(store_of(data), targets) for data, targets in split[:2])
+    train, val = map(_with_all_items, stages)
     if settings.predict and PREDICTED not in train.store.columns:
         raise ValueError("A split's targets are fixed: give 'predict' to build_graph")
     return Examples(train.store, to_learn(train, settings)), _eligible(val, settings)
+
+
+def _with_all_items(examples: Examples) -> Examples:
+    """Training ignores `withdrawn`, so that an item that returns is as well known."""
+    if examples.store.withdrawn is None:
+        return examples
+    store = copy.copy(examples.store)
+    store.withdrawn = None
+    return Examples(store, examples.targets)
 
 
 def to_learn(examples: Examples, settings: Settings) -> Targets:

@@ -25,12 +25,12 @@ from .forgetting import to_forget, without
 from .forgotten import Forgotten
 from .future_times import refuse_future_times
 from .network import Network
-from .scorer import Scorer
 from .serving import answer
 from .serving.audience import Audience
 from .serving.request import ItemFilter, Items, distinct_ids, look_up
 from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
+from .serving.support import Scorers
 from .serving.where import Where
 from .serving.works import WorkIndex
 from .settings import Settings
@@ -86,7 +86,7 @@ class Recommender:
         self.reader_options: dict[str, dict[str, Any]] = {}
         self._forgotten = Forgotten()
         self._network: Network | None = None
-        self._scorer: Scorer | None = None
+        self._scorers: Scorers | None = None
         self._snapshot: Snapshot | None = None
         self._writing = threading.Lock()
 
@@ -246,7 +246,7 @@ class Recommender:
         )
         with self._writing:
             self._network, self.training = network, training
-            self._scorer = self._snapshot = None
+            self._scorers = self._snapshot = None
         if not keep_checkpoint:
             self._remove(checkpoint)
         return self
@@ -260,7 +260,8 @@ class Recommender:
                 the ratings and kinds if it holds the events given to :meth:`fit`.
             targets: Whom to score, and up to which event.
         """
-        return self._scorer_of(data)(targets).dense()
+        scorer = self._scorers_of(data)(self.network.settings.exclude_seen, 1, 0)
+        return scorer(targets).dense()
 
     def served_score(
         self,
@@ -288,8 +289,8 @@ class Recommender:
             seen: `[2, N]` pairs of a target's number and a further item that its user
                 has seen. (default: :obj:`None`)
         """
-        scorer, snapshot = self._scorer_of(data), self._snapshot
-        store, histories = scorer.store, Histories.of(scorer.store, targets)
+        scorers, snapshot = self._scorers_of(data), self._snapshot
+        store, histories = scorers.store, Histories.of(scorers.store, targets)
         options = RecommendOptions.from_arguments(
             {'k': store.num_items, 'novelty': novelty, 'min_support': min_support}
         )
@@ -298,7 +299,7 @@ class Recommender:
         else:
             works = WorkIndex.of(store.catalogue, items)
         pairs = None if seen is None else seen.cpu().numpy()
-        return answer.served_score(scorer, histories, pairs, works, options)
+        return answer.served_score(scorers, histories, pairs, works, options)
 
     def recommend(
         self,
@@ -342,9 +343,9 @@ class Recommender:
             where: Conditions on the items' columns, such as `{'language': 'de',
                 'age': {'<=': 12}}` or `['language=de', 'age<=12']`.
                 (default: :obj:`None`)
-            at: A time or a date. Later events are not used, and only items released by
-                then are eligible. :obj:`None` means the time of the log's last event.
-                (default: :obj:`None`)
+            at: A time or a date. Later events are not used, and only items that are
+                released and not withdrawn by then are eligible. :obj:`None` means the
+                time of the log's last event. (default: :obj:`None`)
             exclude_seen: Whether to leave out what a user has taken. :obj:`None` means
                 as in training. (default: :obj:`None`)
             on_unknown: `'raise'` raises `KeyError` for an unknown id. With `'warn'` or
@@ -367,7 +368,8 @@ class Recommender:
 
         Returns:
             The columns `user` (`None` for a history), `rank` (from 1), `item`,
-            `title` (where the items have titles), `score` and `reason`.
+            `title` (where the items have titles), `score`, `reason` (in English),
+            `reason_kind` and `reason_item` (the item that the reason names, if any).
             `attrs['shortened']` lists the users whom rules left fewer than `k` items.
         """
         options = RecommendOptions.from_arguments(locals())
@@ -416,8 +418,8 @@ class Recommender:
 
         Returns:
             The columns `source`, `rank` (from 1), `item`, `title` (where the items
-            have titles), `score` and `reason`. `attrs['shortened']` lists the sources
-            that rules left fewer than `k` items.
+            have titles), `score`, `reason`, `reason_kind` and `reason_item`.
+            `attrs['shortened']` lists the sources that rules left fewer than `k` items.
         """
         options = SimilarOptions.from_arguments(locals())
         snapshot = self._sound_snapshot()
@@ -535,20 +537,20 @@ class Recommender:
             raise ValueError(f"{NOT_FINITE}: train it again, with a lower 'lr'")
         return snapshot
 
-    def _scorer_of(self, data: HeteroData) -> Scorer:
-        scorer, network, store = self._scorer, self.network, store_of(data)
+    def _scorers_of(self, data: HeteroData) -> Scorers:
+        scorers, network, store = self._scorers, self.network, store_of(data)
         if (
-            scorer is None
-            or scorer.network is not network
-            or (scorer.store.index is not store.index)
+            scorers is None
+            or scorers.network is not network
+            or (scorers.store.index is not store.index)
         ):
             if (snapshot := self._snapshot) is not None:
                 store = snapshot.completed(store)
-            scorer = self._scorer = Scorer(network, store)
-        return scorer
+            scorers = self._scorers = Scorers(network, store)
+        return scorers
 
     def _serve(self, snapshot: Snapshot) -> None:
-        self._network, self._scorer, self._snapshot = snapshot.network, None, snapshot
+        self._network, self._scorers, self._snapshot = snapshot.network, None, snapshot
 
     def _remove(self, checkpoint: str | os.PathLike[str] | None) -> None:
         if checkpoint is not None and self.is_main_process:

@@ -37,8 +37,6 @@ class Scorer:
     min_support = 1
     #: Caches the discounts of `novelty`, with the limit that they are for.
     last_excess: tuple[int, Tensor] | None = None
-    #: Caches the scorer for the `min_support` that `served_score` last had.
-    last_supported: 'Scorer | None' = None
 
     def __init__(
         self, network: Network, data: Events, exclude_seen: bool | None = None

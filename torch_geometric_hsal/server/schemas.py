@@ -88,7 +88,9 @@ class Entry(BaseModel):
     item: str
     title: str | None
     score: float
-    reason: str
+    reason: str = Field(description='In English.')
+    reason_kind: str = Field(description='Such as `next_in_series`, to translate by.')
+    reason_item: str | None = Field(description='The item that the reason names.')
 
 
 class Answer(BaseModel):

@@ -96,6 +96,7 @@ def _indexed_model(path: Path, min_support: int) -> Recommender:
 
 def _answer(table: pd.DataFrame) -> Answer:
     item, score, reason = (table[x].tolist() for x in ('item', 'score', 'reason'))
+    kind, named = (table[x].tolist() for x in ('reason_kind', 'reason_item'))
     title = table['title'].tolist() if 'title' in table else [None] * len(item)
     entries = [
         Entry(
@@ -104,6 +105,8 @@ def _answer(table: pd.DataFrame) -> Answer:
             title=as_text(title[at]) or None,
             score=round(score[at], 4),
             reason=reason[at],
+            reason_kind=kind[at],
+            reason_item=spelt(named[at]) or None,
         )
         for at in range(len(item))
     ]

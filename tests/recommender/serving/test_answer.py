@@ -73,7 +73,16 @@ def test_everyone_gets_the_top_of_a_full_sort_of_score(kind):
         all_scores(trained(kind)),
         trained(kind).recommend(min_support=1, **NO_RULES),
     )
-    assert list(frame) == ['user', 'rank', 'item', 'title', 'score', 'reason']
+    assert list(frame) == [
+        'user',
+        'rank',
+        'item',
+        'title',
+        'score',
+        'reason',
+        'reason_kind',
+        'reason_item',
+    ]
     assert frame['rank'].tolist() == [*range(1, 11)] * len(scores)
     assert lists(frame) == {
         user: plain_list(row, (), 10, **NO_RULES) for user, row in scores.iterrows()
@@ -320,7 +329,15 @@ def test_bad_requests(asked, error, message):
 def test_a_bare_log_has_no_titles_and_no_times():
     model = untrained(max_epochs=1).fit({'user': [7, 7, 7, 8], 'item': [1, 2, 3, 1]})
     frame = model.recommend(k=10**30, min_support=1)
-    assert list(frame) == ['user', 'rank', 'item', 'score', 'reason']
+    assert list(frame) == [
+        'user',
+        'rank',
+        'item',
+        'score',
+        'reason',
+        'reason_kind',
+        'reason_item',
+    ]
     assert {u: sorted(x) for u, x in lists(frame).items()} == {8: [2, 3]}
     frame = model.recommend(history=torch.tensor([3]), min_support=1)
     assert sorted(frame['item']) == [1, 2]

@@ -83,7 +83,16 @@ def test_the_scores_are_those_of_the_formula(min_support):
 
 def test_a_list_is_the_same_alone_and_in_any_block(monkeypatch):
     whole = trained().similar()
-    assert list(whole) == ['source', 'rank', 'item', 'title', 'score', 'reason']
+    assert list(whole) == [
+        'source',
+        'rank',
+        'item',
+        'title',
+        'score',
+        'reason',
+        'reason_kind',
+        'reason_item',
+    ]
     two = pd.concat([whole[whole['source'] == x] for x in ('i7', 'i3')])
     assert trained().similar(['i7', 'i3', 'i7']).equals(two.reset_index(drop=True))
     monkeypatch.setattr(similarity, 'BLOCK_PAIRS', 2000)

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from ..._options import RecommendOptions
-from ...candidates.source import FITS
 from ...evaluation.protocol import blocks
 from ...evaluation.ranking import best_items
 from ...events.eligibility import blocked_items
@@ -24,10 +23,10 @@ from ..scores import Scores
 from .audience import Audience
 from .list_rules import ItemRows, apply_rules
 from .popularity import discount_bestsellers, popularity
-from .reasons import POPULAR, explain
+from .reasons import Reasons, explain, worded
 from .request import ItemFilter
 from .snapshot import Snapshot
-from .support import SupportedScorer, needed_support, step_of, supported_by
+from .support import Scorers, SupportedScorer, needed_support, step_of
 from .works import WorkIndex
 
 #: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
@@ -99,8 +98,11 @@ def recommend(
         lines, scores, is_supported = _make_lists(
             scorer, block, request, for_reasons=True
         )
-        reason = _reasons(snapshot, scorer, scores, lines, is_supported)
-        parts.append((lines._replace(row=rows[lines.row]), reason))
+        if scores is None:
+            reasons = worded(snapshot.items.named, 'popular', lines.item)
+        else:
+            reasons = explain(snapshot, scorer, scores, *lines, is_supported)
+        parts.append((lines._replace(row=rows[lines.row]), reasons))
         length = np.bincount(lines.row, minlength=len(rows))
         if (is_short := length < options.k).any():
             most = _num_eligible(snapshot, histories[is_short], exclude_seen)
@@ -110,23 +112,23 @@ def recommend(
 
 
 def served_score(
-    plain: Scorer,
+    scorers: Scorers,
     histories: Histories,
     seen: np.ndarray | None,
     works: WorkIndex,
     options: RecommendOptions,
 ) -> Tensor:
     """The lists of :func:`recommend` as scores: `-inf` for all that is not on them."""
-    num_items = plain.store.num_items
+    num_items = scorers.store.num_items
+    exclude_seen = scorers.network.settings.exclude_seen
     request = _Request(options, ItemFilter(np.ones(num_items, bool)), works)
-    min_support = needed_support(plain.store, options.min_support)
+    min_support = needed_support(scorers.store, options.min_support)
     everyone = _Block(
         np.arange(len(histories)), histories, _seen_rows(seen, len(histories))
     )
     score = np.full((len(histories), num_items), -np.inf, np.float32)
     for rows in _alike(histories, min_support, num_items):
-        limit = int(histories.limit[rows[0]])
-        scorer = plain if min_support == 1 else supported_by(plain, min_support, limit)
+        scorer = scorers(exclude_seen, min_support, int(histories.limit[rows[0]]))
         lines = _make_lists(scorer, everyone.part(rows), request)[0]
         score[rows[lines.row], lines.item] = lines.score
     return torch.from_numpy(score)
@@ -136,7 +138,7 @@ def as_table(
     snapshot: Snapshot,
     heading: str,
     owners: pd.Index,
-    parts: list[tuple[Lines, np.ndarray]],
+    parts: list[tuple[Lines, Reasons]],
     shortened: list[int],
 ) -> pd.DataFrame:
     """The table that `recommend` and `similar` return.
@@ -148,18 +150,23 @@ def as_table(
         parts: Lines, whose `row` indexes `owners`, with their reasons.
         shortened: The numbers of the lists that rules left short.
     """
-    empty = tuple(np.empty(0, x) for x in (np.int64, np.int64, np.float32, object))
-    joined = [np.concatenate(x) for x in zip(empty, *((*a, b) for a, b in parts))]
-    order = joined[0].argsort(kind='stable')
-    row, item, score, reason = (x[order] for x in joined)
+    empty = (np.empty(0, x) for x in (int, int, np.float32, object, object, int))
+    joined = [np.concatenate(x) for x in zip(empty, *((*a, *b) for a, b in parts))]
+    order, ids = joined[0].argsort(kind='stable'), snapshot.log.item_ids.raw
+    row, item, score, text, kind, named = (x[order] for x in joined)
     columns = {
         heading: owners.array.take(row),
         'rank': np.arange(1, len(row) + 1) - row.searchsorted(row),
-        'item': snapshot.log.item_ids.raw.array.take(item),
+        'item': ids.array.take(item),
     }
     if 'title' in snapshot.log.items:
-        columns['title'] = snapshot.log.items['title'].array.take(item)
-    columns |= {'score': score, 'reason': pd.array(reason, TEXT)}
+        columns['title'] = snapshot.items.named['title'].array.take(item)
+    reason_item = ids.array.take(named)
+    if ids.dtype.kind in 'biu':  # With a gap among them, they would become floats.
+        reason_item = pd.array(reason_item.to_numpy())
+    reason_item[named < 0] = None
+    columns |= {'score': score, 'reason': pd.array(text, TEXT)}
+    columns |= {'reason_kind': pd.array(kind, TEXT), 'reason_item': reason_item}
     table = pd.DataFrame(columns, copy=False)
     table.attrs['shortened'] = owners[sorted(shortened)].tolist() if shortened else []
     return table
@@ -227,23 +234,6 @@ def top_items(
     score = np.take_along_axis(score, item, axis=1)
     item[score == -np.inf] = -1
     return item, score
-
-
-def _reasons(
-    snapshot: Snapshot,
-    scorer: Scorer,
-    scores: Scores | None,
-    lines: Lines,
-    is_supported: np.ndarray | None,
-) -> np.ndarray:
-    if scores is None:
-        return np.full(len(lines.item), POPULAR, object)
-    reason = explain(snapshot, scorer, scores, *lines)
-    if is_supported is not None:
-        is_filler = ~is_supported[lines.row, lines.item]
-        is_common = scorer.store.first_row[lines.item] < scores.histories.limit[0]
-        reason[is_filler & is_common], reason[is_filler & ~is_common] = POPULAR, FITS
-    return reason
 
 
 def _alike(

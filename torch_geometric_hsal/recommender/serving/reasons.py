@@ -1,21 +1,40 @@
-"""Says in words why an item is recommended."""
+"""Says why an item is recommended: in words, and as a kind with the item it names."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ...candidates.groups import Groups
 from ...candidates.source import FITS, Listed
 from ...candidates.trend import LONG
 from ...candidates.user_counts import best_partners, count_users
+from ...candidates.words_and_vectors import SimilarWords
 from ...events.feedback import LIKING
+from ...events.words import split_words
 from ..scorer import Scorer
 from ..scores import Scores, to_array
-from .snapshot import Snapshot
+from .snapshot import ItemViews, Snapshot
 
-POPULAR, POPULAR_NOW = 'popular', 'popular now'
+#: The English text of each `reason_kind`. The fields describe the item that it names.
+WORDING = {
+    'next_in_series': 'next in {series} after {name}',
+    'later_in_series': 'later in {series} than {name}',
+    'earlier_in_series': 'earlier in {series} than {name}',
+    'same_group': 'from {group}, like {name}',
+    'like': 'like {name}',
+    'often_after': 'often taken after {name}',
+    'often_before': 'often taken before {name}',
+    'because_taken': 'because you took {name}',
+    'because_interest': 'because you showed interest in {name}',
+    'taken_by_others': 'taken by others who took {name}',
+    'popular_with': 'popular now, also with those who took {name}',
+    'taken_before': 'you took it before',
+    'interest_before': 'you showed interest in it',
+    'popular_now': 'popular now',
+    'popular': 'popular',
+    FITS: 'fits your history',
+}
 #: A reason names an item of the history only if this many other users took it with the
 #: listed one. With one, it would give away what that user took.
 MIN_SHARED = 2
@@ -25,6 +44,67 @@ MIN_POPULAR = 3
 LOOK_BACK = 50
 #: This many lines are weighed at once, which bounds the memory.
 _BLOCK = 2**10
+
+
+class Reasons(NamedTuple):
+    """For each line: the English text, its kind, and the item that it names, or -1."""
+
+    text: np.ndarray
+    kind: np.ndarray
+    item: np.ndarray
+
+
+def worded(
+    items: pd.DataFrame,
+    kind: np.ndarray | str,
+    item: np.ndarray,
+    named: np.ndarray | int = -1,
+    series: np.ndarray | None = None,
+    wording: dict[str, str] = WORDING,
+) -> Reasons:
+    """Puts reasons into words.
+
+    Args:
+        items: The table `ItemViews.named`.
+        kind: Keys of `wording`.
+        item: The listed items.
+        named: The items that led to them.
+        series: The names of the series, where they are not those of `named`.
+        wording: The text of each kind.
+    """
+    kind, named = np.full(len(item), kind, object), np.full(len(item), named)
+    name, group, own_series = (
+        items[x].array.take(named).tolist() if x in items else named
+        for x in ('name', 'group', 'series')
+    )
+    fields = zip(kind, name, group, own_series if series is None else series)
+    text = [wording[key].format(name=a, group=b, series=c) for key, a, b, c in fields]
+    number = items['position'].to_numpy()
+    for k in np.flatnonzero(kind == 'next_in_series'):
+        text[k] += _missing_volumes(number[named[k]], number[item[k]])
+    named[np.array(['{' not in wording[key] for key in kind], bool)] = -1
+    return Reasons(np.array(text, object), kind, named)
+
+
+def _missing_volumes(before: float, after: float) -> str:
+    """Names the whole numbers between two volumes, unless they are years or dates."""
+    if not before < after < 1000:
+        return ''
+    first, last = max(math.floor(before) + 1, 1), math.ceil(after) - 1
+    numbers = f'#{first}' if first == last else f'#{first} to #{last}'
+    return f' (the catalogue lacks {numbers})' if first <= last else ''
+
+
+def is_like(
+    items: ItemViews, item: np.ndarray, other: np.ndarray, by_words: np.ndarray
+) -> np.ndarray:
+    """Whether a reason may say "like": not of its own title, nor for a single word."""
+    names = (items.named['name'].array.take(x) for x in (item, other))
+    pairs = zip(*([split_words(str(name)) for name in x] for x in names))
+    holds = np.array([a != b for a, b in pairs], bool)
+    if len(at := np.flatnonzero(holds & by_words)):
+        holds[at] = items.keywords.are_alike(item[at], other[at])
+    return holds
 
 
 class Influence(NamedTuple):
@@ -85,12 +165,14 @@ def explain(
     rows: np.ndarray,
     item: np.ndarray,
     score: np.ndarray,
-) -> np.ndarray:
+    is_supported: np.ndarray | None = None,
+) -> Reasons:
     """The reason for each `item`, which is listed with that `score` in one of `rows`.
 
     The source that proposed an item writes its reason, if the proposal gave the item
     most of its score. Otherwise the trend and the items of the history are weighed. An
-    item that the user disliked is never named.
+    item that the user disliked is never named. `is_supported` is the mask from
+    :meth:`SupportedScorer.supported_first`.
     """
     sampler, histories = scorer.candidates, scores.histories
     proposed, _, kind, anchor = (x.numpy(force=True) for x in scores.candidates)
@@ -122,15 +204,30 @@ def explain(
                 own = at[np.array([x in source.kinds for x in kinds]) & ~is_disliked]
                 if len(own):
                     reasons[own] = source.explain(listed[own])
+    items, named = snapshot.items, listed.anchor.copy()
+    at = np.flatnonzero((reasons == 'like') | (reasons == 'same_group'))
+    by_words = listed.kind[at] == SimilarWords.kinds[0]
+    reasons[at[~is_like(items, item[at], named[at], by_words)]] = FITS
+    is_ranked = np.ones(len(item), bool)
+    if is_supported is not None:
+        is_ranked = is_supported[rows, item]
+        is_common = scorer.store.first_row[item] < listed.limit
+        reasons[~is_ranked & is_common] = 'popular'
     if scores.query_before is not None:
-        left = (reasons == FITS).nonzero()[0]
+        left = np.flatnonzero((reasons == FITS) & is_ranked)
         for start in range(0, len(left), _BLOCK):
             part = left[start : start + _BLOCK]
             influence = weigh(scorer, scores, rows[part], item[part])
             is_taken = histories.has_taken(rows[part, None], influence.last)
             lines = (listed[part], influence, is_taken, is_withheld[part])
-            reasons[part] = _general_reasons(*lines, snapshot.items.small_group)
-    return reasons
+            reasons[part], named[part] = _general_reasons(*lines, items)
+    # A caller's own source words its reasons itself, and may keep the anchor secret.
+    is_own = np.array([x not in WORDING for x in reasons], bool)
+    result = worded(items.named, np.where(is_own, FITS, reasons), item, named)
+    for k, name in zip(np.flatnonzero(is_own), listed[is_own].of_anchors()):
+        result.text[k], result.kind[k] = reasons[k], listed.kind[k]
+        result.item[k] = named[k] if str(name) in reasons[k] else -1
+    return result
 
 
 def _general_reasons(
@@ -138,9 +235,9 @@ def _general_reasons(
     influence: Influence,
     is_taken: np.ndarray,
     is_withheld: np.ndarray,
-    group: np.ndarray,
-) -> list[str]:
-    """The reasons of the lines that no source has explained.
+    items: ItemViews,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The kinds of reasons, and the items named, where no source has explained a line.
 
     `is_taken` marks the events of a predicted kind in `influence.last`, and
     `is_withheld` the lines that a disliked item led to.
@@ -167,30 +264,19 @@ def _general_reasons(
     is_trend &= ~is_cause
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
 
-    claims = (is_trend, found >= 0, is_popular, is_cause, is_taken[named])
-    names = replace(listed, anchor=last[named]).of_anchors()
-    reasons = [*map(_claim, names, *(x.tolist() for x in claims))]
+    claims = {
+        'popular_now': is_trend | (is_popular & (found < 0)),
+        FITS: found < 0,
+        'popular_with': is_popular,
+        'because_taken': is_cause & is_taken[named],
+        'because_interest': is_cause,
+    }
+    kind = np.select([*claims.values()], [*claims], 'taken_by_others').astype(object)
+    other, group = last[named], items.small_group
     own = group[listed.item, None]
-    same_group = (group[last] == own) & (own >= 0) & (last != listed.item[:, None])
-    if len(at := (same_group.any(axis=1) & ~is_cause & ~is_trend).nonzero()[0]):
-        by_group = replace(listed[at], anchor=last[at, same_group[at].argmax(axis=1)])
-        for k, reason in zip(at.tolist(), Groups().explain(by_group)):
-            reasons[k] = reason
-    return reasons
-
-
-def _claim(
-    name: object,
-    is_trend: bool,
-    is_named: bool,
-    is_popular: bool,
-    is_cause: bool,
-    is_taken: bool,
-) -> str:
-    if is_trend or not is_named:
-        return POPULAR_NOW if is_trend or is_popular else FITS
-    if is_popular:
-        return f'{POPULAR_NOW}, also with those who took {name}'
-    if is_cause:
-        return f'because you {"took" if is_taken else "showed interest in"} {name}'
-    return f'taken by others who took {name}'
+    same_group = (group[last] == own) & (own >= 0) & ~(is_cause | is_trend)[:, None]
+    at, place = same_group.nonzero()
+    holds = is_like(items, listed.item[at], last[at, place], np.zeros(len(at), bool))
+    at, place = at[holds][::-1], place[holds][::-1]  # The latest is written last.
+    kind[at], other[at] = 'same_group', last[at, place]
+    return kind, other

@@ -4,14 +4,24 @@ import numpy as np
 import pandas as pd
 
 from ..._options import SimilarOptions
+from ...events.eligibility import is_available
 from .answer import Lines, as_table
 from .list_rules import ItemRows, apply_rules
+from .reasons import Reasons, is_like, worded
 from .similarity import Pairs
 from .snapshot import Snapshot
 from .support import needed_support
 
 #: A reason says "often" only of so many users, whatever `min_support` is.
 OFTEN = 3
+_WORDING = {
+    'later_in_series': 'later in {series}',
+    'earlier_in_series': 'earlier in {series}',
+    'same_group': 'also from {group}',
+    'like': 'described like {name}',
+    'often_with': 'often taken with {name}',
+    'goes_with': 'goes with {name}',
+}
 _NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'max_per_group': None}
 
 
@@ -24,12 +34,12 @@ def similar_items(
     """The lists of some distinct source items. `allowed` is a mask of all items."""
     store, similarity = snapshot.store, snapshot.similarity
     min_support = needed_support(store, options.min_support)
-    is_released = store.catalogue.release <= store.columns['time'][-1]
+    available = is_available(store, store.columns['time'][-1])
     parts, shortened, first = [], [], 0
     for block in similarity.blocks(sources):
         pairs = similarity.pairs(block, min_support)
         row = np.arange(len(block)).repeat(np.diff(pairs.ptr))
-        ranked = np.flatnonzero((pairs.score > 0) & is_released[pairs.item])
+        ranked = np.flatnonzero((pairs.score > 0) & available[pairs.item])
         ranked = ranked[np.lexsort((-pairs.score[ranked], row[ranked]))]
 
         at = ranked[allowed[pairs.item[ranked]]]
@@ -65,32 +75,26 @@ def _keeps(
     return apply_rules(options, catalogue, works, ranked, taken=source, seen=source)
 
 
-def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> np.ndarray:
+def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> Reasons:
     """Names a shared series if there is one, and else the largest term of the score.
 
     Co-occurrence among one or two users is worded like similar embeddings, so that a
     reason does not reveal what those users took.
     """
-    items, catalogue = snapshot.items.named, snapshot.store.catalogue
-    terms, source = {k: x[at] for k, x in pairs.terms.items()}, pairs.source[at]
+    items, position = snapshot.items, snapshot.store.catalogue.position
+    terms = {name: x[at] for name, x in pairs.terms.items()}
+    item, source = pairs.item[at], pairs.source[at]
     histories = terms['together'] + terms['embedding']
     is_content = pairs.score[at] - histories > histories
-    is_later = catalogue.position[pairs.item[at]] > catalogue.position[source]
-    grounds = [
-        ((terms['series'] > 0) & is_later, 'later in {}', 'series'),
-        (terms['series'] > 0, 'earlier in {}', 'series'),
-        (is_content & (terms['group'] > 0), 'also from {}', 'group'),
-        (is_content, 'described like {}', 'name'),
-        (
-            (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
-            'often taken with {}',
-            'name',
-        ),
-        (np.ones(len(source), bool), 'goes with {}', 'name'),
-    ]
-    reasons = np.empty(len(source), object)
-    for holds, wording, column in reversed(grounds):
-        if holds.any():
-            names = items[column].array.take(source[holds])
-            reasons[holds] = [*map(wording.format, names)]
-    return reasons
+    by_words = terms.get('vectors', 0 * histories) <= terms.get('words', 0)
+    like = is_content.copy()
+    like[like] = is_like(items, item[like], source[like], by_words[like])
+    claims = {
+        'later_in_series': (terms['series'] > 0) & (position[item] > position[source]),
+        'earlier_in_series': terms['series'] > 0,
+        'same_group': is_content & (terms['group'] > 0),
+        'like': like,
+        'often_with': (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
+    }
+    kind = np.select([*claims.values()], [*claims], 'goes_with')
+    return worded(items.named, kind, item, source, wording=_WORDING)

@@ -17,16 +17,16 @@ from ...events.event_log import EventLog
 from ...events.feedback import KIND, LIKING, PREDICTED
 from ...events.index import ends_below
 from ...events.schema import LONGEST_WAIT
+from ...events.words import Keywords
 from ..network import Network
-from ..scorer import Scorer
 from ..weights import grown
 from .similarity import Similarity
-from .support import CommonItems, SupportedScorer
+from .support import CommonItems, Scorers
 from .where import ItemColumns
 from .works import WorkIndex
 
-#: A snapshot caches this many scorers, each of which may hold a copy of the weights.
-MAX_SCORERS = 4
+#: In a library's records, such a mark leads on to the next field: `Emma /`.
+_TRAILING_MARK = r'\s[/:;=]\s*$'
 
 
 class ItemViews:
@@ -37,12 +37,20 @@ class ItemViews:
 
     @cached_property
     def named(self) -> pd.DataFrame:
-        """The items, with the `name` that reasons call them by: title, or else id."""
-        items, name = self._table, self._ids.raw.to_numpy(object)
+        """The items as lists print them, each with a `name`: its title, or else id."""
+        items, name = self._table.copy(deep=False), self._ids.raw.to_numpy(object)
+        for column, given in self._table.filter(['title', 'series', 'group']).items():
+            cells = given.astype(object)
+            printed = cells.replace(_TRAILING_MARK, '', regex=True)
+            items[column] = given if printed.equals(cells) else printed
         if 'title' in items:
             title = items['title'].astype(object)
             name = title.mask(title.isna() | title.isin(['']), name)
         return items.assign(name=name)
+
+    @cached_property
+    def keywords(self) -> Keywords:
+        return Keywords(self._table)
 
     @cached_property
     def columns(self) -> ItemColumns:
@@ -73,7 +81,6 @@ class Snapshot:
         self.network = grown(network, len(log.user_ids) + 1, log).eval()
         self.log = log
         self._layout = (network.settings.max_sequels, network.encoder.schema)
-        self._scorers: dict[tuple[bool, int], Scorer] = {}
         # From the snapshot before: the items' content, and weights by `min_support`.
         self._content: dict[str, np.ndarray] | None = None
         self._common: dict[int, CommonItems] = {}
@@ -87,12 +94,7 @@ class Snapshot:
         vars(new).update({name: vars(self)[name] for name in kept})
         new._content = self._content
         if new.network is self.network:
-            scorers = self._scorers.values()
-            new._common = self._common | {
-                x.min_support: x.common
-                for x in scorers
-                if isinstance(x, SupportedScorer)
-            }
+            new._common = self.scorer.common if 'scorer' in vars(self) else self._common
         return new
 
     @cached_property
@@ -175,19 +177,8 @@ class Snapshot:
                 store.columns = feedback | store.columns
         return store
 
-    def scorer(self, exclude_seen: bool, min_support: int, limit: int) -> Scorer:
-        """The scorer for requests that may read `limit` events."""
-        key = (exclude_seen, min_support)
-        if (known := self._scorers.get(key)) is not None:
-            scorer = known.as_of(limit)
-        else:
-            shared = (self.network, self.store, exclude_seen)
-            if min_support == 1:
-                scorer = Scorer(*shared)
-            else:
-                earlier = self._common.pop(min_support, None)
-                scorer = SupportedScorer(*shared, min_support, limit, earlier)
-        if scorer is not known:
-            scorers = self._scorers | {key: scorer}
-            self._scorers = dict([*scorers.items()][-MAX_SCORERS:])
-        return scorer
+    @cached_property
+    def scorer(self) -> Scorers:
+        """Called with `exclude_seen`, `min_support` and a limit, it gives a scorer."""
+        common, self._common = self._common, {}
+        return Scorers(self.network, self.store, common)

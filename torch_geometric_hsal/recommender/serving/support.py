@@ -24,6 +24,8 @@ from .popularity import count_events
 #: Where to look for the users behind an item that only the embeddings suggest. It
 #: bounds the cost, and a user whom it misses only makes the rule stricter.
 WIDE_SEARCH = Search(num_anchors=50, max_events=64, reach=25)
+#: This many scorers are cached, each of which may hold a copy of the weights.
+MAX_SCORERS = 4
 
 
 def needed_support(store: EventStore, min_support: int) -> int:
@@ -150,14 +152,39 @@ def step_of(limit: np.ndarray) -> np.ndarray:
     return round_down(limit)
 
 
-def supported_by(scorer: Scorer, min_support: int, limit: int) -> Scorer:
-    """The `SupportedScorer` of a plain scorer, which caches the last one."""
-    last = scorer.last_supported
-    if last is None or last.min_support != min_support:
-        shared = (scorer.network, scorer.store, scorer.exclude_seen)
-        last = SupportedScorer(*shared, min_support, limit)
-    scorer.last_supported = last = last.as_of(limit)
-    return last
+class Scorers:
+    """Makes the scorers of one network and store, and caches the latest.
+
+    `common` has weights to reuse, by `min_support`, from before the log grew.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        store: EventStore,
+        common: dict[int, CommonItems] | None = None,
+    ) -> None:
+        self.network, self.store, self.common = network, store, common or {}
+        self._known: dict[tuple[bool, int], Scorer] = {}
+
+    def __call__(self, exclude_seen: bool, min_support: int, limit: int) -> Scorer:
+        """The scorer for requests that may read `limit` events."""
+        key, shared = (exclude_seen, min_support), (self.network, self.store)
+        if (known := self._known.get(key)) is not None:
+            scorer = known.as_of(limit)
+        elif min_support == 1:
+            scorer = Scorer(*shared, exclude_seen)
+        else:
+            scorer = SupportedScorer(*shared, *key, limit, self.common.get(min_support))
+        if scorer is not known:
+            # Other threads may be reading these dicts, so they are replaced whole.
+            self._known = dict([*(self._known | {key: scorer}).items()][-MAX_SCORERS:])
+            self.common = {
+                x.min_support: x.common
+                for x in self._known.values()
+                if isinstance(x, SupportedScorer)
+            }
+        return scorer
 
 
 @bare_kernel

@@ -90,7 +90,8 @@ def read_log(archive: ZipFile) -> EventLog:
         table['features'] = _read_vectors(archive, len(item_ids))
     if 'properties.json' in archive.namelist():
         for name, column in _read_columns(archive, 'properties.json').items():
-            table[name] = typed(column.set_axis(table.index))
+            # Format 2 could have a property `withdrawn`, which only filtered lists.
+            table[name + '_' * (name in ROLES)] = typed(column.set_axis(table.index))
     feedback = _read_feedback(archive)
     columns = {
         name: read_array(archive, f'events/{name}')
