@@ -55,16 +55,17 @@ class Run:
     applied_to: tuple[str, ...] = ()
 
 
+SMALL = {EVENTS: [12, 6, 6], BY_AUTHOR: [1, 24]}
 WITH_AUTHORS = {EVENTS: [20, 12, 12], BY_AUTHOR: [1, 64]}
-WITH_WORDS = {EVENTS: [8, 64, 16], HAS_WORD: [16, 64]}
+WITH_WORDS = {EVENTS: [12, 64, 24], HAS_WORD: [16, 128]}
 RUNS = {
-    'goodbooks': Run('goodbooks', WITH_AUTHORS),
+    'goodbooks': Run('goodbooks', SMALL),
     'paper': Run('goodbooks', WITH_AUTHORS, with_paper=True),
     'paper-without-sequels': Run(
         'goodbooks', WITH_AUTHORS, with_paper=True, sequels=False
     ),
-    'amazon-books': Run('amazon-books', WITH_WORDS, applied_to=('goodbooks',)),
-    'amazon-beauty': Run('amazon-beauty', WITH_WORDS),
+    'amazon-books': Run('amazon-books', WITH_WORDS, 1000, applied_to=('goodbooks',)),
+    'amazon-beauty': Run('amazon-beauty', WITH_WORDS, 1000),
 }
 
 
@@ -164,7 +165,6 @@ def measure_accuracy(args: argparse.Namespace) -> None:
 def measure_speed(args: argparse.Namespace) -> None:
     """The models take turns, so that a change in the machine's pace hits all alike."""
     data, targets = split_of(args.data, RUNS['goodbooks']).train
-    small = {EVENTS: [12, 8, 8], BY_AUTHOR: [1, 32]}
     paper = HSALGNN(data['user'].num_nodes, data['item'].num_nodes)
     algorithm_1 = SequelSampler(data, num_hops=3, num_neighbors=0)
     models = {
@@ -174,7 +174,7 @@ def measure_speed(args: argparse.Namespace) -> None:
             NextItemLoader(data, algorithm_1, targets, BATCH_SIZE, True, trends=False),
         )
     }
-    for name, caps in [('head, small', small), ('head', WITH_AUTHORS)]:
+    for name, caps in [('head', SMALL), ('head, larger caps', WITH_AUTHORS)]:
         head = SubgraphHead(data.metadata(), RUNS['goodbooks'].channels)
         sampler = SequelSampler(data, num_neighbors=caps, around_shared=True)
         negatives = NegativeSampler(data, 256)
