@@ -177,7 +177,7 @@ class EventLog:
         }
         is_known = (marks['user'] >= 0) & (marks['item'] >= 0)
         marks = {name: x[is_known] for name, x in marks.items()}
-        row = np.flatnonzero(np.isin(self.time, marks['time']))
+        row = np.flatnonzero(np.isin(self.columns['user'], marks['user']))
         if 'rating' in self.columns:
             row = row[~np.isnan(self.columns['rating'][row])]
         if len(row):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._jit import kernel
+from .timestamps import clock_unit
 
 #: The `user` and `item` of some events, as indices, and maybe their `time`.
 Columns = dict[str, np.ndarray]
@@ -14,17 +15,15 @@ def known_by_time(old: Columns, new: Columns) -> np.ndarray:
 
     Where both have a kind, it must be the same too.
     """
-    start = old['time'].searchsorted(new['time'][0])
-    if start == len(old['time']):
+    near, both = _side_by_side(old, new)
+    if len(near) == 0:
         return np.zeros(len(new['time']), bool)
-    near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
-    pairs = np.append(_pairs({k: x[near] for k, x in old.items()}), _pairs(new))
-    times = np.append(old['time'][near], new['time'])
+    pairs, times = _pairs(both), both['time']
     event = pd.factorize(pd.factorize(pairs)[0] << 32 | pd.factorize(times)[0])[0]
     is_old = np.arange(len(event)) < len(near)
     if 'kind' not in old:
         return _paired(event, is_old, ~is_old)[len(near) :]
-    kind = np.append(old['kind'][near], new['kind'])
+    kind = both['kind']
     has_kind, alike = kind >= 0, pd.factorize(event << 32 | kind + 1)[0]
     paired = _paired(alike, is_old & has_kind, ~is_old & has_kind)
     # A row without a kind matches any that is left, those with a kind first.
@@ -33,6 +32,25 @@ def known_by_time(old: Columns, new: Columns) -> np.ndarray:
         paired |= _paired(event, left & is_side & has_kind, left & ~is_side & ~has_kind)
     left = ~paired & ~has_kind
     return (paired | _paired(event, left & is_old, left & ~is_old))[len(near) :]
+
+
+def _side_by_side(old: Columns, new: Columns) -> tuple[np.ndarray, Columns]:
+    """The old rows that new ones may repeat, and their columns with the new appended.
+
+    Files are read to the second. So where one side has Unix times in whole seconds, the
+    fractions of the other side are dropped.
+    """
+    start, ticks = 0, clock_unit(old.get('time'))
+    if 'time' in old:
+        first = new['time'][0]
+        start = old['time'].searchsorted(first - first % ticks if ticks else first)
+    near = start + np.flatnonzero(np.isin(old['user'][start:], new['user']))
+    both = {k: np.append(old[k][near], new[k]) for k in old if k in new}
+    if ticks:
+        fraction = both['time'] % ticks
+        if not (fraction[: len(near)].any() and fraction[len(near) :].any()):
+            both['time'] -= fraction
+    return near, both
 
 
 def _paired(key: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -81,11 +99,10 @@ def corrected_ratings(old: Columns, known: Columns) -> np.ndarray:
     known = {k: x[~np.isnan(known['rating'])] for k, x in known.items()}
     if len(known['user']) == 0:
         return old['rating']
-    start = old['time'].searchsorted(known['time'][0]) if 'time' in old else 0
-    near = start + np.flatnonzero(np.isin(old['user'][start:], known['user']))
+    near, both = _side_by_side(old, known)
     # Latest first: without times, an export overlaps the end of the log.
     row = np.append(near, np.full(len(known['user']), -1))[::-1]
-    rows = pd.DataFrame({k: np.append(old[k][near], known[k])[::-1] for k in old})
+    rows = pd.DataFrame({name: column[::-1] for name, column in both.items()})
     given, rating = rows['rating'].to_numpy(), old['rating']
     is_left = np.ones(len(rows), bool)
     # Among the events of one user, item and time, the most alike are matched first.
