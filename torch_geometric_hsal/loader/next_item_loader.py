@@ -21,7 +21,7 @@ MAX_CATALOGUE_TRENDS = 2**24
 
 
 class NextItemLoader(DataLoader):
-    """Batches of targets, of one kind for either sampler.
+    """A loader of mini-batches for next-item prediction, with either sampler.
 
     In a batch, `batch['user'].target_mask` marks the nodes that predict, which come
     first. `y` holds their items, where known, and `input_id` their places in `targets`.
@@ -31,13 +31,13 @@ class NextItemLoader(DataLoader):
         data: A sequel graph.
         sampler: A :class:`SequelSampler` or :class:`TimelineSampler` of that graph.
         targets: What to predict.
-        batch_size: The number of targets in a batch.
+        batch_size: The number of targets in a batch. (default: :obj:`256`)
         shuffle: Whether each epoch has a new order. The consecutive targets that
-            share a timeline stay together.
+            share a timeline stay together. (default: :obj:`False`)
         candidates: If given, a batch has what :meth:`ContinuationHead.loss` needs, as
-            `batch.candidates` and `batch.negatives`.
+            `batch.candidates` and `batch.negatives`. (default: :obj:`None`)
         negatives: In place of `candidates`, for a model without the head: a batch then
-            has `batch.negatives` alone.
+            has `batch.negatives` alone. (default: :obj:`None`)
         trends: Whether the batches of a :class:`SequelSampler` say how often items were
             taken by each cutoff, which :class:`SubgraphHead` reads. The item nodes have
             that as `trend`, and so have any `negatives`. Without negatives, and while
@@ -48,9 +48,10 @@ class NextItemLoader(DataLoader):
             has all their items, and `y_batch` the seed of each. `candidates` and
             `negatives` have a row for each item, and `input_id` is a seed's first
             target. (default: :obj:`False`)
-        rank: Which of several processes this one is.
-        world_size: Their number. Each gets its own users, and all get the same number
-            of batches, so `batch_size` counts the targets of all together.
+        rank: This process's rank in a distributed training. (default: :obj:`0`)
+        world_size: The number of processes. Each gets its own users, and all get the
+            same number of batches, so `batch_size` counts the targets of all together.
+            (default: :obj:`1`)
         annotate: Called with each batch and its targets, and returns the batch with
             whatever else a model needs. (default: :obj:`None`)
         **kwargs: Further arguments of `torch.utils.data.DataLoader`. A `collate_fn`
@@ -202,7 +203,7 @@ class _Batches(Dataset):
         return batch if self.annotate is None else self.annotate(batch, seeds)
 
     def _add_context(self, batch: HeteroData, histories: Histories) -> None:
-        """Adds what a model without ids can know of the moment and the catalogue."""
+        """Adds the seeds' times and the items' trends, which `SubgraphHead` reads."""
         store = self.sampler.store
         users, items = (batch[t] for t in store.schema.node_types)
         batch.num_items = store.num_items

@@ -74,7 +74,7 @@ class RunBatches(Sampler[Tensor]):
         """How many targets this process has had before a step."""
         if self.num_own == self.num_targets:
             return min(step * self.batch_size, self.num_own)
-        # A share too small for one target a batch is gone through again.
+        # A process with fewer targets than there are batches repeats some.
         return step * max(self.num_own, len(self)) // len(self)
 
 

@@ -7,7 +7,7 @@ from ..events.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
 from ..ops.fallback import fused_or_plain, needs_plain_path
 from ..ops.products import plain_gather_dot
-from .fusable import refuse_scripting
+from .checks import refuse_scripting
 from .losses import merge_logits, merged_softmax_loss
 
 
@@ -23,15 +23,16 @@ class ContinuationHead(Module):
         c_j &= \alpha \, \mathbf{q}^\top \mathbf{e}_j + \mathrm{MLP}(
         \mathrm{features}_j, \mathbf{q}^\top \mathbf{e}_j, \mathbf{q})
 
-    An item's probability is the sum over its entries, so a volume that nobody has
-    taken can still rank first. The queries may come from any encoder; the candidates
-    and the pool come from :class:`CandidateSampler`, which also says what is proposed.
+    A candidate's probability is the sum of those of its two logits, so a volume that
+    nobody has taken can still rank first. The queries may come from any encoder. The
+    candidates and the pools of items come from :class:`CandidateSampler`. Below, `T` is
+    the number of targets, `K` that of a target's candidates and `N` the size of a pool.
 
     Args:
-        channels: The width of queries and item embeddings.
-        hidden_channels: The width of the MLP's one hidden layer.
-        num_features: The number of the sampler's `feature_names`.
-        fused: If `False`, never use the fused kernels.
+        channels: The size of the queries and item embeddings.
+        hidden_channels: The size of the MLP's hidden layer. (default: :obj:`32`)
+        num_features: The number of the sampler's `feature_names`. (default: :obj:`52`)
+        fused: If `False`, never use the fused kernels. (default: :obj:`True`)
 
     Example:
         >>> from torch_geometric_hsal import (
@@ -65,7 +66,7 @@ class ContinuationHead(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draws new weights."""
+        """Resets all learnable parameters of the module."""
         for lin in (self.lin_features, self.lin_query, self.lin_out):
             lin.reset_parameters()
         torch.nn.init.zeros_(self.gate.weight)
@@ -89,10 +90,11 @@ class ContinuationHead(Module):
             table: `[num_items, channels]`. The item embeddings.
             candidates: From :meth:`CandidateSampler.propose`.
             catalogue: From :meth:`CandidateSampler.catalogue`.
-            candidate_logits: From :meth:`candidate_logits`, if they are at hand.
+            candidate_logits: The result of :meth:`candidate_logits`, to save computing
+                it again. (default: :obj:`None`)
 
         Returns:
-            `[T, num_items]`, with `-inf` for items that are seen or not yet out.
+            `[T, num_items]`, with `-inf` for items that are seen or unreleased.
         """
         if catalogue.item.size(0) != table.size(0):
             raise ValueError(
@@ -146,7 +148,7 @@ class ContinuationHead(Module):
     def candidate_logits(
         self, query: Tensor, table: Tensor, candidates: Candidates
     ) -> Tensor:
-        """`[T, K]` logits of the candidates' own entries; `-inf` for padding."""
+        """The candidates' `[T, K]` second logits, with `-inf` for padding."""
         item, features = candidates.item, candidates.features.to(self.alpha.dtype)
         if features.size(2) + 1 != self.lin_features.in_features:
             raise ValueError(
@@ -168,12 +170,12 @@ class ContinuationHead(Module):
         return (self.alpha * match + out).masked_fill(item < 0, -torch.inf)
 
     def _can_fuse(self, *matrices: Tensor) -> bool:
-        is_watched = needs_plain_path() or torch.compiler.is_compiling()
-        return self.fused and not is_watched and can_fuse(*matrices)
+        is_traced = needs_plain_path() or torch.compiler.is_compiling()
+        return self.fused and not is_traced and can_fuse(*matrices)
 
 
 def _mix_plainly(gate: Tensor, trends: Tensor, step: Tensor) -> Tensor:
-    """`[T, N]`: each target's sum of its step's trends, weighted by its gate."""
+    """`[T, N]`: the items' trends at each target's time `step`, weighted by `gate`."""
     return (gate.unsqueeze(2) * trends[step]).sum(dim=1)
 
 

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Mapping
 from functools import partialmethod
-from typing import Any
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor
@@ -15,11 +15,11 @@ from torch_geometric.utils import is_sparse
 from .._compat import PROPAGATE_HOOKS
 from ..events.schema import INTERACTS
 from ..ops import dropout
-from .fusable import refuse_scripting
-from .fusion import Fusion, FusionMode
-from .inputs import check_edge_type, check_node_types
+from .checks import check_edge_type, check_node_types, refuse_scripting
 from .recency_attention_conv import RecencyAttentionConv
 from .sequel_conv import Positional, SequelConv
+
+FusionMode = Literal['sum', 'mean', 'concat', 'attention']
 
 
 class HSALConv(MessagePassing):
@@ -33,33 +33,42 @@ class HSALConv(MessagePassing):
         \mathbf{h}_i' &= \tanh(\mathbf{W}_3 [\mathrm{MLP}([\mathrm{long}_i \Vert
         \mathrm{short}_i]) + \mathrm{seq}_i \Vert \mathbf{h}_i])
 
-    The long and short terms are those of :class:`RecencyAttentionConv` on
-    :math:`\mathbf{z} = \mathbf{W}\,\mathrm{dropout}(\mathbf{h})`, with one
-    :math:`\mathbf{W}` a node type, and :math:`\mathrm{seq}` is :class:`SequelConv`.
+    The long-term and short-term attention are those of :class:`RecencyAttentionConv`
+    on :math:`\mathbf{z} = \mathbf{W}\,\mathrm{dropout}(\mathbf{h})`, with one
+    :math:`\mathbf{W}` for each node type. :math:`\mathrm{seq}` is :class:`SequelConv`.
     Other node types pass through, and other edge types are ignored.
 
     Args:
-        in_channels: The input width, a pair of the users' and the items', or a dict
-            of one a node type. -1 takes it from the first call. An input of another
-            width than `out_channels` first goes through a linear layer.
-        out_channels: The output width; by default `in_channels`.
+        in_channels: The size of each input sample: one number, a pair for users and
+            items, or a dict by node type. -1 derives it from the first input. An input
+            of another size than `out_channels` first goes through a linear layer.
+        out_channels: The size of each output sample. :obj:`None` means `in_channels`.
+            (default: :obj:`None`)
         heads: The number of attention heads, which share `out_channels` equally.
-        edge_dim: The number of features that an event has, if any. -1 takes it from
-            the first call. See :class:`RecencyAttentionConv`.
+            (default: :obj:`1`)
+        edge_dim: The number of the events' edge features, if any. They are added to the
+            attention's keys and values. -1 derives it from the first input.
+            (default: :obj:`None`)
         fusion: How the sequel term joins the other two: `'sum'`, `'mean'`,
             `'concat'` (one linear layer over all three) or `'attention'` (learned
-            weights over the three).
-        positional: See :class:`SequelConv`.
+            weights over the three). (default: :obj:`'sum'`)
+        positional: The encoding of a sequel's position in its series: `'sinusoidal'`,
+            `'rotary'` or `'none'`. (default: :obj:`'sinusoidal'`)
         sequels: If `False`, there is no sequel term, which gives DGSR's layer.
+            (default: :obj:`True`)
         residual: If `True`, messages are computed from
             :math:`\mathrm{LayerNorm}(\mathbf{h})`, and the update is
             :math:`\mathbf{h} + \mathrm{dropout}(\mathrm{FFN}([\mathrm{message} \Vert
             \mathrm{LayerNorm}(\mathbf{h})]))`, which is then the only dropout.
-        num_ranks: How many recency ranks are told apart.
-        dropout: The probability of dropping a channel.
-        attention_dropout: The probability of dropping an attention weight.
+            (default: :obj:`False`)
+        num_ranks: The number of recency ranks with embeddings of their own. Older
+            neighbours share the last. (default: :obj:`50`)
+        dropout: The dropout probability of the features. (default: :obj:`0.0`)
+        attention_dropout: The dropout probability of the attention weights.
+            (default: :obj:`0.0`)
         edge_type: The edge type of the events, from which all type names follow.
-        fused: If `False`, never use the fused kernels.
+            (default: :obj:`('user', 'interacts', 'item')`)
+        fused: If `False`, never use the fused kernels. (default: :obj:`True`)
 
     Shapes:
         - **input:** dicts of features `[N, in_channels]`, of edge indices `[2, E]`
@@ -76,7 +85,6 @@ class HSALConv(MessagePassing):
     """
 
     __prepare_scriptable__ = refuse_scripting
-    edge_dim: int | None = None  # For layers that were pickled without it.
 
     def __init__(
         self,
@@ -152,6 +160,7 @@ class HSALConv(MessagePassing):
             self.updates[node_type] = _make_update(num_terms * width, width, residual)
 
     def reset_parameters(self) -> None:
+        """Resets all learnable parameters of the module."""
         for child in self.children():
             reset(child)
 
@@ -171,16 +180,18 @@ class HSALConv(MessagePassing):
         Args:
             x_dict: The features of each node type.
             edge_index_dict: The edges. Sequel edges may be missing.
-            edge_ordinal_dict: Where each edge stands in its sequence.
+            edge_ordinal_dict: Each edge's `ordinal`: an event's rank in time, or a
+                sequel's position in its series.
             edge_attr_dict: With `edge_dim`, the features of the events and of their
-                reverse edges.
+                reverse edges. (default: :obj:`None`)
             num_dst_dict: If given, only this many leading nodes of each type are
                 computed and returned. No edge may lead into a later one.
+                (default: :obj:`None`)
             row_dict: If given, each node's row in `x_dict`, so that copies of a
-                node share one row and the work on it.
+                node share one row and the work on it. (default: :obj:`None`)
             return_attention_weights: Whether to return also a dict with the
                 `[E, 2 * heads]` long-term and short-term weights of both directions
-                of the events.
+                of the events. (default: :obj:`False`)
         """
         if isinstance(x_dict, (Tensor, tuple)):
             raise ValueError(
@@ -203,7 +214,7 @@ class HSALConv(MessagePassing):
         def receivers(values: dict[NodeType, Tensor], node_type: NodeType) -> Tensor:
             size = None if num_dst_dict is None else num_dst_dict[node_type]
             if row_dict is None:
-                return _head(values[node_type], size)
+                return _first_nodes(values[node_type], size)
             return values[node_type].index_select(0, row_dict[node_type][:size])
 
         def edges(edge_type: EdgeType) -> tuple[Adj, Tensor]:
@@ -229,10 +240,7 @@ class HSALConv(MessagePassing):
             pair = (z[sender], receivers(z, receiver))
             attr = self._get_edge_attr(relation, edge_attr_dict)
             message = self.convs[relation](
-                pair,
-                *edges(relation),
-                return_attention_weights,
-                **({} if attr is None else {'edge_attr': attr}),
+                pair, *edges(relation), return_attention_weights, edge_attr=attr
             )
             if return_attention_weights:
                 message, (_, weights[relation]) = message
@@ -314,6 +322,33 @@ class _JointHandle(RemovableHandle):
         return _JointHandle, (self.handles,)
 
 
+class Fusion(Module):
+    """Joins an item's long-term, short-term and sequel terms into one vector."""
+
+    def __init__(self, channels: int, mode: FusionMode, sequels: bool) -> None:
+        super().__init__()
+        if mode not in get_args(FusionMode):
+            raise ValueError(
+                f"'fusion' must be one of {get_args(FusionMode)}, got {mode!r}"
+            )
+        self.mode = mode
+        self.num_terms = 3 if sequels and mode in ('concat', 'attention') else 2
+        width = self.num_terms if mode == 'attention' else channels
+        self.lin = torch.nn.Linear(self.num_terms * channels, width)
+
+    def forward(self, long_short: Tensor, sequel: Tensor | None) -> Tensor:
+        if self.mode in ('sum', 'mean'):
+            out = self.lin(long_short)
+            if sequel is None:
+                return out
+            return out + sequel if self.mode == 'sum' else (out + sequel) / 2
+        terms = long_short if sequel is None else torch.cat([long_short, sequel], dim=1)
+        if self.mode == 'concat':
+            return self.lin(terms)
+        weight = self.lin(terms).softmax(dim=1).unsqueeze(2)
+        return (weight * terms.unflatten(1, (self.num_terms, -1))).sum(dim=1)
+
+
 def _make_update(in_channels: int, width: int, residual: bool) -> Module:
     if residual:
         hidden = 2 * width
@@ -321,6 +356,6 @@ def _make_update(in_channels: int, width: int, residual: bool) -> Module:
     return Sequential(Linear(in_channels, width, bias=False), Tanh())
 
 
-def _head(x: Tensor, size: int | None) -> Tensor:
+def _first_nodes(x: Tensor, size: int | None) -> Tensor:
     # Even a slice that keeps all rows would copy them in the backward pass.
     return x if size is None or size == x.size(0) else x[:size]

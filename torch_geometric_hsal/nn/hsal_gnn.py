@@ -11,8 +11,8 @@ from torch_geometric.utils import is_sparse
 
 from ..events.schema import INTERACTS, NUM_GAPS
 from ..ops import dropout
+from .checks import check_edge_type, check_node_types
 from .hsal_conv import HSALConv
-from .inputs import check_edge_type, check_node_types
 
 
 class HSALGNN(Module):
@@ -30,17 +30,20 @@ class HSALGNN(Module):
     Args:
         num_users: The number of users.
         num_items: The number of items.
-        hidden_channels: The width of embeddings and layers.
-        num_layers: The number of :class:`HSALConv` layers.
-        dropout: The probability of dropping a channel.
+        hidden_channels: The size of the embeddings and layers. (default: :obj:`50`)
+        num_layers: The number of :class:`HSALConv` layers. (default: :obj:`3`)
+        dropout: The dropout probability of the features. (default: :obj:`0.3`)
         timeline: Set it for batches from :class:`TimelineSampler`. A user node then
             starts from its `item_id`'s embedding, and users have none of their own.
+            (default: :obj:`False`)
         time_gaps: Whether a timeline's nodes also start from an embedding of their
             `gap`, the logarithm of the time since the user's previous event.
+            (default: :obj:`False`)
         residual: Whether the layers are residual. Their input is then scaled by
             :math:`\sqrt{d}`, and the query is
-            :math:`\mathrm{LayerNorm}(\mathbf{h}_u^L)`.
+            :math:`\mathrm{LayerNorm}(\mathbf{h}_u^L)`. (default: :obj:`False`)
         edge_type: The edge type of the events.
+            (default: :obj:`('user', 'interacts', 'item')`)
         **kwargs: Further arguments of :class:`HSALConv`, such as `heads`. With
             `edge_dim`, :meth:`encode` reads a batch's `edge_attr`.
 
@@ -90,7 +93,7 @@ class HSALGNN(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draws new weights."""
+        """Resets all learnable parameters of the module."""
         for table in (self.user_embedding, self.item_embedding, self.gap_embedding):
             if table is not None:
                 torch.nn.init.normal_(table.weight, std=0.05 if self.residual else 0.1)
@@ -99,8 +102,8 @@ class HSALGNN(Module):
         reset(self.convs)
         reset(self.readout)
         if not self.residual:
-            # With nothing around the layers, smaller weights pass on so little that
-            # weight decay outruns the gradient.
+            # Without skip connections, smaller weights would shrink the signal so much
+            # that weight decay outweighs the gradient.
             gain = torch.nn.init.calculate_gain('tanh')
             for name, weight in self.named_parameters():
                 is_matrix = 'embedding' not in name and name.endswith('weight')
@@ -108,18 +111,21 @@ class HSALGNN(Module):
                     torch.nn.init.xavier_uniform_(weight, gain)
 
     def encode_items(self, item: Tensor | None = None) -> Tensor:
-        """The vectors of some items, or of all: what layers read and queries score.
+        """The items' embeddings, which are both the layers' input and what is scored.
 
         Override it to add features of the items.
+
+        Args:
+            item: The items' indices. :obj:`None` means all. (default: :obj:`None`)
         """
         return self.item_embedding.weight if item is None else self.item_embedding(item)
 
     def embed(self, batch: HeteroData) -> dict[NodeType, Tensor]:
-        """The features that a batch's nodes start from.
+        """The input features of a batch's nodes.
 
         Override it to add features that are not to be scored, such as the users'. Its
         result for a node must depend on that node's attributes alone, as :meth:`encode`
-        may call it on one copy.
+        may call it on a batch with one copy of each node.
         """
         check_node_types('batch', batch.node_types, self.schema.node_types)
         user, item = self.schema.node_types
@@ -154,8 +160,19 @@ class HSALGNN(Module):
         """The query vector of each user node.
 
         Given a sampler's counts for each hop, each layer computes only the nodes
-        that can still reach a seed, and only the seeds' queries are returned. The
-        other arguments are those of :meth:`HSALConv.forward`.
+        that can still reach a seed, and only the seeds' queries are returned.
+
+        Args:
+            x_dict: The input features, as from :meth:`embed`.
+            edge_index_dict: The edges.
+            edge_ordinal_dict: Each edge's `ordinal`.
+            num_sampled_nodes_dict: The number of sampled nodes at each hop.
+                (default: :obj:`None`)
+            num_sampled_edges_dict: The number of sampled edges at each hop.
+                (default: :obj:`None`)
+            row_dict: If given, each node's row in `x_dict`. (default: :obj:`None`)
+            edge_attr_dict: With `edge_dim`, the features of the events and of their
+                reverse edges. (default: :obj:`None`)
         """
         user = self.schema.user
         nodes, edges = num_sampled_nodes_dict, num_sampled_edges_dict
@@ -173,8 +190,6 @@ class HSALGNN(Module):
             }
         seeds = slice(num_seeds) if row_dict is None else row_dict[user][:num_seeds]
         states = [x_dict[user][seeds]]
-        # Left out if there are none, as a subclass of the layer may take none.
-        features = [] if edge_attr_dict is None else [edge_attr_dict]
 
         for layer, conv in enumerate(self.convs):
             num_dst = None
@@ -188,12 +203,12 @@ class HSALGNN(Module):
                     if t in size
                 }
                 edge_ordinal_dict = _first_rows(edge_ordinal_dict, size)
-                features = [_first_rows(attr_dict, size) for attr_dict in features]
+                edge_attr_dict = edge_attr_dict and _first_rows(edge_attr_dict, size)
             x_dict = conv(
                 x_dict,
                 edge_index_dict,
                 edge_ordinal_dict,
-                *features,
+                edge_attr_dict,
                 num_dst_dict=num_dst,
                 row_dict=None if layer else row_dict,
             )
@@ -219,16 +234,16 @@ class HSALGNN(Module):
         edges = batch.collect('num_sampled_edges', allow_empty=True) or None
         hops = len(edges[self.schema.rev_interacts]) if edges else len(self.convs)
         if self.user_embedding is None and hops < len(self.convs):
-            # A target's score would then depend on the run that it stands in.
+            # A target's score would then depend on the other targets of its timeline.
             raise ValueError(
                 f'The timeline has {hops} hops: give TimelineSampler '
                 f'num_hops={len(self.convs)}, the number of layers'
             )
         edge_dicts = (batch.edge_index_dict, batch.ordinal_dict)
-        inputs = [self.embed(distinct), *edge_dicts, nodes, edges, row_dict]
-        if getattr(self.convs[0], 'edge_dim', None) is not None:
-            inputs.append(batch.collect('edge_attr', allow_empty=True))
-        query = self(*inputs)
+        attrs = None
+        if self.convs[0].edge_dim is not None:
+            attrs = batch.collect('edge_attr', allow_empty=True)
+        query = self(self.embed(distinct), *edge_dicts, nodes, edges, row_dict, attrs)
         mask = batch[self.schema.user].get('target_mask')
         return query if nodes or mask is None else query[mask]
 

@@ -6,7 +6,7 @@ from ..events.schema import ItemPool
 
 
 def sampled_softmax_loss(positive: Tensor, negatives: Tensor, log_q: Tensor) -> Tensor:
-    """Estimates the cross-entropy over all items from a sample of them.
+    """The sampled softmax loss with the log-Q correction, averaged over the targets.
 
     Args:
         positive: `[T]`. The targets' logits.
@@ -18,7 +18,7 @@ def sampled_softmax_loss(positive: Tensor, negatives: Tensor, log_q: Tensor) -> 
 
 
 def bpr_loss(positive: Tensor, negatives: Tensor) -> Tensor:
-    """Bayesian personalised ranking, averaged over all pairs.
+    """The Bayesian Personalized Ranking (BPR) loss, averaged over all pairs.
 
     Args:
         positive: `[T]`. The targets' logits.
@@ -59,7 +59,7 @@ def merged_softmax_loss(
         base: `[T, N]`. The base logits of the negatives, which are changed in place.
         negatives: Their pool.
     """
-    # Unlike filling in, adding costs the backward pass nothing.
+    # Unlike `masked_fill`, adding a mask costs the backward pass nothing.
     blocked = negatives.blocked.view(torch.uint8).to(base.dtype)
     rivals = base.sub_(negatives.log_q).add_(blocked, alpha=torch.finfo(base.dtype).min)
     logits = torch.cat([own, second, rivals], dim=1)

@@ -7,7 +7,7 @@ from torch_geometric.nn import MessagePassing
 
 from ..ops import can_fuse
 from ..ops.gated_sum import edge_gates, gated_sum
-from .fusable import refuse_scripting, wants_fusing
+from .checks import refuse_scripting, wants_fusing
 
 #: Offsets beyond this, in either direction, share a gate.
 MAX_OFFSET = 32

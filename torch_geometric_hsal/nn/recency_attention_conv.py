@@ -9,12 +9,17 @@ from torch_geometric.utils import segment
 
 from ..ops import can_fuse_attention, dropout, recency_attention
 from ..ops.attention_plain import make_messages, weigh_edges
-from .fusable import refuse_scripting, wants_fusing
-from .inputs import check_edge_attr, check_edges, check_pair
+from .checks import (
+    check_edge_attr,
+    check_edges,
+    check_pair,
+    refuse_scripting,
+    wants_fusing,
+)
 
 
 class RecencyAttentionConv(MessagePassing):
-    r"""Attends to a node's neighbours by how recent they are, in two ways.
+    r"""Long-term and short-term attention over a node's neighbours, ranked by recency.
 
     .. math::
         \mathrm{long}_i &= \sum_j \mathrm{softmax}_j \left( \frac{\mathbf{z}_i^\top
@@ -34,21 +39,21 @@ class RecencyAttentionConv(MessagePassing):
     neighbour's :math:`\mathbf{z}_j`, the latest one's included.
 
     Args:
-        in_channels: The input width, or those of senders and receivers. -1 takes it
-            from the first call.
-        out_channels: The width :math:`d`.
+        in_channels: The size of each input sample, or a pair for source and target
+            nodes. -1 derives it from the first input.
+        out_channels: The size :math:`d` of each output sample.
         heads: The number of attention heads. Each has `out_channels / heads` of the
-            channels, and that is the :math:`d` under the root.
-        edge_dim: The number of edge features, if there are any. -1 takes it from the
-            first call.
-        num_ranks: The rows of :math:`\mathbf{A}` and :math:`\mathbf{B}`. Later
-            ranks share the last.
-        dropout: The probability of dropping an attention weight.
+            channels, and that is the :math:`d` under the root. (default: :obj:`1`)
+        edge_dim: The number of edge features, if there are any. -1 derives it from the
+            first input. (default: :obj:`None`)
+        num_ranks: The number of rows of the rank embeddings :math:`\mathbf{A}` and
+            :math:`\mathbf{B}`. Older neighbours share the last. (default: :obj:`50`)
+        dropout: The dropout probability of the attention weights. (default: :obj:`0.0`)
         project: If `False`, there is no :math:`\mathbf{W}` or
             :math:`\mathbf{\Theta}`: the input is :math:`\mathbf{z}`, and the output
-            is both terms, :math:`2d` wide.
+            is both terms, :math:`2d` wide. (default: :obj:`True`)
         fused: If `False`, never use the fused kernels. On CUDA, they also need
-            `HSAL_TRITON=1` in the environment.
+            `HSAL_TRITON=1` in the environment. (default: :obj:`True`)
 
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
@@ -64,9 +69,6 @@ class RecencyAttentionConv(MessagePassing):
     """
 
     __prepare_scriptable__ = refuse_scripting
-    # For layers that were pickled without these.
-    heads = 1
-    edge_dim: int | None = None
 
     def __init__(
         self,
@@ -108,6 +110,7 @@ class RecencyAttentionConv(MessagePassing):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        """Resets all learnable parameters of the module."""
         super().reset_parameters()
         glorot(self.rank_key)
         glorot(self.rank_value)
@@ -127,9 +130,14 @@ class RecencyAttentionConv(MessagePassing):
     ) -> Tensor | tuple[Tensor, tuple[Tensor, Tensor]]:
         """Runs the layer.
 
-        With `return_attention_weights`, it also returns `(edge_index, alpha)`, where
-        `alpha` is `[E, 2 * heads]`: each edge's long-term weights, one a head, and
-        then its short-term ones.
+        Args:
+            x: The node features, or a pair for source and target nodes.
+            edge_index: The edges.
+            edge_ordinal: Each edge's rank in time. A higher one is more recent.
+            return_attention_weights: Whether to return also `(edge_index, alpha)`,
+                where `alpha` is `[E, 2 * heads]`: each head's long-term weight, and
+                then each head's short-term one. (default: :obj:`False`)
+            edge_attr: With `edge_dim`, the edge features. (default: :obj:`None`)
         """
         if isinstance(return_attention_weights, Tensor):
             raise TypeError('Pass the edge features by name, as edge_attr=...')

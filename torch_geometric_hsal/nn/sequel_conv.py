@@ -9,27 +9,28 @@ from torch_geometric.typing import Adj, SparseTensor
 from torch_geometric.utils import scatter, segment
 
 from ..ops import can_fuse, scatter_product
-from .fusable import refuse_scripting, wants_fusing
-from .inputs import check_edges, check_pair
+from .checks import check_edges, check_pair, refuse_scripting, wants_fusing
 
 Positional = Literal['sinusoidal', 'rotary', 'none']
 
 
 class SequelConv(MessagePassing):
-    r"""Averages an item's sequels, each marked with its position in the series.
+    r"""Averages an item's sequels, each with an encoding of its position in the series.
 
     .. math::
         \mathbf{x}_i' = \frac{1}{|\mathrm{Sequel}(i)|} \sum_{j \in \mathrm{Sequel}(i)}
         \mathbf{x}_j \odot \mathbf{P}(\mathrm{position}_j)
 
     Args:
-        in_channels: The input width, or those of senders and receivers, of which only
-            the first matters. -1 takes it from the first call.
-        out_channels: If given, a linear map to this width follows.
+        in_channels: The size of each input sample, or a pair for source and target
+            nodes, of which only the first matters. -1 derives it from the first input.
+        out_channels: If given, a linear map to this size follows.
+            (default: :obj:`None`)
         positional: `'sinusoidal'` multiplies even channels by a sine of the position
             and odd ones by a cosine, with base 10,000. `'rotary'` turns each pair of
             channels by those angles. `'none'` leaves the position out.
-        fused: If `False`, never use the fused kernel.
+            (default: :obj:`'sinusoidal'`)
+        fused: If `False`, never use the fused kernel. (default: :obj:`True`)
 
     Shapes:
         - **input:** features `[N, in_channels]` or a pair of them, `edge_index`
@@ -67,6 +68,7 @@ class SequelConv(MessagePassing):
             self.lin = Linear(width, out_channels, bias=False)
 
     def reset_parameters(self) -> None:
+        """Resets all learnable parameters of the module."""
         super().reset_parameters()
         reset(self.lin)
 
@@ -76,7 +78,13 @@ class SequelConv(MessagePassing):
         edge_index: Adj,
         edge_ordinal: Tensor,
     ) -> Tensor:
-        """Runs the layer."""
+        """Runs the layer.
+
+        Args:
+            x: The item features, or a pair for source and target nodes.
+            edge_index: The edges, from later to earlier volumes.
+            edge_ordinal: The position of each edge's source in its series.
+        """
         x_src, x_dst = check_pair(x)
         index = check_edges(edge_index, edge_ordinal, (x_src.size(0), x_dst.size(0)))
         adj_t = edge_index if isinstance(edge_index, SparseTensor) else None
@@ -84,7 +92,7 @@ class SequelConv(MessagePassing):
         degree = scatter(torch.ones_like(dst), dst, dim_size=x_dst.size(0))
         share = 1 / degree.clamp(min=1).view(-1, 1).to(x_src.dtype)
 
-        # The number of distinct positions would break a compiled graph.
+        # The size of `unique` depends on the data, which would break a compiled graph.
         if (
             adj_t is None
             and wants_fusing(self)
@@ -119,7 +127,7 @@ class SequelConv(MessagePassing):
         return segment(self.message(x[0].index_select(0, src), position, alpha), ptr)
 
     def _factors(self, x: Tensor, position: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Pairs of features and waves, whose products add up to the marked features."""
+        """Pairs of features and sinusoids. The sum of their products is the message."""
         width = x.size(1)
         if self.positional == 'none':
             return [(x, x.new_ones(position.size(0), width))]

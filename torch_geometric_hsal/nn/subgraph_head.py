@@ -8,7 +8,7 @@ from torch_geometric.typing import EdgeType, Metadata, NodeType
 from torch_geometric.utils import scatter
 
 from ..events.schema import NUM_TRENDS, ItemPool, Schema
-from .fusable import refuse_scripting
+from .checks import refuse_scripting
 from .losses import merge_logits, merged_softmax_loss
 from .path_conv import PathConv
 from .paths import Route, Walk, plan_routes

@@ -1,14 +1,33 @@
-"""Checks what a layer is given, and brings it into one form."""
+"""The checks that the layers share: of their inputs, and of how they are being run."""
 
 from collections.abc import Collection
+from typing import NoReturn
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 from torch_geometric import EdgeIndex
+from torch_geometric.nn import MessagePassing
 from torch_geometric.typing import Adj, EdgeType, NodeType, SparseTensor
 from torch_geometric.utils import is_sparse, to_edge_index
 
+from .._compat import has_propagate_hooks
 from ..events.schema import Schema
+from ..ops.fallback import needs_plain_path
+
+
+def wants_fusing(conv: MessagePassing) -> bool:
+    """Whether a kernel may replace `propagate`: no hook or explainer needs messages."""
+    watched = conv.explain or has_propagate_hooks(conv)
+    return conv.fused and not watched and not needs_plain_path()
+
+
+def refuse_scripting(module: Module) -> NoReturn:
+    """Serves as `__prepare_scriptable__`, which `torch.jit.script` calls first."""
+    raise NotImplementedError(
+        f'{type(module).__name__} does not support TorchScript. Use '
+        f'torch.export.export to save it for use elsewhere, or torch.compile for speed.'
+    )
 
 
 def check_edge_type(edge_type: EdgeType) -> Schema:
