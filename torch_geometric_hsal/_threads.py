@@ -1,12 +1,13 @@
-"""Spreads the calls of a kernel over as many threads as torch is set to use."""
+"""Spreads the calls of a kernel over torch's threads, and lends them working memory."""
 
 import ctypes
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import torch
 
@@ -66,3 +67,28 @@ def _openmp_entry() -> Callable[..., None] | None:
     # Between operators torch's OpenMP threads spin, so threads of our own would
     # fight them for the cores. Where torch's runtime is GNU's, we borrow them.
     return gomp_parallel()
+
+
+class Workspaces(Generic[T]):
+    """Working memory that is reused, so that a call need not allocate and clear it.
+
+    No two threads get the same workspace, and a copy of this object starts empty.
+    """
+
+    def __init__(self) -> None:
+        self._idle: list[T] = []
+
+    @contextmanager
+    def borrow(self, count: int, make: Callable[[], T]) -> Iterator[list[T]]:
+        """Lends `count` of them. After an error they may be dirty, and are dropped."""
+        lent = []
+        for _ in range(count):
+            try:
+                lent.append(self._idle.pop())
+            except IndexError:
+                lent.append(make())
+        yield lent
+        self._idle += lent
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Workspaces, ()

@@ -136,3 +136,17 @@ def test_a_model_of_stock_layers_trains_on_it():
 def test_bad_arguments(name, value):
     with pytest.raises(ValueError, match=name):
         TimelineSampler(large_graph(3, 3, 9), **{name: value})
+
+
+@pytest.mark.parametrize('ticks', [1, 10**3, 10**9])
+def test_gaps_of_unix_times_count_in_seconds(ticks):
+    time = [(1_700_000_000 + x) * ticks for x in (0, 0, 3, 86_403)]
+    data, _ = build_graph({'user': [0] * 4, 'item': range(4), 'time': time})
+
+    def gaps(**options):
+        sampler = TimelineSampler(data, **options)
+        out = sampler.sample(torch.tensor([0]), torch.tensor([3]))
+        return out.node_attrs['gap']['item'].tolist()
+
+    assert gaps() == [0, 1, 3, 17]
+    assert (gaps(time_unit=1) == gaps()) == (ticks == 1)

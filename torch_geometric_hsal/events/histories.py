@@ -98,10 +98,10 @@ class Histories:
         Its events are `gap` apart, and inform no other user's predictions. The cost
         does not depend on the store's length.
         """
-        (cutoff, time), ago = store.last_below(limit), np.arange(len(items))[::-1]
+        (cutoff, time), ago = store.last_below(limit), _steps(gap, len(items))[-2::-1]
         now = time + len(items)
         return cls(
-            store.segment(items, now - gap * ago),
+            store.segment(items, now - ago),
             user=np.array([store.num_users]),
             start=np.array([0]),
             end=np.array([len(items)]),
@@ -119,7 +119,7 @@ class Histories:
         """
         store, item = self.segment, events['item']
         rows = store.index.row[self.start[0] : self.end[0]]
-        time = events.get('time', self.time + gap * np.arange(1, len(item) + 1))
+        time = events.get('time', self.time + _steps(gap, len(item))[1:])
         new = {PREDICTED: np.ones(len(item), bool)} | store.segment(item, time).columns
         columns = {
             name: np.append(old[rows], (new | events)[name]).astype(old.dtype)
@@ -195,6 +195,11 @@ class Histories:
         own = np.sort(np.append(own_row << 32 | own_item, 2**62))
         asked = row.astype(np.int64) << 32 | item
         return own[own.searchsorted(asked)] == asked
+
+
+def _steps(gap: int, count: int) -> np.ndarray:
+    """`0, gap, ..., count * gap`, with a smaller gap where times would overflow."""
+    return min(gap, 2**61 // max(count, 1)) * np.arange(count + 1)
 
 
 @dataclass(frozen=True, eq=False)

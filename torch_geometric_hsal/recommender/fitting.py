@@ -18,6 +18,7 @@ from ..events.event_log import EventLog
 from ..events.feedback import PREDICTED, Feedback
 from ..events.hold_out import Examples, all_targets, hold_out_last
 from ..events.tables import Table
+from ..events.timestamps import clock_unit
 from ..loader.run_batches import count_batches
 from .memory import check_training
 from .network import Network
@@ -40,8 +41,8 @@ _FEW_STEPS = 100
 def continued(settings: Settings, start: Snapshot) -> Settings:
     """The settings of a warm start: the network's shape stays as trained."""
     trained = start.network.settings
-    switches = trained.source_switches()
-    kept = {k: x for k, x in switches.items() if getattr(settings, k) is None}
+    decided = trained.source_switches() | {'time_unit': trained.time_unit}
+    kept = {k: x for k, x in decided.items() if getattr(settings, k) is None}
     if settings.deepen and trained.num_layers == settings.num_layers + 1:
         kept |= {k: getattr(trained, k) for k in ('num_layers', 'num_negatives')}
     return replace(settings, deepen=False, **kept)
@@ -131,6 +132,8 @@ def new_network(
     num_taken = int(np.count_nonzero(np.diff(store.index.item_ptr)))
     num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
     settings = settings.for_log(size, num_taken, num_rows, default_switches(store))
+    if settings.time_unit is None:
+        settings = replace(settings, time_unit=clock_unit(store.columns['time']) or 1)
     check_training(settings, num_rows, store.num_items, size, len(val.targets))
     vocabulary = None
     if settings.head and settings.words and WORD in store.content:

@@ -30,14 +30,15 @@ def asked_later(
     return replace(targets, cutoff=targets.cutoff + torch.from_numpy(delay))
 
 
-def idle_times(histories: Histories) -> Tensor:
+def idle_times(histories: Histories, unit: int = 1) -> Tensor:
     """The log2 of the time from each history's last event to its cutoff, or else 0."""
     segment = histories.segment
     has_event = (histories.end > histories.start) & segment.has_real_times
     idle = np.zeros(len(histories))
     last = segment.columns['time'][segment.index.row[histories.end[has_event] - 1]]
     now = histories.time[has_event]  # Not as floats, which round from 2**53 up.
-    idle[has_event] = np.maximum(now - np.maximum(last, now - LONGEST_WAIT), 0)
+    wait = now - np.maximum(last, now - LONGEST_WAIT * unit)
+    idle[has_event] = np.maximum(wait, 0) / unit
     return torch.from_numpy(np.log2(1 + idle).clip(max=NUM_GAPS - 1)).long()
 
 

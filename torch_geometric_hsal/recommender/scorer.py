@@ -194,7 +194,7 @@ def _annotate(
     """Adds the idle times and the events' features, where the network reads them."""
     histories = Histories.of(store, targets)
     if settings.idle_share:
-        batch.idle = idle_times(histories)
+        batch.idle = idle_times(histories, settings.time_unit or 1)
     return with_event_features(batch, histories.segment, settings)
 
 
@@ -206,6 +206,7 @@ def _make_sampler(data: Events, settings: Settings) -> EventSampler:
             num_hops=settings.num_layers,
             run_length=settings.run_length,
             sequels=settings.sequels,
+            time_unit=settings.time_unit,
         )
     return SequelSampler(
         data,

@@ -11,7 +11,7 @@ from pydantic import Field
 from .._bounds import check_bounds
 from ..candidates.built_in import BUILT_IN
 from ..events.feedback import as_kinds
-from ..nn.fusion import FusionMode
+from ..nn.hsal_conv import FusionMode
 from ..nn.sequel_conv import Positional
 
 #: The default number of epochs aims at this many steps at least, and targets at most.
@@ -87,6 +87,9 @@ class ModelSettings:
     #: The share of training targets that are predicted from a random moment since the
     #: user's previous event. Above 0, how long a user has been idle is an input.
     idle_share: Probability = 0.3
+    #: The length of time that counts as 1 for time gaps and idle times. `None` means a
+    #: second for Unix times, from seconds to nanoseconds, and else 1.
+    time_unit: Annotated[int, Field(ge=1, le=10**9)] | None = None
     #: Whether a large, dense log gets one more layer and twice the negatives. Giving
     #: `num_layers` or `num_negatives` turns it off.
     deepen: bool = True

@@ -17,14 +17,16 @@ from torch_geometric.sampler import (
 )
 from torch_geometric.typing import EdgeType, NodeType
 
+from .._threads import Workspaces
 from ..data.convert import Stores, graph_of_stores
 from ..data.from_graph import Events, is_same_graph, store_of
 from ..data.relations import as_times, just_before, other_relations
 from ..events.histories import Histories
 from ..events.store import END
 from ..events.targets import check_cutoffs, check_index, check_times
-from .fanout import Fanout, NumNeighbors, read_fanouts
-from .links import (
+from .arguments import Fanout, NumNeighbors, read_fanouts
+from .neighbors import Neighbors
+from .pyg_loaders import (
     AddSampledAttrs,
     ReleasedItems,
     add_lone_items,
@@ -33,8 +35,6 @@ from .links import (
     earliest_meant,
     link_metadata,
 )
-from .neighbors import Neighbors
-from .pool import Pool
 from .records import Assembled, Records
 from .relation import Link, Views
 from .sample import Sample
@@ -47,13 +47,22 @@ _PREPARED_LOADERS: WeakSet[NodeLoader | LinkLoader] = WeakSet()
 
 
 class EventSampler(BaseSampler):
-    """What the samplers share: seeds at a time, other relations, and PyG's interface.
+    """The base class of :class:`.SequelSampler` and :class:`.TimelineSampler`.
 
+    It implements PyG's sampler interface, and samples the relations beside the events.
     The seeds come first among the nodes of their type, in their order. Nodes and edges
     are sorted by the number of hops that their messages need to reach a seed.
+
+    Args:
+        data: A sequel graph, or a `FeatureStore` and a `GraphStore` that hold one.
+        time_attr: The events' attribute that a seed's time is compared with: `'time'`
+            or `'ordinal'`.
+        edge_type: The edge type of the events, where the graph has several
+            behaviours. (default: :obj:`None`)
+        num_neighbors: As in :class:`.SequelSampler`. (default: :obj:`None`)
     """
 
-    #: How many of a user's consecutive targets it pays to put into one batch.
+    #: How many consecutive targets of a user a shuffling loader keeps together.
     run_length = 1
     #: Whether the items that a `LinkLoader` scores get sub-graphs of their own.
     item_subgraphs = False
@@ -68,7 +77,7 @@ class EventSampler(BaseSampler):
         if isinstance(data, tuple):
             data = graph_of_stores(data, edge_type)
         self.store = store = store_of(data, edge_type)
-        self._records: Pool[Records] = Pool()
+        self._records: Workspaces[Records] = Workspaces()
         self._negatives = ReleasedItems(store.catalogue.release)
         self._graph = copy.copy(data) if isinstance(data, HeteroData) else None
         self._fanouts: dict[EdgeType, Fanout] = {}
@@ -77,13 +86,13 @@ class EventSampler(BaseSampler):
         self.num_neighbors = num_neighbors
 
     def __setattr__(self, name: str, value: Any) -> None:
-        """Makes an argument take effect that is set later, as an attribute.
+        """Checks and applies an argument that is set later, as an attribute.
 
         PyG's Lightning data modules apply `eval_loader_kwargs` to a copy in this way.
         """
         if name == 'time_attr' and value not in ('time', 'ordinal'):
             raise ValueError(f"'time_attr' must be 'time' or 'ordinal', got {value!r}")
-        if '_neighbors' in vars(self):  # A subclass may set attributes before that.
+        if '_neighbors' in vars(self):  # `__init__` sets up the rest first.
             schema = self.store.schema
             if name == 'num_neighbors':
                 graph = self._graph
@@ -95,7 +104,7 @@ class EventSampler(BaseSampler):
                 self.check_graph(value)
             elif name == 'edge_type' and value and tuple(value) != schema.interacts:
                 raise ValueError("Another 'edge_type' needs a sampler of its own")
-        self.__dict__.pop('caps', None)  # Subclasses cache what their arguments give.
+        self.__dict__.pop('_options', None)  # The checked arguments, which are cached.
         super().__setattr__(name, value)
 
     def check_graph(self, data: Events) -> None:
@@ -204,9 +213,10 @@ class EventSampler(BaseSampler):
     def _views(
         self, out: Sample, seeds: Histories, by_time: bool, link: Link | None
     ) -> tuple[dict[NodeType, np.ndarray], Views]:
-        """What each node may see of the other relations: what its seed does.
+        """Each node's view of the other relations, which is that of its seed.
 
-        A cutoff does not say how they fall among events of its time, so it hides them.
+        A cutoff does not order their edges among events of the same time, so it hides
+        the edges of its own time.
         """
         view = {t: graph.numpy() for t, graph in out.batch.items()}
         timeless = seeds.cutoff >= END
@@ -225,7 +235,7 @@ class EventSampler(BaseSampler):
         return False
 
     def _finish(self, out: Sample) -> Sample:
-        """A subclass's last change to a sample."""
+        """Post-processes a sample that has all its relations."""
         return out
 
     def _prepare_loader(self) -> None:
@@ -250,7 +260,7 @@ class EventSampler(BaseSampler):
         _PREPARED_LOADERS.add(loader)
 
     def _before(self, seeds: Histories, when: Tensor) -> Histories:
-        """Seeds that were looked up at `when`, without anything of that very moment."""
+        """Cuts seeds that were looked up at `when` to what is strictly before it."""
         store, since, time = self.store, earliest_meant(when), seeds.time
         if self.time_attr == 'time':
             limit, time = store.limit_at(since, inclusive=False), since
@@ -284,6 +294,7 @@ class EventSampler(BaseSampler):
         return Histories.find(self.store, users, cutoff)
 
     def _name(self, batch: Assembled, node_attrs: tuple[str, ...] = ()) -> Sample:
+        """Gives a kernel's output the graph's type names and edge ids."""
         schema = self.store.schema
         nodes = dict(zip(schema.node_types, batch.nodes))
         edges = dict(zip(schema.edge_types, batch.edges))

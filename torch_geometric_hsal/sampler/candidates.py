@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._threads import count_parts, run_parts
+from .._threads import Workspaces, count_parts, run_parts
 from ..candidates import CandidateBatch, CandidateSource
 from ..candidates.built_in import choose_sources, default_switches, layout_of
 from ..candidates.candidate_rows import Rows, make_scratch
@@ -15,7 +15,6 @@ from ..events.eligibility import block_seen_before, blocked_items
 from ..events.histories import Histories
 from .arguments import check_count
 from .negatives import NegativeSampler
-from .pool import Pool
 
 
 class CandidateSampler:
@@ -119,7 +118,7 @@ class CandidateSampler:
             exclude_seen=exclude_seen,
             untaken=not switches['new_items'],
         )
-        self._workspaces: Pool[dict[Hashable, Any]] = Pool()
+        self._workspaces: Workspaces[dict[Hashable, Any]] = Workspaces()
 
     @property
     def num_negatives(self) -> int:

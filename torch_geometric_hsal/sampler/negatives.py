@@ -11,14 +11,17 @@ from .arguments import check_count
 
 
 class NegativeSampler:
-    """Draws the negatives that a batch shares, by the square root of their counts.
+    """Draws the negatives that a batch shares, by the square root of their popularity.
 
     Args:
         data: A sequel graph.
         num_negatives: The number of draws. A catalogue of no more items is taken whole.
-        exclude_seen: Whether a user's items are no longer on offer.
-        untaken: Set it to `False` to leave out the items with no event in the graph.
-            They may not have been on offer, and would teach a model to shun new items.
+            (default: :obj:`512`)
+        exclude_seen: Whether the items that a user has taken are masked for that user.
+            (default: :obj:`True`)
+        untaken: Whether items with no event in the graph are drawn too. They may not
+            have been available, and then teach a model to avoid new items.
+            (default: :obj:`True`)
 
     Example:
         >>> from torch_geometric_hsal import build_graph, leave_one_out
@@ -48,7 +51,13 @@ class NegativeSampler:
     def sample(
         self, targets: Targets, generator: torch.Generator | None = None
     ) -> ItemPool:
-        """Distinct items for all targets at once. Their trends are zero."""
+        """Returns one pool of distinct items for all targets. Its trends are zero.
+
+        Args:
+            targets: The batch's targets, with their items.
+            generator: The source of randomness. :obj:`None` is torch's global one.
+                (default: :obj:`None`)
+        """
         if targets.item is None:
             raise ValueError('Negatives are drawn for targets that have their items')
         histories = Histories.of(self.store, targets)
@@ -67,7 +76,7 @@ class NegativeSampler:
         )
 
     def _draw(self, generator: torch.Generator | None) -> tuple[Tensor, Tensor]:
-        """Rising items, and the log of each one's chance to be among them."""
+        """Sorted items, and the log of each one's probability of being among them."""
         size, num_items = self.num_negatives, self.store.num_items
         if num_items <= size:
             return torch.arange(num_items), torch.zeros(num_items)

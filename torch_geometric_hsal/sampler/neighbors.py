@@ -14,11 +14,11 @@ from torch_geometric.typing import EdgeType, NodeType
 from ..data.relations import other_relations
 from ..events.schema import Schema, reverse_of
 from ..events.targets import to_numpy
-from .fanout import Fanout
+from .arguments import Fanout
 from .relation import Relation, Views
 from .sample import Sample
 
-#: The rows of an array of nodes. Nodes of one `VIEW` may stand in for each other.
+#: The rows of an array of nodes. Those with the same `ID` and `VIEW` can be merged.
 ID, GRAPH, VIEW, HOP = range(4)
 
 
@@ -33,10 +33,10 @@ class _Edges(NamedTuple):
 class Neighbors:
     """Samples the other relations into the nodes of a sample, hop by hop.
 
-    A sender that the sub-graph has already, and no further from the seed, is that
-    node. Otherwise it is a new one, so that no node's distance ever changes, unless
-    `add` is told to `merge`. New users and items are leaves, while nodes of other types
-    receive edges in turn.
+    A sender that the sub-graph has already is reused, unless the new edge would bring
+    it nearer to the seed. Then it is copied, so that no node's hop changes; with
+    `merge`, it is reused and the hops are counted anew. New users and items are leaves,
+    while nodes of other types receive edges in turn.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Neighbors:
 
     @cached_property
     def reversible(self) -> list[EdgeType]:
-        """The relations whose edges can be turned round, and keep their ids."""
+        """The relations whose reverse has the same edges under the same ids."""
         for t in self.edge_types:
             index = self.data[t].edge_index
             if reverse_of(t) in self.edge_types and not index.flip(0).equal(

@@ -31,11 +31,11 @@ NUM_NODES, NUM_EDGES, STAMP = range(3)
 
 
 class Records(NamedTuple):
-    """One thread's records, and its marks on the nodes that it may meet.
+    """One thread's records, and its `marks`, which say which nodes it has visited.
 
-    A mark below the present sub-graph's stamp is stale, so marks are never cleared.
-    One equal to the stamp says "belongs to the sub-graph", and a higher one also
-    gives the node's record.
+    Each sub-graph has a higher *stamp* than all earlier marks, so they need no
+    clearing. A mark equal to the stamp says that the node belongs to the sub-graph.
+    Once the node has a record, its mark is the stamp plus 1 plus the record's index.
     """
 
     nodes: np.ndarray
@@ -54,7 +54,10 @@ class Records(NamedTuple):
 
 
 class Assembled(NamedTuple):
-    """For each type, the columns from `ID` on as rows, and the counts of each hop."""
+    """The sorted records of each type, transposed and from `ID` on, and their counts.
+
+    The counts are by type and then by hop.
+    """
 
     nodes: list[Tensor]
     edges: list[Tensor]
@@ -64,7 +67,7 @@ class Assembled(NamedTuple):
 
 @inner_kernel
 def new_stamp(state: np.ndarray, room: int) -> int:
-    """Makes all marks stale."""
+    """Starts a sub-graph: returns a stamp above all marks so far."""
     state[STAMP] += room + 1
     return state[STAMP]
 
@@ -101,7 +104,10 @@ def add_edge(
 def assemble(
     grow: Callable[[int, Records], bool], parts: list[Records], num_hops: int
 ) -> Assembled:
-    """Runs `grow(part, records)` in parallel, which is false if it ran out of room."""
+    """Runs `grow(part, records)` in parallel, and joins the parts' records.
+
+    Where it returns false, it is run again with twice the capacity.
+    """
     num_nodes = np.zeros((len(parts), 2, num_hops + 1), np.int64)
     num_edges = np.zeros((len(parts), 3, num_hops), np.int64)
 
@@ -170,7 +176,7 @@ def _place(
         next_node[node_type, hop] = place + 1
         for row in range(len(out_nodes)):
             out_nodes[row, place] = nodes[at, ID + row]
-        # The record is spent, and now holds the node's number within its type.
+        # The record has been copied, and now holds the node's index within its type.
         nodes[at, ID] = place - num_users * (node_type == ITEM)
     for at in range(len(edges)):
         edge_type, hop = edges[at, TYPE], edges[at, HOP]

@@ -19,7 +19,9 @@ Link = tuple[np.ndarray, np.ndarray]
 
 
 class Views(NamedTuple):
-    """What each of several sub-graphs may see of the other relations.
+    """What may be seen of the other relations, with an entry for each *view*.
+
+    The nodes of a sub-graph share their seed's view. In a timeline, each has its own.
 
     Attributes:
         time: Later edges, and nodes released later, are hidden.
@@ -40,7 +42,7 @@ class Views(NamedTuple):
 
 
 class Relation:
-    """The edges of one type by receiver, oldest first.
+    """The edges of one type in CSR form: by receiver, oldest first.
 
     An edge without a time has that of its sender, if that is a timed row. Otherwise it
     is always known, and counts as later if its `edge_weight` is higher, or else if its
@@ -114,7 +116,7 @@ def _pick(
     hidden: np.ndarray,
     found: np.ndarray,
 ) -> int:
-    """Lists the last `cap` visible slots of each stretch, and returns their number."""
+    """Lists the last `cap` visible slots of each range, and returns their number."""
     size = 0
     for k in range(len(start)):
         full = size + cap

@@ -16,8 +16,9 @@ from ..events.store import EventStore
 
 @dataclass
 class Sample(HeteroSamplerOutput):
-    """A sampler's output, with any attributes that only its nodes have."""
+    """PyG's output of a sampler, with the operations that the samplers need on it."""
 
+    #: Attributes that the graph lacks, such as a timeline's `gap`: by name, then type.
     node_attrs: dict[str, dict[str, Tensor]] = field(default_factory=dict)
     #: The sampled events' rows in the store, for both of their edge types.
     event_row: dict[EdgeType, np.ndarray] = field(default_factory=dict)
@@ -39,7 +40,7 @@ class Sample(HeteroSamplerOutput):
         return out
 
     def renumber(self, node_type: NodeType, number: Tensor) -> None:
-        """Makes the edges call node `k` of a type `number[k]`."""
+        """Relabels node `k` of a type as `number[k]` in all edges."""
         for edge_type in self.row:
             for ends, end_type in zip((self.row, self.col), edge_type[::2]):
                 if end_type == node_type:
@@ -53,7 +54,7 @@ class Sample(HeteroSamplerOutput):
         self.renumber(node_type, order.argsort())
 
     def sort_by_hops(self) -> None:
-        """Counts the hops anew and sorts by them, after edges have shortened some."""
+        """Counts the hops anew and sorts by them, after new edges made shortcuts."""
         counts = self.num_sampled_nodes.items()
         hop = {
             t: torch.arange(len(n)).repeat_interleave(torch.tensor(n))
@@ -77,7 +78,7 @@ class Sample(HeteroSamplerOutput):
             self.sort_nodes(t, of_node.argsort(stable=True))
 
     def add_reverse_edges(self, edge_types: list[EdgeType]) -> None:
-        """Makes these types bidirectional. Each is its own reverse, or mirrors it.
+        """Adds each edge of these types to the reverse type, or else to its own.
 
         Unlike PyG's `to_bidirectional`, it keeps the edges' ids, and so their times.
         """
@@ -97,7 +98,7 @@ class Sample(HeteroSamplerOutput):
         self.num_sampled_nodes = self.num_sampled_edges = None  # As in PyG.
 
     def extend_node_attrs(self, node_type: NodeType, ids: Tensor, items: bool) -> None:
-        """Appends the attributes of users or `items` that stand for no event."""
+        """Pads `node_attrs` for added nodes, which belong to no event of a timeline."""
         for key, values in self.node_attrs.items():
             old = values[node_type]
             none = -1 if key.endswith('_id') else 0

@@ -9,13 +9,12 @@ from ..data.convert import Stores
 from ..data.from_graph import Events
 from ..events.histories import Histories
 from ..events.store import END, EventStore
-from .arguments import check_cap, check_count
+from .arguments import Fanout, NumNeighbors, check_cap, check_count
 from .base import EventSampler, Label, TimeAttr
-from .fanout import Fanout, NumNeighbors
 from .records import NUM_NODE_COLUMNS, Records, assemble
 from .relation import Link, Views
 from .sample import Sample
-from .sequel_kernel import Caps, Seeds, Segments, grow_subgraphs
+from .sequel_kernel import Seeds, Segments, SubgraphOptions, grow_subgraphs
 
 SubgraphType = Literal['directional', 'bidirectional']
 
@@ -24,41 +23,49 @@ class SequelSampler(EventSampler):
     """Algorithm 1 of the paper: one sequel-aware sub-graph for each user and time.
 
     It starts from the user's items and their sequels. Each round then adds users who
-    took the newest items, with their items and sequels. A node receives those of the
-    events it offers whose other end is in the sub-graph. A cap of -1 means none.
+    took the items added last, with their items and sequels. Of a node's latest events,
+    those whose other end is in the sub-graph become its incoming edges.
 
     It works in :class:`NextItemLoader` and in PyG's `NodeLoader` and `LinkLoader`.
     There, a link sees only what is strictly before its time, and the items to score
     are extra nodes without edges, so that they never change a user's sub-graph.
 
-    A `NodeLoader`'s seeds may be items. An item starts from its sequels and the users
-    of the events that it offers, with their items and sequels; `order` rounds follow.
+    A `NodeLoader`'s seeds may be items. An item starts from its sequels and its latest
+    users, with their items and sequels; `order` rounds follow.
 
     Args:
         data: A sequel graph, or a `FeatureStore` and a `GraphStore` that hold one.
-        order: There are `order + 1` rounds.
-        max_items_per_user: A user offers this many of its latest events.
-        max_users_per_item: An item offers this many of its latest events.
-        max_new_users: A round admits this many users, those with the latest event.
+        order: The paper's :math:`m`: there are `order + 1` rounds. (default: :obj:`0`)
+        max_items_per_user: How many of a user's latest events are sampled, or -1 for
+            all. (default: :obj:`50`)
+        max_users_per_item: How many of an item's latest events are sampled, or -1 for
+            all. (default: :obj:`50`)
+        max_new_users: How many users a round adds, those with the latest events, or -1
+            for all. (default: :obj:`50`)
         window: If given, events older than this, in units of `time_attr`, are hidden.
-        time_attr: What a seed's time is compared with: `'time'` or `'ordinal'`.
-        num_hops: If given, leave out what needs more hops to reach the seed. With
-            a network's number of layers, this saves time and changes no score.
-        edge_type: The events, where the graph has several behaviours.
+            (default: :obj:`None`)
+        time_attr: The events' attribute that a seed's time is compared with: `'time'`
+            or `'ordinal'`. (default: :obj:`'time'`)
+        num_hops: If given, nodes that need more hops to reach the seed are left out.
+            Set to a network's number of layers, it saves time and changes no score.
+            (default: :obj:`None`)
+        edge_type: The edge type of the events, where the graph has several
+            behaviours. (default: :obj:`None`)
         num_neighbors: How many of its latest edges each node receives: a number, a
             list with one for each hop, or a dict of either by edge type. See
             :doc:`sampling`. A number alone is for the relations beside the events.
             Numbers for the events take the place of the rounds and their three caps.
             (default: :obj:`None`)
-        around_shared: Whether another user offers the events around the one by which
-            it was reached, half of them later ones, in place of its latest. It grows
-            the sub-graph hop by hop, as numbers for the events do.
-            (default: :obj:`False`)
+        around_shared: Whether to sample another user's events around the one through
+            which that user was reached, half of them later ones, in place of the
+            latest. The sub-graph then grows hop by hop, as with `num_neighbors` for
+            the events. (default: :obj:`False`)
         subgraph_type: With `'bidirectional'`, every edge also runs the other way, so
             that a model's messages get from the seed to every node. As in PyG, the
-            batch then has no counts for each hop. (default: `'directional'`)
+            batch then has no counts for each hop. (default: :obj:`'directional'`)
         item_subgraphs: Whether each item that a `LinkLoader` scores is a seed too,
             with a separate sub-graph from before the link's time.
+            (default: :obj:`False`)
 
     Example:
         >>> from torch_geometric.loader import NodeLoader
@@ -97,11 +104,10 @@ class SequelSampler(EventSampler):
         self.subgraph_type = subgraph_type
         self.item_subgraphs = bool(item_subgraphs)
         self._no_tail = self.store.segment(np.empty(0), np.empty(0))
-        _ = self.caps  # Checks the arguments.
+        _ = self._options  # Checks the arguments.
 
     @cached_property
-    def caps(self) -> Caps:
-        """:meta private:"""
+    def _options(self) -> SubgraphOptions:
         if self.window is not None and not self.window >= 0:
             raise ValueError(f"'window' must not be negative, got {self.window}")
         if self.subgraph_type not in (known := get_args(SubgraphType)):
@@ -125,12 +131,14 @@ class SequelSampler(EventSampler):
             per_user, per_item = of_users.most, of_items.most
         new_users = check_cap('max_new_users', self.max_new_users)
         around = bool(self.around_shared)
-        return Caps(order, per_user, per_item, new_users, hops, fanout, around)
+        return SubgraphOptions(
+            order, per_user, per_item, new_users, hops, fanout, around
+        )
 
     @property
     def _merges_nodes(self) -> bool:
         return (
-            len(self.caps.fanout) > 0
+            len(self._options.fanout) > 0
             or self.subgraph_type == 'bidirectional'
             or any(fanout.by_hop for fanout in self._fanouts.values())
         )
@@ -164,12 +172,14 @@ class SequelSampler(EventSampler):
 
         def grow(part: int, out: Records) -> bool:
             span = (size * part // count, size * (part + 1) // count)
-            return grow_subgraphs(events, store.catalogue, self.caps, views, *span, out)
+            return grow_subgraphs(
+                events, store.catalogue, self._options, views, *span, out
+            )
 
         num_marks = store.num_users + 1 + store.num_items
         make = partial(Records.empty, num_marks, NUM_NODE_COLUMNS)
         with self._records.borrow(count, make) as parts:
-            return self._name(assemble(grow, parts, self.caps.hops))
+            return self._name(assemble(grow, parts, self._options.hops))
 
     def _views(
         self, out: Sample, seeds: Histories, by_time: bool, link: Link | None
@@ -184,7 +194,7 @@ class SequelSampler(EventSampler):
         return view, views._replace(oldest=np.nextafter(left_out, np.inf))
 
     def _tail(self, seeds: Histories) -> EventStore:
-        """The events of a bare history that lie in the window."""
+        """The events that came with a request, as far as they lie in the window."""
         if seeds.segment is self.store:
             return self._no_tail
         if self.window is None:

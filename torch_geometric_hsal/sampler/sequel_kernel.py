@@ -1,4 +1,8 @@
-"""Algorithm 1. A user's mark is at its id, and an item's follows those of the users."""
+"""The kernel of `SequelSampler`: Algorithm 1 of the paper.
+
+Its rounds mark the nodes that belong to a sub-graph, and `_connect` then records them
+with their edges. `Records.marks` has an entry for each user, and then for each item.
+"""
 
 from typing import NamedTuple
 
@@ -26,10 +30,11 @@ from .records import (
 )
 
 
-class Caps(NamedTuple):
-    """A `fanout` has the cap of users and of items at each hop, or else no rows.
+class SubgraphOptions(NamedTuple):
+    """The sampler's checked arguments.
 
-    With one there are no rounds: whatever a node offers joins the sub-graph.
+    `fanout[hop]` has how many events a user and an item receive at that hop. If it has
+    any rows, there are no rounds: all senders of those events join the sub-graph.
     """
 
     order: int
@@ -42,7 +47,7 @@ class Caps(NamedTuple):
 
 
 class Segments(NamedTuple):
-    """A store's events, and those of one more user, whose rows follow them."""
+    """A store's events (`main`), and a request's history as one more user (`tail`)."""
 
     main: EventIndex
     private: np.ndarray  # For each row of `main`; empty where none is.
@@ -50,10 +55,10 @@ class Segments(NamedTuple):
 
 
 class Seeds(NamedTuple):
-    """A seed sees the rows `oldest` to `limit - 1`.
+    """The seeds: each is its `item`, or if that is -1, its `user`.
 
-    Hidden among them are its own events with the item `label`.
-    It is its `item`, or if that is -1, its `user`. An item may have -1 as its user.
+    A seed sees the rows `oldest` to `limit - 1`, except the events between its `user`
+    and the item `label`, and the items released by `time`. An item's `user` may be -1.
     """
 
     user: np.ndarray
@@ -65,7 +70,7 @@ class Seeds(NamedTuple):
 
 
 class _View(NamedTuple):
-    """One of `Seeds`."""
+    """One seed of `Seeds`, with what it may see."""
 
     user: int
     item: int
@@ -75,11 +80,11 @@ class _View(NamedTuple):
     label: int
 
 
-#: The columns of an event that a node offers: its other end, and its row.
+#: The columns of `latest`, a list of one node's events: their other ends and rows.
 NODE, ROW = range(2)
 #: In place of the row of the event by which a node was reached.
 SEED, BY_SERIES = -1, -2
-#: With a fanout, an item brings so many earlier volumes.
+#: With a fanout, this many earlier volumes are sampled with an item.
 NUM_PREQUELS = 4
 
 
@@ -87,18 +92,18 @@ NUM_PREQUELS = 4
 def grow_subgraphs(
     events: Segments,
     items: Catalogue,
-    caps: Caps,
+    options: SubgraphOptions,
     seeds: Seeds,
     first: int,
     stop: int,
     out: Records,
 ) -> bool:
-    """Records the sub-graphs of the seeds `first` to `stop - 1`, if there is room."""
+    """Records the seeds `first` to `stop - 1`. Returns false if `out` is too small."""
     num_users, num_items = len(events.main.user_ptr), len(items.series)
     num_events = len(events.main.row) + len(events.tail.row)
-    # These are touched only as far as they are used.
-    most = min(num_events, max(caps.items_per_user, caps.users_per_item))
-    offers = np.empty((most, 2), np.int32)
+    # These cost time and memory only as far as they are written to.
+    most = min(num_events, max(options.items_per_user, options.users_per_item))
+    latest = np.empty((most, 2), np.int32)
     frontier, users = np.empty(num_items, np.int32), np.empty(num_users, np.int32)
     via = np.empty(len(out.nodes), np.int32)
     for k in range(first, stop):
@@ -111,41 +116,41 @@ def grow_subgraphs(
             seeds.label[k],
         )
         stamp = new_stamp(out.state, len(out.nodes))
-        if len(caps.fanout) > 0:
+        if len(options.fanout) > 0:
             num_new = 0
         elif view.item < 0:
             out.marks[view.user], users[0], num_new = stamp, view.user, 1
         else:
             num_new = _admit_seed_item(
-                events, items, caps, view, stamp, out.marks, offers, users
+                events, items, options, view, stamp, out.marks, latest, users
             )
         # An item's own users are its first round. One hop needs no round at all.
-        last_turn = caps.order + 1 if caps.hops > 1 else 0
+        last_turn = options.order + 1 if options.hops > 1 else 0
         for turn in range(int(view.item >= 0), last_turn + 1):
             size = _admit_items(
                 events,
                 items,
-                caps,
+                options,
                 view,
                 users[:num_new],
                 stamp,
                 out.marks,
-                offers,
+                latest,
                 frontier,
             )
             if size == 0 or turn == last_turn:
                 break
             num_new = _admit_users(
-                events, caps, view, frontier[:size], stamp, out.marks, offers, users
+                events, options, view, frontier[:size], stamp, out.marks, latest, users
             )
-        if not _connect(events, items, caps, view, k, stamp, offers, via, out):
+        if not _connect(events, items, options, view, k, stamp, latest, via, out):
             return False
     return True
 
 
 @inner_kernel
-def _offered_by_user(
-    events: Segments, user: int, cap: int, view: _View, offers: np.ndarray
+def _latest_of_user(
+    events: Segments, user: int, cap: int, view: _View, latest: np.ndarray
 ) -> int:
     """Lists a user's latest visible events, and returns their number."""
     main, tail = events.main, events.tail
@@ -153,7 +158,7 @@ def _offered_by_user(
         size = min(cap, len(tail.row))
         for k in range(size):
             slot = len(tail.row) - 1 - k
-            offers[k, NODE], offers[k, ROW] = tail.item[slot], len(main.row) + slot
+            latest[k, NODE], latest[k, ROW] = tail.item[slot], len(main.row) + slot
         return size
     size, end = 0, history_end(main, user, view.limit)
     for slot in range(end - 1, main.user_ptr[user] - 1, -1):
@@ -161,7 +166,7 @@ def _offered_by_user(
         if size == cap or row < view.oldest:
             break
         if _is_visible(events.private, view, user, item, row):
-            offers[size, NODE], offers[size, ROW] = item, row
+            latest[size, NODE], latest[size, ROW] = item, row
             size += 1
     return size
 
@@ -179,22 +184,22 @@ def _view_around(events: Segments, user: int, row: int, cap: int, view: _View) -
 
 
 @inner_kernel
-def _offered_by_item(
-    events: Segments, item: int, cap: int, view: _View, offers: np.ndarray
+def _latest_of_item(
+    events: Segments, item: int, cap: int, view: _View, latest: np.ndarray
 ) -> int:
-    """The same for an item."""
+    """Lists an item's latest visible events, and returns their number."""
     main, tail, size = events.main, events.tail, 0
     if len(tail.row) > 0:
         size = min(cap, tail.item_ptr[item + 1] - tail.item_ptr[item])
         for k in range(size):
             row = len(main.row) + tail.item_row[tail.item_ptr[item + 1] - 1 - k]
-            offers[k, NODE], offers[k, ROW] = view.user, row
+            latest[k, NODE], latest[k, ROW] = view.user, row
     for at in range(item_end(main, item, view.limit) - 1, main.item_ptr[item] - 1, -1):
         user, row = main.user[main.item_slot[at]], main.item_row[at]
         if size == cap or row < view.oldest:
             break
         if _is_visible(events.private, view, user, item, row):
-            offers[size, NODE], offers[size, ROW] = user, row
+            latest[size, NODE], latest[size, ROW] = user, row
             size += 1
     return size
 
@@ -212,11 +217,11 @@ def _is_visible(
 def _admit_seed_item(
     events: Segments,
     items: Catalogue,
-    caps: Caps,
+    options: SubgraphOptions,
     view: _View,
     stamp: int,
     marks: np.ndarray,
-    offers: np.ndarray,
+    latest: np.ndarray,
     users: np.ndarray,
 ) -> int:
     """Marks the seed item with its sequels and its users, and lists the users."""
@@ -226,9 +231,9 @@ def _admit_seed_item(
         if items.release[items.sequel_item[at]] <= view.time:
             item_marks[items.sequel_item[at]] = stamp
     for k in range(
-        _offered_by_item(events, view.item, caps.users_per_item, view, offers)
+        _latest_of_item(events, view.item, options.users_per_item, view, latest)
     ):
-        user = offers[k, NODE]
+        user = latest[k, NODE]
         if marks[user] < stamp:
             marks[user], users[size] = stamp, user
             size += 1
@@ -239,21 +244,21 @@ def _admit_seed_item(
 def _admit_items(
     events: Segments,
     items: Catalogue,
-    caps: Caps,
+    options: SubgraphOptions,
     view: _View,
     users: np.ndarray,
     stamp: int,
     marks: np.ndarray,
-    offers: np.ndarray,
+    latest: np.ndarray,
     frontier: np.ndarray,
 ) -> int:
     """Marks the users' items and their sequels, and lists those that are new."""
     item_marks, size = marks[len(events.main.user_ptr) :], 0
     for user in users:
         for k in range(
-            _offered_by_user(events, user, caps.items_per_user, view, offers)
+            _latest_of_user(events, user, options.items_per_user, view, latest)
         ):
-            item = offers[k, NODE]
+            item = latest[k, NODE]
             if item_marks[item] < stamp:
                 item_marks[item], frontier[size] = stamp, item
                 size += 1
@@ -268,30 +273,30 @@ def _admit_items(
 @kernel
 def _admit_users(
     events: Segments,
-    caps: Caps,
+    options: SubgraphOptions,
     view: _View,
     frontier: np.ndarray,
     stamp: int,
     marks: np.ndarray,
-    offers: np.ndarray,
+    latest: np.ndarray,
     users: np.ndarray,
 ) -> int:
-    """Marks and lists the new users who took an item of the frontier last."""
+    """Marks and lists the new users with the latest events on the frontier's items."""
     # Until it is admitted, a user's mark is its latest row, made negative.
     size = 0
     for item in frontier:
         for k in range(
-            _offered_by_item(events, item, caps.users_per_item, view, offers)
+            _latest_of_item(events, item, options.users_per_item, view, latest)
         ):
-            user, latest = offers[k, NODE], ~offers[k, ROW]
+            user, negated = latest[k, NODE], ~latest[k, ROW]
             if 0 <= marks[user] < stamp:
                 users[size] = user
                 size += 1
             if marks[user] < stamp:
-                marks[user] = min(marks[user], latest)
+                marks[user] = min(marks[user], negated)
     bar = 0
-    if size > caps.new_users:
-        bar = np.partition(marks[users[:size]], caps.new_users)[caps.new_users]
+    if size > options.new_users:
+        bar = np.partition(marks[users[:size]], options.new_users)[options.new_users]
     admitted = 0
     for user in users[:size]:
         marks[user] = stamp if marks[user] < bar else 0
@@ -304,11 +309,11 @@ def _admit_users(
 def _connect(
     events: Segments,
     items: Catalogue,
-    caps: Caps,
+    options: SubgraphOptions,
     view: _View,
     graph: int,
     stamp: int,
-    offers: np.ndarray,
+    latest: np.ndarray,
     via: np.ndarray,
     out: Records,
 ) -> bool:
@@ -324,26 +329,26 @@ def _connect(
     seed_type, seed = (USER, view.user) if view.item < 0 else (ITEM, view.item)
     add_node(nodes, dst, seed_type, 0, seed, graph)
     marks[seed + first_item * seed_type], num_nodes = stamp + 1 + dst, dst + 1
-    by_hops, via[dst] = len(caps.fanout) > 0, SEED
+    by_hops, via[dst] = len(options.fanout) > 0, SEED
 
-    while dst < num_nodes and nodes[dst, HOP] < caps.hops:
+    while dst < num_nodes and nodes[dst, HOP] < options.hops:
         node, hop, is_user = nodes[dst, ID], nodes[dst, HOP], nodes[dst, TYPE] == USER
         first_sequel = num_sequels = 0
-        cap = caps.items_per_user if is_user else caps.users_per_item
-        cap = caps.fanout[hop, nodes[dst, TYPE]] if by_hops else cap
+        cap = options.items_per_user if is_user else options.users_per_item
+        cap = options.fanout[hop, nodes[dst, TYPE]] if by_hops else cap
         if is_user:
             own = view
-            if caps.around_shared and via[dst] >= 0:
+            if options.around_shared and via[dst] >= 0:
                 own = _view_around(events, node, via[dst], cap, view)
-            num_events = _offered_by_user(events, node, cap, own, offers)
+            num_events = _latest_of_user(events, node, cap, own, latest)
         else:
-            num_events = _offered_by_item(events, node, cap, view, offers)
+            num_events = _latest_of_item(events, node, cap, view, latest)
             first_sequel = items.sequel_ptr[node]
             num_sequels = items.sequel_ptr[node + 1] - first_sequel
         most = num_events + num_sequels + NUM_PREQUELS
         if max(num_nodes, num_edges) + most > len(nodes):
             return False
-        # A volume that only its series brought in brings no further ones.
+        # A volume that was reached through its series adds no further volumes.
         brings_series = by_hops and not is_user and via[dst] != BY_SERIES
 
         for k in range(num_events + num_sequels):
@@ -358,7 +363,7 @@ def _connect(
                     continue
             else:
                 relation = REV_INTERACTS if is_user else INTERACTS
-                src, edge = offers[k, NODE], offers[k, ROW]
+                src, edge = latest[k, NODE], latest[k, ROW]
             src_type = USER if relation == INTERACTS else ITEM
             mark = src + first_item * src_type
             admits = brings_series if relation == SEQUEL_OF else by_hops
@@ -374,7 +379,7 @@ def _connect(
                 num_edges += 1
 
         # An earlier volume is joined to this one by the edge that it receives next.
-        if brings_series and hop + 1 < caps.hops:
+        if brings_series and hop + 1 < options.hops:
             place = items.series_place[node]
             for src in items.by_series[max(place - NUM_PREQUELS, 0) : place]:
                 is_new = marks[first_item + src] < stamp

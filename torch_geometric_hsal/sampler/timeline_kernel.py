@@ -1,4 +1,8 @@
-"""Grows timelines. Marks are on the items as sequels, then on the events' two nodes."""
+"""The kernel of `TimelineSampler`.
+
+A slot is an event's place in the index by user. `Records.marks` has an entry for each
+item, as a sequel, and then two for each slot of the present run: its user and its item.
+"""
 
 from typing import NamedTuple
 
@@ -29,10 +33,13 @@ from .records import (
 ITEM_ID, GAP, SLOT, NUM_COLUMNS = range(NUM_NODE_COLUMNS, NUM_NODE_COLUMNS + 4)
 
 
-class Caps(NamedTuple):
+class TimelineOptions(NamedTuple):
+    """The sampler's checked arguments."""
+
     items_per_user: int
     hops: int
     sequels: bool
+    time_unit: int
 
 
 class Slots(NamedTuple):
@@ -43,8 +50,12 @@ class Slots(NamedTuple):
     time: np.ndarray
 
 
-class Seeds(NamedTuple):
-    """Run `g` has the seeds `run_ptr[g]` to `run_ptr[g + 1] - 1`, all of one user."""
+class Runs(NamedTuple):
+    """The seeds, grouped into runs that each share one timeline.
+
+    Run `g` has the seeds `run_ptr[g]` to `run_ptr[g + 1] - 1`, all of one user. A
+    seed's history is the slots `start` to `end - 1`.
+    """
 
     user: np.ndarray
     start: np.ndarray
@@ -57,6 +68,7 @@ class _Run(NamedTuple):
     first_slot: int
     graph: int
     stamp: int
+    time_unit: int
     first_mark: int  # Slot s has the marks first_mark + 2s + USER or ITEM.
 
 
@@ -64,18 +76,19 @@ class _Run(NamedTuple):
 def grow_timelines(
     slots: Slots,
     items: Catalogue,
-    caps: Caps,
-    seeds: Seeds,
+    options: TimelineOptions,
+    runs: Runs,
     first: int,
     stop: int,
     out: Records,
 ) -> bool:
-    """Records the runs `first` to `stop - 1`, if there is room."""
-    run_ptr, end = seeds.run_ptr, seeds.end
+    """Records the runs `first` to `stop - 1`. Returns false if `out` is too small."""
+    run_ptr, end = runs.run_ptr, runs.end
     for graph in range(first, stop):
-        owner, first_slot = seeds.user[run_ptr[graph]], seeds.start[run_ptr[graph]]
+        owner, first_slot = runs.user[run_ptr[graph]], runs.start[run_ptr[graph]]
         stamp = new_stamp(out.state, len(out.nodes))
-        run = _Run(owner, first_slot, graph, stamp, len(items.series) - 2 * first_slot)
+        first_mark = len(items.series) - 2 * first_slot
+        run = _Run(owner, first_slot, graph, stamp, options.time_unit, first_mark)
         if not has_room(out, run_ptr[graph + 1] - run_ptr[graph]):
             return False
         dst = out.state[NUM_NODES]
@@ -84,12 +97,12 @@ def grow_timelines(
                 _add_event(slots, run, USER, 0, end[seed] - 1, out)
             else:
                 _add_leaf(USER, 0, owner, -1, graph, out)
-        while dst < out.state[NUM_NODES] and out.nodes[dst, HOP] < caps.hops:
+        while dst < out.state[NUM_NODES] and out.nodes[dst, HOP] < options.hops:
             if out.nodes[dst, SLOT] >= 0:
                 if out.nodes[dst, TYPE] == USER:
-                    fits = _feed_user(slots, caps, run, dst, out)
+                    fits = _feed_user(slots, options, run, dst, out)
                 else:
-                    fits = _feed_item(slots, items, caps, run, dst, out)
+                    fits = _feed_item(slots, items, options, run, dst, out)
                 if not fits:
                     return False
             dst += 1
@@ -97,9 +110,11 @@ def grow_timelines(
 
 
 @inner_kernel
-def _feed_user(slots: Slots, caps: Caps, run: _Run, dst: int, out: Records) -> bool:
+def _feed_user(
+    slots: Slots, options: TimelineOptions, run: _Run, dst: int, out: Records
+) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
-    count = min(caps.items_per_user, slot + 1 - run.first_slot)
+    count = min(options.items_per_user, slot + 1 - run.first_slot)
     if not has_room(out, count):
         return False
     # The oldest first, so that the nodes of a run stand in their order.
@@ -117,12 +132,17 @@ def _feed_user(slots: Slots, caps: Caps, run: _Run, dst: int, out: Records) -> b
 
 @inner_kernel
 def _feed_item(
-    slots: Slots, items: Catalogue, caps: Caps, run: _Run, dst: int, out: Records
+    slots: Slots,
+    items: Catalogue,
+    options: TimelineOptions,
+    run: _Run,
+    dst: int,
+    out: Records,
 ) -> bool:
     hop, slot = out.nodes[dst, HOP], out.nodes[dst, SLOT]
     item, marks = slots.item[slot], out.marks
     first_sequel = items.sequel_ptr[item]
-    num_sequels = (items.sequel_ptr[item + 1] - first_sequel) * caps.sequels
+    num_sequels = (items.sequel_ptr[item + 1] - first_sequel) * options.sequels
     if not has_room(out, 1 + num_sequels):
         return False
 
@@ -151,20 +171,20 @@ def _add_event(
     out.marks[run.first_mark + 2 * slot + node_type] = run.stamp + 1 + at
     out.nodes[at, SLOT] = slot
     if slot > run.first_slot:
-        waited = _log2_wait(
-            slots.time[slots.row[slot - 1]], slots.time[slots.row[slot]]
-        )
+        earlier, later = slots.time[slots.row[slot - 1]], slots.time[slots.row[slot]]
+        waited = _log2_wait(earlier, later, run.time_unit)
         out.nodes[at, GAP] = 1 + int(waited) if waited < NUM_GAPS - 2 else NUM_GAPS - 1
 
 
 @inner_kernel
-def _log2_wait(earlier: float, later: float) -> float:
-    """`log2(1 + later - earlier)`, from 0 to about 32.
+def _log2_wait(earlier: float, later: float, unit: int) -> float:
+    """`log2(1 + (later - earlier) / unit)`, from 0 to about 32.
 
     The times are subtracted first and in their own type, as a float rounds those from
     2**53 up. `LONGEST_WAIT` keeps the difference of two integers from overflowing.
     """
-    return np.log2(1.0 + max(later - max(earlier, later - LONGEST_WAIT), 0))
+    wait = later - max(earlier, later - LONGEST_WAIT * unit)
+    return np.log2(1.0 + max(wait, 0) / unit)
 
 
 @inner_kernel

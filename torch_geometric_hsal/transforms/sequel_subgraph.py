@@ -17,10 +17,11 @@ class SequelSubgraph(BaseTransform):
     and edges `e_id`. If the graph has a `seed_item`, that becomes the users' `y`.
 
     Args:
-        order: There are `order + 1` rounds of adding users.
-        user: The user; by default the graph's `seed_user`.
-        cutoff: The ordinal of the last event that may be used; by default the
-            graph's `seed_cutoff`, and without that the end of the log.
+        order: There are `order + 1` rounds of adding users. (default: :obj:`0`)
+        user: The seed user. :obj:`None` means the graph's `seed_user`.
+            (default: :obj:`None`)
+        cutoff: The ordinal of the last event that may be used. :obj:`None` means the
+            graph's `seed_cutoff`, or else the end of the log. (default: :obj:`None`)
         **kwargs: Further arguments of :class:`SequelSampler`.
 
     Example:
@@ -70,7 +71,8 @@ class SequelSubgraph(BaseTransform):
         return out
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {'_sampler': None, '_state': []}  # They are of one process.
+        # The state identifies tensors within this process, so a copy samples anew.
+        return vars(self) | {'_sampler': None, '_state': []}
 
     def __repr__(self) -> str:
         return f'{self.__class__.__name__}(order={self.order})'

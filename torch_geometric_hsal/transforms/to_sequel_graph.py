@@ -6,7 +6,7 @@ from ..data.convert import to_sequel_graph
 
 
 class ToSequelGraph(BaseTransform):
-    """Adds ordinals, reverse edges and sequel edges to a graph of one's own.
+    """Adds ordinals, reverse edges and sequel edges to a user-item graph.
 
     The events' `time` may be of any numeric type, and tied; without it, the
     order of the edges is time. The items' `series` (-1: standalone) and

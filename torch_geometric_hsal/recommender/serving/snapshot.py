@@ -158,8 +158,9 @@ class Snapshot:
         slot = ends_below(index.user_ptr, index.row, user, row)
         slot = slot[slot > index.user_ptr[user]]
         gaps = np.sort(time[index.row[slot]] - time[index.row[slot - 1]])
-        # The network does not tell longer gaps apart, and their sum could overflow.
-        return int(min(gaps[len(gaps) // 2], LONGEST_WAIT)) if len(gaps) else 1
+        unit = self.network.settings.time_unit or 1
+        longest = LONGEST_WAIT * unit  # The network does not tell longer gaps apart.
+        return int(min(gaps[len(gaps) // 2], longest)) if len(gaps) else unit
 
     def completed(self, store: EventStore) -> EventStore:
         """A copy of another store, with the log's content, ratings and kinds added.

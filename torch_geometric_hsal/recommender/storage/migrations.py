@@ -37,9 +37,13 @@ def _format_1_to_2(header: Header) -> Header:
 
 
 def _format_2_to_3(header: Header) -> Header:
-    """Replaces `first_version`, the format in which the log was begun, by options."""
+    """Replaces `first_version`, the format in which the log was begun, by options.
+
+    Its networks learnt time gaps in the log's own unit, whatever that was.
+    """
     options = _readers_of_format_1() if header['first_version'] == 1 else {}
-    return header | {'version': 3, 'reader_options': options}
+    settings = header['settings'] | {'time_unit': 1}
+    return header | {'version': 3, 'reader_options': options, 'settings': settings}
 
 
 def _readers_of_format_1() -> dict[str, dict[str, Any]]:

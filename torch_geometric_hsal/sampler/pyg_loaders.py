@@ -63,7 +63,7 @@ class AddSampledAttrs:
 
 
 class ReleasedItems:
-    """Draws negatives among the items that are out at a link's time."""
+    """Draws negatives among the items that are released by a link's time."""
 
     def __init__(self, release: np.ndarray) -> None:
         self.release = release
@@ -72,9 +72,9 @@ class ReleasedItems:
     def draw(
         self, negatives: NegativeSampling, num_links: int, time: np.ndarray | None
     ) -> Tensor:
-        """Negative `k` is for link `k % num_links`.
+        """Returns the negatives. The `k`-th is for link `k % num_links`.
 
-        Where no item with a weight is out yet, it is the first to come out.
+        Where no item with a weight is released yet, the first to be released is taken.
         """
         count = math.ceil(num_links * negatives.amount)
         item = negatives.sample(count, 'dst', len(self.release)).cpu()
@@ -154,8 +154,9 @@ def add_lone_items(out: Sample, item: Tensor, num_links: int, schema: Schema) ->
 def link_metadata(
     links: EdgeSamplerInput, negatives: NegativeSampling | None, num_scored: int
 ) -> tuple[Any, ...]:
-    """The links' nodes and labels, where users and scored items lead their types.
+    """The `metadata` that `LinkLoader` expects: the links' nodes, labels and times.
 
+    The links' users and the scored items must be the first nodes of their types.
     A negative shares the user, and so the sub-graph, of a positive.
     """
     size, item_node = len(links.row), torch.arange(num_scored)
