@@ -5,7 +5,9 @@ TRITON := triton==3.7.1
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile
 SPARSE := .venv-sparse
-SPARSE_PYTHON := micromamba run --prefix $(CURDIR)/$(SPARSE) python
+# Two versions of numba would overwrite each other's cache.
+SPARSE_PYTHON := NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/kernels \
+    micromamba run --prefix $(CURDIR)/$(SPARSE) python
 PYTEST := -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile
 FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
@@ -44,6 +46,7 @@ gpu-check:
 
 clean-kernels:
 	find torch_geometric_hsal -name '*.nb[ic]' -delete
+	rm -rf $(SPARSE)/kernels
 
 # Both name torch, so that pip neither chooses its version nor replaces it.
 .venv/package: pyproject.toml Makefile
