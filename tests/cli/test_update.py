@@ -154,3 +154,33 @@ def test_a_model_without_stored_columns_keeps_the_choices_of_its_release(hsal):
     ):
         assert 'added 0 events (3 were known)' in hsal(command).err
     assert Recommender.load('plays.hsal').metadata['hsal_command'] == recipe
+
+
+@pytest.mark.usefixtures('in_library')
+def test_what_a_whole_catalogue_lacks_is_withdrawn_until_it_returns(hsal, refuse):
+    def offered():
+        return set(hsal('recommend library.hsal --all').table['item'])
+
+    before = offered()
+    gone, lines = min(before), Path('books.csv').read_text().splitlines()
+    kept = [x for x in lines if not x.startswith(f'{gone},')]
+    Path('weeded.csv').write_text('\n'.join(kept))
+    hsal('update library.hsal --items weeded.csv')
+    assert offered() == before
+    update = 'update library.hsal --withdraw-missing --items'
+    assert 'withdrew 1 item(s)' in hsal(f'{update} weeded.csv').err
+    hsal('update library.hsal loans.csv --items books.csv')
+    assert gone not in offered()
+    assert '1 item(s) are on offer again' in hsal(f'{update} books.csv').err
+    assert offered() == before
+
+    for cell in ('yes', '', '2001-01-01', '2999-01-01'):
+        Path('one.csv').write_text(f'book_id,Withdrawn\n{gone},{cell}\n')
+        hsal('update library.hsal --items one.csv')
+        assert (gone in offered()) == (cell in ('', '2999-01-01'))
+
+    Path('new.csv').write_text('book_id,Title\nx,New\n')
+    assert "has none of the model's items" in refuse(f'{update} new.csv')
+    assert 'needs --items' in refuse('update library.hsal loans.csv --withdraw-missing', 2)
+    hsal('fit loans.csv --items weeded.csv --withdraw-missing --set max_epochs=1 --out library.hsal')
+    assert Recommender.load('library.hsal').items.query('withdrawn == True')['item'].tolist() == [gone]

@@ -140,3 +140,30 @@ def test_two_spellings_of_a_series_are_pointed_out(write):
     path = write('item,series,position\n1,Dune,1\n2,dune.,\uff12\n')
     with pytest.warns(UserWarning, match=r"'dune\.' in row 3 and 'Dune'"):
         assert rows(read_items(path)) == [['1', 'Dune', 1], ['2', 'dune.', 2]]
+
+
+@pytest.mark.parametrize('heading', ['Withdrawn', 'Date Withdrawn', 'discontinued'])
+def test_withdrawn_is_a_yes_a_no_or_a_date(write, heading):
+    day = pd.Timestamp('2024-03-14')
+    cells = {'Y': True, 'TRUE': True, '1': True, 'x': True, '14/03/2024': day}
+    cells |= dict.fromkeys(['', 'no', '0', 'N/A', '0000-00-00'], False)
+    cells['31/12/9999'] = pd.Timestamp('9999-12-31')
+    lines = [f'b{k},{cell}' for k, cell in enumerate(cells)]
+    items = read_items(write('\n'.join([f'item,{heading}', *lines])))
+    assert items['withdrawn'].tolist() == [*cells.values()]
+
+
+def test_a_title_is_withdrawn_with_its_last_copy(write):
+    path = write('item,withdrawn\na,1\na,0\nb,1\nb,1\nc,2024-03-14\nc,2020-01-01\n')
+    assert read_items(path)['withdrawn'].tolist() == [
+        False,
+        True,
+        pd.Timestamp('2024-03-14'),
+    ]
+
+
+def test_withdrawn_is_not_guessed(write):
+    with pytest.raises(ValueError, match=r"row 3, column 'withdrawn': 'maybe' is not"):
+        read_items(write('item,withdrawn\na,yes\nb,maybe\n'))
+    enrolments = write('student_id,course_id,withdrawn\nann,a,yes\nbob,b,no\n')
+    assert 'withdrawn' not in read_items(enrolments)
