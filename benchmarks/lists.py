@@ -10,7 +10,6 @@ loads it if the file is there.
 
 import argparse
 import copy
-import re
 from functools import partial
 from pathlib import Path
 
@@ -26,19 +25,14 @@ from torch_geometric_hsal.evaluation import rank_targets
 PARTS = ['support', 'leak', 'lists', 'reasons']
 LEARNT = 0.8
 PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
-#: What each reason begins with, and what stands before the title that it names.
-FORMS = {
-    'next in': ' after ',
-    'later in': ' than ',
-    'earlier in': ' than ',
-    'from': ', like ',
-    'like': 'like ',
-    'often taken after': 'often taken after ',
-    'often taken before': 'often taken before ',
-    'because you took': 'because you took ',
-    'taken by others': ' who took ',
-    'popular now, also': ' who took ',
-}
+#: The kinds of reasons that rest on other users.
+OF_OTHERS = [
+    'often_after',
+    'often_before',
+    'because_taken',
+    'taken_by_others',
+    'popular_with',
+]
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
 add_data_option(parser)
@@ -137,23 +131,9 @@ def report_lists() -> None:
         )
 
 
-def form_of(reason: str) -> str:
-    return next((x for x in FORMS if reason.startswith(f'{x} ')), reason)
-
-
-def named_in(reason: str, history: list[str]) -> list[str]:
-    """The items of the history whose title the reason ends with."""
-    text, lead = (
-        re.sub(r' \(the catalogue lacks .*', '', reason),
-        FORMS[form_of(reason)],
-    )
-    return [item for item in history if text.endswith(f'{lead}{titles[item]}')]
-
-
 def count_people(line: pd.Series) -> int:
     """Other users with both items, and within five events where a reason says often."""
-    named = named_in(line['reason'], histories[line['user']])
-    own, other = (past[past['item'].isin(x)] for x in ([line['item']], named))
+    own, other = (past[past['item'] == line[x]] for x in ('item', 'reason_item'))
     both = own[own['user'] != line['user']].merge(other, on='user')
     if line['reason'].startswith('often'):
         way = 1 if line['reason'].startswith('often taken after') else -1
@@ -162,9 +142,7 @@ def count_people(line: pd.Series) -> int:
 
 
 def removal_lowers(line: pd.Series) -> bool:
-    history = histories[line['user']]
-    named = named_in(line['reason'], history)
-    rest = [item for item in history if item not in named]
+    rest = [item for item in histories[line['user']] if item != line['reason_item']]
     if not rest:
         return True  # Without a history, the model gives no score at all.
     without = model.recommend(history=rest, among=[line['item']], skip_unbegun=False)
@@ -173,27 +151,27 @@ def removal_lowers(line: pd.Series) -> bool:
 
 def report_reasons() -> None:
     lists = model.recommend(users)
-    form = lists['reason'].map(form_of)
+    form = lists['reason_kind']
     print(f'\nReasons in {len(users):,} lists')
     print(
         form.value_counts(normalize=True).map('{:.1%}'.format).to_string(header=False)
     )
-    print(f'Naming no item: {1 - form.isin(FORMS).mean():.1%}')
-    for start in ['often', *[*FORMS][-3:]]:
-        lines = lists.index[form.str.startswith(start)]
+    print(f'Naming no item: {lists["reason_item"].isna().mean():.1%}')
+    for kind in sorted(set(OF_OTHERS) & set(form)):
+        lines = lists.index[form == kind]
         people = lists.loc[sample(lines, 100)].apply(count_people, axis=1)
         enough = f'{(people >= 3).sum()} of {len(people)}'
-        print(f"'{start}' with 3 or more people in the log: {enough}")
+        print(f"'{kind}' with 3 or more people in the log: {enough}")
 
     # Only a bare history lets a caller take an item out.
     asked = sample(users, args.removals // 10)
     lists = pd.concat(
         [model.recommend(history=histories[x]).assign(user=x) for x in asked]
     )
-    lists = lists[lists['reason'].map(form_of).isin(FORMS)]
+    lists = lists[lists['reason_item'].notna()]
     lowers = lists.apply(removal_lowers, axis=1)
     print(f'\nLower without the named item: {lowers.mean():.1%} of {len(lists):,}')
-    by_form = lowers.groupby(lists['reason'].map(form_of).to_numpy())
+    by_form = lowers.groupby(lists['reason_kind'].to_numpy())
     print(by_form.agg(['mean', 'size']).round(3).to_string(header=False))
 
 
@@ -212,8 +190,6 @@ else:
 past, later = model.append(events[learnt:start]).events, events[start:stop]
 past = past.assign(place=past.groupby('user').cumcount())
 histories = past.groupby('user')['item'].agg(list)
-catalogue = model.items.set_index('item')
-titles = catalogue['title'].fillna(catalogue.index.to_series()).to_dict()
 users = sample(histories.index, args.max_users)
 
 print(f'{args.set}, {args.period} period')

@@ -114,7 +114,9 @@ def test_a_model_keeps_its_source_and_needs_its_class(tmp_path, monkeypatch):
     model = untrained(sources=[source], max_epochs=1).fit(*tables())
     model.save(path)
     lists, loaded = model.recommend(k=30), Recommender.load(path)
-    assert lists['reason'].str.startswith('beside ').any()
+    own = lists[lists['reason'].str.startswith('beside ')]
+    assert len(own) > 0 and own['reason_item'].notna().all()
+    assert set(own['reason_kind']) == {'neighbour'}
     assert_frame_equal(loaded.recommend(k=30), lists)
     assert loaded.sources == (source,)
     with ZipFile(path) as archive:

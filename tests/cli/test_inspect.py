@@ -149,3 +149,8 @@ def test_what_is_said_of_a_log_with_titles_is_said_once(hsal):
     Path('log.csv').write_bytes('user,title,\na,Café,1\n'.encode('cp1252'))
     err = hsal('inspect log.csv').err
     assert err.count('--encoding') == err.count('under no heading') == 1
+
+
+def test_the_present_folder_is_called_by_its_name(hsal):
+    pd.DataFrame({'user': [1], 'item': [2]}).to_parquet('part.parquet')
+    assert f'{Path.cwd().name} (parquet' in hsal('inspect .').out

@@ -181,6 +181,10 @@ def test_what_a_whole_catalogue_lacks_is_withdrawn_until_it_returns(hsal, refuse
 
     Path('new.csv').write_text('book_id,Title\nx,New\n')
     assert "has none of the model's items" in refuse(f'{update} new.csv')
-    assert 'needs --items' in refuse('update library.hsal loans.csv --withdraw-missing', 2)
-    hsal('fit loans.csv --items weeded.csv --withdraw-missing --set max_epochs=1 --out library.hsal')
-    assert Recommender.load('library.hsal').items.query('withdrawn == True')['item'].tolist() == [gone]
+    assert 'needs --items' in refuse(
+        'update library.hsal loans.csv --withdraw-missing', 2
+    )
+    fit = 'fit loans.csv --set max_epochs=1 --out library.hsal'
+    hsal(f'{fit} --items weeded.csv --withdraw-missing')
+    items = Recommender.load('library.hsal').items
+    assert items['item'][items['withdrawn'].notna()].tolist() == [gone]

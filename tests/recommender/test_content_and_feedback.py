@@ -116,7 +116,7 @@ def test_a_new_item_is_ranked_by_its_title_and_moves_no_other_score():
     model.append(EVENTS[:0], new)
     lists = model.recommend([-1], k=300, among=model.ids.item.raw).set_index('item')
     assert lists['rank'][999] <= 10 < lists['rank'][998]
-    assert lists['reason'][999].startswith('like topic1 book')
+    assert lists['reason'][999].startswith('shares a word with topic1 book')
     assert_frame_equal(model.recommend(others, k=3), before, atol=0.05)
 
 

@@ -86,10 +86,10 @@ class Keywords:
         words = split_words(' '.join(map(str, self._cells[item])))
         return {x for x in words if not x.isdecimal()} - self._common
 
-    def are_alike(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """Whether each pair of items shares more than one word."""
+    def count_shared(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """How many words each pair of items shares."""
         of, pairs = cache(self.of), zip(item.tolist(), other.tolist())
-        return np.array([len(of(a) & of(b)) > 1 for a, b in pairs], bool)
+        return np.array([len(of(a) & of(b)) for a, b in pairs], int)
 
 
 @cache

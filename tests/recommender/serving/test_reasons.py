@@ -16,58 +16,81 @@ HISTORIES = EVENTS.groupby('user')['item'].agg(list).to_dict()
 NO_RULES = {'skip_unbegun': False, 'max_per_series': None}
 NAMELESS = ['fits your history', 'popular now', 'popular']
 FORMS = {
-    'next': 'next in (.+) after (.+)',
-    'later': 'later in (.+) than (.+)',
-    'earlier': 'earlier in (.+) than (.+)',
-    'group': 'from (.+?), like (.+)',
-    'often': 'often taken (after|before) (.+)',
+    'next_in_series': 'next in (.+) after (.+)',
+    'later_in_series': 'later in (.+) than (.+)',
+    'earlier_in_series': 'earlier in (.+) than (.+)',
+    'same_group': 'from (.+?), like (.+)',
+    'often_after': 'often taken (after) (.+)',
+    'often_before': 'often taken (before) (.+)',
     'like': '(like) (.+)',
-    'cause': '(because) you took (.+)',
-    'others': '(taken) by others who took (.+)',
-    'popular': '(popular) now, also with those who took (.+)',
+    'shared_word': '(shares) a word with (.+)',
+    'because_taken': '(because) you took (.+)',
+    'taken_by_others': '(taken) by others who took (.+)',
+    'popular_with': '(popular) now, also with those who took (.+)',
 }
 
 
 def test_every_reason_is_borne_out_by_the_tables():
     met, frame = set(), trained().recommend(k=1000, max_per_series=None)
-    for row in frame[~frame['reason'].isin(NAMELESS)].itertuples():
-        ((form, match),) = [
-            (form, match)
-            for form, pattern in FORMS.items()
-            if (match := re.fullmatch(pattern, row.reason))
-        ]
+    assert frame['reason_item'].isna().equals(frame['reason'].isin(NAMELESS))
+    for row in frame.dropna(subset='reason_item').itertuples():
+        form = row.reason_kind
+        match = re.fullmatch(FORMS[form], row.reason)
         word, source, item = match[1], BY_TITLE.loc[match[2]], BY_TITLE.loc[row.title]
-        assert source['item'] in HISTORIES[row.user]
+        assert row.reason_item == source['item'] in HISTORIES[row.user]
         gaps = [
             history.index(row.item) - history.index(source['item'])
             for user, history in HISTORIES.items()
             if user != row.user and row.item in history and source['item'] in history
         ]
-        if form == 'group':
+        if form == 'same_group':
             assert word == source['group'] == item['group']
-        elif form == 'often':
+        elif form.startswith('often'):
             way = 1 if word == 'after' else -1
             assert sum(0 < way * gap <= CoOccurrence.reach for gap in gaps) >= 3
-        elif form == 'like':
+        elif form in ('like', 'shared_word'):
             texts = (f'{x.name} {x["group"]}' for x in (source, item))
-            assert set.intersection(*(set(split_words(text)) for text in texts))
-        elif form in ('cause', 'others', 'popular'):
+            shared = set.intersection(*(set(split_words(text)) for text in texts))
+            assert len(shared) > (form == 'like')
+        elif form in ('because_taken', 'taken_by_others', 'popular_with'):
             assert len(gaps) >= 3
         else:
             ahead = item['position'] - source['position']
             assert word == source['series'] == item['series']
-            assert {'next': ahead == 1, 'later': ahead > 1, 'earlier': ahead < 0}[form]
-        met.add(word if form == 'often' else form)
-    assert met >= {
-        'next',
-        'later',
-        'group',
-        'after',
-        'before',
-        'like',
-        'cause',
-        'others',
-    }
+            holds = {'next': ahead == 1, 'later': ahead > 1, 'earlier': ahead < 0}
+            assert holds[form.removesuffix('_in_series')]
+        met.add(form)
+    assert met >= FORMS.keys() - {'earlier_in_series', 'popular_with'}
+
+
+@pytest.mark.parametrize(
+    ('title', 'kind', 'reason'),
+    [
+        ('Quiet Harbour Days', 'like', 'like The Quiet Harbour 2'),
+        ('The Harbour 2', 'shared_word', 'shares a word with The Quiet Harbour 2'),
+        ('THE QUIET HARBOUR 2.', 'fits_history', 'fits your history'),
+    ],
+)
+def test_like_needs_two_telling_words_and_another_title(title, kind, reason):
+    model = copy.deepcopy(trained())
+    model.network.head.lin_out.bias.data += 50
+    titles = {'a': 'The Quiet Harbour 2 /', 'b': f'{title} /'}
+    titles |= {f'x{k}': f'The Word{k}' for k in range(20)}
+    model.append(EVENTS[:0], {'item': [*titles], 'title': [*titles.values()]})
+    rules = {'among': ['b'], 'skip_editions': False}
+    (line,) = model.recommend(history=['a'], **rules).itertuples()
+    assert (line.title, line.reason_kind, line.reason) == (title, kind, reason)
+    similar = model.similar(['a'], among=['b'])['reason_kind'].tolist()
+    assert similar in ([[], ['goes_with']] if kind == 'fits_history' else [[kind]])
+
+
+def test_the_named_item_keeps_all_digits_of_its_id():
+    ids = [2**60 + 1, 2**60 + 3]
+    items = {'item': ids, 'series': ['S', 'S'], 'position': [1, 2]}
+    events = {'user': [0, 0, 1], 'item': [*ids, ids[0]]}
+    model = untrained().fit(events, items, max_steps=1)
+    frame = model.recommend([1, 2], k=1, min_support=1, on_unknown='ignore')
+    assert frame['reason_item'].fillna(0).tolist() == [ids[0], 0]
 
 
 def test_the_reason_is_the_entry_that_gave_most():
@@ -82,8 +105,8 @@ def test_the_reason_is_the_entry_that_gave_most():
     row, item = model.ids.user.find(frame['user']), model.ids.item.find(frame['item'])
     own = own[row].where(candidates.item[row] == item.view(-1, 1), -torch.inf)
     lead = own.amax(dim=1) - base[row, item]
-    # "from" is left out, as it also words what an embedding decided.
-    is_worded = frame['reason'].str.match('next|later|earlier|often|like').tolist()
+    # "from" and "like" are left out, as they also word what an embedding decided.
+    is_worded = frame['reason'].str.match('next|later|earlier|often').tolist()
     assert (lead[is_worded] > -1e-4).all() and any(is_worded)
     is_weak = lead.isfinite() & (lead < -1e-4)
     assert is_weak.any() and not is_weak[is_worded].any()
@@ -114,7 +137,7 @@ def test_where_the_trend_decides_the_reason_says_so():
     model.network.head.gate.bias.data += 10
     frame = model.recommend(k=3, min_support=1)
     assert frame['reason'].str.match('popular now|from').all()
-    assert 'popular now' in set(frame['reason'])
+    assert 'popular_with' in set(frame['reason_kind'])
     model.network.head.gate.bias.data -= 20
     frame = model.recommend(k=3, min_support=1)
     assert not frame['reason'].str.match('popular').any()
@@ -157,7 +180,9 @@ def test_next_in_says_what_it_skips(numbers, gap):
 def test_no_item_that_was_rated_low_is_named():
     events = EVENTS.assign(rating=np.arange(len(EVENTS)) % 5 + 1)
     frame = untrained(max_epochs=1).fit(events, ITEMS).recommend(k=40)
-    named = frame['reason'].str.extract('(?:after|before|than|like|took) (.+)')[0]
+    named = frame['reason'].str.extract(
+        '(?:after|before|than|like|took|word with) (.+)'
+    )[0]
     frame = frame.assign(item=named.map(BY_TITLE['item'])).merge(events)
     assert set(frame['rating']) == {3, 4, 5}
 

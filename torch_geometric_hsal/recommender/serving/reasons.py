@@ -10,6 +10,7 @@ from ...candidates.source import FITS, Listed
 from ...candidates.trend import LONG
 from ...candidates.user_counts import best_partners, count_users
 from ...candidates.words_and_vectors import SimilarWords
+from ...events.content import WORD
 from ...events.feedback import LIKING
 from ...events.words import split_words
 from ..scorer import Scorer
@@ -23,6 +24,7 @@ WORDING = {
     'earlier_in_series': 'earlier in {series} than {name}',
     'same_group': 'from {group}, like {name}',
     'like': 'like {name}',
+    'shared_word': 'shares a word with {name}',
     'often_after': 'often taken after {name}',
     'often_before': 'often taken before {name}',
     'because_taken': 'because you took {name}',
@@ -44,6 +46,7 @@ MIN_POPULAR = 3
 LOOK_BACK = 50
 #: This many lines are weighed at once, which bounds the memory.
 _BLOCK = 2**10
+_BY_WORDS = SimilarWords.kinds[0]
 
 
 class Reasons(NamedTuple):
@@ -95,16 +98,12 @@ def _missing_volumes(before: float, after: float) -> str:
     return f' (the catalogue lacks {numbers})' if first <= last else ''
 
 
-def is_like(
-    items: ItemViews, item: np.ndarray, other: np.ndarray, by_words: np.ndarray
-) -> np.ndarray:
-    """Whether a reason may say "like": not of its own title, nor for a single word."""
-    names = (items.named['name'].array.take(x) for x in (item, other))
-    pairs = zip(*([split_words(str(name)) for name in x] for x in names))
-    holds = np.array([a != b for a, b in pairs], bool)
-    if len(at := np.flatnonzero(holds & by_words)):
-        holds[at] = items.keywords.are_alike(item[at], other[at])
-    return holds
+def titles_differ(items: ItemViews, item: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether two items may be called alike, as "Emma, like Emma" says nothing."""
+    names = zip(*(items.named['name'].array.take(x) for x in (item, other)))
+    return np.array(
+        [split_words(str(a)) != split_words(str(b)) for a, b in names], bool
+    )
 
 
 class Influence(NamedTuple):
@@ -206,8 +205,9 @@ def explain(
                     reasons[own] = source.explain(listed[own])
     items, named = snapshot.items, listed.anchor.copy()
     at = np.flatnonzero((reasons == 'like') | (reasons == 'same_group'))
-    by_words = listed.kind[at] == SimilarWords.kinds[0]
-    reasons[at[~is_like(items, item[at], named[at], by_words)]] = FITS
+    reasons[at[~titles_differ(items, item[at], named[at])]] = FITS
+    if len(at := np.flatnonzero((reasons == 'like') & (listed.kind == _BY_WORDS))):
+        reasons[at[items.keywords.count_shared(item[at], named[at]) < 2]] = FITS
     is_ranked = np.ones(len(item), bool)
     if is_supported is not None:
         is_ranked = is_supported[rows, item]
@@ -251,21 +251,23 @@ def _general_reasons(
     is_trend = is_popular & (by_trend > influence.by_history)
 
     is_anchor = (last == listed.anchor[:, None]) & (last >= 0)
+    may_name = (last >= 0) & ~is_withheld[:, None]
     weight = np.where(is_anchor, np.inf, influence.weight)
-    # Only the last event could be named in place of the trend.
-    weight[is_trend, 1:] = 0
-    weight[is_withheld] = 0
+    weight[~may_name] = 0
+    # The weights of earlier events are estimates, so they only decide the order.
+    order = weight.copy()
+    order[:, 1:] = np.maximum(weight, may_name * np.finfo(float).tiny)[:, 1:]
     least = max(MIN_SHARED, listed.min_support)
     found = best_partners(
-        store, listed.user, listed.item, last, weight, listed.limit, least
+        store, listed.user, listed.item, last, order, listed.limit, least
     )
     named = (line, found)
     is_cause = (found >= 0) & (is_anchor[named] | (found == 0))
     is_trend &= ~is_cause
     is_popular &= by_trend > np.maximum(influence.by_history / 2, influence.by_last)
-
+    is_popular |= is_trend
     claims = {
-        'popular_now': is_trend | (is_popular & (found < 0)),
+        'popular_now': is_popular & (found < 0),
         FITS: found < 0,
         'popular_with': is_popular,
         'because_taken': is_cause & is_taken[named],
@@ -273,10 +275,23 @@ def _general_reasons(
     }
     kind = np.select([*claims.values()], [*claims], 'taken_by_others').astype(object)
     other, group = last[named], items.small_group
+
+    def name_best(at: np.ndarray, place: np.ndarray, new_kind: str) -> None:
+        """Of several places for a line, which come worst first, the last one stays."""
+        differ = titles_differ(items, listed.item[at], last[at, place])
+        kind[at[differ]], other[at[differ]] = new_kind, last[at, place][differ]
+
+    # The catalogue is public, so these reasons need no other users behind them.
+    at, place = ((weight > 0) & (kind == FITS)[:, None]).nonzero()
+    if len(at) and WORD in store.content:
+        by_weight = weight[at, place].argsort(kind='stable')
+        at, place = at[by_weight], place[by_weight]
+        count = items.keywords.count_shared(listed.item[at], last[at, place])
+        has_word = (count > 0) | (is_anchor[at, place] & (listed.kind[at] == _BY_WORDS))
+        name_best(at[has_word], place[has_word], 'shared_word')
+        name_best(at[count > 1], place[count > 1], 'like')
     own = group[listed.item, None]
     same_group = (group[last] == own) & (own >= 0) & ~(is_cause | is_trend)[:, None]
     at, place = same_group.nonzero()
-    holds = is_like(items, listed.item[at], last[at, place], np.zeros(len(at), bool))
-    at, place = at[holds][::-1], place[holds][::-1]  # The latest is written last.
-    kind[at], other[at] = 'same_group', last[at, place]
+    name_best(at[::-1], place[::-1], 'same_group')
     return kind, other

@@ -7,7 +7,7 @@ from ..._options import SimilarOptions
 from ...events.eligibility import is_available
 from .answer import Lines, as_table
 from .list_rules import ItemRows, apply_rules
-from .reasons import Reasons, is_like, worded
+from .reasons import Reasons, titles_differ, worded
 from .similarity import Pairs
 from .snapshot import Snapshot
 from .support import needed_support
@@ -20,6 +20,7 @@ _WORDING = {
     'same_group': 'also from {group}',
     'like': 'described like {name}',
     'often_with': 'often taken with {name}',
+    'shared_word': 'shares a word with {name}',
     'goes_with': 'goes with {name}',
 }
 _NO_RULES = {'skip_unbegun': False, 'max_per_series': None, 'max_per_group': None}
@@ -86,15 +87,20 @@ def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> Reasons:
     item, source = pairs.item[at], pairs.source[at]
     histories = terms['together'] + terms['embedding']
     is_content = pairs.score[at] - histories > histories
-    by_words = terms.get('vectors', 0 * histories) <= terms.get('words', 0)
-    like = is_content.copy()
-    like[like] = is_like(items, item[like], source[like], by_words[like])
+    is_alike = is_content.copy()
+    is_alike[is_content] = titles_differ(items, item[is_content], source[is_content])
+    is_thin = is_alike & (terms.get('words', 0) > terms.get('vectors', 0))
+    if is_thin.any():
+        is_thin[is_thin] = (
+            items.keywords.count_shared(item[is_thin], source[is_thin]) < 2
+        )
     claims = {
         'later_in_series': (terms['series'] > 0) & (position[item] > position[source]),
         'earlier_in_series': terms['series'] > 0,
         'same_group': is_content & (terms['group'] > 0),
-        'like': like,
+        'like': is_alike & ~is_thin,
         'often_with': (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
+        'shared_word': is_thin,
     }
     kind = np.select([*claims.values()], [*claims], 'goes_with')
     return worded(items.named, kind, item, source, wording=_WORDING)
