@@ -1,6 +1,7 @@
 import zipfile
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from filelock import FileLock, Timeout
 
@@ -128,3 +129,13 @@ class TestInLibrary:
         assert message in refuse(f'forget library.hsal {arguments}')
         assert Path('library.hsal').read_bytes() == before
         assert Path('library.hsal.checkpoint').exists()
+
+
+@pytest.mark.parametrize('unit', ['ms', 'ns'])
+def test_dates_are_taken_in_the_unit_of_the_log(hsal, unit):
+    time = pd.date_range('2024-01-01', periods=8).as_unit(unit).astype('int64')
+    events = {'user': [0, 1] * 4, 'item': range(8), 'time': time}
+    Recommender(max_epochs=1, progress=False).fit(events).save('m.hsal')
+    hsal('forget m.hsal --before 2024-01-02')
+    hsal('forget m.hsal --user 1 --after 1704499200')  # The 6th.
+    assert Recommender.load('m.hsal').events['item'].tolist() == [1, 2, 3, 4, 5, 6]

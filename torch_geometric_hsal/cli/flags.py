@@ -4,6 +4,7 @@ import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from ast import literal_eval
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
@@ -174,10 +175,10 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def moment(text: str) -> int:
-    """Unix seconds. As in the files, a date without a zone is UTC."""
+def moment(text: str) -> datetime:
+    """A date, which fits a log in any unit. As in the files, it is UTC by default."""
     if re.fullmatch(r'\d{9,11}', text):
-        return int(text)
+        return datetime.fromtimestamp(int(text), UTC)
     import pandas as pd
 
     from .._dates import DateOrderError, parse_dates
@@ -191,13 +192,13 @@ def moment(text: str) -> int:
         raise ArgumentTypeError(
             f"write {text!r} as 2024-06-01, '2024-06-01 18:30' or Unix seconds"
         )
-    return int(time)
+    return datetime.fromtimestamp(int(time), UTC)
 
 
 def split_point(text: str) -> int | float:
-    """A moment, or as a float the share of the events that come before the split."""
+    """Unix seconds, or as a float the share of the events before the split."""
     if not text.endswith('%'):
-        return moment(text)
+        return int(moment(text).timestamp())
     if not re.fullmatch(r'[1-9]\d?(\.\d+)?%', text):
         raise ArgumentTypeError(f'{text!r} is no share from 1% to 99%')
     return float(text[:-1]) / 100

@@ -74,8 +74,6 @@ def run(args: Namespace) -> None:
     if args.out:
         check_destination(args.out, [args.model, args.among, args.exclude])
 
-    import pandas as pd
-
     from ..recommender import Recommender
     from ..recommender.spelling import Spelling
     from .listing import list_arguments, write_lists
@@ -84,8 +82,6 @@ def run(args: Namespace) -> None:
     ids, arguments = model.ids, list_arguments(model, args, RecommendOptions)
     if args.recent:
         arguments['recent'] = Spelling(ids.item)(args.recent)
-    if args.at is not None:  # As a date, it also fits a log in milliseconds.
-        arguments['at'] = pd.Timestamp(args.at, unit='s')
     lists = model.recommend(
         Spelling(ids.user)(args.user) if args.user else None,
         history=Spelling(ids.item)(args.history) if args.history else None,
