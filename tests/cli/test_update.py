@@ -124,6 +124,30 @@ def test_a_later_namesake_is_a_new_item_unless_the_model_has_merged_them(hsal):
     assert 'added 0 events' in hsal('update films.hsal new.csv').err
 
 
+@pytest.mark.parametrize('at_fit', ['--items songs.csv', ''])
+def test_a_later_namesake_is_a_new_item_beside_a_file_of_items(hsal, at_fit):
+    Path('old.csv').write_text(PLAYS)
+    Path('songs.csv').write_text('track,Brand\nCoda,E. L. M.\nDawn,O. A. K.\n')
+    hsal(f'fit old.csv {at_fit} --set max_epochs=1 --out plays.hsal')
+    for day, plays in enumerate(['Oak,Coda Oak,Dawn Oak,Dusk', 'Ash,Dawn Ash,Dusk']):
+        rows = [f'bob,{x},,2021-04-0{day + 1} 10:00\n' for x in plays.split()]
+        Path(f'{day}.csv').write_text(''.join([PLAYS, *rows]))
+        hsal(f'update plays.hsal {day}.csv {"" if day else "--items songs.csv"}')
+    for export in ('old.csv', '0.csv', '1.csv --items songs.csv'):
+        assert 'added 0 events' in hsal(f'update plays.hsal {export}').err
+    items = Recommender.load('plays.hsal').events['item'].tolist()
+    assert items[2:] == [
+        'Coda',
+        'Coda (Oak)',
+        'Dawn',
+        'Dusk',
+        'Dawn (Ash)',
+        'Dusk (Ash)',
+    ]
+    hsal('forget plays.hsal --user bob')
+    assert not at_fit or b'Dusk' not in Path('plays.hsal').read_bytes()
+
+
 def test_a_model_made_in_python_reads_exports_as_read_events_does(hsal):
     Path('old.csv').write_text(PLAYS)
     with pytest.warns(UserWarning):

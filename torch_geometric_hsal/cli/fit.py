@@ -26,6 +26,7 @@ from .output import check_destination, checkpoint_of, say, taking_turns, try_loc
 from .update import (
     add_withdraw_missing,
     check_withdraw_missing,
+    keep_qualifiers,
     naming_the_future_row,
     of_rows_left,
     take_in,
@@ -118,10 +119,10 @@ def _train(
 ) -> tuple[Recommender, str | None]:
     """The trained model, and what a warm start added to its log."""
     from .._mapped import files_state, mapped
-    from .input_files import read_inputs
+    from .input_files import Earlier, qualifiers_in_log, read_inputs
     from .recipe import Recipe
 
-    added = None
+    added = qualifiers = None
     model = _loaded_model(args) if args.warm_start else new_model(args)
     model.forget_also(forgotten)
     if args.warm_start:
@@ -134,6 +135,11 @@ def _train(
         events, items = forgotten.leave_out(inputs.rows), inputs.items
         if items is not None and not args.items:
             items = of_rows_left(items, inputs.rows, events)
+        if args.items:
+            options = input_options(args)
+            qualifiers = qualifiers_in_log(
+                args.events, inputs.events, options, Earlier()
+            )
         Recipe.of_files(args, inputs).keep_in(model)
 
     if checkpoint.exists():
@@ -150,6 +156,7 @@ def _train(
         )
     if args.withdraw_missing and items is not None and not args.warm_start:
         withdraw_missing(model, items['item'])
+    keep_qualifiers(model, qualifiers)
     return model, added
 
 

@@ -171,6 +171,23 @@ def items_in_log(
     return items[items['item'].isin(events['item'].unique())].reset_index(drop=True)
 
 
+def qualifiers_in_log(
+    path: Path, events: pd.DataFrame, options: Options, earlier: Earlier
+) -> pd.DataFrame | None:
+    """The `namesake` of each `item`, by which a later export can tell a new namesake.
+
+    A separate file of items cannot stand in, as it may spell an author another way.
+    """
+    is_pipe = not (path.is_file() or path.is_dir())
+    if 'namesakes' not in events.attrs['report']['columns'] or is_pipe:
+        return None
+    options = options | dict.fromkeys(ITEM_COLUMNS.keywords, '')
+    items = items_in_log(path, events, options, earlier._replace(item_columns=None))
+    if items is None or 'namesake' not in items:
+        return None
+    return items[['item', 'namesake']].dropna()
+
+
 def read_file(
     reader: Callable[..., pd.DataFrame],
     path: Path,

@@ -78,7 +78,13 @@ def take_in(model: Recommender, args: Namespace) -> str:
 
     from ..io.titles import join_series
     from ..recommender.spelling import Spelling
-    from .input_files import items_in_log, only_events, read_catalogue, read_log
+    from .input_files import (
+        items_in_log,
+        only_events,
+        qualifiers_in_log,
+        read_catalogue,
+        read_log,
+    )
     from .recipe import Recipe
 
     recipe, ids = Recipe.of_model(model), model.ids
@@ -92,7 +98,10 @@ def take_in(model: Recommender, args: Namespace) -> str:
             earlier = earlier._replace(columns={'item': recipe.item_heading})
         items = read_catalogue(args.items, events, options, earlier)
         if recipe.groups_are_namesakes:  # The file may spell an author another way.
-            replace(recipe, groups_are_namesakes=False).keep_in(model)
+            groups = model.items[['item', 'group']].dropna()
+            keep_qualifiers(model, groups.rename(columns={'group': 'namesake'}))
+            recipe = replace(recipe, groups_are_namesakes=False)
+            recipe.keep_in(model)
     elif events is not None and not recipe.has_items_file:
         items = items_in_log(args.events, events, options, earlier)
 
@@ -134,6 +143,12 @@ def take_in(model: Recommender, args: Namespace) -> str:
     if args.withdraw_missing:
         withdraw_missing(model, listed)
     is_withdrawn = _withdrawn(model, after)
+    if not (events is None or earlier.items is None or recipe.groups_are_namesakes):
+        # An item that had no events cannot have merged any namesakes yet.
+        old = earlier.items[earlier.items['item'].isin(before['item'].unique())]
+        new = events[~events['item'].isin(old['item'])]
+        earlier = earlier._replace(items=old)
+        keep_qualifiers(model, qualifiers_in_log(args.events, new, options, earlier))
     added, corrected = _count_changes(before, after, rows['user'])
     summary = f'{len(model.ids.item) - len(ids.item):,} items'
     if events is not None:
@@ -167,6 +182,13 @@ def _withdrawn(model: Recommender, events: pd.DataFrame) -> set[Any]:
     return set(
         model.ids.item.raw[since <= (events['time'].max() if 'time' in events else 0)]
     )
+
+
+def keep_qualifiers(model: Recommender, qualifiers: pd.DataFrame | None) -> None:
+    """Stores the `namesake` of those items that the model has, and adds no item."""
+    if qualifiers is not None:
+        is_known = model.ids.item.find(qualifiers['item']).numpy() >= 0
+        model.append({'user': [], 'item': []}, qualifiers[is_known])
 
 
 def _count_changes(

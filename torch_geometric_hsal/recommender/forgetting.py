@@ -118,7 +118,9 @@ def _has_events(log: EventLog, column: str) -> np.ndarray:
 
 def _is_described(log: EventLog) -> np.ndarray:
     """Whether the catalogue says more about each item than its id."""
-    is_known = log.items.drop(columns='withdrawn', errors='ignore').notna()
+    is_known = log.items.drop(
+        columns=['withdrawn', 'namesake'], errors='ignore'
+    ).notna()
     if 'title' in log.items:
         title = log.items['title'].astype(object).fillna('')
         is_known['title'] &= title != log.item_ids.raw.to_numpy(object)
