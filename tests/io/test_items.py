@@ -42,9 +42,95 @@ def test_series_table(write):
     ]
 
 
-def test_seasons_and_episodes(write):
-    path = write('item,series,season,episode\na,Lost,1,24\nb,Lost,2,1\n')
-    assert read_items(path)['position'].tolist() == [1.024, 2.001]
+@pytest.mark.parametrize(
+    ('season', 'episode'),
+    [
+        ('season', 'episode'),
+        ('aired_season', 'aired_episode'),
+        ('Season #', 'number'),
+        ('Staffel', 'Folge'),
+        ('ParentIndexNumber', 'IndexNumber'),
+    ],
+)
+def test_seasons_and_episodes(write, season, episode):
+    path = write(
+        f'item,series,dvd_season,season_id,{season},{episode}\n'
+        'a,Lost,3,7,1,24\nb,Lost,3,8,S02,E01\nc,Lost,3,9,Specials,1\nd,Sea,1,5,1,1000\n'
+    )
+    items = read_items(path, position=episode)
+    assert items['position'].tolist() == [1.024, 2.001, 0.001, 1.1]
+
+
+def test_a_season_that_was_not_read_before_is_not_read_later(write):
+    path = write('item,series,season,number\na,Lost,2,25\n')
+    first = read_items(path).attrs['report']['columns']
+    assert read_items(path, earlier_columns=first)['position'][0] == 2.025
+    del first['season']
+    assert read_items(path, earlier_columns=first)['position'][0] == 25
+    assert (
+        read_items(write('item,series,season,number\na,Lost,Fall,2\n'))['position'][0]
+        == 2
+    )
+
+
+def test_parts_with_one_number_follow_each_other(write):
+    path = write(
+        'item,title,series,season,episode\na,Fog pt1,Bay,1,1\nb,Fog pt2,Bay,1,1\n'
+        'c,"Ice, Part 1",Bay,1,2\nd,Ice (HD),Bay,1,2\n'
+    )
+    assert read_items(path)['position'].tolist() == [1.00101, 1.00102, 1.002, 1.002]
+
+
+@pytest.mark.parametrize(
+    'form',
+    [
+        *('{} (book {})', '{} #{}', '{}, Book {}', '{} ; {}', '{} ; v. {}.', '{} [{}]'),
+        *('{} ({})', '{} {}', '{} - Band {}', '{} (#{})', 'Book {1} of {0}'),
+    ],
+)
+@pytest.mark.parametrize('name', ['Holm', 'Area 51 Files'])
+def test_a_number_in_the_series_cell(write, form, name):
+    lines = [f'{n},"{form.format(name, n)}"\n' for n in (2, 11)]
+    items = read_items(write('item,series\n' + ''.join(lines) + '0,\n'))
+    assert rows(items) == [['2', name, 2], ['11', name, 11], ['0', None, None]]
+
+
+def test_a_number_may_belong_to_the_name_of_the_series(write):
+    path = write(
+        'item,series,volume\na,Sea (book 1),1\nb,Zone 1,1\nc,"Sky, Part 2",1\n'
+    )
+    assert read_items(path)['series'].tolist() == ['Sea', 'Zone 1', 'Sky, Part 2']
+    with pytest.raises(ValueError, match="'Zone 1' has no position"):
+        read_items(write('item,series\na,Zone 1\nb,Zone 1\nc,Zone 2\nd,Zone 2\n'))
+
+
+@pytest.mark.parametrize(
+    'text',
+    [
+        'item,series\na,"Disc (book 4), Death (book 1.5)"\n',
+        'item,series\na,"Disc #4, Death #1.5"\n',
+        'item,series\na,Disc ; 4 | Death ; 1.5\n',
+        'item,series,position\na,Disc,4\na,Death,1.5\n',
+        'item,series,position,other_series\na,Disc,4,Death #1.5\n',
+    ],
+)
+def test_an_item_in_two_series(write, text):
+    items = read_items(write(text), include='others')
+    assert rows(items) == [['a', 'Disc', 4, 'Death #1.5']]
+
+
+@pytest.mark.parametrize(
+    ('heading', 'day', 'include'),
+    [('Year', '', ()), ('year', '', 'others'), ('release_date', '-06-01', 'others')],
+)
+def test_a_remake_is_no_edition(write, heading, day, include):
+    films = [('Fly', 1958), ('Fly II', 1959), ('The Fly', 1986)]
+    lines = [f'{year},{title},{year}{day}\n' for title, year in films]
+    items = read_items(
+        write(f'item,title,{heading}\n' + ''.join(lines)), include=include
+    )
+    assert items['position'].fillna(0).tolist() == [1, 2, 0]
+    assert items['year'].tolist() == [1958, 1959, 1986]
 
 
 def test_a_series_needs_positions(write):
@@ -57,9 +143,9 @@ def test_a_series_needs_positions(write):
     assert rows(items) == [['1', 'A', 1], ['2', None, None]]
 
 
-def test_an_item_has_one_place(write):
-    with pytest.raises(ValueError, match=r"row 3.*'1' already has another series"):
-        read_items(write('item,series,position\n1,A,1\n1,B,1\n'))
+def test_an_item_has_one_place_in_a_series(write):
+    with pytest.raises(ValueError, match=r"row 3.*'1' already has another position"):
+        read_items(write('item,series,position\n1,A,1\n1,A,2\n'))
 
 
 @pytest.mark.parametrize(
@@ -105,7 +191,7 @@ def test_a_table_from_titles_reads_back(tmp_path, index):
 def test_goodbooks(real_data, tmp_path):
     items = read_items(real_data / 'goodbooks/books.csv')
     assert len(items) == 10_000
-    assert rows(items.drop(columns='title'))[1] == [
+    assert rows(items[['item', 'series', 'position', 'group']])[1] == [
         '2',
         'Harry Potter',
         1,

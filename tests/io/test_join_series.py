@@ -31,6 +31,22 @@ def test_new_titles_join_and_corrections_stay(titles, expected):
     assert rows['title'][[*titles]].to_dict() == titles
 
 
+def test_a_second_season_follows_the_first():
+    known = pd.DataFrame({'item': [1], 'title': 'Bay: Chapter Three: Net'})
+    given = pd.DataFrame({'item': [9], 'title': 'Bay: Bay 2: Chapter One: Fog'})
+    rows = join_series(given, known.assign(series='Bay', position=3))
+    assert rows[['series', 'position']].to_numpy().tolist() == [
+        ['Bay', 1.003],
+        ['Bay', 2.001],
+    ]
+
+
+def test_a_new_item_gets_its_further_series():
+    given = pd.DataFrame({'item': [9], 'title': ['Sands (Dune, #2; Worms, #1)']})
+    rows = join_series(given, KNOWN)[['series', 'other_series']]
+    assert rows.to_numpy().tolist() == [['Arrakis', 'Worms #1']]
+
+
 def test_a_catalogue_without_titles():
     given = pd.DataFrame({'item': [9], 'title': ['Sands (Arrakis, #2)']})
     rows = join_series(given, KNOWN.drop(columns='title'))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from torch_geometric_hsal.io import series_from_titles
-from torch_geometric_hsal.titles.languages import LANGUAGES
+from torch_geometric_hsal.titles.languages import UNIT_WORDS
 from torch_geometric_hsal.titles.marks import UNIT_OF_WORD
 
 
@@ -166,7 +166,8 @@ def test_standalone(titles):
 
 
 def test_a_word_has_one_unit_in_all_languages():
-    for language in LANGUAGES.values():
-        for unit in ['season', 'episode', 'volume', 'part']:
-            for word in getattr(language, unit).split():
+    for row in UNIT_WORDS.values():
+        units = ['season', 'episode', 'volume', 'part']
+        for unit, words in zip(units, row.split('|'), strict=True):
+            for word in words.split():
                 assert UNIT_OF_WORD[word.rstrip('*')] == unit

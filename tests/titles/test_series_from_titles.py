@@ -72,6 +72,13 @@ def places(titles, authors=None):
         ('Lupin: Part 2: Chapter 6 (Episode 1)', 'Lupin', 2.001),
         ('Maid: Limited Series: Sea: Glass (Episode 3)', 'Maid', 1.003),
         ('Lost Season 2, Episode 10', 'Lost', 2.01),
+        ('Lost: Episode #2.10', 'Lost', 2.01),
+        ('Lost - Folge 2.03', 'Lost', 2.003),
+        ('Lost, Episode 12.5', 'Lost', 12.5),
+        ('Reef Vol. 4 Ch. 31', 'Reef', 4.031),
+        ('Reef Vol.4 Chap.31.5 - Extra', 'Reef', 4.0315),
+        ('Reef v04 c031', 'Reef', 4.031),
+        ('Reef n°7 /', 'Reef', 7),
         ('Haikyu!! 2nd Season', 'Haikyu!!', 2),
         ('Lost: The Complete Third Season', 'Lost', 3),
     ],
@@ -94,6 +101,9 @@ def test_stated_forms(title, series, position):
         ['Super (2010)', 'Super 8 (2011)', 'Malcolm', 'Malcolm X'],
         ['Saturn 3 (1980)', 'Saturn (1999)'],
         ['Rocky II', 'Rocky II'],
+        ['Boot (Black, 8)', 'Boot (Black, 9)', 'Rome (1, 1999)', 'Cam T5'],
+        ['Gate (PlayStation 2)', 'Moon (PlayStation 3)'],
+        ['Soap - Set of 2', 'Comb - Set of 3', 'Cup (Pack of 2)', 'Pan (Pack of 3)'],
         ['Blade Runner', 'Blade Runner 2049'],
         ['#GIRLBOSS', 'Learning (with C# 5)', 'Love Potion #9 (1992)'],
         ['The Part I Hate', 'Départ 2', 'Book 2', '(#2)'],
@@ -128,6 +138,19 @@ def test_standalone(titles):
         ['Dune (Unabridged)', 'Dune Messiah (Dune, #2)'],
         ['Open Season (2006)', 'Open Season 2 (2008)'],
         ['Naruto T01', 'Naruto T02'],
+        ['Les Ombres', 'Les Ombres T2 /', 'Les Ombres T3 : Brume', 'Les Ombres T4'],
+        ['Les Écrins n°1', 'Les Ecrins N° 2', 'Les Écrins nº3'],
+        ['Brume (Les Ombres, 1)', 'Givre (Les Ombres, 2) /'],
+        ['Les Ombres : saison 1 : Brume /', 'Les Ombres : saison 2 : Givre /'],
+        ['Gate: Ida Holm #1', 'Moon - Ida Holm, Vol. 2', 'Key: Ida Holm 3'],
+        [
+            'Gate: An Ida Holm Thriller, Book 1',
+            'Moon (Ida Holm Mysteries, 2)',
+            'Key: Ida Holm #3',
+            'Well: An Ida Holm Novel (Volume 4)',
+            'Fog (The Ida Holm Saga Book 5)',
+            'Ice (Ida Holm 6)',
+        ],
         ['Night Tram', 'Night Tram 2'],
         ['Talisman (Volume 1)', 'Talisman (Volume 2)'],
         ['Sin City: Gate (Book 1)', 'Sin City: Moon (Book 2)'],
@@ -158,6 +181,54 @@ def test_sequels_follow_the_latest_film_before_them():
         ('Eve (2007)', 1),
         ('Eve (2007)', 2),
     ]
+
+
+def test_a_column_of_years_tells_only_remakes_apart():
+    films = {
+        'title': ['Fly', 'Fly', 'Fly II', 'The Fly'],
+        'Year': [1958, 1986, 1989, 2020],
+    }
+    assert places(films) == [None, ('Fly', 1), ('Fly', 2), None]
+    assert [at for _, at in places(films, ['Ann Lee'] * 4)] == [1, 1, 2, 1]
+    reissued = {'title': ['Fly', 'Fly II'], 'year': [2001, 1989]}
+    assert places(reissued) == [('Fly', 1), ('Fly', 2)]
+
+
+def test_like_names_stay_apart_if_their_numbers_or_authors_clash():
+    titles = ['Gate (Rift Saga, #1)', 'Moon (Rift Cycle, #1)', 'Key (Rift Cycle, #2)']
+    assert [x for x, _ in places(titles)] == ['Rift Saga', 'Rift Cycle', 'Rift Cycle']
+    assert [x for x, _ in places(titles[::2], [*'AB'])] == ['Rift Saga', 'Rift Cycle']
+    titles = [f'{hero}: Year One, Vol. {n}' for hero in ('Fox', 'Owl') for n in (1, 2)]
+    assert len({name for name, _ in places(titles)}) == 2
+
+
+@pytest.mark.parametrize(
+    ('titles', 'positions'),
+    [
+        (['Bay: Chapter Two: Net', 'Bay: Bay 2: Chapter One: Fog'], [1.002, 2.001]),
+        (['Bay, Episode 9', 'Bay S02E01', 'Bay S02E02'], [1.009, 2.001, 2.002]),
+        (['Bay Vol. 4 Ch. 31', 'Bay Ch. 32'], [4.031, 4.032]),
+        (['Bay S01E01 - Fog - pt1', 'Bay S01E01 - Fog - pt2'], [1.00101, 1.00102]),
+        (['Bay S01E01a', 'Bay S01E01b', 'Bay S01E02a'], [1.00101, 1.00102, 1.002]),
+        (['Bay - 1x01 - Fog', 'Bay - 1x01 - Fog (2)'], [1.00101, 1.00102]),
+        (['Bay.S01E01.CD1', 'Bay.S01E01.CD2'], [1.00101, 1.00102]),
+        (
+            [f'Bay Season 1 Episode 1, Part {x}' for x in ('I', 'II')],
+            [1.00101, 1.00102],
+        ),
+        (['Bay S01E01 Fog, Part 1', 'Bay S01E02 Fog, Part 2'], [1.001, 1.002]),
+        (['Bay.S01E01.720p', 'Bay.S01E01.1080p'], [1.001, 1.001]),
+    ],
+)
+def test_one_show(titles, positions):
+    assert places(titles) == [('Bay', position) for position in positions]
+
+
+def test_further_series_have_the_names_of_the_catalogue():
+    titles = ['Gate (the witches, #1; Disc, #4; Cats #2.5)', 'Moon (Disc, #5)']
+    titles += ['Key (Disc, #6; Old Classics #9)', 'Well (Witches, #2)', 'Up (Cats, #1)']
+    table = series_from_titles(titles, [*'AAAAB'])
+    assert table['other_series'].dropna().to_dict() == {0: 'Witches #1; Cats (A) #2.5'}
 
 
 def test_a_namesake_does_not_join_a_series_that_has_its_first():

@@ -60,6 +60,7 @@ NAMES = {
         *['volume', 'vol', 'episode', 'part', 'number'],
     ],
     'season': ['season', 'seasonnumber', 'seasonno'],
+    'year': ['releaseyear', 'yearreleased', *_joined(_WORKS, 'year'), 'year'],
     'group': ['group', 'author', 'authors', 'authorname', 'bookauthor', 'brand'],
     'release': [
         *['release', 'releasedate', 'releasetime', 'released', 'releasedat'],

@@ -2,13 +2,13 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from .._dates import as_yes_or_no
+from ..titles.editions import title_key
 from .cells import ABSENT, map_distinct
 from .columns import ARTISTS, NAMES, simplify
 from .extras import read_extras, read_properties
@@ -17,17 +17,16 @@ from .id_columns import choose_ids, first_with_ids, holds_titles, is_log
 from .messages import option
 from .namesakes import choose_namesakes, stored_qualifiers, tell_apart
 from .row_filters import Conditions, Selection
+from .series_columns import find_season, read_series
 from .statuses import PREVIEWS, leave_out
 from .table import Table
 from .times import parse_times
-from .titles import series_from_titles
+from .titles import YEARS, as_cell, series_from_titles
 
 _ROLES = (
     *('item', 'title', 'series', 'position', 'group', 'release', 'withdrawn'),
-    *('text', 'tags', 'work', 'features', 'namesake'),
+    *('text', 'tags', 'work', 'features', 'namesake', 'otherseries'),
 )
-_VOLUME = r'(?i:#|(?:book|vol|volume|part|no|episode|ep|season)\.? ?#?)?'
-_SERIES_ID = r'(?i)^(?:series[ _]?(.+)_p(\d+(?:\.\d+)?)|sb.*|)$'
 
 
 def read_items(
@@ -96,6 +95,8 @@ def read_items(
         On request also `text`, `tags` as in `'Fantasy; Humour'`, `work`,
         and the others as numbers, booleans, dates or text. Where a log's years or
         shows tell items of one title apart, `namesake` keeps these for later exports.
+        `year` comes where it tells remakes apart, and `other_series` where an item is
+        in several, as `'Death #1; Witches #3'`.
         `attrs['report']` says how the file was understood.
 
     Example:
@@ -124,6 +125,7 @@ def read_items(
     )
     series = table.find('series', series)
     position = table.find('position', position) if series else None
+    season = find_season(table, position) if position else None
     wants_group = group is None
     group, release = table.find('group', group), table.find('release', release)
 
@@ -140,7 +142,9 @@ def read_items(
     if title:
         frame['title'] = table.text(title)
     if series:
-        frame['series'], frame['position'] = _read_series(rows, series, position)
+        frame = frame.join(read_series(rows, frame, series, position, season))
+        if further := table.like('other_series'):
+            frame['other_series'] = table.text(further)
     if group:
         frame['group'] = table.text(group)
     if release:
@@ -153,7 +157,7 @@ def read_items(
             rows, withdrawn, ids, time_format, date_order
         )
     columns = {'item': item, 'title': title, 'series': series, 'position': position}
-    columns.update(group=group, release=release, withdrawn=withdrawn)
+    columns.update(season=season, group=group, release=release, withdrawn=withdrawn)
     if namesakes and split and namesakes != group:
         qualifiers = stored_qualifiers(table, ids, namesakes, earlier_items)
         if qualifiers.notna().any():
@@ -164,6 +168,8 @@ def read_items(
     extras = read_extras(rows, include, named, columns.values(), logged)
     for role, values in extras.items():
         frame[role], columns[role] = values, values.name
+    if title and not group and 'namesake' not in frame:
+        frame = _with_years(rows, frame, release)
     frame = _one_row_each(table, frame[rows.kept])
     if title and not series:
         frame = series_from_titles(frame)  # Before co-authors are cut, as it uses them.
@@ -172,7 +178,7 @@ def read_items(
     for column in {'item', 'title', 'series', 'group', *extras}.intersection(frame):
         frame[column] = frame[column].astype(str).where(frame[column].notna())
 
-    frame = frame[[column for column in [*columns, 'namesake'] if column in frame]]
+    frame = frame.filter([*columns, 'other_series', 'namesake', 'year'])
     found = {}
     if 'others' in include:
         # Authors and genres stay too, so that `where` can use the file's headings.
@@ -180,6 +186,8 @@ def read_items(
         unwanted += table.all_like(_ROLES)
         others = read_properties(rows, unwanted, date_order)
         firsts = others.groupby(ids[rows.kept].astype(str).to_numpy()).first()
+        if not {*others}.isdisjoint(table.all_like(YEARS)):
+            frame = frame.drop(columns='year', errors='ignore')
         frame = frame.join(firsts, on='item')
         found['others'] = list(others)
     columns['namesakes'] = namesakes
@@ -222,56 +230,24 @@ def _find_item_and_title(
     return item, found
 
 
-def _read_series(
-    rows: Selection, column: str, position: str | None
-) -> tuple[pd.Series, pd.Series]:
-    """Returns each row's series, `''` if it is standalone, and its position."""
-    table = rows.table
-    series = table.text(column)
-    if position is None:  # SB12 is standalone, Series_21_P6 is volume 6 of series 21
-        codes, distinct = pd.factorize(series)
-        ids = pd.Series(distinct, dtype=object)
-        table.refuse(
-            series,
-            ~ids.str.match(_SERIES_ID).to_numpy(bool)[codes] & rows.kept,
-            f"has no position; name that column with {option('position')}, or give '' "
-            f'for {option("series")} to go by the titles',
-        )
-        parts = ids.str.extract(_SERIES_ID).iloc[codes].set_axis(series.index)
-        return parts[0].fillna(''), parts[1].astype(float)
-
-    numbers = rows.numbers(table.text(position), prefix=_VOLUME)
-    if 'episode' in simplify(position):
-        season = table.first_like(NAMES['season'], 'position')
-        if season is not None:
-            # As from titles: episode 5 of season 2 is 2.005.
-            seasons = rows.numbers(table.text(season), prefix=_VOLUME)
-            numbers = (seasons + numbers / 1000).round(6).fillna(numbers)
-    placeholder = series.str.casefold().isin([*ABSENT, '-1', 'standalone'])
-    standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))
-    unplaced = (~standalone & numbers.isna() & rows.kept).to_numpy()
-    if unplaced.any():
-        table.warn(
-            f'{unplaced.sum():,} row(s) with a series but no '
-            f'{position!r} count as standalone, first row '
-            f'{series.index[unplaced.argmax()]}'
-        )
-    _warn_of_near_names(table, series[rows.kept & ~standalone])
-    return series.mask(standalone | unplaced, ''), numbers.mask(standalone)
-
-
-def _warn_of_near_names(table: Table, series: pd.Series) -> None:
-    """Warns of series names that differ by a typo. They may be ids, so they stay."""
-    first: dict[str, str] = {}
-    for row, name in series.drop_duplicates().items():
-        words = unicodedata.normalize('NFKC', name).casefold().rstrip('.').split()
-        other = first.setdefault(' '.join(words).replace('\u2019', "'"), name)
-        if other != name:
-            table.warn(
-                f'{name!r} in row {row} and {other!r} count as two '
-                f'series; if they are one, spell them alike'
-            )
-            return
+def _with_years(
+    rows: Selection, items: pd.DataFrame, release: str | None
+) -> pd.DataFrame:
+    """Adds `year`, if the file has years that tell some items of one title apart."""
+    if column := next(iter(rows.table.all_like(YEARS)), None):
+        years = rows.table.text(column).str.extract(r'(\d{4})')[0].astype(float)
+    elif release and simplify(release).startswith('release'):
+        seconds = items['release'].to_numpy(float, na_value=np.nan)
+        years = pd.Series(seconds.astype('datetime64[s]'), items.index).dt.year
+    else:
+        return items
+    dated = items[['item', 'title']].assign(year=years)[rows.kept].dropna()
+    dated = dated.drop_duplicates(['item', 'year'])
+    are_of_events = dated['item'].duplicated().any()
+    by_title = dated['year'].groupby(map_distinct(dated['title'], title_key))
+    if are_of_events or not (by_title.nunique() > 1).any():
+        return items
+    return items.assign(year=years.astype('Int64'))
 
 
 def _first_authors(authors: pd.Series) -> pd.Series:
@@ -323,14 +299,19 @@ def _read_times(
 def _one_row_each(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     """Takes the first value that each column has for each item."""
     frame = frame.drop_duplicates()
-    texts = [column for column in ('title', 'series', 'group') if column in frame]
+    texts = frame.filter(['title', 'series', 'other_series', 'group'])
     frame = frame.assign(**{c: frame[c].mask(frame[c] == '') for c in texts})
+    items = frame.groupby('item', sort=False, as_index=False).first()
     if 'series' in frame:
         placed = frame.dropna(subset='series')
         placed = placed.drop_duplicates(['item', 'series', 'position'])
         table.refuse(
             placed['item'],
-            placed['item'].duplicated(),
-            'already has another series or position; an item can have only one',
+            placed.duplicated(['item', 'series']),
+            'already has another position in this series',
         )
-    return frame.groupby('item', sort=False, as_index=False).first()
+        further = placed[placed['item'].duplicated()].groupby('item')
+        if cells := {x: as_cell(zip(y['series'], y['position'])) for x, y in further}:
+            given = items.get('other_series', np.nan)
+            items['other_series'] = items['item'].map(cells).fillna(given)
+    return items

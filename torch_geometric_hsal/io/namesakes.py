@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .cells import as_numbers
-from .columns import ARTISTS, NAMES, WORKS, simplify
+from .columns import ARTISTS, NAMES, simplify
 from .id_columns import holds_titles
 from .messages import RowsWarning, option
 from .row_filters import Selection
@@ -22,7 +22,6 @@ from .table import Table
 
 _CREATORS = [*ARTISTS, *(name for name in NAMES['group'] if name != 'group')]
 _SHOWS = ['show', 'showname', 'showtitle', 'podcast', 'seriestitle', 'seriesname']
-_YEARS = ['releaseyear', 'yearreleased', *(f'{work}year' for work in WORKS), 'year']
 _MAX_NAMESAKES = 5  # With more authors for the average title, they are reviewers.
 _MAX_LOG_YEARS = 25  # Years with a wider range are those of the items.
 
@@ -45,7 +44,7 @@ def choose_namesakes(
     columns = [
         column
         for column in table.all_like(
-            [*_CREATORS, *_SHOWS, 'series', *_YEARS, 'director']
+            [*_CREATORS, *_SHOWS, 'series', *NAMES['year'], 'director']
         )
         if column not in (user, time, titles.name)
     ]

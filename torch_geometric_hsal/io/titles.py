@@ -1,6 +1,6 @@
 """Adding the columns `series` and `position` to a table of titles."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,8 +8,15 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_list_like
 
-from ..titles.claims import name_key
+from ..titles.claims import Form, name_key
+from ..titles.editions import Item, other_series
+from ..titles.forms import parse_title
 from ..titles.linking import find_series
+from .columns import NAMES, simplify
+
+#: The headings of the year in which an item came out.
+YEARS = [*NAMES['year'], 'productionyear', 'startyear']
+_TEXTS = ['title', 'group', 'series']
 
 
 def series_from_titles(
@@ -24,7 +31,8 @@ def series_from_titles(
 
     Args:
         items: A table (a ``DataFrame`` or a dict of arrays) with the columns
-            ``item``, ``title`` and, optionally, ``group`` (the author). Or a
+            ``item``, ``title`` and, optionally, ``group`` (the author) or
+            ``year``, which tells remakes apart. Or a
             ``Series`` or mapping from item to title. Or a list of titles, which
             are then the items.
         authors: The ``group`` column, if ``items`` has none: one entry a title,
@@ -34,7 +42,8 @@ def series_from_titles(
     Returns:
         A new table with the same rows and the columns ``series`` and
         ``position``, both missing for a standalone item. The position is the
-        volume number as written; episode 5 of season 2 has ``2.005``.
+        volume number as written; episode 5 of season 2 has ``2.005``. If a title
+        names further series, they are in ``other_series``, as ``'Death #1'``.
 
     Example:
         >>> table = series_from_titles(['Rocky', 'Rocky II', 'Apollo 13'])
@@ -44,14 +53,45 @@ def series_from_titles(
     table = _as_table(items)
     if authors is not None:
         table['group'] = _author_column(authors, items, table)
-    return _with_series(table, placed=set())
+    return _with_other_series(_with_series(table, placed=set()))
 
 
 def _with_series(table: pd.DataFrame, placed: set[int]) -> pd.DataFrame:
     titles = _texts(table['title'])
     authors = _texts(table['group']) if 'group' in table else [''] * len(table)
-    series, position = find_series(titles, authors, placed)
+    years = [int(x) if x.isdecimal() else None for x in _texts(qualifiers(table))]
+    series, position = find_series(titles, authors, years, placed)
     return table.assign(series=series, position=position)
+
+
+def _with_other_series(table: pd.DataFrame) -> pd.DataFrame:
+    title, group, series = (_texts(x) for _, x in table.reindex(columns=_TEXTS).items())
+    if not any(text.count('#') > 1 for text in title):
+        return table
+    items = [*map(Item, title, group, series, table['position'], [''] * len(table))]
+    found = defaultdict(list)
+    for row, name, number in other_series(items):
+        found[row].append((name, number))
+    cells = [as_cell(found.get(row, [])) for row in range(len(table))]
+    return table.assign(other_series=cells) if found else table
+
+
+def as_cell(places: Iterable[tuple[str, float]]) -> str | None:
+    """Writes names and positions as the column `other_series` has them."""
+    return '; '.join(f'{x.replace(";", ",")} #{at:.12g}' for x, at in places) or None
+
+
+def qualifiers(items: pd.DataFrame) -> pd.Series:
+    """What tells items of one title apart: the column `namesake`, or their years.
+
+    Where there are authors, a year is that of an edition and tells nothing.
+    """
+    if 'namesake' in items:
+        return items['namesake']
+    columns = [x for x in items if simplify(str(x)) in YEARS]
+    if not columns or ('group' in items and any(_texts(items['group']))):
+        return pd.Series(None, items.index, object)
+    return items[columns[0]].astype(str).str.extract(r'(\d{4})')[0]
 
 
 def _as_table(items: Any) -> pd.DataFrame:
@@ -107,7 +147,7 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     Returns:
         The rows of the catalogue that `given` adds or changes.
     """
-    given = given.drop(columns=['series', 'position'], errors='ignore')
+    given = given.drop(columns=['series', 'position', 'other_series'], errors='ignore')
     given, known = (x.astype(object).set_index('item') for x in (given, known))
     new = given.index.difference(known.index, sort=False)
     table = known.reindex(known.index.append(new))
@@ -118,8 +158,19 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
     joins = grows & table['series'].isna()
     known_name = _known_names(found['series'][grows], table['series'][grows])
     table.loc[joins, 'series'] = [known_name.get(x, x) for x in found['series'][joins]]
+    # When a second season comes, episode 3 becomes 1.003, so that it stays before it.
+    in_season = (1 + table['position'].astype(float) / 1000).round(3)
+    for item, title in table['title'][grows & (found['position'] == in_season)].items():
+        joins[item] = any(
+            c.form is Form.CHAPTER for c in parse_title(str(title)).claims
+        )
     table.loc[joins, 'position'] = found['position']
-    return table[joins | table.index.isin(given.index)].reset_index(names='item')
+    stored = table.get('other_series', pd.Series(None, table.index, object))
+    others = _with_other_series(table).get('other_series', stored)
+    if (gains := stored.isna() & others.notna()).any():
+        table['other_series'] = stored.mask(gains, others)
+    is_changed = joins | gains | table.index.isin(given.index)
+    return table[is_changed].reset_index(names='item')
 
 
 def _known_names(found: pd.Series, known: pd.Series) -> dict[str, Any]:

@@ -1,13 +1,25 @@
 """What a title says about its place in a series, and who wrote it."""
 
+import html
 import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from .languages import GENRE, SERIES
 
 _BETWEEN_NAMES = re.compile(r'[;&/|]| and | with ')
 _NOT_A_NAME = {'', 'jr', 'sr', 'ii', 'iii', 'phd', 'md', 'inc', 'ltd', 'llc'}
+# A library adds dates to a name, with a calling before them and a role after.
+_DATES = re.compile(
+    r'(?<!,)(?: [a-zà-ÿ]{4,}){0,3}(?:[ ,(]+(?:[a-z]+\. ?)?\d\d[\d.?]{2}\?? ?[-\u2013]'
+    r'|, (?:[a-z]+\.? ?)?\d{4})[^;|&]*'
+)
+
+K, V = TypeVar('K'), TypeVar('V')
 
 SEPARATORS = ' ,:;-\u2013\u2014'
 
@@ -17,6 +29,9 @@ _QUOTED = re.compile(
 _CLOSING_STOP = re.compile(r'(?<=[^\W\d_A-Z]{3})\.$')
 _KEY_NOISE = re.compile(r'^(?:the|an?) |, (?:the|an?)$|[ -](?:series?|reihe|novels?)$')
 _PUNCTUATION = re.compile(r'[^\w+#]|_')
+_ACCENT = re.compile('(?<=[a-z])[\u0300-\u036f]+')
+# A series' manga and novellas are numbered apart from it.
+_KIND = re.compile(rf'\b(?!graphic|manga|novella)(?:{SERIES}|{GENRE})s?\b', re.I)
 
 
 class Form(Enum):
@@ -25,6 +40,7 @@ class Form(Enum):
     NAMED = 'the series is named beside the title: Mort (Discworld, #4)'
     EPISODE = 'Lost S02E05'
     VOLUME = 'the title itself is numbered, in so many words: Bleach, Vol. 12'
+    CHAPTER = 'an episode without a season: Lost, Episode 5'
     GUESSED = 'a volume number, and a guess at what it counts: Mort (Book 4)'
     BARE = 'a number that may mean anything: Rocky II, Apollo 13'
 
@@ -33,14 +49,19 @@ class Claim(NamedTuple):
     """A series and a number that a title suggests. Other titles may confirm it.
 
     `key` is the normalised `name`, and `own_title` the volume's own title, if any.
+    The parts of episode 5 are 5.01 and 5.02.
     """
 
     form: Form
     name: str
     key: str
     number: float
-    episode: int | None = None
+    episode: float | None = None
     own_title: str = ''
+
+    @property
+    def place(self) -> tuple[float, float | None]:
+        return self.number, self.episode
 
 
 class ParsedTitle(NamedTuple):
@@ -62,15 +83,14 @@ class Volume(NamedTuple):
     authors: str
     part: int | None = None
 
+    def with_claim(self, **changes: Any) -> 'Volume':
+        return self._replace(claim=self.claim._replace(**changes))
+
 
 def make_claim(
-    form: Form,
-    name: str,
-    number: float,
-    episode: int | None = None,
-    own_title: str = '',
+    form: Form, name: str, number: float, title: str = '', episode: float | None = None
 ) -> Claim:
-    return Claim(form, *_name_and_key(name), float(number), episode, own_title)
+    return Claim(form, *_name_and_key(name), float(number), episode, title)
 
 
 @lru_cache(maxsize=4096)
@@ -81,14 +101,31 @@ def _name_and_key(text: str) -> tuple[str, str]:
     return name, name_key(name)
 
 
+def tidy(title: str) -> str:
+    """A title without odd spaces, a library's closing slash, and HTML entities."""
+    title = unicodedata.normalize('NFKC', html.unescape(title))
+    return ' '.join(title.split()).replace(' :', ':').removesuffix(' /')
+
+
 def name_key(name: str) -> str:
-    """Normalises a name: no case, punctuation, article or final `series`."""
-    return _PUNCTUATION.sub('', _KEY_NOISE.sub('', name.casefold().replace('&', 'and')))
+    """Normalises a name: no case, accents, punctuation, article or final `series`."""
+    name = name.casefold().replace('&', 'and')
+    if not name.isascii():
+        name = _ACCENT.sub('', unicodedata.normalize('NFD', name))
+        name = unicodedata.normalize('NFC', name)
+    return _PUNCTUATION.sub('', _KEY_NOISE.sub('', name))
+
+
+@lru_cache(maxsize=4096)
+def loose_key(name: str) -> str:
+    """Gives `A Mara Voss Mystery` and `The Mara Voss Chronicles` one key."""
+    return name_key(_KIND.sub('', name).strip())
 
 
 @lru_cache(maxsize=1024)
 def author_keys(authors: str) -> tuple[str, ...]:
-    """Returns one key a person, whatever the accents, dots and word order."""
+    """Returns one key a person, whatever the accents, dots, dates and word order."""
+    authors = _DATES.sub('', unicodedata.normalize('NFC', authors))
     authors = re.sub(r'\([^()]*\)', '', unicodedata.normalize('NFKD', authors))
     people = []
     for text in _BETWEEN_NAMES.split(authors.casefold()):
@@ -101,6 +138,13 @@ def author_keys(authors: str) -> tuple[str, ...]:
             names = [names[0] + names[1]]
         people += [' '.join(sorted(words)) for words in names]
     return tuple(people)
+
+
+def group_by(values: Iterable[V], key: Callable[[V], K]) -> dict[K, list[V]]:
+    groups = defaultdict(list)
+    for value in values:
+        groups[key(value)].append(value)
+    return groups
 
 
 def split_by_author(volumes: list[Volume]) -> list[list[Volume]]:
@@ -121,10 +165,7 @@ def split_by_author(volumes: list[Volume]) -> list[list[Volume]]:
         for person in team[1:]:
             leader[find(person)] = find(team[0])
 
-    groups: dict[str, list[Volume]] = {}
-    for volume in volumes:
-        groups.setdefault(find(people[volume.authors][0]), []).append(volume)
-    return list(groups.values())
+    return [*group_by(volumes, lambda v: find(people[v.authors][0])).values()]
 
 
 def credited_teams(volumes: list[Volume]) -> list[list[Volume]]:

@@ -1,13 +1,11 @@
 """Parsing one title, in whichever form it has, without regard to the others."""
 
-import html
 import re
-import unicodedata
 
 from . import volumes
-from .claims import SEPARATORS, Claim, Form, ParsedTitle, make_claim
-from .languages import any_of
-from .marks import DASH, DIGITS, ROMAN, Mark, find_marks, numeral_value
+from .claims import SEPARATORS, Claim, Form, ParsedTitle, make_claim, tidy
+from .languages import MINISERIES, PREVIEW
+from .marks import DASH, RANGE, ROMAN, Mark, find_marks, numeral_value, words_for
 
 # Longer text is a blurb. The limit also bounds what the patterns can cost.
 MAX_TITLE_LENGTH = 500
@@ -17,32 +15,34 @@ _BRACKET = re.compile(r' ?[(\[]((?:[^()\[\]]|\([^()]*\))*)[)\]]')
 _TRAILING_ARTICLE = re.compile(r'^(.+), (the|an?)$', re.I)
 _GOODREADS_END = re.compile(r'# ?[\d.]+\)$')
 _ANY_NUMERAL = re.compile(r'\d|\b[IVX]+\b|[上中下]')
-_RANGE_END = (
-    rf' ?(?:[{DASH},&+~]|and|to|through|und|bis|et|à|y|e|al?) ?#?'
-    rf'(?:{DIGITS}|{ROMAN}|two|three)(?=$| ?[:;,()\[\]&+])'
-)
-_RANGE = rf'(?:{DIGITS}|{ROMAN}|one){_RANGE_END}'
-_BOX_SET = re.compile(rf'\bbox(?:ed)? ?set\b|\(includes\b|# ?{_RANGE}', re.I)
-_PLURAL = re.compile(
-    rf'\b(?:book|volume|vol|part|season)s\b\.? ?{_RANGE}|\d[{DASH}~〜]\d+巻', re.I
-)
-_GOES_ON = re.compile(_RANGE_END, re.I)
+_BOX_SET = re.compile(rf'\bbox(?:ed)? ?set\b|\(includes\b|\d[{DASH}~〜]\d+巻', re.I)
 _CODES = [
     re.compile(r'(?<![^\W_])[ST](\d{1,4})(?:[ .:]|, )?Ep?(\d{1,5})(?!\d)', re.I),
     re.compile(r'[-:] (\d{1,2})x(\d\d)(?=$|:| -)', re.I),
+    re.compile(r'\bv(\d{1,3}) ?c(\d{1,5}(?:\.\d)?)\b', re.I),
+    # IMDb's 'Episode #1.10'. Without the sign, 12.5 may be half an episode.
+    re.compile(
+        rf'\b(?!ch){words_for("episode")}\.? (?:#|(?!\d+\.5\b))'
+        r'(\d{1,4})\.(\d{1,5})\b',
+        re.I,
+    ),
 ]
-_MINISERIES = re.compile(rf': ?{any_of("miniseries")}:', re.I)
+# After an episode's number: 'S01E01b', 'Pilot - pt2', 'Pilot (2)'.
+_EPISODE_PART = re.compile(
+    rf'(?:^\.?|\b(?:{words_for("part")}|cd|dvd|dis[ck])\.? ?|\((?=\d\)))'
+    rf'([1-9a-d]|{ROMAN}|one|two|three)\b',
+    re.I,
+)
+_MINISERIES = re.compile(rf': ?{MINISERIES}:', re.I)
 _SHOW_AS_SEASON = re.compile(rf'^(.+?): ?\1(?: ?(\d\d?|{ROMAN}))?:', re.I)
-_PREVIEW = re.compile(rf'(?:^|\(|[:\d] ){any_of("preview")}(?: ?\d+)?(?:[:)_]|$)', re.I)
+_PREVIEW = re.compile(rf'(?:^|\(|[:\d] ){PREVIEW}(?: ?\d+)?(?:[:)_]|$)', re.I)
 _COMPLETE = re.compile(r'\b(?:the |(?:the |die )?(?:complete|komplette) )$', re.I)
 _ONLY_BRACKETS = re.compile(r'[)\]]?(?: ?[(\[].*[)\]])?$')
 
 
 def parse_title(title: str) -> ParsedTitle:
     """Finds the series that a title may belong to, without regard to other titles."""
-    # Shops leave HTML entities in, and '&#146;' must not become volume 146.
-    title = unicodedata.normalize('NFKC', html.unescape(title))
-    title = ' '.join(title.split()).replace(' :', ':')
+    title = tidy(title)  # Or '&#146;' would be volume 146.
     if len(title) > MAX_TITLE_LENGTH or _BOX_SET.search(title):
         return ParsedTitle()
 
@@ -51,31 +51,29 @@ def parse_title(title: str) -> ParsedTitle:
     undated = _YEAR.sub('', title) if years else title
     marks = find_marks(title)
     # A show keeps its year, which tells it from its remake.
-    episode = tuple(_episode_claims(title, marks))
+    episode, end = _episode(title, marks)
     if episode and not _GOODREADS_END.search(title):
-        return ParsedTitle(year=year, claims=episode if episode[0].key else ())
+        claims = [episode] if episode.key else []
+        return ParsedTitle('', year, (), tuple(claims), _episode_part(title[end:]))
 
     brackets = tuple(_BRACKET.findall(undated))
     stem = _BRACKET.sub('', undated).strip() if brackets else undated.strip()
     parsed = ParsedTitle(_TRAILING_ARTICLE.sub(r'\2 \1', stem), year, brackets)
     if not marks and not _ANY_NUMERAL.search(undated):
         return parsed
+    ranges = [match['unit'] for match in RANGE.finditer(undated) if match['unit']]
+    if any('#' in unit for unit in ranges):
+        return ParsedTitle()
     if claims := volumes.goodreads_claims(parsed.stem, brackets):
         # The `#` may be that of a publisher's line, with the series in other brackets.
         others = tuple(text for text in brackets if '#' not in text)
         claims += volumes.bracket_claims(parsed.stem, others)
-    elif _is_many_volumes(title, marks) or _is_unordered(title, marks):
+    elif ranges or _PREVIEW.search(title) or _MINISERIES.search(title):
         return ParsedTitle()
     else:
         claims = _claims_of_whole(undated, parsed, marks)
     return parsed._replace(
         claims=tuple(claim for claim in claims if claim.key), part=_part(marks)
-    )
-
-
-def _is_many_volumes(title: str, marks: list[Mark]) -> bool:
-    return bool(_PLURAL.search(title)) or any(
-        _GOES_ON.match(title, mark.end) for mark in marks
     )
 
 
@@ -86,8 +84,15 @@ def _claims_of_whole(
     stem, brackets, is_film = parsed.stem, parsed.brackets, parsed.year is not None
     if is_film:  # Not 'Open Season 2'
         marks = [mark for mark in find_marks(undated) if mark.opens_phrase]
-    if claims := _season_claims(undated, marks):
-        return claims
+    for mark in marks:
+        if mark.unit == 'season':
+            show, rest = _show_before(undated, mark), undated[mark.end :]
+            is_whole = _ONLY_BRACKETS.match(rest)
+            if is_whole and not mark.is_ambiguous:
+                return [make_claim(Form.VOLUME, show, mark.number)]
+            if not is_whole and mark.opens_phrase:
+                # The name is the season's, or that of one of several episodes.
+                return [make_claim(Form.GUESSED, show, mark.number, rest)]
     # A film's brackets hold its other titles, not its series.
     beside = [] if is_film else volumes.bracket_claims(stem, brackets)
     if any(claim.form is Form.NAMED for claim in beside):
@@ -105,16 +110,25 @@ def _part(marks: list[Mark]) -> int | None:
     return int(marks[-1].number) if is_split else None
 
 
-def _episode_claims(title: str, marks: list[Mark]) -> list[Claim]:
-    """Reads `Lost S02E05`, `Lost: Season 2: Found (Episode 5)` and their like."""
+def _episode_part(rest: str) -> int | None:
+    match = _EPISODE_PART.search(rest)
+    return match and int(numeral_value(match[1]) or ord(match[1].lower()) - 96)
+
+
+def _episode(title: str, marks: list[Mark]) -> tuple[Claim | None, int]:
+    """Reads `Lost S02E05`, `Lost: Season 2: Found (Episode 5)` and their like.
+
+    It also returns where the episode's number ends.
+    """
     for pattern in _CODES:
         if match := pattern.search(title):
-            show = title[: match.start()]
+            show, season = title[: match.start()], int(match[1])
             if ' ' not in show:  # A file name: The.Wire.S01E02
                 show = re.sub(r'[._]', ' ', show)
-            return [make_claim(Form.EPISODE, show, int(match[1]), int(match[2]))]
+            claim = make_claim(Form.EPISODE, show, season, '', float(match[2]))
+            return claim, match.end()
     if not marks:
-        return []
+        return None, 0
 
     # Netflix ends a title with the episode's number, whatever its name holds.
     last = marks[-1]
@@ -122,39 +136,19 @@ def _episode_claims(title: str, marks: list[Mark]) -> list[Claim]:
     closing = closing and title[: last.start].endswith('(')
     season = _find_season(title, marks[:-1] if closing else marks, closing)
     if season is None:
-        return _without_season(title, marks) if closing else []
+        return _without_season(title, marks) if closing else None, last.end
 
     later = [mark for mark in marks if mark.start >= season.end]
     episode = last if closing else _find_episode(title, season, later)
     if episode is None:
-        return []
+        return None, 0
     # Each half of a split season may count its episodes from 1.
-    halves = [f'{m.number:g}' for m in later if m.unit == 'part' and m != episode]
-    show, number = _show_before(title, season), int(episode.number)
-    return [make_claim(Form.EPISODE, show, season.number, number, ' '.join(halves))]
-
-
-def _season_claims(title: str, marks: list[Mark]) -> list[Claim]:
-    """Reads the title of a whole season."""
-    return [
-        make_claim(Form.VOLUME, _show_before(title, mark), mark.number)
-        for mark in marks
-        if mark.unit == 'season'
-        and not mark.is_ambiguous
-        and _ONLY_BRACKETS.match(title, mark.end)
-    ][:1]
-
-
-def _is_unordered(title: str, marks: list[Mark]) -> bool:
-    """Detects a trailer, or an episode of which only the season is given."""
-    if _PREVIEW.search(title) or _MINISERIES.search(title):
-        return True
-    return any(
-        mark.unit == 'season'
-        and mark.opens_phrase
-        and not _ONLY_BRACKETS.match(title, mark.end)
-        for mark in marks
+    half = ' '.join(
+        f'{m.number:g}' for m in later if m.unit == 'part' and m.end <= episode.start
     )
+    show = _show_before(title, season)
+    claim = make_claim(Form.EPISODE, show, season.number, half, episode.number)
+    return claim, episode.end
 
 
 def _find_season(title: str, marks: list[Mark], has_episode: bool) -> Mark | None:
@@ -187,13 +181,12 @@ def _find_episode(title: str, season: Mark, later: list[Mark]) -> Mark | None:
     return None
 
 
-def _without_season(title: str, marks: list[Mark]) -> list[Claim]:
+def _without_season(title: str, marks: list[Mark]) -> Claim | None:
     """Reads `Maid: Sea Glass (Episode 3)`, where the name may be `Chapter 3: Sea`."""
     end = next(mark.start for mark in marks if mark.opens_phrase)
     show = title[:end].rpartition(':')[0]
     name = title[len(show) : marks[-1].start]
-    claim = make_claim(Form.EPISODE, show, 1, int(marks[-1].number), name)
-    return [claim] if show else []
+    return make_claim(Form.EPISODE, show, 1, name, marks[-1].number) if show else None
 
 
 def _show_before(title: str, season: Mark) -> str:

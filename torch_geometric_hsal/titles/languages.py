@@ -2,264 +2,108 @@
 
 # ruff: noqa: RUF001
 
-from typing import NamedTuple
-
-
-class Language(NamedTuple):
-    """One language's words, in lower case and with spaces between them.
-
-    Attributes:
-        season, episode, volume, part: Each goes with a number. A star marks a word
-            that often stands before a number for other reasons.
-        miniseries: What stands for the only season. `_` is a space.
-        preview: What a streaming service lists beside the episodes.
-        series: Words that mark a name as that of a series.
-        imprint: Words that mark it as that of a book club or a publisher's line.
-        genre, edition: What describes a book, where a series might be named.
-        of: What joins `Book 2` to the name of its series.
-        cardinals: One, two, three and so on.
-        ordinals: First, second, third and so on, with or without the `endings`.
-    """
-
-    season: str
-    episode: str
-    volume: str
-    part: str
-    miniseries: str = ''
-    preview: str = ''
-    series: str = ''
-    imprint: str = ''
-    genre: str = ''
-    edition: str = ''
-    of: str = ''
-    cardinals: str = ''
-    ordinals: str = ''
-    endings: str = ''
-
-
-LANGUAGES = {
-    'English': Language(
-        season='season series* collection*',
-        episode='episode ep chapter',
-        volume='book bk volume vol v* issue',
-        part='part pt',
-        miniseries='limited_series miniseries mini-series',
-        preview='trailer teaser clip recap',
-        series='series trilogy quartet saga cycle chronicles mysteries',
-        imprint='book_club reading_group pick picks classics masterworks library '
-        'edition editions press publishing paperbacks penguin harlequin silhouette '
-        'mills_&_boon love_inspired',
-        genre='novel graphic_novel novella memoir manga biography mystery romance '
-        'thriller',
-        edition='edition abridged unabridged illustrated classics paperback hardcover '
-        'large_print kindle ebook audiobook',
-        of='of in',
-        cardinals='one two three four five six seven eight nine ten eleven twelve '
-        'thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty',
-        ordinals='first second third fourth fifth sixth seventh eighth ninth tenth',
-    ),
-    'Czech': Language(
-        season='řada sezóna sezona série*',
-        episode='epizoda díl kapitola',
-        volume='svazek sv* kniha',
-        part='část',
-        miniseries='minisérie',
-        imprint='edice',
-    ),
-    'Danish': Language(
-        season='sæson',
-        episode='afsnit episode kapitel',
-        volume='bind* bog*',
-        part='del*',
-        miniseries='miniserie',
-        of='af',
-    ),
-    'Dutch': Language(
-        season='seizoen collectie*',
-        episode='aflevering afl hoofdstuk',
-        volume='boek',
-        part='deel',
-        miniseries='miniserie',
-        series='reeks serie trilogie',
-        imprint='boekenclub bibliotheek',
-        of='van',
-        cardinals='een twee drie vier vijf zes',
-        ordinals='eerste tweede derde vierde vijfde zesde',
-    ),
-    'Finnish': Language(
-        season='kausi tuotantokausi',
-        episode='jakso luku',
-        volume='kirja nide',
-        part='osa*',
-        miniseries='minisarja',
-    ),
-    'French': Language(
-        season='saison collection*',
-        episode='épisode episode ép chapitre',
-        volume='tome t* livre volume',
-        part='partie',
-        miniseries='mini-série minisérie série_limitée',
-        preview='bande-annonce',
-        series='série trilogie chroniques',
-        imprint='club_de_lecture bibliothèque classiques éditions folio poche',
-        genre='roman',
-        edition='édition broché',
-        of='de du des sur',
-        cardinals='un deux trois quatre cinq six',
-        ordinals='premi deuxi troisi quatri cinqui sixi',
-        endings='er ère ème',
-    ),
-    'German': Language(
-        season='staffel ausgabe* kollektion*',
-        episode='folge episode kapitel',
-        volume='band bd buch heft',
-        part='teil',
-        miniseries='miniserie',
-        preview='vorschau rückblick',
-        series='reihe serie trilogie zyklus chroniken',
-        imprint='buchclub lesekreis bibliothek klassiker taschenbuch taschenbücher '
-        'verlag',
-        genre='roman krimi kriminalroman',
-        edition='ausgabe gekürzt ungekürzt hörbuch',
-        of='der des von',
-        cardinals='eins zwei drei vier fünf sechs sieben acht neun zehn',
-        ordinals='erst zweit dritt viert fünft sechst siebt acht neunt zehnt',
-        endings='e er es',
-    ),
-    'Greek': Language(
-        season='σεζόν κύκλος',
-        episode='επεισόδιο κεφάλαιο',
-        volume='τόμος βιβλίο',
-        part='μέρος',
-        miniseries='μίνι_σειρά',
-    ),
-    'Hungarian': Language(
-        season='évad',
-        episode='epizód rész fejezet',
-        volume='kötet könyv',
-        part='',
-        miniseries='minisorozat',
-    ),
-    'Italian': Language(
-        season='stagione collezione*',
-        episode='episodio puntata capitolo',
-        volume='libro tomo volume',
-        part='parte',
-        miniseries='miniserie',
-        series='serie trilogia cronache',
-        imprint='biblioteca classici collana edizioni',
-        genre='romanzo',
-        edition='edizione',
-        of='di della',
-        cardinals='uno due tre quattro cinque sei',
-        ordinals='prim second terz quart quint sest',
-        endings='o a',
-    ),
-    'Japanese': Language(
-        season='シーズン シリーズ* 期',
-        episode='エピソード 話 章',
-        volume='巻',
-        part='パート 部',
-        miniseries='リミテッドシリーズ ミニシリーズ',
-        preview='予告編 ティーザー',
-        series='シリーズ',
-        imprint='文庫 新書 コミックス',
-    ),
-    'Norwegian': Language(
-        season='sesong',
-        episode='episode kapittel',
-        volume='bind* bok',
-        part='del*',
-        miniseries='miniserie',
-        of='av',
-    ),
-    'Polish': Language(
-        season='sezon',
-        episode='odcinek odc rozdział',
-        volume='tom* t* księga',
-        part='część cz',
-        miniseries='miniserial serial_limitowany',
-        preview='zwiastun',
-        series='cykl seria trylogia',
-        imprint='biblioteka',
-    ),
-    'Portuguese': Language(
-        season='temporada coleção*',
-        episode='episódio capítulo',
-        volume='livro tomo volume',
-        part='parte',
-        miniseries='minissérie',
-        series='série trilogia crônicas',
-        imprint='clube_do_livro biblioteca clássicos coleção',
-        edition='edição',
-        of='de da do',
-        cardinals='um dois três quatro cinco seis',
-        ordinals='primeir segund terceir quart quint sext',
-        endings='o a',
-    ),
-    'Romanian': Language(
-        season='sezonul',
-        episode='episodul capitolul',
-        volume='volumul cartea',
-        part='partea',
-        miniseries='miniserie miniserial',
-    ),
-    'Russian': Language(
-        season='сезон',
-        episode='серия эпизод глава',
-        volume='том т* книга кн выпуск',
-        part='часть ч*',
-        miniseries='мини-сериал',
-        preview='трейлер тизер',
-        series='цикл трилогия',
-        imprint='библиотека классика',
-        ordinals='перв втор трет четверт пят шест',
-        endings='ый ой ий ая ья',
-    ),
-    'Spanish': Language(
-        season='temporada colección*',
-        episode='episodio capítulo capitulo',
-        volume='libro tomo volumen',
-        part='parte',
-        miniseries='miniserie serie_limitada',
-        preview='tráiler avance',
-        series='serie trilogía crónicas',
-        imprint='club_de_lectura biblioteca clásicos colección ediciones',
-        genre='novela',
-        edition='edición',
-        of='de',
-        cardinals='uno dos tres cuatro cinco seis',
-        ordinals='primer segund tercer cuart quint sext',
-        endings='o a',
-    ),
-    'Swedish': Language(
-        season='säsong',
-        episode='avsnitt kapitel',
-        volume='bok band volym',
-        part='del*',
-        miniseries='miniserie',
-        imprint='bokklubb',
-        of='av',
-    ),
-    'Turkish': Language(
-        season='sezon',
-        episode='bölüm',
-        volume='cilt kitap',
-        part='kısım',
-        miniseries='mini_dizi',
-        preview='fragman',
-    ),
-    'Ukrainian': Language(
-        season='сезон',
-        episode='серія епізод розділ',
-        volume='том книга',
-        part='частина',
-        miniseries='мінісеріал міні-серіал',
-    ),
+#: The words for a season | an episode | a volume | a part, in lower case. A star marks
+#: a word that often stands before a number for other reasons.
+UNIT_WORDS = {
+    'English': 'season series* collection* | episode ep chapter chap ch* | book bk '
+    'volume vol v* issue | part pt',
+    'Czech': 'řada sezóna sezona série* | epizoda díl kapitola | svazek sv* kniha | '
+    'část',
+    'Danish': 'sæson | afsnit episode kapitel | bind* bog* | del*',
+    'Dutch': 'seizoen collectie* | aflevering afl hoofdstuk | boek | deel',
+    'Finnish': 'kausi tuotantokausi | jakso luku | kirja nide | osa*',
+    'French': 'saison collection* | épisode episode ép chapitre | tome t* livre volume '
+    '| partie',
+    'German': 'staffel ausgabe* kollektion* | folge episode kapitel | band bd buch '
+    'heft | teil',
+    'Greek': 'σεζόν κύκλος | επεισόδιο κεφάλαιο | τόμος βιβλίο | μέρος',
+    'Hungarian': 'évad | epizód rész fejezet | kötet könyv |',
+    'Italian': 'stagione collezione* | episodio puntata capitolo | libro tomo volume | '
+    'parte',
+    'Japanese': 'シーズン シリーズ* 期 | エピソード 話 章 | 巻 | パート 部',
+    'Norwegian': 'sesong | episode kapittel | bind* bok | del*',
+    'Polish': 'sezon | odcinek odc rozdział | tom* t* księga | część cz',
+    'Portuguese': 'temporada coleção* | episódio capítulo | livro tomo volume | parte',
+    'Romanian': 'sezonul | episodul capitolul | volumul cartea | partea',
+    'Russian': 'сезон | серия эпизод глава | том т* книга кн выпуск | часть ч*',
+    'Spanish': 'temporada colección* | episodio capítulo capitulo | libro tomo volumen '
+    '| parte',
+    'Swedish': 'säsong | avsnitt kapitel | bok band volym | del*',
+    'Turkish': 'sezon | bölüm | cilt kitap | kısım',
+    'Ukrainian': 'сезон | серія епізод розділ | том книга | частина',
+}
+#: One, two, three | first, second, third | the endings that those may have.
+NUMBER_WORDS = {
+    'English': 'one two three four five six seven eight nine ten eleven twelve '
+    'thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty | first '
+    'second third fourth fifth sixth seventh eighth ninth tenth |',
+    'Dutch': 'een twee drie vier vijf zes | eerste tweede derde vierde vijfde zesde |',
+    'French': 'un deux trois quatre cinq six | premi deuxi troisi quatri cinqui sixi | '
+    'er ère ème',
+    'German': 'eins zwei drei vier fünf sechs sieben acht neun zehn | erst zweit dritt '
+    'viert fünft sechst siebt acht neunt zehnt | e er es',
+    'Italian': 'uno due tre quattro cinque sei | prim second terz quart quint sest '
+    '| o a',
+    'Portuguese': 'um dois três quatro cinco seis | primeir segund terceir quart quint '
+    'sext | o a',
+    'Russian': '| перв втор трет четверт пят шест | ый ой ий ая ья',
+    'Spanish': 'uno dos tres cuatro cinco seis | primer segund tercer cuart quint sext '
+    '| o a',
 }
 
 
-def any_of(column: str) -> str:
-    """Returns a pattern for one column's words, in all languages."""
-    words = {w for row in LANGUAGES.values() for w in getattr(row, column).split()}
-    return f'(?:{"|".join(sorted(words)).replace("_", " ")})'
+def _any_of(words: str) -> str:
+    """A pattern for any of these words, in which `_` is a space."""
+    return f'(?:{"|".join(sorted(words.split(), reverse=True)).replace("_", " ")})'
+
+
+#: What stands for a show's only season.
+MINISERIES = _any_of(
+    'limited_series miniseries mini-series minisérie miniserie minisarja mini-série '
+    'série_limitée μίνι_σειρά minisorozat リミテッドシリーズ ミニシリーズ miniserial '
+    'serial_limitowany minissérie мини-сериал serie_limitada mini_dizi мінісеріал '
+    'міні-серіал'
+)
+#: What a streaming service lists beside the episodes.
+PREVIEW = _any_of(
+    'trailer teaser clip recap bande-annonce vorschau rückblick 予告編 ティーザー '
+    'zwiastun трейлер тизер tráiler avance fragman'
+)
+#: What marks a name as that of a series.
+SERIES = _any_of(
+    'series trilogy quartet saga cycle chronicles mysteries reeks serie trilogie série '
+    'chroniques reihe zyklus chroniken trilogia cronache シリーズ cykl seria trylogia '
+    'crônicas цикл трилогия trilogía crónicas'
+)
+#: What marks it as that of a book club or a publisher's line.
+IMPRINT = _any_of(
+    'book_club reading_group pick picks classics masterworks library edition editions '
+    'press publishing paperbacks penguin harlequin silhouette mills_&_boon '
+    'love_inspired edice boekenclub bibliotheek club_de_lecture bibliothèque '
+    'classiques éditions folio poche buchclub lesekreis bibliothek klassiker '
+    'taschenbuch taschenbücher verlag biblioteca classici collana edizioni 文庫 新書 '
+    'コミックス biblioteka clube_do_livro clássicos coleção библиотека классика '
+    'club_de_lectura clásicos colección ediciones bokklubb'
+)
+#: What describes a book, where a series might be named.
+GENRE = _any_of(
+    'novel graphic_novel novella memoir manga biography mystery romance thriller roman '
+    'krimi kriminalroman romanzo novela'
+)
+EDITION = _any_of(
+    'edition abridged unabridged illustrated classics paperback hardcover large_print '
+    'kindle ebook audiobook édition broché ausgabe gekürzt ungekürzt hörbuch edizione '
+    'edição edición'
+)
+#: What joins `Book 2` to the name of its series.
+OF = _any_of('of in af van de du des sur der von di della av da do')
+#: What says that a box holds a whole series.
+COMPLETE = _any_of(
+    'box_set boxed_set boxset complete entire intégrale complète gesamtausgabe '
+    'komplette completa integrale'
+)
+#: What else a box set adds to the name of its series, and irregular plurals.
+BOX = _any_of(
+    'box set omnibus bundle coffret sammelband schuber bände bücher cofanetto volumi '
+    'libri estuche collection trilogy trilogie trilogia trilogía'
+)

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
+from statistics import multimode
 
 import numpy as np
 
@@ -13,12 +14,15 @@ from .claims import (
     ParsedTitle,
     Volume,
     author_keys,
+    credited_teams,
+    group_by,
+    loose_key,
     make_claim,
     name_key,
     split_by_author,
 )
 from .forms import parse_title
-from .plausibility import has_imprint_name, has_many_authors, keep_editions
+from .plausibility import are_alike, has_imprint_name, has_many_authors, keep_editions
 from .volumes import DESCRIPTION, HIGH_NUMBER
 
 # How far a bare number may lie past the one before it: 'Rocky III' follows
@@ -32,21 +36,35 @@ FirstVolumes = dict[tuple[str, str | None], list[Volume]]
 
 
 def find_series(
-    titles: list[str], authors: list[str], placed: set[int]
+    titles: list[str], authors: list[str], years: list[int | None], placed: set[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns each title's series and position, or `None` and NaN if it has none.
 
+    `years` tell remakes apart.
     The rows in `placed` are known to be in a series, which then needs less evidence.
     """
     parsed = {title: parse_title(title) for title in set(titles)}
-    found = list(_link([parsed[title] for title in titles], authors, placed))
+    found = [*_link(_dated([parsed[t] for t in titles], years), authors, placed)]
     series = np.full(len(titles), None, dtype=object)
     position = np.full(len(titles), np.nan)
     for name, volumes in zip(_distinct_names(found), found):
         rows = [volume.row for volume in volumes]
         series[rows] = name
-        position[rows] = _positions(volumes)
+        position[rows] = positions([volume.claim.place for volume in volumes])
     return series, position
+
+
+def _dated(titles: list[ParsedTitle], years: list[int | None]) -> list[ParsedTitle]:
+    """Dates remakes and their sequels. Other years may be those of a reissue."""
+    if not any(years):
+        return titles
+    keys = [{c.key for c in t.claims} or {name_key(t.stem)} for t in titles]
+    firsts = {(*k, y) for t, k, y in zip(titles, keys, years) if y and not t.claims}
+    remade = {key for key, n in Counter(key for key, _ in firsts).items() if n > 1}
+    return [
+        title._replace(year=title.year or year) if key & remade else title
+        for title, key, year in zip(titles, keys, years)
+    ]
 
 
 def _link(
@@ -58,7 +76,14 @@ def _link(
         for row, parsed in enumerate(titles)
         if not parsed.claims
     }
-    namesakes = _choose_claims(titles, authors, Counter(unnumbered.values()), placed)
+    claims = [
+        Volume(row, claim, parsed.year, names, parsed.part)
+        for row, (parsed, names) in enumerate(zip(titles, authors))
+        for claim in parsed.claims
+    ]
+    support = Counter(unnumbered.values())
+    namesakes = group_by(_choose(_respelled(claims), support, placed), _group)
+    _join_chapters(namesakes)
     wanted = {key for key, _ in namesakes}
     exact, subtitled = _index_firsts(titles, authors, unnumbered, wanted)
     taken: set[int] = set()
@@ -79,23 +104,32 @@ def _link(
                     yield series
 
 
-def _choose_claims(
-    titles: list[ParsedTitle],
-    authors: list[str],
-    support: Counter[str],
-    placed: set[int],
-) -> dict[tuple[str, bool], list[Volume]]:
-    """Gives each title one claim, and groups them by name and by being a show."""
-    claimants = defaultdict(list)
-    options = []
-    for row, (parsed, names) in enumerate(zip(titles, authors)):
-        if parsed.claims:
-            year, part = parsed.year, parsed.part
-            options.append([Volume(row, c, year, names, part) for c in parsed.claims])
-            for volume in options[-1]:
-                support[volume.claim.key] += 1
-                claimants[_group(volume)].append(volume)
+def _respelled(claims: list[Volume]) -> list[Volume]:
+    """Gives a shop's spellings of a name one key, unless their numbers clash."""
+    titled = [v for v in claims if v.claim.own_title and v.claim.form is not Form.BARE]
+    titled = [v for v in titled if v.claim.number < HIGH_NUMBER]
+    usual = {}
+    for stem, alike in group_by(titled, lambda v: loose_key(v.claim.name)).items():
+        for team in split_by_author(alike) if stem and len(alike) > 1 else []:
+            first = {v.claim.number: v.claim for v in team[::-1]}
+            if all(
+                v.claim.key == rival.key
+                or are_alike(v.claim.own_title, rival.own_title)
+                for v in team
+                for rival in [first[v.claim.number]]
+            ):
+                key = min((v.claim.key for v in team), key=lambda key: (len(key), key))
+                usual.update({(v.claim.key, v.authors): key for v in team})
+    keys = (usual.get((v.claim.key, v.authors), v.claim.key) for v in claims)
+    return [v.with_claim(key=key) for v, key in zip(claims, keys)]
 
+
+def _choose(
+    claims: list[Volume], support: Counter[str], placed: set[int]
+) -> Iterator[Volume]:
+    """Yields one claim for each title."""
+    claimants = group_by(claims, _group)
+    support.update(volume.claim.key for volume in claims)
     imprints = {
         (key, is_show)
         for (key, is_show), volumes in claimants.items()
@@ -103,13 +137,30 @@ def _choose_claims(
         and (has_imprint_name(volumes) or has_many_authors(volumes))
         and placed.isdisjoint(volume.row for volume in volumes)
     }
-    namesakes = defaultdict(list)
-    for volumes in options:
-        if left := [volume for volume in volumes if _group(volume) not in imprints]:
-            # The larger series wins, so that sub-series do not break it up.
-            volume = max(left, key=lambda volume: support[volume.claim.key])
-            namesakes[_group(volume)].append(volume)
-    return namesakes
+    numbers = Counter(key for key, _ in {(v.claim.key, v.claim.number) for v in claims})
+    left = (volume for volume in claims if _group(volume) not in imprints)
+    for first, *others in group_by(left, lambda volume: volume.row).values():
+        if numbers[first.claim.key] > 1:  # 'Batman: Earth One' is no 'Earth One'.
+            others = [v for v in others if v.claim.form is Form.NAMED]
+        # The larger series wins, so that sub-series do not break it up.
+        yield max([first, *others], key=lambda volume: support[volume.claim.key])
+
+
+def _join_chapters(namesakes: dict[tuple[str, bool], list[Volume]]) -> None:
+    """Moves episodes without a season into the show of their name."""
+    for (key, is_show), show in namesakes.items():
+        others = namesakes.get((key, False), []) if is_show else []
+        if chapters := [v for v in others if v.claim.form is Form.CHAPTER]:
+            others[:] = [v for v in others if v.claim.form is not Form.CHAPTER]
+            # They are its first season, or go on from a manga's last volume.
+            start = min(volume.claim.number for volume in chapters)
+            goes_on = all(
+                v.claim.number <= (v.claim.episode or 0) < start for v in show
+            )
+            season = max(volume.claim.number for volume in show) if goes_on else 1
+            show += [
+                v.with_claim(number=season, episode=v.claim.number) for v in chapters
+            ]
 
 
 def _group(volume: Volume) -> tuple[str, bool]:
@@ -153,22 +204,15 @@ def _names_another_series(parsed: ParsedTitle, key: str) -> bool:
 
 def _by_author(volumes: list[Volume]) -> list[list[Volume]]:
     """Splits the volumes of one series name by author."""
-    if len({volume.authors for volume in volumes}) == 1:
-        return [volumes]
-    teams = split_by_author(volumes)
-    credited = [team for team in teams if author_keys(team[0].authors)]
-    if len(credited) < 2:
-        return [volumes]
+    if len(credited := credited_teams(volumes)) < 2:
+        return [volumes] if volumes else []
 
     # Another author may continue a named series, but then no number occurs twice.
     # 'Poems, Vol. 1' and another poet's 'Poems, Vol. 2' name none, and stay apart.
-    places = [
-        place
-        for team in credited
-        for place in {(v.claim.number, v.claim.episode) for v in team}
-    ]
+    places = [place for team in credited for place in {v.claim.place for v in team}]
     is_named = all(v.claim.form in (Form.NAMED, Form.EPISODE) for v in volumes)
-    return [volumes] if is_named and len(places) == len(set(places)) else teams
+    is_continued = is_named and len(places) == len(set(places))
+    return [volumes] if is_continued else split_by_author(volumes)
 
 
 def _firsts_for(
@@ -193,9 +237,7 @@ def _runs(
     volumes: list[Volume], firsts: list[Volume]
 ) -> Iterator[tuple[list[Volume], list[Volume]]]:
     """Assigns each sequel to the latest original or remake before it."""
-    by_year = defaultdict(list)
-    for first in firsts:
-        by_year[first.year].append(first)
+    by_year = group_by(firsts, lambda first: first.year)
     years = sorted(year for year in by_year if year is not None)
 
     runs = defaultdict(list)
@@ -238,28 +280,26 @@ def _is_isolated(series: list[Volume]) -> bool:
     """Tells whether a series rests on weak claims whose numbers are all far apart."""
     numbers = sorted({volume.claim.number for volume in series})
     forms = {volume.claim.form for volume in series}
-    if Form.VOLUME in forms or (Form.NAMED in forms and numbers[0] < HIGH_NUMBER):
+    if forms & {Form.VOLUME, Form.CHAPTER}:
         return False
+    if Form.NAMED in forms and numbers[0] < HIGH_NUMBER:
+        return False
+    titles = {volume.claim.own_title for volume in series}
+    if forms == {Form.GUESSED} and len(titles) == 1 and all(titles):
+        return True  # 'Boot (Black, 8)' and 'Boot (Black, 9)'
     return all(later - earlier > LATER_STEP for earlier, later in pairwise(numbers))
 
 
-def _positions(volumes: list[Volume]) -> list[float]:
-    """Each volume's number. Episode 5 of season 2 has 2.005."""
-    last_episode = max(volume.claim.episode or 0 for volume in volumes)
-    digits = max(3, len(str(last_episode)))
-    return [
-        claim.number
-        if claim.episode is None
-        else round(claim.number + claim.episode / 10**digits, digits)
-        for claim in (volume.claim for volume in volumes)
-    ]
+def positions(places: list[tuple[float, float | None]]) -> list[float]:
+    """One series' numbers and episodes as positions: episode 5 of season 2 is 2.005."""
+    digits = max(3, len(str(int(max(episode or 0 for _, episode in places)))))
+    return [round(n + (episode or 0) / 10**digits, digits + 2) for n, episode in places]
 
 
 def _distinct_names(found: list[list[Volume]]) -> list[str]:
     """Names each series as most of its titles do, plus author or year if needed."""
     names = [
-        Counter(volume.claim.name for volume in volumes).most_common(1)[0][0]
-        for volumes in found
+        min(multimode(v.claim.name for v in volumes), key=len) for volumes in found
     ]
     uses = Counter(names)
     given: Counter[str] = Counter()

@@ -4,9 +4,10 @@
 
 import re
 from collections import defaultdict
+from itertools import count
 from typing import NamedTuple
 
-from .languages import LANGUAGES, any_of
+from .languages import BOX, COMPLETE, NUMBER_WORDS, OF, UNIT_WORDS
 
 
 class Mark(NamedTuple):
@@ -48,18 +49,19 @@ _AMBIGUOUS = set()
 # Spelled numbers by the unit's word, whose language they share: 'Book Due' is not 2.
 _CARDINALS: dict[str, dict[str, int]] = defaultdict(dict)
 _ORDINALS: dict[str, dict[str, int]] = defaultdict(dict)
-for _language in LANGUAGES.values():
-    for _unit in ('season', 'episode', 'volume', 'part'):
-        for _entry in getattr(_language, _unit).split():
+for _language, _row in UNIT_WORDS.items():
+    _ones, _firsts, _endings = map(
+        str.split, NUMBER_WORDS.get(_language, '||').split('|')
+    )
+    for _unit, _words in zip(('season', 'episode', 'volume', 'part'), _row.split('|')):
+        for _entry in _words.split():
             _word = _entry.rstrip('*')
             UNIT_OF_WORD[_word] = _unit
             if _entry != _word:
                 _AMBIGUOUS.add(_word)
-            for _n, _name in enumerate(_language.cardinals.split(), start=1):
-                _CARDINALS[_word][_name] = _n
-            for _n, _name in enumerate(_language.ordinals.split(), start=1):
-                for _ending in ['', *_language.endings.split()]:
-                    _ORDINALS[_word][_name + _ending] = _n
+            _CARDINALS[_word].update(zip(_ones, count(1)))
+            for _ending in ['', *_endings]:
+                _ORDINALS[_word].update(zip((x + _ending for x in _firsts), count(1)))
 
 _LETTER = rf'[^\W\d_{UNSPACED}]'
 _JAPANESE = [word for word in UNIT_OF_WORD if re.match(f'[{UNSPACED}]', word)]
@@ -79,19 +81,48 @@ _PHRASE_START = re.compile(rf'(?:^|[:;,.(\[/{DASH}]) ?$')
 # After a number comes the end, a subtitle or a count, but no further words:
 # 'Book One Hundred Tales' and 'The Part I Hate' number nothing.
 PHRASE_END = re.compile(
-    rf'(?: {any_of("of")} (?:\d+|two|three)|/\d+)?'
+    rf'(?: {OF} (?:\d+|two|three)|/\d+)?'
     rf'(?=\.?$| ?[:;,()\[\]「『]|\. | ?[{DASH}] | /(?!\S)| [{UNSPACED}]'
     rf'|(?<=[{UNSPACED}]) )',
     re.I,
 )
+UNITS = '|'.join(sorted(UNIT_OF_WORD, reverse=True))
+_NUMBER = (
+    rf'\d{{1,3}}(?:\.\d+)?(?![\da-z])|\b(?:{ROMAN}|{"|".join(_CARDINALS["book"])})\b'
+)
+_TO = rf' ?(?:[{DASH}~〜]|to|through|thru|bis|à|al?) ?'
+# Several numbers: 'Books 1-3', '#1, 2 & 4', 'T1 à T3', 'Season One to Season Three'.
+RANGE = re.compile(
+    rf'(?<![a-z])(?P<unit>#|\b(?:{UNITS})(?P<plural>s)?\.? ?#?)?'
+    rf'(?<!\d)(?<!\d\.)(?P<numbers>(?:{_NUMBER})'
+    rf'(?:(?:{_TO}| ?(?:[,&+]|(?:, )?and|und|et|y|e) ?)(?:(?P=unit)|#)?(?:{_NUMBER}))+)'
+    rf'(?(plural)|(?=巻|\.?$| ?[:;,/()\[\]&+]| [{DASH}] | (?:{BOX}|{COMPLETE}|of)\b))',
+    re.I,
+)
+_SPAN = re.compile(rf'({_NUMBER})(?:{_TO}(?:#|(?:{UNITS})\.? ?)?({_NUMBER}))?', re.I)
 
 
-def numeral_value(text: str) -> float | None:
-    """Reads digits, a Roman numeral or kanji."""
+def words_for(unit: str) -> str:
+    return (
+        f'(?:{"|".join(word for word in UNIT_OF_WORD if UNIT_OF_WORD[word] == unit)})'
+    )
+
+
+def spans(numbers: str) -> list[tuple[float, float]]:
+    """The first and last number of each span in a `RANGE`."""
+    return [
+        (numeral_value(low) or 0, numeral_value(high or low) or 0)
+        for low, high in _SPAN.findall(numbers)
+    ]
+
+
+def numeral_value(text: str, word: str = 'book') -> float | None:
+    """Reads digits, a Roman numeral, kanji, or a number in the language of `word`."""
     if text[0].isdecimal():
         return float(text)
     # A pattern's i also matches the Turkish ones, which lower() leaves distinct.
-    return _NUMERALS.get(text.replace('İ', 'i').replace('ı', 'i').lower())
+    text = text.replace('İ', 'i').replace('ı', 'i').lower()
+    return _NUMERALS.get(text) or _CARDINALS[word].get(text)
 
 
 def find_marks(text: str) -> list[Mark]:
@@ -116,10 +147,7 @@ def _word_first(text: str, word: str, match: re.Match[str], limit: int) -> Mark 
     after = _NUMBER_AFTER.match(text, match.end(), limit)
     if after is None or '\u4e00' <= word <= '\u9fff':  # Kanji follow their number.
         return None
-    number = numeral_value(after[1])
-    if number is None:
-        spelled = after[1].lower()
-        number = _CARDINALS[word].get(spelled) or _ORDINALS[word].get(spelled)
+    number = _ORDINALS[word].get(after[1].lower()) or numeral_value(after[1], word)
     if number is None:
         return None
     return _mark(text, word, number, match.start(), after.end(), limit)

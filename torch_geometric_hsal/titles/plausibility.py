@@ -1,17 +1,17 @@
 """Rejecting what only looks like a series: a publisher's line, or clashing numbers."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
-from .claims import Form, Volume, credited_teams, name_key
-from .languages import any_of
+from .claims import Form, Volume, credited_teams, group_by, name_key
+from .languages import IMPRINT
 from .marks import UNSPACED
 
 # A real series may change its author once, or rotate among a few.
 SOME_AUTHORS = 3
 MANY_AUTHORS = 10
 
-_IMPRINT = re.compile(rf'(?:\b|(?<=[{UNSPACED}])){any_of("imprint")}\b', re.I)
+_IMPRINT = re.compile(rf'(?:\b|(?<=[{UNSPACED}])){IMPRINT}\b', re.I)
 
 
 def has_imprint_name(volumes: list[Volume]) -> bool:
@@ -50,9 +50,7 @@ def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:
     If that holds for half of the positions, the numbers count seasons, or two series
     share the name. Then all volumes are dropped, unless the series `is_known`.
     """
-    places = defaultdict(list)
-    for volume in series:
-        places[volume.claim.number, volume.claim.episode].append(volume)
+    places = group_by(series, lambda volume: volume.claim.place)
     if len(places) == len(series):
         return series
 
@@ -66,9 +64,13 @@ def keep_editions(series: list[Volume], is_known: bool) -> list[Volume]:
 def _resolve_clash(rivals: list[Volume], usual: Form) -> list[Volume]:
     """Of the volumes that claim one position, returns those that may keep it."""
     parts = {volume.part for volume in rivals}
-    if len(parts - {None}) > 1 and rivals[0].claim.episode is None:
+    episode = rivals[0].claim.episode
+    if episode is not None and parts == {None, 2}:  # The first part is not marked.
+        rivals, parts = [v._replace(part=v.part or 1) for v in rivals], {1, 2}
+    if len(parts - {None}) > 1:
         if None not in parts:
-            return [v._replace(claim=v.claim._replace(episode=v.part)) for v in rivals]
+            start, unit = (0, 1) if episode is None else (episode, 0.01)
+            return [v.with_claim(episode=start + unit * (v.part or 0)) for v in rivals]
         # Keep the whole volume, or its halves would be recommended after it.
         rivals = [volume for volume in rivals if volume.part is None]
     if not _are_editions(rivals):
@@ -84,10 +86,10 @@ def _are_editions(rivals: list[Volume]) -> bool:
     if is_named and any(volume.authors for volume in rivals):
         return True
     titles = [v.claim.own_title for v in rivals if name_key(v.claim.own_title)]
-    return all(_are_alike(titles[0], title) for title in titles[1:])
+    return all(are_alike(titles[0], title) for title in titles[1:])
 
 
-def _are_alike(title: str, other: str) -> bool:
+def are_alike(title: str, other: str) -> bool:
     """Tells whether two titles have the same numbers, and most words in common."""
     ours, theirs = (set(re.findall(r'\w+', text.casefold())) for text in (title, other))
     differing = ours ^ theirs

@@ -2,8 +2,8 @@
 
 import re
 
-from .claims import SEPARATORS, Claim, Form, make_claim
-from .languages import any_of
+from .claims import SEPARATORS, Claim, Form, loose_key, make_claim
+from .languages import EDITION, GENRE, OF, SERIES
 from .marks import (
     DASH,
     DIGITS,
@@ -22,10 +22,10 @@ HIGH_NUMBER = 100
 
 # What kind of book or disc it is, which says nothing of its series.
 DESCRIPTION = re.compile(
-    rf'^(?:(?:an?|the|ein|una?) )?{any_of("genre")}$|\b{any_of("edition")}\b',
+    rf'^(?:(?:an?|the|ein|una?) )?{GENRE}$|\b{EDITION}\b',
     re.I,
 )
-_SERIES_WORD = re.compile(rf'\b{any_of("series")}\b', re.I)
+_SERIES_WORD = re.compile(rf'\b{SERIES}\b', re.I)
 _GOODREADS = re.compile(
     rf'(?:^|[;,])([^#;]*?)(?:\b(?:book|part|volume|vol\.?|issue) )?'
     rf'(?<!\b[CF])# ?({DIGITS})',
@@ -33,7 +33,7 @@ _GOODREADS = re.compile(
 )
 _LAST_WORD = re.compile(r'(?:^|[,:] )(\w+)\.? $')
 _NAME_AFTER = re.compile(
-    rf'(?: of \d+:| (?P<of>{any_of("of")})|[,:]| [{DASH}])? '
+    rf'(?: of \d+:| (?P<of>{OF})|[,:]| [{DASH}])? '
     r'(?!\d+$|two$|three$)(?P<name>[^:]+)$',
     re.I,
 )
@@ -42,9 +42,11 @@ _NAME_AND_NUMBER = re.compile(
     rf'(?P<number>{DIGITS})',
     re.I,
 )
-_ISSUE = re.compile(rf' #({DIGITS})')
+# '(Mara Voss 3)', but not '(PlayStation 3)' or '(Pack of 3)'
+_TWO_NAMES = re.compile(r'[A-Z]\S* [A-Z]\S*$')
+_ISSUE = re.compile(rf' (?:#|(?:n°|nr\.) ?)({DIGITS})', re.I)
 _BARE = re.compile(
-    rf'(?: (?:T(?=\d\d))?|(?<=[{UNSPACED}]))'  # The French 'Naruto T02'
+    rf'(?: (?:T(?=\d)|no\.?(?=\d))?|(?<=[{UNSPACED}]))'  # The French 'Naruto T2'
     rf'(0?[1-9]\d{{0,2}}|{ROMAN})(?=$|:| [{DASH}/] )'
     r'|(?<=\w\w\.) ([1-9]\d?)(?=, )'  # A library's 'Bleach. 2, Goodbye'
 )
@@ -87,7 +89,7 @@ def bracket_claims(stem: str, brackets: tuple[str, ...]) -> list[Claim]:
             name, number = match['name'], float(match['number'])
             if _names_series(name) or (match['comma'] and match['sign']):
                 claims.append(_bracket_claim(Form.NAMED, name, number, stem))
-            elif match['sign'] or ';' in text:
+            elif match['sign'] or match['comma'] or _TWO_NAMES.search(name):
                 claims.append(_bracket_claim(Form.GUESSED, name, number, stem))
     return [c for c in claims if c.key and not DESCRIPTION.search(c.name)]
 
@@ -111,7 +113,8 @@ def volume_claims(stem: str, is_film: bool) -> list[Claim]:
             return [
                 _bracket_claim(Form.NAMED, series, mark.number, subtitle or own_title)
             ]
-    claim = make_claim(Form.VOLUME, name, mark.number, None, _subtitle(stem, mark.end))
+    form = Form.CHAPTER if mark.unit == 'episode' and not is_film else Form.VOLUME
+    claim = make_claim(form, name, mark.number, _subtitle(stem, mark.end))
     return _with_short_name(claim, is_film)
 
 
@@ -131,10 +134,12 @@ def nameless_claims(title: str, stem: str, brackets: tuple[str, ...]) -> list[Cl
         name = re.split(r'[(\[]', title)[0]
         # 'Sin City: Hell (Book 7)' counts Sin City, a manga's 'Sky: Zero (7)' does not.
         names = [name] if text.isdecimal() else [name, name.partition(': ')[0]]
-        return [
-            make_claim(Form.GUESSED, name, number, None, _subtitle(stem, len(name)))
+        claims = [
+            make_claim(Form.GUESSED, name, number, _subtitle(stem, len(name)))
             for name in dict.fromkeys(names)
         ]
+        # One word after the colon is more often the volume's name than the series'.
+        return claims + [c for c in _with_short_name(claims[0])[1:] if ' ' in c.name]
     return []
 
 
@@ -145,16 +150,18 @@ def bare_claims(stem: str, is_film: bool) -> list[Claim]:
             number = float(match[1])
             form = Form.VOLUME if number < HIGH_NUMBER else Form.GUESSED
             form = Form.BARE if is_film else form
-            subtitle = _subtitle(stem, match.end())
-            return [make_claim(form, stem[: match.start()], number, None, subtitle)]
+            name, subtitle = stem[: match.start()], _subtitle(stem, match.end())
+            return _with_short_name(make_claim(form, name, number, subtitle), is_film)
     bare = _BARE.search(stem)
     if bare is None:
         return []
     name, numeral = stem[: bare.start()], bare[1] or bare[2]
     if numeral.isalpha() and _REGNAL.search(name):
         return []
-    subtitle = _subtitle(stem, bare.end())
-    claim = make_claim(Form.BARE, name, numeral_value(numeral) or 0, None, subtitle)
+    number = numeral_value(numeral) or 0
+    # A library may hold only the later tomes, so they need no run from the start.
+    form = Form.GUESSED if bare[0].startswith(' T') and number > 3 else Form.BARE
+    claim = make_claim(form, name, number, _subtitle(stem, bare.end()))
     return [] if claim.key in UNIT_OF_WORD else _with_short_name(claim, is_film)
 
 
@@ -196,7 +203,7 @@ def _names_series(name: str) -> bool:
 
 
 def _bracket_claim(form: Form, name: str, number: float, stem: str) -> Claim:
-    return make_claim(form, name, number, None, stem.partition(':')[0])
+    return make_claim(form, name, number, stem.partition(':')[0])
 
 
 def _subtitle(stem: str, start: int) -> str:
@@ -205,9 +212,12 @@ def _subtitle(stem: str, start: int) -> str:
     return '' if DESCRIPTION.search(subtitle) else subtitle
 
 
-def _with_short_name(claim: Claim, is_film: bool) -> list[Claim]:
-    """Adds the series that follows a film's own name: 'Damien: Omen II'."""
-    own_title, _, series = claim.name.partition(': ')
-    if is_film and own_title and series:
-        return [claim, make_claim(Form.BARE, series, claim.number)]
-    return [claim]
+def _with_short_name(claim: Claim, is_film: bool = False) -> list[Claim]:
+    """Adds the series that may follow a volume's own name: 'Damien: Omen II'."""
+    own_title, _, name = claim.name.replace(' - ', ': ').partition(': ')
+    name = name if is_film else name.rpartition(': ')[2]
+    is_name = loose_key(name) and not (DESCRIPTION.search(name) or name.endswith(' of'))
+    if not is_name or claim.number >= HIGH_NUMBER:
+        return [claim]
+    form = Form.BARE if is_film or claim.form is Form.BARE else Form.GUESSED
+    return [claim, make_claim(form, name, claim.number, '' if is_film else own_title)]

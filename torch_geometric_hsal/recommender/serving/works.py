@@ -9,7 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ...data import Catalogue
-from ...titles.editions import Item, box_sets, editions
+from ...io.titles import qualifiers
+from ...titles.editions import Item, box_sets, editions, namesakes
 
 
 class WorkIndex(NamedTuple):
@@ -41,6 +42,7 @@ class WorkIndex(NamedTuple):
         if len(items) != size:
             raise ValueError(f"'items' must have {size} rows, one for each item")
         table = items.reindex(columns=['title', 'group', 'series', 'position', 'work'])
+        table['qualifier'] = qualifiers(items)
         work, item, held = _find_works(*(_cells(table[name]) for name in table))
         series = np.full(size, -1)
         np.maximum.at(series, work, catalogue.series)
@@ -59,7 +61,9 @@ def _find_works(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each item's work, and all pairs of an item and a work that it holds, by item."""
     items = [*map(Item, *columns)]
     size = len(items)
-    links = [(rows[0], row) for rows in editions(items) for row in rows]
+    links = [
+        (rows[0], row) for rows in (*editions(items), *namesakes(items)) for row in rows
+    ]
     ends = np.array(links, np.int32).reshape(-1, 2).T
     graph = coo_array((np.ones(len(links), bool), ends), shape=(size, size))
     work = connected_components(graph, directed=False)[1].astype(np.int64)
