@@ -138,6 +138,7 @@ def test_standalone(titles):
         ['Dune (Unabridged)', 'Dune Messiah (Dune, #2)'],
         ['Open Season (2006)', 'Open Season 2 (2008)'],
         ['Naruto T01', 'Naruto T02'],
+        ['Bay: A Sea Story (Volume 1)', 'Bay 2: A Sea Story (Volume 2)'],
         ['Les Ombres', 'Les Ombres T2 /', 'Les Ombres T3 : Brume', 'Les Ombres T4'],
         ['Les Écrins n°1', 'Les Ecrins N° 2', 'Les Écrins nº3'],
         ['Brume (Les Ombres, 1)', 'Givre (Les Ombres, 2) /'],
@@ -198,6 +199,8 @@ def test_like_names_stay_apart_if_their_numbers_or_authors_clash():
     titles = ['Gate (Rift Saga, #1)', 'Moon (Rift Cycle, #1)', 'Key (Rift Cycle, #2)']
     assert [x for x, _ in places(titles)] == ['Rift Saga', 'Rift Cycle', 'Rift Cycle']
     assert [x for x, _ in places(titles[::2], [*'AB'])] == ['Rift Saga', 'Rift Cycle']
+    assert [x for x, _ in places(titles[::2])] == ['Rift Saga', 'Rift Cycle']
+    assert [x for x, _ in places(titles[::2], [*'AA'])] == ['Rift Saga'] * 2
     titles = [f'{hero}: Year One, Vol. {n}' for hero in ('Fox', 'Owl') for n in (1, 2)]
     assert len({name for name, _ in places(titles)}) == 2
 

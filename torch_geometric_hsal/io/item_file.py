@@ -27,6 +27,7 @@ _ROLES = (
     *('item', 'title', 'series', 'position', 'group', 'release', 'withdrawn'),
     *('text', 'tags', 'work', 'features', 'namesake', 'otherseries'),
 )
+_TEXTS = ('title', 'series', 'other_series', 'group')
 
 
 def read_items(
@@ -175,7 +176,7 @@ def read_items(
         frame = series_from_titles(frame)  # Before co-authors are cut, as it uses them.
     if group and 'author' in simplify(group):
         frame['group'] = _first_authors(frame['group'].dropna())
-    for column in {'item', 'title', 'series', 'group', *extras}.intersection(frame):
+    for column in frame.filter(['item', *_TEXTS, *extras]):
         frame[column] = frame[column].astype(str).where(frame[column].notna())
 
     frame = frame.filter([*columns, 'other_series', 'namesake', 'year'])
@@ -299,7 +300,7 @@ def _read_times(
 def _one_row_each(table: Table, frame: pd.DataFrame) -> pd.DataFrame:
     """Takes the first value that each column has for each item."""
     frame = frame.drop_duplicates()
-    texts = frame.filter(['title', 'series', 'other_series', 'group'])
+    texts = frame.filter(_TEXTS)
     frame = frame.assign(**{c: frame[c].mask(frame[c] == '') for c in texts})
     items = frame.groupby('item', sort=False, as_index=False).first()
     if 'series' in frame:

@@ -84,8 +84,9 @@ def read_series(
             f"has no position; name that column with {option('position')}, or give '' "
             f'for {option("series")} to go by the titles',
         )
-    series = cells.map({cell: x[0][0] for cell, x in places.items()}).fillna(cells)
-    numbers = numbers.fillna(cells.map({cell: x[0][1] for cell, x in places.items()}))
+    series = map_distinct(cells, lambda x: places[x][0][0] if x in places else x)
+    in_cell = cells.map({cell: found[0][1] for cell, found in places.items()})
+    numbers = numbers.fillna(in_cell.astype(float))
 
     placeholder = series.str.casefold().isin([*ABSENT, '-1', 'standalone'])
     standalone = (series == '') | (placeholder & ~series.isin(series[numbers > 0]))

@@ -30,6 +30,9 @@ from .volumes import DESCRIPTION, HIGH_NUMBER
 FIRST_STEP = 2
 LATER_STEP = 4
 
+# Without authors, 'The Dead Saga' is no sign that 'Dead' is the same series.
+_COMMON = re.compile(r'(?:the )?\S+ (?:trilog|saga|cycl|chronic|quartet)', re.I)
+
 # Titles without a number, which may be first volumes, by name and author. The
 # author `None` has all of them, and `''` those that name no other series.
 FirstVolumes = dict[tuple[str, str | None], list[Volume]]
@@ -111,6 +114,8 @@ def _respelled(claims: list[Volume]) -> list[Volume]:
     usual = {}
     for stem, alike in group_by(titled, lambda v: loose_key(v.claim.name)).items():
         for team in split_by_author(alike) if stem and len(alike) > 1 else []:
+            if not team[0].authors and any(_COMMON.match(v.claim.name) for v in team):
+                continue
             first = {v.claim.number: v.claim for v in team[::-1]}
             if all(
                 v.claim.key == rival.key

@@ -139,7 +139,8 @@ def nameless_claims(title: str, stem: str, brackets: tuple[str, ...]) -> list[Cl
             for name in dict.fromkeys(names)
         ]
         # One word after the colon is more often the volume's name than the series'.
-        return claims + [c for c in _with_short_name(claims[0])[1:] if ' ' in c.name]
+        short = [c for c in _with_short_name(claims[0])[1:] if ' ' in c.name]
+        return claims if _BARE.search(stem) else claims + short
     return []
 
 
