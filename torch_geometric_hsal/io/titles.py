@@ -53,7 +53,7 @@ def series_from_titles(
     table = _as_table(items)
     if authors is not None:
         table['group'] = _author_column(authors, items, table)
-    return _with_other_series(_with_series(table, placed=set()))
+    return with_other_series(_with_series(table, placed=set()))
 
 
 def _with_series(table: pd.DataFrame, placed: set[int]) -> pd.DataFrame:
@@ -64,7 +64,8 @@ def _with_series(table: pd.DataFrame, placed: set[int]) -> pd.DataFrame:
     return table.assign(series=series, position=position)
 
 
-def _with_other_series(table: pd.DataFrame) -> pd.DataFrame:
+def with_other_series(table: pd.DataFrame) -> pd.DataFrame:
+    """Adds the column `other_series`, if a title names a series beside its own."""
     title, group, series = (_texts(x) for _, x in table.reindex(columns=_TEXTS).items())
     if not any(text.count('#') > 1 for text in title):
         return table
@@ -166,7 +167,7 @@ def join_series(given: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
         )
     table.loc[joins, 'position'] = found['position']
     stored = table.get('other_series', pd.Series(None, table.index, object))
-    others = _with_other_series(table).get('other_series', stored)
+    others = with_other_series(table).get('other_series', stored)
     if (gains := stored.isna() & others.notna()).any():
         table['other_series'] = stored.mask(gains, others)
     is_changed = joins | gains | table.index.isin(given.index)

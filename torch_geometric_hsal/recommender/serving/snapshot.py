@@ -9,7 +9,7 @@ from torch_geometric.data import HeteroData
 
 from ...candidates.groups import Groups
 from ...candidates.trend import round_down
-from ...data import Catalogue, EventStore, IdMap, IdMaps
+from ...data import Catalogue, EventStore, IdMaps
 from ...data.build import ids_of, to_graph
 from ...data.from_graph import link_store
 from ...events.content import CONTENT_ATTRS, content_arrays
@@ -23,17 +23,24 @@ from ..weights import grown
 from .similarity import Similarity
 from .support import CommonItems, Scorers
 from .where import ItemColumns
-from .works import WorkIndex
+from .works import WorkIndex, find_namesakes, unless_taken_together
 
 #: In a library's records, such a mark leads on to the next field: `Emma /`.
 _TRAILING_MARK = r'\s[/:;=]\s*$'
 
 
 class ItemViews:
-    """What requests derive from the items alone, each part when first needed."""
+    """What requests derive from the items, each part when first needed."""
 
-    def __init__(self, table: pd.DataFrame, ids: IdMap, catalogue: Catalogue) -> None:
-        self._table, self._ids, self._catalogue = table, ids, catalogue
+    def __init__(self, log: EventLog, catalogue: Catalogue) -> None:
+        self._table, self._ids, self._catalogue = log.items, log.item_ids, catalogue
+        self._namesakes = find_namesakes(log.items)
+        self._same_title = unless_taken_together(self._namesakes, log.columns)
+
+    def suits(self, log: EventLog) -> bool:
+        """Whether a later log of these items tells the same namesakes apart."""
+        same_title = unless_taken_together(self._namesakes, log.columns)
+        return np.array_equal(same_title, self._same_title)
 
     @cached_property
     def named(self) -> pd.DataFrame:
@@ -59,7 +66,7 @@ class ItemViews:
 
     @cached_property
     def works(self) -> WorkIndex:
-        return WorkIndex.of(self._catalogue, self._table)
+        return WorkIndex.of(self._catalogue, self._table, self._same_title)
 
     @cached_property
     def small_group(self) -> np.ndarray:
@@ -91,6 +98,8 @@ class Snapshot:
         if log.items is not self.log.items:
             return new
         kept = vars(self).keys() & {'items', 'is_finite'}
+        if 'items' in kept and not self.items.suits(log):
+            kept.remove('items')
         vars(new).update({name: vars(self)[name] for name in kept})
         new._content = self._content
         if new.network is self.network:
@@ -135,7 +144,7 @@ class Snapshot:
 
     @cached_property
     def items(self) -> ItemViews:
-        return ItemViews(self.log.items, self.log.item_ids, self.store.catalogue)
+        return ItemViews(self.log, self.store.catalogue)
 
     @cached_property
     def similarity(self) -> Similarity:

@@ -1,5 +1,6 @@
 """Which items are editions of one work, and which are box sets of others."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple, Self
 
@@ -11,6 +12,10 @@ from scipy.sparse.csgraph import connected_components
 from ...data import Catalogue
 from ...io.titles import qualifiers
 from ...titles.editions import Item, box_sets, editions, namesakes
+
+#: Namesakes are different works if this many of their users took several, and this
+#: share of them. So it is with a manga whose records lack their numbers.
+MIN_USERS, MIN_SHARE = 3, 1 / 3
 
 
 class WorkIndex(NamedTuple):
@@ -29,10 +34,16 @@ class WorkIndex(NamedTuple):
     series: np.ndarray
 
     @classmethod
-    def of(cls, catalogue: Catalogue, items: pd.DataFrame | None = None) -> Self:
+    def of(
+        cls,
+        catalogue: Catalogue,
+        items: pd.DataFrame | None = None,
+        same_title: np.ndarray | None = None,
+    ) -> Self:
         """`items` has a row for each item, with any of `title`, `group` and `work`.
 
         Without it, only items at the same position of a series are editions.
+        `same_title` stands for `find_namesakes(items)`, as a log has corrected it.
         """
         size = len(catalogue.series)
         if items is None:
@@ -41,12 +52,48 @@ class WorkIndex(NamedTuple):
             items['position'] = catalogue.position
         if len(items) != size:
             raise ValueError(f"'items' must have {size} rows, one for each item")
-        table = items.reindex(columns=['title', 'group', 'series', 'position', 'work'])
-        table['qualifier'] = qualifiers(items)
-        work, item, held = _find_works(*(_cells(table[name]) for name in table))
+        if same_title is None:
+            same_title = find_namesakes(items)
+        links, (box, volume), _ = _read_titles(*_columns(items))
+        ends = np.hstack([links, [np.arange(size), same_title]])
+        graph = coo_array((np.ones(ends.shape[1], bool), ends), shape=(size, size))
+        work = connected_components(graph, directed=False)[1].astype(np.int64)
+        pairs = np.union1d(np.arange(size) * size + work, box * size + work[volume])
+        item, held = np.divmod(pairs, size)
         series = np.full(size, -1)
         np.maximum.at(series, work, catalogue.series)
         return cls(work, item.searchsorted(np.arange(size + 1)), held, series)
+
+
+def find_namesakes(items: pd.DataFrame) -> np.ndarray:
+    """For each item, the first one of its title, where the authors leave a doubt.
+
+    That is where some have no author, or one that is written another way.
+    """
+    return _read_titles(*_columns(items))[2]
+
+
+def unless_taken_together(
+    first: np.ndarray, events: Mapping[str, np.ndarray], limit: int | None = None
+) -> np.ndarray:
+    """Parts the namesakes of which users take several in the first `limit` events."""
+    is_shared = (np.bincount(first) > 1)[first]
+    if not is_shared.any():
+        return first
+    rows = np.flatnonzero(is_shared[events['item'][:limit]])
+    taken = pd.DataFrame(
+        {x: events[x][rows] for x in ('user', 'item')}
+    ).drop_duplicates()
+    took_several = taken.groupby([first[taken['item']], 'user']).size() > 1
+    users = took_several.groupby(level=0).agg(['sum', 'mean'])
+    distinct = users.index[(users['sum'] >= MIN_USERS) & (users['mean'] >= MIN_SHARE)]
+    return np.where(np.isin(first, distinct), np.arange(len(first)), first)
+
+
+def _columns(items: pd.DataFrame) -> list[tuple]:
+    table = items.reindex(columns=['title', 'group', 'series', 'position', 'work'])
+    table['qualifier'] = qualifiers(items)
+    return [_cells(table[name]) for name in table]
 
 
 def _cells(column: pd.Series) -> tuple:
@@ -57,17 +104,19 @@ def _cells(column: pd.Series) -> tuple:
 
 
 @lru_cache(maxsize=1)  # Most appends leave the catalogue as it is.
-def _find_works(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each item's work, and all pairs of an item and a work that it holds, by item."""
+def _read_titles(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`[2, N]` pairs of editions and of a box set with its item, and the namesakes."""
     items = [*map(Item, *columns)]
-    size = len(items)
-    links = [
-        (rows[0], row) for rows in (*editions(items), *namesakes(items)) for row in rows
-    ]
-    ends = np.array(links, np.int32).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(links), bool), ends), shape=(size, size))
-    work = connected_components(graph, directed=False)[1].astype(np.int64)
+    groups, first = [*editions(items)], np.arange(len(items))
+    for rows in namesakes(items):
+        if items[rows[0]].person and len({items[row].author for row in rows}) == 1:
+            groups.append(rows)
+        else:
+            first[rows] = rows[0]
+    links = [(rows[0], row) for rows in groups for row in rows[1:]]
     within = [(box, row) for box, rows in box_sets(items) for row in rows]
-    box, volume = np.array(within, np.int64).reshape(-1, 2).T
-    pairs = np.union1d(np.arange(size) * size + work, box * size + work[volume])
-    return work, *np.divmod(pairs, size)
+    return _as_pairs(links), _as_pairs(within), first
+
+
+def _as_pairs(pairs: list[tuple[int, int]]) -> np.ndarray:
+    return np.array(pairs, np.int64).reshape(-1, 2).T
