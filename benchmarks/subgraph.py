@@ -6,6 +6,7 @@ evaluated once. Use `--stage val` to compare settings.
 
 import argparse
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -102,6 +103,21 @@ def make_sampler(data, run: Run) -> SequelSampler:
     return SequelSampler(data, num_neighbors=run.num_neighbors, around_shared=True)
 
 
+def one_cycle(groups: list[dict], loader: NextItemLoader, loss_of: Callable) -> None:
+    """One pass of AdamW, whose rates rise to each group's `lr` and fall again."""
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, [x['lr'] for x in groups], len(loader), pct_start=0.1
+    )
+    weights = [weight for x in optimizer.param_groups for weight in x['params']]
+    for batch in loader:
+        optimizer.zero_grad()
+        loss_of(batch).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimizer.step()
+        schedule.step()
+
+
 def train(run: Run, split: Split, seed: int) -> Model:
     torch.manual_seed(seed)
     model, (data, targets) = Model(run, split), without_repeats(split.train)
@@ -111,20 +127,10 @@ def train(run: Run, split: Split, seed: int) -> Model:
     groups = [{'params': model.head.parameters(), 'lr': 0.01}]
     if model.paper is not None:
         groups.append({'params': model.paper.parameters(), 'lr': 0.003})
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, [x['lr'] for x in groups], run.steps, pct_start=0.1
-    )
     negatives = None if run.with_paper else NegativeSampler(data, 256)
     sampler = make_sampler(data, run)
-    for batch in NextItemLoader(
-        data, sampler, targets, BATCH_SIZE, negatives=negatives
-    ):
-        optimizer.zero_grad()
-        model.head.loss(batch, model.base(batch)).backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
+    loader = NextItemLoader(data, sampler, targets, BATCH_SIZE, negatives=negatives)
+    one_cycle(groups, loader, lambda batch: model.head.loss(batch, model.base(batch)))
     return model.eval()
 
 
