@@ -65,6 +65,8 @@ def test_different_works(titles):
         (['Reed, Tom', 'Reed, Tom géographe 19..-....'], '', [[0, 1]]),
         (['Tom Reed', 'Reed, Tom (1950-....). Auteur du texte'], '', [[0, 1]]),
         (['Reed, Tom, b. 1950', 'Tom Reed 1950-'], '', [[0, 1]]),
+        (['Reed, Tom [1950-]', 'Reed, Tom (poète ; 1950-)'], '', [[0, 1]]),
+        (['Reed, Tom, -1885', 'Reed, Tom homme de lettres 1802-1885'], '', [[0, 1]]),
         (['Studio 1950', 'Studio 2010'], '', []),
         ('', ['1', '2'], []),
         ('Tom Reed', ['1', '2'], []),

@@ -145,7 +145,7 @@ def _positions(found: pd.DataFrame) -> pd.Series:
     if 'title' in found:
         rivals = found.drop_duplicates('item').duplicated(place, keep=False)
         shared = found[found['item'].isin(found['item'][rivals.index[rivals]])]
-        part = map_distinct(shared['title'], lambda x: parse_title(x).part, float)
+        part = map_distinct(shared['title'], lambda x: parse_title(x).part or 1, float)
         parts = part.groupby([shared[x] for x in place], dropna=False)
         part = part[parts.transform('nunique') > 1].reindex(found.index)
         episode = (found['episode'] + part.fillna(0) / 100).fillna(part)

@@ -9,19 +9,20 @@ from enum import Enum
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
-from .languages import GENRE, SERIES
+from .languages import FILLER, GENRE, SERIES
 
 _BETWEEN_NAMES = re.compile(r'[;&/|]| and | with ')
-_NOT_A_NAME = {'', 'jr', 'sr', 'ii', 'iii', 'phd', 'md', 'inc', 'ltd', 'llc'}
+_NOT_A_NAME = {'', 'jr', 'sr', 'ii', 'iii', 'phd', 'md', 'inc', 'ltd', 'llc', 'author'}
 # A library adds dates to a name, with a calling before them and a role after.
 _DATES = re.compile(
-    r'(?<!,)(?: [a-zà-ÿ]{4,}){0,3}(?:[ ,(]+(?:[a-z]+\. ?)?\d\d[\d.?]{2}\?? ?[-\u2013]'
-    r'|, (?:[a-z]+\.? ?)?\d{4})[^;|&]*'
+    r'(?<!,)(?: [a-zà-ÿ]{4,}(?: [a-zà-ÿ]+){0,3})?(?:, (?:[a-z]+\.? ?|-)?\d{4}'
+    r'|(?: ?[(\[][^()\[\]]{0,40}?|,? (?:[a-z]+\. ?)?)\d\d[\d.?]{2}\?? ?[-\u2013])'
+    r'[^;|&]*'
 )
 
 K, V = TypeVar('K'), TypeVar('V')
 
-SEPARATORS = ' ,:;-\u2013\u2014'
+SEPARATORS = ' ,:;|-\u2013\u2014'
 
 _QUOTED = re.compile(
     r"""^['"\u2018\u201c\u201e«「『] ?(.+?) ?['"\u2019\u201c\u201d»」』]$"""
@@ -30,8 +31,8 @@ _CLOSING_STOP = re.compile(r'(?<=[^\W\d_A-Z]{3})\.$')
 _KEY_NOISE = re.compile(r'^(?:the|an?) |, (?:the|an?)$|[ -](?:series?|reihe|novels?)$')
 _PUNCTUATION = re.compile(r'[^\w+#]|_')
 _ACCENT = re.compile('(?<=[a-z])[\u0300-\u036f]+')
-# A series' manga and novellas are numbered apart from it.
-_KIND = re.compile(rf'\b(?!graphic|manga|novella)(?:{SERIES}|{GENRE})s?\b', re.I)
+# A series' comics are numbered apart from it.
+_KIND = re.compile(rf'\b(?!graphic|manga)(?:{SERIES}|{GENRE}|{FILLER})s?\b', re.I)
 
 
 class Form(Enum):

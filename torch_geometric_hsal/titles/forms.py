@@ -17,7 +17,9 @@ _GOODREADS_END = re.compile(r'# ?[\d.]+\)$')
 _ANY_NUMERAL = re.compile(r'\d|\b[IVX]+\b|[上中下]')
 _BOX_SET = re.compile(rf'\bbox(?:ed)? ?set\b|\(includes\b|\d[{DASH}~〜]\d+巻', re.I)
 _CODES = [
-    re.compile(r'(?<![^\W_])[ST](\d{1,4})(?:[ .:]|, )?Ep?(\d{1,5})(?!\d)', re.I),
+    re.compile(
+        r'(?<![^\W_])[ST](\d{1,4})(?:[ .:]|, )?E(?:p\.? ?)?(\d{1,5})(?!\d)', re.I
+    ),
     re.compile(r'[-:] (\d{1,2})x(\d\d)(?=$|:| -)', re.I),
     re.compile(r'\bv(\d{1,3}) ?c(\d{1,5}(?:\.\d)?)\b', re.I),
     # IMDb's 'Episode #1.10'. Without the sign, 12.5 may be half an episode.
@@ -29,7 +31,8 @@ _CODES = [
 ]
 # After an episode's number: 'S01E01b', 'Pilot - pt2', 'Pilot (2)'.
 _EPISODE_PART = re.compile(
-    rf'(?:^\.?|\b(?:{words_for("part")}|cd|dvd|dis[ck])\.? ?|\((?=\d\)))'
+    rf'(?:^\.?|(?<![a-z])(?:{words_for("part")}|cd|dvd|dis[ck])\.? ?'
+    r'|\((?=\d(?:/\d| of \d)?\)))'
     rf'([1-9a-d]|{ROMAN}|one|two|three)\b',
     re.I,
 )
@@ -37,7 +40,7 @@ _MINISERIES = re.compile(rf': ?{MINISERIES}:', re.I)
 _SHOW_AS_SEASON = re.compile(rf'^(.+?): ?\1(?: ?(\d\d?|{ROMAN}))?:', re.I)
 _PREVIEW = re.compile(rf'(?:^|\(|[:\d] ){PREVIEW}(?: ?\d+)?(?:[:)_]|$)', re.I)
 _COMPLETE = re.compile(r'\b(?:the |(?:the |die )?(?:complete|komplette) )$', re.I)
-_ONLY_BRACKETS = re.compile(r'[)\]]?(?: ?[(\[].*[)\]])?$')
+_ONLY_BRACKETS = re.compile(r'[)\]]?(?: ?[(\[].*[)\]]| / .*)?$')
 
 
 def parse_title(title: str) -> ParsedTitle:

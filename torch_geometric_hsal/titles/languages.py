@@ -95,6 +95,11 @@ EDITION = _any_of(
     'kindle ebook audiobook édition broché ausgabe gekürzt ungekürzt hörbuch edizione '
     'edição edición'
 )
+#: What else a shop may add to the name of a series.
+FILLER = _any_of(
+    'story stories tale adventure file book crime cozy detective inspector di dci '
+    'ein eine kommissar une enquête commissaire una'
+)
 #: What joins `Book 2` to the name of its series.
 OF = _any_of('of in af van de du des sur der von di della av da do')
 #: What says that a box holds a whole series.

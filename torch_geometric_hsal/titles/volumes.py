@@ -44,10 +44,10 @@ _NAME_AND_NUMBER = re.compile(
 )
 # '(Mara Voss 3)', but not '(PlayStation 3)' or '(Pack of 3)'
 _TWO_NAMES = re.compile(r'[A-Z]\S* [A-Z]\S*$')
-_ISSUE = re.compile(rf' (?:#|(?:n°|nr\.) ?)({DIGITS})', re.I)
+_SUBTITLE = re.compile(r'(?<=\d) [A-ZÀ-Ý]')  # With no punctuation: 'Bay Tome 2 Brume'
+_ISSUE = re.compile(rf' (?:#|(?:n°|nr\.) ?|(?P<weak>t|no) ?)(?P<number>{DIGITS})', re.I)
 _BARE = re.compile(
-    rf'(?: (?:T(?=\d)|no\.?(?=\d))?|(?<=[{UNSPACED}]))'  # The French 'Naruto T2'
-    rf'(0?[1-9]\d{{0,2}}|{ROMAN})(?=$|:| [{DASH}/] )'
+    rf'(?: |(?<=[{UNSPACED}]))(0?[1-9]\d{{0,2}}|{ROMAN})(?=$|:| [{DASH}/] )'
     r'|(?<=\w\w\.) ([1-9]\d?)(?=, )'  # A library's 'Bleach. 2, Goodbye'
 )
 # Japanese books come in an upper, maybe a middle, and a lower volume.
@@ -101,7 +101,11 @@ def volume_claims(stem: str, is_film: bool) -> list[Claim]:
         return claims
     mark = next((mark for mark in marks if mark.closes_phrase), None)
     if mark is None:
-        return []
+        return [
+            make_claim(Form.GUESSED, stem[: m.start], m.number, stem[m.end :])
+            for m in marks[:1]
+            if m.unit == 'volume' and not is_film and _SUBTITLE.match(stem, m.end)
+        ]
 
     name = stem[: mark.start]
     if mark.word in ('book', 'bk'):
@@ -145,12 +149,15 @@ def nameless_claims(title: str, stem: str, brackets: tuple[str, ...]) -> list[Cl
 
 
 def bare_claims(stem: str, is_film: bool) -> list[Claim]:
-    """Reads `Saga #7` and `Rocky II`."""
+    """Reads `Saga #7`, `Saga T7` and `Rocky II`."""
     for match in _ISSUE.finditer(stem):
-        if PHRASE_END.match(stem, match.end()):
-            number = float(match[1])
-            form = Form.VOLUME if number < HIGH_NUMBER else Form.GUESSED
-            form = Form.BARE if is_film else form
+        number = float(match['number'])
+        closes = PHRASE_END.match(stem, match.end())
+        if closes or ('#' not in match[0] and _SUBTITLE.match(stem, match.end())):
+            is_sure = closes and not match['weak']
+            form = Form.VOLUME if is_sure and number < HIGH_NUMBER else Form.GUESSED
+            # A library may hold only later tomes, so 'T12' needs no run from the start.
+            form = Form.BARE if is_film or (match['weak'] and number < 4) else form
             name, subtitle = stem[: match.start()], _subtitle(stem, match.end())
             return _with_short_name(make_claim(form, name, number, subtitle), is_film)
     bare = _BARE.search(stem)
@@ -159,10 +166,8 @@ def bare_claims(stem: str, is_film: bool) -> list[Claim]:
     name, numeral = stem[: bare.start()], bare[1] or bare[2]
     if numeral.isalpha() and _REGNAL.search(name):
         return []
-    number = numeral_value(numeral) or 0
-    # A library may hold only the later tomes, so they need no run from the start.
-    form = Form.GUESSED if bare[0].startswith(' T') and number > 3 else Form.BARE
-    claim = make_claim(form, name, number, _subtitle(stem, bare.end()))
+    subtitle = _subtitle(stem, bare.end())
+    claim = make_claim(Form.BARE, name, numeral_value(numeral) or 0, subtitle)
     return [] if claim.key in UNIT_OF_WORD else _with_short_name(claim, is_film)
 
 
