@@ -20,7 +20,8 @@ _DATES = re.compile(
     r'[^;|&]*'
 )
 
-K, V = TypeVar('K'), TypeVar('V')
+K = TypeVar('K')
+V = TypeVar('V')
 
 SEPARATORS = ' ,:;|-\u2013\u2014'
 

@@ -188,7 +188,7 @@ class _Catalogue:
 
     def numbered(self, title: str, item: Item) -> set[int]:
         """Reads `Eragon & Eldest (Inheritance, #1-2)` and `Plum Box Set, Books 1-3`."""
-        held = set()
+        held: set[int] = set()
         for match in RANGE.finditer(title):
             unit = (match['unit'] or '').lower().rstrip('s. ')
             if UNIT_OF_WORD.get(unit) == 'episode' or (item.series and not unit):

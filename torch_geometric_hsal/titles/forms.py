@@ -125,10 +125,10 @@ def _episode(title: str, marks: list[Mark]) -> tuple[Claim | None, int]:
     """
     for pattern in _CODES:
         if match := pattern.search(title):
-            show, season = title[: match.start()], int(match[1])
+            show = title[: match.start()]
             if ' ' not in show:  # A file name: The.Wire.S01E02
                 show = re.sub(r'[._]', ' ', show)
-            claim = make_claim(Form.EPISODE, show, season, '', float(match[2]))
+            claim = make_claim(Form.EPISODE, show, int(match[1]), '', float(match[2]))
             return claim, match.end()
     if not marks:
         return None, 0
