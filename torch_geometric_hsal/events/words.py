@@ -1,6 +1,7 @@
 """Turns what is written about items into TF-IDF vectors of words and word pairs."""
 
 import html
+import sys
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
@@ -76,20 +77,24 @@ class Keywords:
 
     def __init__(self, items: pd.DataFrame) -> None:
         self._cells = items.filter(TEXT_COLUMNS).astype(object).fillna('').to_numpy()
-        self._common: set[str] = set()
+        self._known: dict[int, tuple[str, ...]] = {}
         sample = range(0, len(items), len(items) // 2000 + 1)
-        count = Counter(word for item in sample for word in self.of(item))
+        count = Counter(word for item in sample for word in self._of(item))
         least = max(COMMON_SHARE * len(sample), MIN_COMMON)
         self._common = {word for word in count if count[word] >= least}
 
-    def of(self, item: int) -> set[str]:
-        words = split_words(' '.join(map(str, self._cells[item])))
-        return {x for x in words if not x.isdecimal()} - self._common
-
     def count_shared(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
         """How many words each pair of items shares."""
-        of, pairs = cache(self.of), zip(item.tolist(), other.tolist())
-        return np.array([len(of(a) & of(b)) for a, b in pairs], int)
+        pairs = zip(map(self._of, item.tolist()), map(self._of, other.tolist()))
+        return np.array(
+            [len({*a}.intersection(b) - self._common) for a, b in pairs], int
+        )
+
+    def _of(self, item: int) -> tuple[str, ...]:
+        if item not in self._known:
+            words = set(split_words(' '.join(map(str, self._cells[item]))))
+            self._known[item] = tuple(sys.intern(x) for x in words if not x.isdecimal())
+        return self._known[item]
 
 
 @cache
