@@ -69,6 +69,7 @@ def test_every_reason_is_borne_out_by_the_tables():
         ('Quiet Harbour Days', 'like', 'like The Quiet Harbour 2'),
         ('The Harbour 2', 'shared_word', 'shares a word with The Quiet Harbour 2'),
         ('THE QUIET HARBOUR 2.', 'fits_history', 'fits your history'),
+        ('The Quiet Harbour 2: A Tale (Abridged)', 'fits_history', 'fits your history'),
     ],
 )
 def test_like_needs_two_telling_words_and_another_title(title, kind, reason):

@@ -22,7 +22,9 @@ from ...evaluation.baselines import BASELINE_NAMES
 from ...evaluation.intervals import MIN_USERS, hit_rates
 from ...evaluation.protocol import Ranking, make_lists
 from ...evaluation.ranking import best_items
+from ...events.eligibility import is_available
 from ...events.histories import Histories
+from ...recommender.serving.snapshot import TRAILING_MARK
 from ..input_files import Inputs
 from ..output import printable, show_time
 
@@ -97,7 +99,7 @@ def _catalogue(items: pd.DataFrame | None, ids: IdMap) -> pd.DataFrame:
     """Each item's `title`, or else its id, and its author or other `group`."""
     table = pd.DataFrame({'item': []}) if items is None else items
     table = table.set_index('item').reindex(ids.raw, columns=['title', 'group'])
-    table = table.astype(str).fillna('')
+    table = table.astype(str).fillna('').replace(TRAILING_MARK, '', regex=True)
     untitled = 'Item ' + ids.raw.astype(str)
     return table.assign(title=table['title'].where(table['title'] != '', untitled))
 
@@ -119,10 +121,11 @@ def _title_lists(trial: Trial) -> dict[int, list[int]]:
 
 
 def _most_popular(store: EventStore) -> list[int]:
-    """The items with the most users, at most one from each series."""
+    """The available items with the most users, at most one from each series."""
     item = np.arange(store.num_items)
     nobody = np.full_like(item, -1)
     users = pd.Series(count_users(store, item, nobody, len(store), store.num_users))
+    users = users[is_available(store, store.columns['time'][-1])]
     known = users[users >= MIN_SUPPORT].sort_values(ascending=False, kind='stable')
     series = pd.Series(store.catalogue.series[known.index], known.index)
     return series.index[(series < 0) | ~series.duplicated()][:NUM_TITLES].tolist()

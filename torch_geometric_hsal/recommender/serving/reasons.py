@@ -1,6 +1,8 @@
 """Says why an item is recommended: in words, and as a kind with the item it names."""
 
 import math
+import re
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -101,9 +103,15 @@ def _missing_volumes(before: float, after: float) -> str:
 def titles_differ(items: ItemViews, item: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Whether two items may be called alike, as "Emma, like Emma" says nothing."""
     names = zip(*(items.named['name'].array.take(x) for x in (item, other)))
-    return np.array(
-        [split_words(str(a)) != split_words(str(b)) for a, b in names], bool
-    )
+    pairs = ((_forms(str(a)), _forms(str(b))) for a, b in names)
+    return np.array([a[0] not in b and b[0] not in a for a, b in pairs], bool)
+
+
+@lru_cache(maxsize=2**16)
+def _forms(title: str) -> tuple[str, str]:
+    """A title's words up to any bracket or credit, and those before its subtitle."""
+    title = re.split(r' [(\[/]', title)[0]
+    return ' '.join(split_words(title)), ' '.join(split_words(title.split(':')[0]))
 
 
 class Influence(NamedTuple):

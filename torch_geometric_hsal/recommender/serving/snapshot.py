@@ -26,7 +26,7 @@ from .where import ItemColumns
 from .works import WorkIndex, find_namesakes, unless_taken_together
 
 #: In a library's records, such a mark leads on to the next field: `Emma /`.
-_TRAILING_MARK = r'\s[/:;=]\s*$'
+TRAILING_MARK = r'\s[/:;=]\s*$'
 
 
 class ItemViews:
@@ -48,7 +48,7 @@ class ItemViews:
         items, name = self._table.copy(deep=False), self._ids.raw.to_numpy(object)
         for column, given in self._table.filter(['title', 'series', 'group']).items():
             cells = given.astype(object)
-            printed = cells.replace(_TRAILING_MARK, '', regex=True)
+            printed = cells.replace(TRAILING_MARK, '', regex=True)
             items[column] = given if printed.equals(cells) else printed
         if 'title' in items:
             title = items['title'].astype(object)
