@@ -49,7 +49,7 @@ args = parser.parse_args()
 rng = np.random.default_rng(0)
 
 
-def sample(values: pd.Index, size: int) -> pd.Index:
+def sample(values: pd.Index, size: int, rng: np.random.Generator = rng) -> pd.Index:
     return values[np.sort(rng.permutation(len(values))[:size])]
 
 
@@ -164,7 +164,7 @@ def report_reasons() -> None:
         print(f"'{kind}' with 3 or more people in the log: {enough}")
 
     # Only a bare history lets a caller take an item out.
-    asked = sample(users, args.removals // 10)
+    asked = sample(users, args.removals // 10, np.random.default_rng(1))
     lists = pd.concat(
         [model.recommend(history=histories[x]).assign(user=x) for x in asked]
     )
