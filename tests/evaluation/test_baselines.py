@@ -15,7 +15,7 @@ from torch_geometric_hsal import (
     read_items,
     time_split,
 )
-from torch_geometric_hsal.evaluation import BASELINES
+from torch_geometric_hsal.evaluation import BASELINES, transitions
 
 
 def sequence(data, user, keep):
@@ -74,6 +74,16 @@ def test_equals_loops(data):
             assert row.tolist() == pytest.approx(
                 [expected[item] for item in range(len(row))], abs=1e-7
             )
+
+
+def test_rows_that_are_not_kept_give_the_same_scores(monkeypatch):
+    random = torch.Generator().manual_seed(0)
+    user, item = torch.randint(60, (2, 300), generator=random)
+    events = {'user': user % 9, 'item': item**2 // 60}
+    targets = Targets(torch.arange(9), torch.full((9,), 299))
+    expected = BASELINES['rules'](build_graph(events)[0], targets)
+    monkeypatch.setattr(transitions, 'MIN_KEPT', 0)
+    assert BASELINES['rules'](build_graph(events)[0], targets).allclose(expected, 1e-12)
 
 
 @pytest.mark.parametrize('name', BASELINES)

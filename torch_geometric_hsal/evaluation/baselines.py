@@ -18,10 +18,16 @@ from ..data.from_graph import store_of
 from ..data.split import stream_start
 from ..events.histories import Histories
 from ..events.index import EventIndex, ends_below
+from .transitions import Transitions, weighted_history
 
 #: `rules` reads a user's last 10 items, each weighing 0.6 times the one after it, and
 #: counts two items as co-occurring if they are up to 10 events apart in a history.
 RULE_HISTORY, RULE_DECAY, RULE_DISTANCE = 10, 0.6, 10
+_SUCCESSORS = Transitions((0, 0, 1))
+_NEIGHBOURS = Transitions(
+    tuple(1 / abs(d) if d else 0 for d in range(-RULE_DISTANCE, RULE_DISTANCE + 1)),
+    normalize=True,
+)
 
 _BEFORE_STREAM: WeakKeyDictionary[EventStore, dict[int, EventStore]]
 _BEFORE_STREAM = WeakKeyDictionary()
@@ -49,7 +55,7 @@ def markov(data: HeteroData, targets: Targets) -> Tensor:
     """Scores an item by how often it came straight after the user's last one."""
     store, scores = counted_store(data), _tie_breaks(data, targets)
     past = Histories.of(store, targets)
-    _add_successors(scores.numpy(), store.index, store.public, past.start, past.end)
+    _SUCCESSORS.add_to(scores.numpy(), store, *weighted_history(past, 1, 1))
     return scores
 
 
@@ -57,7 +63,8 @@ def rules(data: HeteroData, targets: Targets) -> Tensor:
     """Puts the next volume first, then what co-occurs with the user's last items."""
     store, scores = counted_store(data), _tie_breaks(data, targets)
     past = Histories.of(store, targets)
-    _add_neighbours(scores.numpy(), store.index, store.public, past.start, past.end)
+    last = weighted_history(past, RULE_HISTORY, RULE_DECAY)
+    _NEIGHBOURS.add_to(scores.numpy(), store, *last)
     _add_next_volume(scores.numpy(), store.index, store.catalogue, past.start, past.end)
     return scores
 
@@ -88,49 +95,6 @@ def _tie_breaks(data: HeteroData, targets: Targets) -> Tensor:
     """Popularity, scaled down so far that it only orders otherwise equal scores."""
     num_events = len(counted_store(data).public.item)
     return popularity(data, targets).mul_(1e-8 / (1 + num_events))
-
-
-@kernel
-def _add_successors(
-    scores: np.ndarray,
-    own: EventIndex,
-    log: EventIndex,
-    start: np.ndarray,
-    end: np.ndarray,
-) -> None:
-    for row in np.flatnonzero(end > start):
-        last = own.item[end[row] - 1]
-        for slot in log.item_slot[log.item_ptr[last] : log.item_ptr[last + 1]]:
-            if slot + 1 < log.user_ptr[log.user[slot] + 1]:
-                scores[row, log.item[slot + 1]] += 1
-
-
-@kernel
-def _add_neighbours(
-    scores: np.ndarray,
-    own: EventIndex,
-    log: EventIndex,
-    start: np.ndarray,
-    end: np.ndarray,
-) -> None:
-    near = np.zeros(scores.shape[1])
-    for row in range(len(scores)):
-        for rank in range(min(RULE_HISTORY, end[row] - start[row])):
-            item = own.item[end[row] - 1 - rank]
-            total = 0.0
-            for slot in log.item_slot[log.item_ptr[item] : log.item_ptr[item + 1]]:
-                user = log.user[slot]
-                first = max(slot - RULE_DISTANCE, log.user_ptr[user])
-                stop = min(slot + RULE_DISTANCE + 1, log.user_ptr[user + 1])
-                for other in range(first, stop):
-                    if other != slot:
-                        near[log.item[other]] += 1 / abs(other - slot)
-                        total += 1 / abs(other - slot)
-            if total > 0:
-                scale = RULE_DECAY**rank / total
-                for other in range(len(near)):
-                    scores[row, other] += scale * near[other]
-                    near[other] = 0
 
 
 @kernel

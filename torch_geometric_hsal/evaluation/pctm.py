@@ -6,6 +6,7 @@ all public events of the graph.
 
 from dataclasses import dataclass
 from itertools import product
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -13,15 +14,14 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch_geometric.data import HeteroData
 
-from .._jit import kernel
 from ..data import EventStore, Stage, Targets
 from ..events.content import WORD, WORD_WEIGHT
 from ..events.eligibility import blocked_items
 from ..events.histories import Histories
-from ..events.index import EventIndex, expand_ranges
 from .baselines import counted_store
 from .metrics import gains
 from .ranking import answer_ranks
+from .transitions import Transitions, weighted_history
 
 #: How many of a user's last items are read, and how many events a transition may span.
 HISTORY, DISTANCE = 10, 10
@@ -33,6 +33,11 @@ POPULARITIES = (0.03, -0.2, 0, 0.15)
 SIMILARITIES = (2, 0, 1, 4, 8)
 MAX_TUNING_TARGETS = 2_500
 _BLOCK_SCORES = 2**20
+_NEARNESS = tuple(d**-0.5 if d > 0 else 0 for d in range(-DISTANCE, DISTANCE + 1))
+
+#: The matrix of items by words, and its transpose.
+_Words = tuple[csr_array, csr_array]
+_WORDS: WeakKeyDictionary[EventStore, _Words] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -89,60 +94,33 @@ def tune_pctm(val: Stage, exclude_seen: bool) -> dict[str, PCTM]:
     return best
 
 
-def _word_matrix(store: EventStore) -> csr_array | None:
-    if WORD not in store.content:
-        return None
-    item, place = np.nonzero(store.content[WORD] >= 0)
-    word = np.unique(store.content[WORD][item, place], return_inverse=True)[1]
-    shape = (store.num_items, word.max(initial=0) + 1)
-    return csr_array((store.content[WORD_WEIGHT][item, place], (item, word)), shape)
+def _word_matrix(store: EventStore) -> _Words | None:
+    if WORD in store.content and store not in _WORDS:
+        item, place = np.nonzero(store.content[WORD] >= 0)
+        word = np.unique(store.content[WORD][item, place], return_inverse=True)[1]
+        entries = store.content[WORD_WEIGHT][item, place], (item, word)
+        matrix = csr_array(entries, (store.num_items, word.max(initial=0) + 1))
+        _WORDS[store] = matrix, matrix.T.tocsr()
+    return _WORDS.get(store)
 
 
 def _terms(
     store: EventStore,
     histories: Histories,
     smoothings: tuple[float, ...],
-    words: csr_array | None,
+    words: _Words | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The transitions' term for each smoothing, the log counts, and the cosines."""
-    length = np.minimum(histories.end - histories.start, HISTORY)
-    slot = expand_ranges(histories.end - length, length)
-    target = np.arange(len(histories)).repeat(length)
-    weight = DECAY ** (histories.end[target] - 1 - slot)
-    weight = (weight / np.bincount(target, weight)[target]).astype(np.float32)
-    item, shape = store.index.item[slot], (len(histories), store.num_items)
-
+    last, weight = weighted_history(histories, HISTORY, DECAY)
+    weight /= weight.sum(axis=1, keepdims=True).clip(1)
+    shape = (len(histories), store.num_items)
     transitions = np.zeros((len(smoothings), *shape), np.float32)
-    factors = store.num_items / np.array(smoothings, float)
-    _add_transitions(store.public, target, item, weight, factors, transitions)
+    for out, smoothing in zip(transitions, smoothings):
+        counts = Transitions(_NEARNESS, log_factor=store.num_items / smoothing)
+        counts.add_to(out, store, last, weight)
     count = np.log1p(np.diff(store.public.item_ptr), dtype=np.float32)
     if words is None:
         return transitions, count, None
-    profile = csr_array((weight, (target, item)), shape) @ words
-    return transitions, count, (profile @ words.T).toarray()
-
-
-@kernel
-def _add_transitions(
-    public: EventIndex,
-    target: np.ndarray,
-    item: np.ndarray,
-    weight: np.ndarray,
-    factors: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    count, listed = np.zeros(out.shape[2]), np.empty(out.shape[2] + 1, np.int32)
-    nearness = 1 / np.sqrt(np.arange(1, DISTANCE + 1))
-    for k in range(len(item)):
-        size = 0
-        for at in range(public.item_ptr[item[k]], public.item_ptr[item[k] + 1]):
-            slot = public.item_slot[at]
-            stop = min(slot + DISTANCE + 1, public.user_ptr[public.user[slot] + 1])
-            for later in range(slot + 1, stop):
-                listed[size] = other = public.item[later]
-                size += count[other] == 0
-                count[other] += nearness[later - slot - 1]
-        for other in listed[:size]:
-            for s, factor in enumerate(factors):
-                out[s, target[k], other] += weight[k] * np.log1p(count[other] * factor)
-            count[other] = 0
+    at = (last >= 0).nonzero()
+    profile = csr_array((weight[at], (at[0], last[at])), shape, np.float32)
+    return transitions, count, (profile @ words[0] @ words[1]).toarray()
