@@ -13,6 +13,7 @@ import pandas as pd
 ABSENT = frozenset({'', '-', '--', 'na', 'n/a', '#n/a', 'nan', 'none', 'null', r'\n'})
 
 _THOUSANDS = re.compile(r"(?<=\d)[ '](?=\d{3}(?!\d))")
+_WHOLE_NUMBER, _WORD_AND_STOP = re.compile(r'(\d+)[.,]0+$'), re.compile(r'[^\W\d]\.')
 
 # With their full-width and small forms, which East Asian spreadsheets accept.
 _SIGN = r'[-=+@\uff1d\uff0b\uff0d\uff20\ufe66\ufe62\ufe63\ufe6b\u2212]'
@@ -62,7 +63,9 @@ def map_distinct(
 def comparable(value: str) -> str:
     """Spells `Read.` as `read` and `5.0` as `5`, whatever the width of the letters."""
     value = unicodedata.normalize('NFKC', value).casefold()
-    return re.sub(r'^(\d+)[.,]0+$|(?<=[^\W\d])\.$', r'\1', value)
+    if whole := _WHOLE_NUMBER.match(value):
+        return whole[1]
+    return value[:-1] if _WORD_AND_STOP.fullmatch(value[-2:]) else value
 
 
 def as_numbers(values: pd.Series, prefix: str = '') -> pd.Series:

@@ -46,6 +46,18 @@ def test_conditions(where, rows):
     assert np.flatnonzero(ItemColumns(COLUMNS).matching(where)).tolist() == rows
 
 
+def test_a_long_text_has_entries_but_is_no_number():
+    long = '1' * 2000 + '; Sea | Ships., 7.0'
+    columns = ItemColumns(pd.DataFrame({'text': [long, 'sea, ships', '3', long]}))
+    for where, rows in [
+        ('text=ships', [0, 1, 3]),
+        ('text=Sea, Ships', [1]),
+        ('text=7', [0, 3]),
+        ('text>0', [2]),
+    ]:
+        assert np.flatnonzero(columns.matching(where)).tolist() == rows
+
+
 @pytest.mark.parametrize('ticks', [10**3, 10**9])
 def test_a_date_is_compared_with_releases_in_their_unit(ticks):
     columns = ItemColumns(COLUMNS.assign(release=COLUMNS['release'] * ticks))

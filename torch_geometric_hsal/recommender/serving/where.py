@@ -12,7 +12,7 @@ from pandas.api.types import is_list_like, is_scalar
 
 from ..._dates import DateOrderError, parse_dates
 from ...events.timestamps import ticks_per_second
-from ...io.cells import as_numbers, as_text, comparable, map_distinct
+from ...io.cells import as_numbers, as_text, comparable
 from ...io.columns import simplify
 
 #: `{'language': ['de', 'fr'], 'age': {'<=': 12}}`, or `['language=de', 'age<=12']`.
@@ -24,7 +24,8 @@ MAX_CONDITION_LENGTH = 1000
 _ORDERS = {'<': operator.lt, '<=': operator.le, '>': operator.gt, '>=': operator.ge}
 _SIGNS = ('=', '!=', *_ORDERS)
 _CONDITION = re.compile(r'([^<>=!]+)(<=|>=|!=|==?|<|>)(?![<>=])(.*)', re.DOTALL)
-_BETWEEN_ENTRIES = re.compile('[,;|]')
+#: A longer text is no number and no date.
+_MAX_NUMBER_LENGTH = 120
 _BOOLEANS = {'yes': 'true', 'no': 'false'}
 
 
@@ -122,10 +123,9 @@ class _Column:
         self._texts = pd.Series([*map(as_text, cells.tolist())], dtype=object)
 
     def is_any_of(self, values: list[Any]) -> np.ndarray:
-        item, code, spellings = self._entries
-        wanted = spellings.get_indexer([_spelling(as_text(x)) for x in values])
-        is_found = np.isin(code, wanted)
-        return np.bincount(item[is_found], minlength=len(self._texts)) > 0
+        cell, owner, code, spellings = self._entries
+        wanted = [spellings.get(_spelling(as_text(x)), -1) for x in values]
+        return np.isin(cell, owner[np.isin(code, wanted)])
 
     def compared(self, sign: str, value: Any) -> np.ndarray:
         """An empty cell, or one that cannot be read, passes no comparison."""
@@ -147,26 +147,38 @@ class _Column:
         return _ORDERS[sign](cells, bound)
 
     @cached_property
-    def _entries(self) -> tuple[np.ndarray, np.ndarray, pd.Index]:
-        """For each entry its item and its value's code, and the distinct values.
+    def _entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, int]]:
+        """Each item's distinct cell, each entry's cell and code, and the values' codes.
 
         A cell such as `Fantasy; Humour` counts whole, and with each of its entries.
         """
-        entries = self._texts.map(_BETWEEN_ENTRIES.split).explode()
-        texts = pd.concat([self._texts, entries[entries.index.duplicated(keep=False)]])
-        code, spellings = pd.factorize(map_distinct(texts, _spelling))
-        return texts.index.to_numpy(), code, spellings
+        cell, distinct = pd.factorize(self._texts)
+        spellings: dict[str, int] = {}
+        sizes, codes = [], []
+        for text in distinct:
+            entries = text.replace(';', ',').replace('|', ',').split(',')
+            if len(entries) > 1 and len(text) <= MAX_CONDITION_LENGTH:
+                entries.append(text)
+            sizes.append(len(entries))
+            codes += [
+                spellings.setdefault(_spelling(x), len(spellings)) for x in entries
+            ]
+        return cell, np.arange(len(sizes)).repeat(sizes), np.array(codes), spellings
+
+    @cached_property
+    def _short_texts(self) -> pd.Series:
+        return self._texts.mask(self._texts.map(len) > _MAX_NUMBER_LENGTH, '')
 
     @cached_property
     def _numbers(self) -> np.ndarray:
         # Age limits are often written as 12+.
-        numbers = as_numbers(self._texts.str.removesuffix('+')).to_numpy()
+        numbers = as_numbers(self._short_texts.str.removesuffix('+')).to_numpy()
         return np.where(np.isinf(numbers), np.nan, numbers)
 
     @cached_property
     def _dates(self) -> np.ndarray:
         if self._name != 'release':
-            return _as_dates(self._texts)
+            return _as_dates(self._short_texts)
         return self._numbers / ticks_per_second(self._numbers[~np.isnan(self._numbers)])
 
 
