@@ -5,6 +5,8 @@ parser, so they import torch, pandas and whatever needs those inside their funct
 `--help` and a mistyped option answer at once.
 """
 
+import atexit
+import gc
 import os
 import re
 import warnings
@@ -29,6 +31,11 @@ _TORCH_IS_OUT_OF_MEMORY = re.compile('DefaultCPUAllocator|CUDA out of memory')
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs `hsal` with these arguments, and returns its exit status."""
+    if argv is None:  # The process is the command's own.
+        # Full garbage collections, while torch is imported and at the exit, would take
+        # a quarter of a short command's time.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
+        atexit.register(gc.freeze)
     args = make_parser().parse_args(argv)
     if getattr(args, 'cpu', False):
         # Set before torch loads, this keeps it from opening any GPU. Windows drops an
