@@ -26,8 +26,8 @@ from .pace import asked_later
 from .scorer import Scorer
 from .serving.snapshot import Snapshot
 from .settings import Settings
-from .training.callbacks import DivergedError
 from .training.optimization import make_optimizer
+from .training.outcome import DivergedError
 from .word_embedding import shared_words
 
 #: The last events of this share of the users validate, within these bounds.

@@ -1,5 +1,5 @@
 """Trains a network with Lightning, in one process or several."""
 
-from .trainer import Training
+from .outcome import Training
 
 __all__ = ['Training']

@@ -21,9 +21,7 @@ from torch import Tensor
 from ..._atomic import check_writable, replacing
 from ...events.hold_out import Examples
 from ..network import Network
-from ..settings import Settings
-
-NOT_FINITE = "The model's weights are not finite, as after a training that diverged"
+from .outcome import DivergedError
 
 #: The loss is checked once in this many batches, as reading it waits for the GPU.
 CHECK_EVERY = 100
@@ -34,14 +32,6 @@ MAX_LOSS_RATIO = 20
 _RUN = 'hsal_run'
 #: The arguments of the `Trainer` that change which steps are taken.
 _STEP_ARGUMENTS = {'accumulate_grad_batches', 'limit_train_batches', 'max_steps'}
-
-
-class DivergedError(ValueError):
-    def __init__(self, settings: Settings, symptom: str) -> None:
-        super().__init__(
-            f"Training diverged, as {symptom}: lower 'lr', which is {settings.lr:g}, "
-            f"or 'weight_decay', which is {settings.weight_decay:g}"
-        )
 
 
 class StopOnDivergence(Callback):

@@ -23,9 +23,9 @@ from ...events.hold_out import Examples
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import ScoreOverflowError
-from .callbacks import DivergedError
 from .loading import Prefetcher, loader_args, with_local_ids
 from .optimization import clip_gradients, make_optimizer, rate_factor
+from .outcome import DivergedError
 
 METRIC = 'val_ndcg@10'
 

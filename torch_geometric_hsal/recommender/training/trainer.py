@@ -6,7 +6,6 @@ import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,7 @@ from ..network import Network
 from ..settings import Settings
 from .callbacks import Checkpoint, ProgressBar, StopOnDivergence
 from .devices import as_list, check_strategy, device_args, in_cluster
+from .outcome import Training
 from .task import METRIC, Task, limited
 
 #: A validation takes `VALIDATION_SCORES / items` targets, within the bounds below.
@@ -30,23 +30,6 @@ VALIDATION_SCORES = 500_000_000
 MIN_VALIDATION_TARGETS, MAX_VALIDATION_TARGETS = 1_000, 10_000
 #: The precisions whose weights have a dtype that kernels and model files support.
 PRECISIONS = ('32-true', '64-true', 'bf16-mixed', '16-mixed')
-
-
-@dataclass
-class Training:
-    """How a training went.
-
-    Attributes:
-        seconds: Its duration, with validation.
-        epochs: The passes over the targets; a fraction if time ran out.
-        targets_per_second: The throughput, with sampling and without validation.
-        curve: For each validation, the seconds trained before it, and its NDCG@10.
-    """
-
-    seconds: float = 0.0
-    epochs: float = 0.0
-    targets_per_second: float = 0.0
-    curve: list[tuple[float, float]] = field(default_factory=list)
 
 
 def train(
