@@ -39,7 +39,7 @@ _SERIES_CAP = "The most items of one series in a list; 'none' lifts the cap."
 
 
 class ListOptions(BaseModel):
-    """The options that `recommend` and `similar` share.
+    """The options that all lists share.
 
     Those of type `Any` are checked when they are looked up in the model's log.
     """
@@ -53,12 +53,8 @@ class ListOptions(BaseModel):
         default=None,
         description="Conditions on the items, such as language=de or 'age<=12'.",
     )
-    max_per_series: _Cap = Field(default=2, description=_SERIES_CAP)
     max_per_group: _Cap = Field(
         default=None, description='The most items of one author or brand in a list.'
-    )
-    skip_unbegun: _Switch = Field(
-        default=True, description='A new series is listed only by its first volume.'
     )
     on_unknown: OnUnknown = Field(
         default='raise', description='What an unknown user or item causes.'
@@ -86,14 +82,28 @@ class ListOptions(BaseModel):
             raise ValueError(f'{name!r} {describe_error(errors)}') from None
 
 
-class RecommendOptions(ListOptions):
-    """The options of `recommend`."""
+class UpNextOptions(ListOptions):
+    """The options of `up_next`."""
 
     recent: Any = Field(
         default=None, description='What the user has taken since the log ends.'
     )
     at: Any = Field(
         default=None, description="Answer for this date, not for the log's end."
+    )
+    exclude_seen: _Switch | None = Field(
+        default=None,
+        description='Whether volumes taken before are left out; by default not.',
+    )
+
+
+class RecommendOptions(UpNextOptions):
+    """The options of `recommend`."""
+
+    max_per_series: _Cap = Field(default=2, description=_SERIES_CAP)
+    skip_unbegun: _Switch = Field(
+        default=True,
+        description='A series is listed in reading order, until a low rating.',
     )
     exclude_seen: _Switch | None = Field(
         default=None,
@@ -117,6 +127,9 @@ class SimilarOptions(ListOptions):
     skip_editions: ClassVar[bool] = True
     # Higher than for `recommend`, as an item's own series is what is most like it.
     max_per_series: _Cap = Field(default=5, description=_SERIES_CAP)
+    skip_unbegun: _Switch = Field(
+        default=True, description='A new series is listed only by its first volume.'
+    )
 
 
 def describe_error(errors: ValidationError) -> str:

@@ -184,3 +184,12 @@ def test_a_damaged_model(refuse):
     Path('cut.hsal').write_bytes(Path('library.hsal').read_bytes()[:5000])
     assert 'cut off' in refuse('recommend cut.hsal --all')
     assert 'not a model' in refuse('recommend loans.csv --all')
+
+
+@pytest.mark.usefixtures('in_library')
+def test_up_next_prints_the_models_shelves(hsal):
+    expected = Recommender.load('library.hsal').up_next(k=2)
+    table = hsal('up-next library.hsal --all -k 2').table
+    assert list(table) == list(expected) and len(table) > 20
+    for column in ('user', 'item', 'series', 'status', 'reason'):
+        assert table[column].tolist() == expected[column].tolist()

@@ -8,8 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from strategies import tables
+from torch_geometric.loader import NodeLoader
 
-from torch_geometric_hsal import build_graph, evaluate, leave_one_out
+from torch_geometric_hsal import (
+    SequelSampler,
+    ToSequelGraph,
+    build_graph,
+    evaluate,
+    leave_one_out,
+)
 from torch_geometric_hsal.data.build import to_graph
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.events.event_log import EventLog
@@ -339,7 +346,7 @@ def test_bad_item(change, message):
 @pytest.mark.parametrize(
     ('column', 'other', 'problem'),
     [
-        ('series', 'T', 'is in two series'),
+        ('series', '', 'is in a series and in none'),
         ('position', 4, 'has two positions'),
         ('group', 'H', 'is in two groups'),
         ('release', 6, 'has two release times'),
@@ -381,3 +388,41 @@ def test_bad_arguments():
         build_graph('events.csv')
     with pytest.raises(ValueError, match='max_sequels'):
         build_graph(EVENTS, max_sequels=-2)
+
+
+#: `b` and `d` are also the series Witches, and `c` and `d` Death, in the same order.
+DISC = {
+    'item': [*'abcd', 'b', 'd', 'e', 'c', 'd'],
+    'series': ['Disc'] * 4 + ['Witches'] * 3 + ['Death'] * 2,
+    'position': [1, 2, 3, 4, 1, 2, 2.5, 1, 2],
+}
+
+
+def test_an_item_in_several_series_has_the_sequel_edges_of_each():
+    events = {'user': [0], 'item': ['b']}
+    data, ids = build_graph(events, DISC, max_sequels=1)
+    edges = data['sequel_of']
+    pairs = map(''.join, zip(*(ids.item.to_raw(x) for x in edges.edge_index)))
+    assert dict(
+        zip(pairs, zip(edges.ordinal.tolist(), edges.other_series.tolist()))
+    ) == {
+        'ba': (2, False),
+        'cb': (3, False),
+        'dc': (4, False),
+        'db': (2, True),
+        'ed': (3, True),
+    }
+    assert edges.num_edges == 5 and data['item'].position.tolist() == [1, 2, 3, 4, 3]
+
+    other = [None, 'Witches #1', 'Death #1', 'Witches, #2; Death #2', '']
+    column = pd.DataFrame(DISC).drop_duplicates('item').assign(other_series=other)
+    for same in (build_graph(events, column, max_sequels=1)[0], ToSequelGraph()(data)):
+        assert same['sequel_of'].edge_index.equal(edges.edge_index)
+        assert same['sequel_of'].ordinal.equal(edges.ordinal)
+    loader = NodeLoader(data, SequelSampler(data), input_nodes='user')
+    assert next(iter(loader))['item', 'sequel_of', 'item'].other_series.any()
+
+    with pytest.raises(ValueError, match=r"'Witches' in row 0 .* 'Name #2"):
+        build_graph(events, column.assign(other_series='Witches'))
+    with pytest.raises(ValueError, match=r'row 8 .* another in that series'):
+        build_graph(events, DISC | {'item': [*'abcdbdecc']})

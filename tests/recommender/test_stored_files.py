@@ -6,7 +6,7 @@ on, and the lists that each gave when it was saved.
 `format_1_limits` has models of a log that reaches each constant which decides a score,
 and the release's answers to `stored/questions.py`. Those in `for_good` never change.
 Those in `for_now` (reasons, bare histories, what was appended) change only where that
-is the purpose of the work.
+is the purpose of the work. Today's rules of lists leave out some volumes.
 
 `format_2` has a model with all that this version adds, with its scores, and one that
 the command fitted. `format_3` has one that has forgotten users and spans.
@@ -48,9 +48,9 @@ def test_it_opens_whole(preset):
 
 @each_preset
 def test_it_recommends_what_it_did(preset):
-    lists = Recommender.load(SMALL / f'{preset}.hsal').recommend(k=3, min_support=1)
-    expected = pd.read_csv(SMALL / f'{preset}.csv')
-    assert_frame_equal(lists[expected.columns], expected, check_dtype=False, atol=1e-4)
+    model = Recommender.load(SMALL / f'{preset}.hsal')
+    lists = model.recommend(k=3, min_support=1)
+    assert_lists(model, lists, SMALL / f'{preset}.csv')
 
 
 def test_format_2_opens_whole_and_scores_as_it_did():
@@ -61,9 +61,8 @@ def test_format_2_opens_whole_and_scores_as_it_did():
     assert_frame_equal(model.events, expected, check_dtype=False)
     assert len(model.seen_only) == is_seen_only.sum()
     assert_frame_equal(model.items, items, check_dtype=False, check_like=True)
-    expected = pd.read_csv(write_format_2.FOLDER / 'timeline.csv', dtype={'item': str})
     lists = write_format_2.lists(model)
-    assert_frame_equal(lists, expected, check_dtype=False, rtol=0, atol=1e-4)
+    assert_lists(model, lists, write_format_2.FOLDER / 'timeline.csv')
 
 
 def test_format_3_opens_whole_and_still_forgets(tmp_path):
@@ -107,31 +106,39 @@ def model(unpacked, name):
     return Recommender.load(unpacked / f'{name}.hsal')
 
 
-def assert_lists(lists, path, name=None, atol=1e-4):
+def assert_lists(model, lists, path, name=None, atol=1e-4):
+    """The release's lines are there with their scores, but for a few volumes.
+
+    It listed second editions, and later volumes above the next. The items behind those
+    move up, and a reason now follows the reader's place.
+    """
     expected = pd.read_csv(FOLDER / path, keep_default_na=False)
     if name is not None:
-        expected = expected[expected.pop('model') == name].reset_index(drop=True)
-    assert len(expected) > 0
-    text = dict.fromkeys(expected.columns.drop('score'), str)
-    found, expected = lists[expected.columns].astype(text), expected.astype(text)
-    found, expected = without_second_editions(found, expected)
-    assert_frame_equal(found, expected, check_dtype=False, rtol=0, atol=atol)
-
-
-def without_second_editions(found, expected):
-    """The release listed `s0_1b` beside `s0_1`. Now the items behind it move up."""
-    work = expected['item'].str.removesuffix('b')
-    is_second = expected.assign(item=work).duplicated(['case', 'user', 'item'])
-    is_second &= expected['case'] != 'no_rules'
-    lists = [x['case'] + '/' + x['user'] for x in (found, expected)]
-    changed, old = lists[1][is_second], lists[1] + '/' + expected['item']
-    entry = lists[0] + '/' + found['item']
-    assert not entry.isin(old[is_second]).any()
-    kept = (found[~lists[0].isin(changed) | entry.isin(old)], expected[~is_second])
-    return (
-        x.assign(rank=x['rank'].mask(own.isin(changed))).reset_index(drop=True)
-        for x, own in zip(kept, lists)
+        expected = expected[expected.pop('model') == name]
+    keys = expected.columns.intersection(['case', 'user', 'item']).tolist()
+    types = dict.fromkeys(keys, str) | {'score': float}
+    tables = (x[expected.columns].astype(types) for x in (expected, lists))
+    both = pd.merge_asof(
+        *(x.sort_values('score').assign(is_there=True) for x in tables),
+        on='score',
+        by=keys,
+        suffixes=('_then', ''),
+        tolerance=atol,
+        direction='nearest',
     )
+    gone, both = both[both['is_there'].isna()], both.dropna(subset='is_there')
+    volumes = model.items.dropna(subset='series')['item'].astype(str)
+    assert gone['item'].isin(volumes).all() and 5 * len(gone) < len(both)
+    assert 'no_rules' not in gone.get('case', pd.Series()).tolist()
+    if 'rank' in both:
+        whose = [x[keys[:-1]].agg(tuple, axis=1) for x in (both, gone) if len(x)]
+        same = both[~whose[0].isin(whose[-1])] if len(gone) else both
+        assert same['rank'].tolist() == same['rank_then'].tolist()
+    if 'reason' in both:
+        changed = both[both['reason'] != both['reason_then']]
+        assert (
+            (changed['reason'] + changed['reason_then']).str.contains('next in').all()
+        )
 
 
 def assert_scores(model, name):
@@ -159,7 +166,7 @@ def test_known_users_get_the_same_scores(model, name):
 
 @each_model
 def test_known_users_get_the_same_lists(model, name):
-    assert_lists(questions.known_lists(model), 'for_good/lists.csv', name)
+    assert_lists(model, questions.known_lists(model), 'for_good/lists.csv', name)
 
 
 @each_model
@@ -170,17 +177,17 @@ def test_saving_it_again_keeps_the_scores(model, name, tmp_path):
 
 @pytest.mark.parametrize('name', ['timeline', 'repeats'])
 def test_reasons(model, name):
-    assert_lists(questions.reasons(model), 'for_now/reasons.csv', name)
+    assert_lists(model, questions.reasons(model), 'for_now/reasons.csv', name)
 
 
 @each_model
 def test_bare_histories_and_unknown_users(model, name, one_second_apart):
-    assert_lists(questions.history_lists(model), 'for_now/histories.csv', name)
+    assert_lists(model, questions.history_lists(model), 'for_now/histories.csv', name)
 
 
 @each_model
 def test_lists_after_append(model, name, one_second_apart):
-    assert_lists(questions.appended_lists(model), 'for_now/appended.csv', name)
+    assert_lists(model, questions.appended_lists(model), 'for_now/appended.csv', name)
 
 
 @pytest.mark.parametrize('exclude_seen', [True, False])
@@ -201,7 +208,7 @@ def test_state_dicts_keep_their_keys_and_shapes():
 def test_the_command_recommends_the_same(unpacked):
     lists, model = questions.command_lists(unpacked / 'command', update=False)
     # It prints four decimals, and the last may round either way.
-    assert_lists(lists, 'for_good/command.csv', atol=2e-4)
+    assert_lists(model, lists, 'for_good/command.csv', atol=2e-4)
     assert model.metadata['hsal_command'] == {
         'options': {
             'order': 'newest-first',
@@ -234,7 +241,7 @@ def test_the_command_reads_an_overlapping_export_as_fit_did(
         [99, 103, april_5],
     ]
     if version == 1:
-        assert_lists(lists, 'for_now/command_updated.csv', atol=2e-4)
+        assert_lists(model, lists, 'for_now/command_updated.csv', atol=2e-4)
 
 
 @pytest.mark.parametrize('first_version', [1, 2])

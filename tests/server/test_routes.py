@@ -193,6 +193,18 @@ def test_nothing_rests_on_one_reader(serve, path):
 def test_the_openapi_page_has_the_routes_and_their_limits(client):
     assert '/openapi.json' in client.get('/docs').text
     paths = client.get('/openapi.json').json()['paths']
-    assert set(paths) == {'/recommend', '/similar', '/health'}
+    assert set(paths) == {'/recommend', '/up-next', '/similar', '/health'}
     parameters = {x['name']: x for x in paths['/recommend']['get']['parameters']}
     assert parameters['k']['schema']['maximum'] == 100
+
+
+@pytest.mark.parametrize(
+    'asked', [{'user': 'u5'}, {'user': 'u7', 'k': 1, 'at': MIDDLE}]
+)
+def test_up_next_gives_the_models_shelf(client, asked):
+    lines = both_ways(client, '/up-next', asked).json()['items']
+    table = trained().up_next([asked['user']], asked.get('k', 10), at=asked.get('at'))
+    table = table.drop(columns='user').astype({'series': str})
+    assert lines and lines == table.to_dict('records')
+    assert client.get('/up-next', params=asked | {'novelty': 1}).status_code == 422
+    assert client.get('/up-next', params={'user': 'nobody'}).status_code == 404

@@ -98,9 +98,9 @@ class Series(CandidateSource):
 
     def explain(self, listed: Listed) -> list[str]:
         position = listed.store.catalogue.position
-        ahead = position[listed.item] - position[listed.anchor]
-        later = np.where(ahead == 1, 'next_in_series', 'later_in_series')
-        return np.where(ahead > 0, later, 'earlier_in_series').tolist()
+        # Which volume is next is a matter of the user's place, which the lists know.
+        is_later = position[listed.item] > position[listed.anchor]
+        return np.where(is_later, 'later_in_series', 'earlier_in_series').tolist()
 
 
 @bare_kernel

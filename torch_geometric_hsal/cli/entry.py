@@ -15,13 +15,17 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import evaluate, fit, forget, inspect, recommend, serve, similar, update
+from . import evaluate, fit, forget, inspect, recommend, serve, similar, up_next, update
 from .flags import UsageError
 from .output import say
 
 _COMMANDS = {
-    command.__name__.rpartition('.')[2]: command
-    for command in (inspect, fit, update, recommend, similar, serve, forget, evaluate)
+    command.__name__.rpartition('.')[2].replace('_', '-'): command
+    for command in (
+        *(inspect, fit, update),
+        *(recommend, up_next, similar, serve),
+        *(forget, evaluate),
+    )
 }
 # As shells report a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -94,6 +98,7 @@ def make_parser() -> ArgumentParser:
             'inspect loans.csv --items books.csv',
             'fit loans.csv --items books.csv --out library.hsal',
             'recommend library.hsal --user ann',
+            'up-next library.hsal --user ann',
             'similar library.hsal --item 17',
             'serve library.hsal',
             'update library.hsal today.csv',

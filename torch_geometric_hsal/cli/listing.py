@@ -1,4 +1,4 @@
-"""What `hsal recommend` and `hsal similar` share: their options in, their lists out."""
+"""What the commands that print lists share: their options in, their lists out."""
 
 from argparse import Namespace
 from pathlib import Path
@@ -50,7 +50,8 @@ def write_lists(lists: pd.DataFrame, args: Namespace) -> None:
             f'{len(shortened):,} list(s){whose}'
         )
     lists.attrs.clear()  # pandas would copy them at every step.
-    lists['score'] = lists['score'].astype(float).round(4)
+    if 'score' in lists:
+        lists['score'] = lists['score'].astype(float).round(4)
     if args.json:
         text = lists.to_json(orient='records', lines=True, default_handler=str).lstrip()
     else:

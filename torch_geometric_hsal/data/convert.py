@@ -7,6 +7,7 @@ from torch_geometric.data import Data, FeatureStore, GraphStore, HeteroData
 from torch_geometric.data.remote_backend_utils import num_nodes
 from torch_geometric.typing import EdgeType
 
+from ..events.catalogue import OTHER_SERIES
 from ..events.schema import Schema, reverse_of
 from ..events.targets import check_index
 from .structure import (
@@ -117,6 +118,8 @@ def _add_sequels(data: HeteroData, schema: Schema, max_sequels: int) -> None:
         check_edges(data, schema.sequel_of)
         given = data[schema.sequel_of].edge_index.long()
         given = given if given.numel() > 0 else None
+    if given is not None and OTHER_SERIES in data[schema.sequel_of]:
+        return  # The main series alone would give other positions than `build_graph`.
     if given is None and 'series' not in items:
         series = torch.full((items.num_nodes,), -1)
         number = torch.zeros(items.num_nodes)

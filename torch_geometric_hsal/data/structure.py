@@ -9,7 +9,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 from torch_geometric.typing import EdgeType
 
-from ..events.catalogue import link_series
+from ..events.catalogue import OTHER_SERIES, link_series
 from ..events.schema import Schema, reverse_of
 from ..events.targets import check_index, refuse_entry
 
@@ -163,10 +163,15 @@ def _check_catalogue(data: HeteroData, schema: Schema) -> None:
     edges = data[schema.sequel_of]
     check_index(edges.ordinal, 2**63, f"'ordinal' of {schema.sequel_of}")
     later, earlier = edges.edge_index.long()
+    is_wrong = items.position[later] <= items.position[earlier]
+    is_wrong |= (items.series[later] != items.series[earlier]) | (
+        items.series[later] < 0
+    )
+    if OTHER_SERIES in edges:
+        is_other = check_attr(data, schema.sequel_of, OTHER_SERIES).bool()
+        is_wrong = torch.where(is_other, later == earlier, is_wrong)
     refuse_entry(
-        (items.position[later] <= items.position[earlier])
-        | (items.series[later] != items.series[earlier])
-        | (items.series[later] < 0),
+        is_wrong,
         edges.edge_index.t(),
         f"'edge_index' of {schema.sequel_of}",
         'a sequel edge runs from a later to an earlier volume of one series, and '

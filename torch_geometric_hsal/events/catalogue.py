@@ -1,5 +1,6 @@
 """The items with their series and sequel edges, as arrays for compiled code."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ import pandas as pd
 from .ids import number_ids
 from .index import expand_ranges
 from .schema import ALWAYS_OUT
+
+#: The items' column that names their further series, as in `Death #1; Witches #2.5`. In
+#: a graph, the mask of the sequel edges that only such a series gives.
+OTHER_SERIES = 'other_series'
+MEMBERSHIP = re.compile(r'\s*(.+?),? #(-?\d+(?:\.\d+)?)\s*(?:;|$)')
 
 
 class Catalogue(NamedTuple):
@@ -71,15 +77,57 @@ class Catalogue(NamedTuple):
         )
 
 
+class Memberships(NamedTuple):
+    """Which items are in which series, under which volume number.
+
+    Entry `i` has the main series of item `i`, or -1. The other series follow those.
+    `names` has the name of each series.
+    """
+
+    item: np.ndarray
+    series: np.ndarray
+    number: np.ndarray
+    names: list
+
+    @classmethod
+    def of(cls, items: pd.DataFrame) -> 'Memberships':
+        """From the columns `series`, `position` and, if it is there, `other_series`."""
+        series, ids = number_ids(items['series'])
+        names, others = ids.raw.tolist(), {}
+        cells = items.get(OTHER_SERIES, pd.Series()).reset_index(drop=True).dropna()
+        index = {str(name): k for k, name in enumerate(names)}
+        for item, cell in cells.items():
+            for name, number in MEMBERSHIP.findall(str(cell)):
+                if index.setdefault(name, len(names)) == len(names):
+                    names.append(name)
+                if index[name] != series[item]:
+                    others[item, index[name]] = float(number)
+        item, other = np.array([*others], np.int64).reshape(-1, 2).T
+        return cls(
+            np.append(np.arange(len(items)), item),
+            np.append(series, other),
+            np.append(items['position'].to_numpy(float), [*others.values()]),
+            names,
+        )
+
+
 def catalogue_attrs(
     items: pd.DataFrame, max_sequels: int
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     """The attributes of the items and of the sequel edges, from a log's items."""
-    series, number = number_ids(items['series'])[0], items['position'].to_numpy(float)
+    item, series, number, _ = Memberships.of(items)
     attrs, edges = link_series(series, number, max_sequels)
     if (number < 1).any():  # Prequels stand before the volume that most begin with.
         first = pd.Series(number).where(number >= 1).groupby(series).transform('min')
         attrs['opens_series'] = (number == first.to_numpy()) & (number < 2)
+    if len(item) > (size := len(items)):
+        attrs = {name: x[:size] for name, x in attrs.items()}
+        is_other, ends = (edges['edge_index'] >= size).any(0), item[edges['edge_index']]
+        # Two items that share several series get one edge, if possible the main one's.
+        order = is_other.argsort(kind='stable')
+        kept = order[np.unique(ends[:, order], axis=1, return_index=True)[1]]
+        edges |= {'edge_index': ends, OTHER_SERIES: is_other}
+        edges = {name: x.take(np.sort(kept), axis=-1) for name, x in edges.items()}
     if 'group' in items:
         attrs['group'] = number_ids(items['group'])[0]
     if 'release' in items:

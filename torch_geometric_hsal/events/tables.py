@@ -8,6 +8,7 @@ import pandas as pd
 from torch import Tensor
 
 from .._dates import DateOrderError, as_seconds, as_yes_or_no, parse_dates
+from .catalogue import MEMBERSHIP, OTHER_SERIES
 from .content import check_content, check_properties
 from .feedback import check_feedback
 from .timestamps import MAX_SECONDS, holds_dates, seconds_to_ticks
@@ -68,9 +69,9 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
     if 'withdrawn' in frame and 'user' not in frame:  # In a log, it is about an event.
         out['withdrawn'] = _check_withdrawn(frame['withdrawn'], ticks)
 
-    out = out.drop_duplicates()
+    out = _with_main_series(out, frame).drop_duplicates()
     for column, problem in [
-        ('series', 'is in two series'),
+        ('series', 'is in a series and in none'),
         ('position', 'has two positions'),
         ('group', 'is in two groups'),
         ('release', 'has two release times'),
@@ -84,7 +85,8 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
     if 'title' in frame:
         out['title'] = frame['title']
     if content:
-        for name, values in (check_content(frame) | check_properties(frame)).items():
+        properties = check_properties(frame.drop(columns=OTHER_SERIES, errors='ignore'))
+        for name, values in (check_content(frame) | properties).items():
             out[name] = values
     return out.reset_index(drop=True)
 
@@ -107,6 +109,27 @@ def withdrawal_times(items: pd.DataFrame) -> np.ndarray | None:
     cells = items['withdrawn'].astype(object).fillna(False).tolist()
     times = [-np.inf if x is True else np.inf if x is False else x for x in cells]
     return np.array(times, float)
+
+
+def _with_main_series(rows: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    """Gives all rows of an item its first series, and the others in `other_series`."""
+    given = frame.get(OTHER_SERIES, pd.Series())
+    given = given[~_is_blank(given)].astype(str).astype(object)
+    bad = given.map(lambda cell: bool(MEMBERSHIP.sub('', cell).strip())).astype(bool)
+    _refuse(bad, given, 'series', "write other series as 'Name #2; Other name #1'")
+    placed = rows[['item', 'series', 'position']].dropna(subset='series')
+    is_other = placed.duplicated('item') & ~placed.duplicated(['item', 'series'])
+    if not is_other.any():
+        return rows.assign(other_series=given) if OTHER_SERIES in frame else rows
+    item, distinct = pd.factorize(rows['item'])[0], placed.drop_duplicates()
+    clash = distinct.duplicated(['item', 'series'])
+    _refuse(clash, frame['position'], 'series', 'its item has another in that series')
+    others = placed[is_other]
+    number = others['position'].map(lambda x: np.format_float_positional(x, trim='-'))
+    cells = pd.concat([given, others['series'].map(str) + ' #' + number])
+    text = cells.groupby(item[cells.index]).agg(lambda x: '; '.join(x.unique()))
+    main = placed.groupby(item[placed.index])[['series', 'position']].transform('first')
+    return rows.assign(**main, other_series=text.reindex(item).to_numpy(object))
 
 
 def to_log_times(column: pd.Series, table: str, ticks: int) -> pd.Series:

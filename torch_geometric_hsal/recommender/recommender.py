@@ -11,7 +11,7 @@ from torch import Tensor
 from torch_geometric.data import HeteroData
 
 from .._mapped import mapped
-from .._options import OnUnknown, RecommendOptions, SimilarOptions
+from .._options import OnUnknown, RecommendOptions, SimilarOptions, UpNextOptions
 from ..candidates import CandidateSource
 from ..candidates.built_in import BUILT_IN
 from ..data import IdMaps, Split, Targets
@@ -31,6 +31,7 @@ from .serving.request import ItemFilter, Items, distinct_ids, look_up
 from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
 from .serving.support import Scorers
+from .serving.volumes import SeriesIndex
 from .serving.where import Where
 from .serving.works import WorkIndex
 from .settings import Settings
@@ -295,11 +296,12 @@ class Recommender:
             {'k': store.num_items, 'novelty': novelty, 'min_support': min_support}
         )
         if items is None and snapshot and len(snapshot.log.items) == store.num_items:
-            works = snapshot.items.works
+            index = snapshot.items.series
         else:
             works = WorkIndex.of(store.catalogue, items)
+            index = SeriesIndex.of(store.catalogue, items, works)
         pairs = None if seen is None else seen.cpu().numpy()
-        return answer.served_score(scorers, histories, pairs, works, options)
+        return answer.served_score(scorers, histories, pairs, index, options)
 
     def recommend(
         self,
@@ -351,8 +353,10 @@ class Recommender:
             on_unknown: `'raise'` raises `KeyError` for an unknown id. With `'warn'` or
                 `'ignore'`, an unknown user has no history and an unknown item is left
                 out. (default: :obj:`'raise'`)
-            skip_unbegun: Whether to list only the first volume of a series from which
-                the user has taken nothing. (default: :obj:`True`)
+            skip_unbegun: Whether series are listed in reading order: only the first
+                volume of one that the user has not begun, no later volume before the
+                one that :meth:`up_next` has, and nothing of one that a low rating has
+                closed. (default: :obj:`True`)
             max_per_series: The most items of one series in a list, or :obj:`None` for
                 no cap. (default: :obj:`2`)
             max_per_group: The most items of one group, such as an author, or
@@ -377,6 +381,44 @@ class Recommender:
         audience = Audience.of(snapshot, users, history, recent, at, on_unknown)
         allowed = ItemFilter.of(snapshot, options, audience.users)
         return answer.recommend(snapshot, audience, allowed, options)
+
+    def up_next(
+        self,
+        users: Iterable[Any] | None = None,
+        k: int = _RECOMMEND.k,
+        *,
+        history: Iterable[Any] | None = None,
+        recent: Items | None = None,
+        among: Items | None = None,
+        exclude: Items | None = None,
+        where: Where | None = None,
+        at: Any = None,
+        exclude_seen: bool | None = None,
+        on_unknown: OnUnknown = _RECOMMEND.on_unknown,
+        max_per_group: int | None = _RECOMMEND.max_per_group,
+        min_support: int = _RECOMMEND.min_support,
+    ) -> pd.DataFrame:
+        """The "continue" shelf: the next volume of each series that a user follows.
+
+        Rules find the volumes, so a new one always shows, and the model orders them.
+        A series whose next volume is not on offer is left out. The arguments that are
+        not described here are those of :meth:`recommend`.
+
+        Args:
+            exclude_seen: Whether to leave out the volumes of a second run through a
+                series. :obj:`None` lists them. (default: :obj:`None`)
+
+        Returns:
+            The columns of :meth:`recommend`, with `series`, `position` and `status` in
+            place of `score`. The status is `'new'` if the volume came out after the
+            user's last event in the series, `'again'` if the user has taken it before,
+            and else `'continue'`.
+        """
+        options = UpNextOptions.from_arguments(locals())
+        snapshot = self._sound_snapshot()
+        audience = Audience.of(snapshot, users, history, recent, at, on_unknown)
+        allowed = ItemFilter.of(snapshot, options, audience.users)
+        return answer.up_next(snapshot, audience, allowed, options)
 
     def similar(
         self,

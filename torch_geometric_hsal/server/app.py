@@ -33,7 +33,9 @@ from .schemas import (
     Health,
     RecommendRequest,
     Refusal,
+    Shelf,
     SimilarRequest,
+    UpNextRequest,
     describe,
 )
 from .served import Served, UnknownIdError, WatchedModel, release_memory
@@ -55,7 +57,7 @@ _ARGUMENTS = 'HSAL_WORKER_ARGUMENTS'
 #: These need no token: they hold no user data, and a browser must load the OpenAPI page
 #: before a token can be typed into it.
 _OPEN_PATHS = ('/health', '/docs', '/openapi.json')
-_LIST_PATHS = ('/recommend', '/similar')
+_LIST_PATHS = ('/recommend', '/up-next', '/similar')
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     404: {'model': Refusal, 'description': 'An id is unknown.'},
     422: {'model': Refusal, 'description': 'The request is wrong, or past a limit.'},
@@ -139,6 +141,16 @@ def _lists(model: WatchedModel) -> APIRouter:
         """The same, for long lists and to keep ids out of URLs."""
         return _respond(model.served.recommend, asked)
 
+    @router.get('/up-next', response_model=Shelf, dependencies=checked)
+    async def up_next(asked: Annotated[UpNextRequest, Query()]) -> Response:
+        """The next volume of each series that a user or a history follows."""
+        return _respond(model.served.up_next, asked)
+
+    @router.post('/up-next', response_model=Shelf)
+    async def up_next_by_body(asked: UpNextRequest) -> Response:
+        """The same, for long lists and to keep ids out of URLs."""
+        return _respond(model.served.up_next, asked)
+
     @router.get('/similar', response_model=Answer, dependencies=checked)
     async def similar(asked: Annotated[SimilarRequest, Query()]) -> Response:
         """The items most like one."""
@@ -152,7 +164,7 @@ def _lists(model: WatchedModel) -> APIRouter:
     return router
 
 
-def _respond(answer: Callable[[Any], Answer], asked: Any) -> Response:
+def _respond(answer: Callable[[Any], Answer | Shelf], asked: Any) -> Response:
     try:
         text = answer(asked).model_dump_json()
     except ScoreOverflowError:  # The model's fault, and not the client's: a 500.

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
-from .._options import ListOptions, RecommendOptions, SimilarOptions
+from .._options import ListOptions, RecommendOptions, SimilarOptions, UpNextOptions
 from ..recommender.serving.where import MAX_CONDITION_LENGTH
 
 MAX_K = 100
@@ -66,13 +66,17 @@ def _over_http(options: type[ListOptions]) -> Any:
     return create_model(f'Http{options.__name__}', __base__=_HttpRequest, **fields)
 
 
-class RecommendRequest(_over_http(RecommendOptions)):  # type: ignore[misc]
-    """Asks for the list of one user, or of one history."""
+class UpNextRequest(_over_http(UpNextOptions)):  # type: ignore[misc]
+    """Asks for the next volumes of one user, or of one history."""
 
     user: _Text | None = Field(default=None, description="The user's id.")
     history: _History = Field(
         default=None, description='In place of `user`: the items taken, oldest first.'
     )
+
+
+class RecommendRequest(_over_http(RecommendOptions), UpNextRequest):  # type: ignore[misc]
+    """Asks for the list of one user, or of one history."""
 
 
 class SimilarRequest(_over_http(SimilarOptions)):  # type: ignore[misc]
@@ -81,16 +85,35 @@ class SimilarRequest(_over_http(SimilarOptions)):  # type: ignore[misc]
     item: _Text = Field(description="The item's id.")
 
 
-class Entry(BaseModel):
-    """One line of a list. An id is always text, as JavaScript rounds long numbers."""
+class _Line(BaseModel):
+    """An id is always text, as JavaScript rounds long numbers."""
 
     rank: int
     item: str
     title: str | None
-    score: float
     reason: str = Field(description='In English.')
     reason_kind: str = Field(description='Such as `next_in_series`, to translate by.')
     reason_item: str | None = Field(description='The item that the reason names.')
+
+
+class Entry(_Line):
+    """One line of a list."""
+
+    score: float
+
+
+class NextVolume(_Line):
+    """The next volume of one series."""
+
+    series: str
+    position: float
+    status: Literal['continue', 'new', 'again']
+
+
+class Shelf(BaseModel):
+    """The next volumes of a user's series, the likeliest first."""
+
+    items: list[NextVolume]
 
 
 class Answer(BaseModel):

@@ -4,7 +4,7 @@ import ctypes
 import gc
 import platform
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -18,10 +18,24 @@ from ..io.cells import as_text
 from ..recommender import Recommender
 from ..recommender.spelling import Spelling, spelt
 from .guards import logger, traced
-from .schemas import Answer, Entry, Health, RecommendRequest, SimilarRequest
+from .schemas import (
+    Answer,
+    Health,
+    RecommendRequest,
+    Shelf,
+    SimilarRequest,
+    UpNextRequest,
+)
 
 #: The interval at which the file is checked for a change.
 POLL_SECONDS = 0.5
+_CELLS: dict[str, Callable[[Any], Any]] = {
+    'item': spelt,
+    'title': lambda title: as_text(title) or None,
+    'series': spelt,
+    'score': lambda score: round(score, 4),
+    'reason_item': lambda item: spelt(item) or None,
+}
 
 
 class UnknownIdError(LookupError):
@@ -55,19 +69,25 @@ class Served:
         self.similar(SimilarRequest.model_construct(item=item))
 
     def recommend(self, asked: RecommendRequest) -> Answer:
-        if (asked.user is None) == (asked.history is None):
-            raise ValueError("Give either 'user' or 'history'")
-        user = None if asked.user is None else [asked.user]
-        users = self._ids('user', user, asked.on_unknown)
-        arguments = self._arguments(asked, 'user') | {
-            name: self._ids('item', getattr(asked, name), asked.on_unknown)
-            for name in ('history', 'recent')
-        }
-        return _answer(self._model.recommend(users, **arguments))
+        return _answer(self._model.recommend(**self._for_user(asked)))
+
+    def up_next(self, asked: UpNextRequest) -> Shelf:
+        lines = _lines(self._model.up_next(**self._for_user(asked)))
+        return Shelf.model_validate({'items': lines})
 
     def similar(self, asked: SimilarRequest) -> Answer:
         items = self._ids('item', [asked.item], asked.on_unknown)
         return _answer(self._model.similar(items, **self._arguments(asked, 'item')))
+
+    def _for_user(self, asked: UpNextRequest) -> dict[str, Any]:
+        if (asked.user is None) == (asked.history is None):
+            raise ValueError("Give either 'user' or 'history'")
+        user = None if asked.user is None else [asked.user]
+        whom = {'users': self._ids('user', user, asked.on_unknown)} | {
+            name: self._ids('item', getattr(asked, name), asked.on_unknown)
+            for name in ('history', 'recent')
+        }
+        return self._arguments(asked, 'user') | whom
 
     def _ids(self, noun: str, texts: list[str] | None, on_unknown: str) -> Any:
         """Unknown ids are refused here, as the model's own error shows a real one."""
@@ -95,22 +115,17 @@ def _indexed_model(path: Path, min_support: int) -> Recommender:
 
 
 def _answer(table: pd.DataFrame) -> Answer:
-    item, score, reason = (table[x].tolist() for x in ('item', 'score', 'reason'))
-    kind, named = (table[x].tolist() for x in ('reason_kind', 'reason_item'))
-    title = table['title'].tolist() if 'title' in table else [None] * len(item)
-    entries = [
-        Entry(
-            rank=at + 1,
-            item=spelt(item[at]),
-            title=as_text(title[at]) or None,
-            score=round(score[at], 4),
-            reason=reason[at],
-            reason_kind=kind[at],
-            reason_item=spelt(named[at]) or None,
-        )
-        for at in range(len(item))
-    ]
-    return Answer(items=entries, shortened=bool(table.attrs['shortened']))
+    shortened = bool(table.attrs['shortened'])
+    return Answer.model_validate({'items': _lines(table), 'shortened': shortened})
+
+
+def _lines(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows of a table of lists, with their cells as an answer has them."""
+    columns = {name: column.tolist() for name, column in table.items()}
+    for name, convert in _CELLS.items():
+        if name in columns:
+            columns[name] = [*map(convert, columns[name])]
+    return [{'title': None} | dict(zip(columns, x)) for x in zip(*columns.values())]
 
 
 class _Version(NamedTuple):

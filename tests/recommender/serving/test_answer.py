@@ -37,7 +37,9 @@ def plain_list(
     ):
         if item in VOLUME:
             series, position = VOLUME[item]
-            if skip_unbegun and position > 1 and all(s != series for s, _ in volumes):
+            due = 1 + max((at for s, at in volumes if s == series), default=0)
+            is_due_listed = due > 1 and (series, due) in map(VOLUME.get, listed)
+            if skip_unbegun and position > due and not is_due_listed:
                 continue
             if skip_editions and VOLUME[item] in volumes and item not in taken:
                 continue

@@ -1,6 +1,7 @@
 """The top-k and the walk down a ranking, each against a plain loop."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,14 @@ from torch_geometric_hsal import Targets, build_graph
 from torch_geometric_hsal._options import RecommendOptions
 from torch_geometric_hsal.data.from_graph import store_of
 from torch_geometric_hsal.evaluation.ranking import best_items
+from torch_geometric_hsal.events.histories import Histories
 from torch_geometric_hsal.recommender.serving.answer import top_items
 from torch_geometric_hsal.recommender.serving.list_rules import (
     ItemRows,
     apply_rules,
 )
+from torch_geometric_hsal.recommender.serving.places import find_places, habits_of
+from torch_geometric_hsal.recommender.serving.volumes import SeriesIndex
 from torch_geometric_hsal.recommender.serving.works import WorkIndex
 
 #: Each title, with its position in the series Ember and the books that it holds.
@@ -37,8 +41,9 @@ SHELF = [
 TITLES, POSITIONS, HOLDS = zip(*SHELF)
 BOOKS = pd.DataFrame({'item': range(10), 'title': TITLES, 'position': POSITIONS})
 BOOKS = BOOKS.assign(group='Tom Reed', series=[x and 'Ember' for x in POSITIONS])
-CATALOGUE = store_of(build_graph({'user': [0], 'item': [0]}, BOOKS)[0]).catalogue
-WORKS = WorkIndex.of(CATALOGUE, BOOKS)
+STORE = store_of(build_graph({'user': [0], 'item': [0]}, BOOKS)[0])
+INDEX = SeriesIndex.of(STORE.catalogue, BOOKS, WorkIndex.of(STORE.catalogue, BOOKS))
+HABITS = habits_of(INDEX, STORE, 1, 3)._replace(since=np.zeros(3))
 
 FEW_ITEMS = st.lists(st.integers(0, 9), max_size=2)
 CAPS = st.sampled_from([None, 1, 2])
@@ -60,8 +65,12 @@ def walk(options, group, *requests):
         return ItemRows.of_pairs(row, np.concatenate(lists).astype(int), len(lists))
 
     ranked, taken, seen = map(rows, zip(*requests))
-    catalogue = CATALOGUE._replace(group=np.array(group, CATALOGUE.group.dtype))
-    is_kept = apply_rules(options, catalogue, WORKS, ranked, taken, seen)
+    index = INDEX._replace(group=np.array(group))
+    histories = Histories.at(STORE, np.zeros(len(requests), int), 1, 0)
+    segment = STORE.segment(taken.item, np.arange(len(taken.item)))
+    histories = replace(histories, segment=segment, start=taken.start, end=taken.end)
+    places = find_places(index, HABITS, histories, repeats=False)
+    is_kept = apply_rules(options, index, HABITS, ranked, taken, seen, places)
     return [
         x.tolist()
         for x in (ranked.item[a:b][is_kept[a:b]] for a, b in zip(*ranked[1:]))
@@ -69,14 +78,19 @@ def walk(options, group, *requests):
 
 
 def plain_walk(options, group, ranking, history, seen):
-    is_begun, listed = any(set(HOLDS[i]) & set('abc') for i in history), []
+    read, listed = [x for i in history for x in HOLDS[i] if x in 'abc'], []
+    ahead = [x for x in 'abc' if read and x > read[-1] and x not in read]
     for item in ranking:
+        first = HOLDS[item][0]
+        is_early = first in 'bc' and not read
+        if ahead and first in 'abc' and first > ahead[0]:
+            is_early = not any(ahead[0] in HOLDS[i] for i in listed)
         rivals = listed + seen + (history if item not in history else [])
         of_series = [i for i in listed if POSITIONS[i] and POSITIONS[item]]
         of_group = [i for i in listed if group[i] == group[item] >= 0]
         if not (
             item in seen
-            or (options.skip_unbegun and not is_begun and (POSITIONS[item] or 1) > 1)
+            or (options.skip_unbegun and is_early)
             or (
                 options.skip_editions
                 and any(set(HOLDS[item]) & set(HOLDS[i]) for i in rivals)

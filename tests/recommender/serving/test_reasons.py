@@ -216,5 +216,5 @@ def test_a_repeat_says_so():
 
 @pytest.mark.parametrize('who', [{}, {'history': ['i1']}])
 def test_a_network_of_sub_graphs_claims_nothing_more(who):
-    reasons = set(trained('paper').recommend(**who)['reason'])
-    assert reasons - {'popular'} == {'fits your history'}
+    kinds = set(trained('paper').recommend(**who)['reason_kind'])
+    assert kinds - {'popular', 'next_in_series'} == {'fits_history'}

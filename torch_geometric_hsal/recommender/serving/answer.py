@@ -2,17 +2,19 @@
 
 `recommend` and `served_score` both get their lists from :func:`_make_lists`. The first
 shows them as a table, and the second as scores, so evaluation measures what is served.
+`up_next` orders only the next volumes, by the same scores.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from ..._options import RecommendOptions
+from ..._options import RecommendOptions, UpNextOptions
+from ...data import EventStore
 from ...evaluation.protocol import blocks
 from ...evaluation.ranking import best_items
 from ...events.eligibility import blocked_items
@@ -22,12 +24,14 @@ from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
 from .list_rules import ItemRows, apply_rules
+from .next_volumes import eligible_next, lift, next_reasons
+from .places import Habits, Places, find_places, habits_of
 from .popularity import discount_bestsellers, popularity
 from .reasons import Reasons, explain, worded
 from .request import ItemFilter
 from .snapshot import Snapshot
 from .support import Scorers, SupportedScorer, needed_support, step_of
-from .works import WorkIndex
+from .volumes import SeriesIndex
 
 #: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
 #: the lists that stay short, that number grows by `_DEPTH_GROWTH` until they are full.
@@ -43,11 +47,14 @@ class Lines(NamedTuple):
 
 
 class _Request(NamedTuple):
-    """What holds for all lists of a call."""
+    """What holds for all lists of a call. `repeats` allows a second run of a series."""
 
     options: RecommendOptions
     allowed: ItemFilter
-    works: WorkIndex
+    store: EventStore
+    index: SeriesIndex
+    min_support: int
+    repeats: bool
 
 
 class _Block(NamedTuple):
@@ -57,17 +64,35 @@ class _Block(NamedTuple):
         rows: Their numbers in the request.
         histories: What they have taken.
         seen: The further items that they have seen.
+        habits: How people had taken the series by then.
+        places: Where they stand in their series.
     """
 
     rows: np.ndarray
     histories: Histories
     seen: ItemRows
+    habits: Habits
+    places: Places
+
+    @classmethod
+    def of(
+        cls, request: _Request, rows: np.ndarray, histories: Histories, seen: ItemRows
+    ) -> Self:
+        index, limit = request.index, histories.limit[0]
+        habits = habits_of(index, request.store, limit, request.min_support)
+        places = find_places(index, habits, histories, request.repeats)
+        return cls(rows, histories, seen, habits, places)
 
     def part(self, at: np.ndarray) -> '_Block':
-        item, start, end = self.seen
-        return _Block(
-            self.rows[at], self.histories[at], ItemRows(item, start[at], end[at])
-        )
+        users = (self.rows[at], self.histories[at], self.seen.of_rows(at))
+        return _Block(*users, self.habits, self.places.of_rows(at))
+
+    def keeps(self, request: _Request, ranked: ItemRows) -> np.ndarray:
+        """A mask of the ranked items that the rules put on the lists."""
+        histories, index = self.histories, request.index
+        taken = ItemRows(histories.segment.taken, histories.start, histories.end)
+        lists = (ranked, taken, self.seen, self.places)
+        return apply_rules(request.options, index, self.habits, *lists)
 
 
 def recommend(
@@ -77,15 +102,13 @@ def recommend(
     options: RecommendOptions,
 ) -> pd.DataFrame:
     """The result of :meth:`Recommender.recommend`."""
-    store, request = snapshot.store, _Request(options, allowed, snapshot.items.works)
-    min_support, exclude_seen = (
-        needed_support(store, options.min_support),
-        options.exclude_seen,
-    )
-    if exclude_seen is None:
+    store, index = snapshot.store, snapshot.items.series
+    min_support = needed_support(store, options.min_support)
+    if (exclude_seen := options.exclude_seen) is None:
         exclude_seen = snapshot.network.settings.exclude_seen
-    # Only these options hold a value for each user and each item at once.
-    is_dense = min_support > 1 or allowed.is_personal
+    request = _Request(options, allowed, store, index, min_support, not exclude_seen)
+    # Only these need a value for each user and each item at once.
+    is_dense = min_support > 1 or allowed.is_personal or len(index.names) > 0
     width = min(
         store.num_items if is_dense else _FIRST_DEPTH * options.k, store.num_items
     )
@@ -94,7 +117,7 @@ def recommend(
     for rows, histories in audience.blocks(width):
         scorer = snapshot.scorer(exclude_seen, min_support, int(histories.limit[0]))
         seen = audience.seen(snapshot.log, rows) if exclude_seen else None
-        block = _Block(rows, histories, _seen_rows(seen, len(rows)))
+        block = _Block.of(request, rows, histories, _seen_rows(seen, len(rows)))
         lines, scores, is_supported = _make_lists(
             scorer, block, request, for_reasons=True
         )
@@ -102,34 +125,83 @@ def recommend(
             reasons = worded(snapshot.items.named, 'popular', lines.item)
         else:
             reasons = explain(snapshot, scorer, scores, *lines, is_supported)
+            entry, item = block.places.next_items(index)
+            pairs = (lines.row << 32 | lines.item, block.places.row[entry] << 32 | item)
+            _, at, found = np.intersect1d(*pairs, return_indices=True)
+            about = (index, block.places, entry[found], item[found])
+            for column, own in zip(reasons, next_reasons(snapshot.items.named, *about)):
+                column[at] = own
         parts.append((lines._replace(row=rows[lines.row]), reasons))
         length = np.bincount(lines.row, minlength=len(rows))
         if (is_short := length < options.k).any():
             most = _num_eligible(snapshot, histories[is_short], exclude_seen)
             shortened += rows[is_short][length[is_short] < most].tolist()
-    users = pd.Index([None], dtype=object) if audience.users is None else audience.users
-    return as_table(snapshot, 'user', users, parts, shortened)
+    return as_table(snapshot, 'user', audience.owners, parts, shortened)
+
+
+def up_next(
+    snapshot: Snapshot, audience: Audience, allowed: ItemFilter, options: UpNextOptions
+) -> pd.DataFrame:
+    """The result of :meth:`Recommender.up_next`."""
+    store, index = snapshot.store, snapshot.items.series
+    min_support = needed_support(store, options.min_support)
+    rules = RecommendOptions(
+        k=options.k, max_per_series=None, max_per_group=options.max_per_group
+    )
+    request = _Request(
+        rules, allowed, store, index, min_support, not options.exclude_seen
+    )
+    exclude_seen = snapshot.network.settings.exclude_seen
+    parts, about = [], [np.empty((3, 0), np.int64)]
+    for rows, histories in audience.blocks(store.num_items):
+        seen = _seen_rows(audience.seen(snapshot.log, rows), len(rows))
+        block = _Block.of(request, rows, histories, seen)
+        block = block.part(np.unique(block.places.row[block.places.volume >= 0]))
+        if len(block.rows) == 0:
+            continue
+        scorer = snapshot.scorer(exclude_seen, min_support, int(histories.limit[0]))
+        entry, lines = _make_shelves(scorer, block, request)
+        places = block.places
+        reasons = next_reasons(snapshot.items.named, index, places, entry, lines.item)
+        parts.append((lines._replace(row=block.rows[lines.row]), reasons))
+        status = (places.is_new + 2 * places.is_again)[entry]
+        about.append(np.array([block.rows[lines.row], places.volume[entry], status]))
+
+    table = as_table(snapshot, 'user', audience.owners, parts, [])
+    row, volume, status = np.hstack(about)
+    volume, status = (x[row.argsort(kind='stable')] for x in (volume, status))
+    columns = {
+        'series': index.names[index.volumes.series[volume]],
+        'position': index.volumes.number[volume],
+        'status': pd.array(np.array(['continue', 'new', 'again'])[status], TEXT),
+    }
+    for name, column in columns.items():
+        table.insert(list(table).index('score'), name, column)
+    table.attrs.clear()
+    return table.drop(columns='score')
 
 
 def served_score(
     scorers: Scorers,
     histories: Histories,
     seen: np.ndarray | None,
-    works: WorkIndex,
+    index: SeriesIndex,
     options: RecommendOptions,
 ) -> Tensor:
     """The lists of :func:`recommend` as scores: `-inf` for all that is not on them."""
     num_items = scorers.store.num_items
     exclude_seen = scorers.network.settings.exclude_seen
-    request = _Request(options, ItemFilter(np.ones(num_items, bool)), works)
     min_support = needed_support(scorers.store, options.min_support)
-    everyone = _Block(
-        np.arange(len(histories)), histories, _seen_rows(seen, len(histories))
+    allowed = ItemFilter(np.ones(num_items, bool))
+    request = _Request(
+        options, allowed, scorers.store, index, min_support, not exclude_seen
     )
+    all_seen = _seen_rows(seen, len(histories))
     score = np.full((len(histories), num_items), -np.inf, np.float32)
-    for rows in _alike(histories, min_support, num_items):
+    for rows in _alike(histories, num_items):
         scorer = scorers(exclude_seen, min_support, int(histories.limit[rows[0]]))
-        lines = _make_lists(scorer, everyone.part(rows), request)[0]
+        block = _Block.of(request, rows, histories[rows], all_seen.of_rows(rows))
+        lines = _make_lists(scorer, block, request)[0]
         score[rows[lines.row], lines.item] = lines.score
     return torch.from_numpy(score)
 
@@ -187,23 +259,53 @@ def _make_lists(
         return _choose(counts, block, request, depth), None, None
     scores = scorer(histories, for_reasons)
     scores = discount_bestsellers(scorer, scores, request.options.novelty)
-    if not isinstance(scorer, SupportedScorer):
-        return _choose(scores, block, request, depth), scores, None
-    score, is_supported = scorer.supported_first(scores, request.allowed.is_chosen)
+    score, is_supported = _supported(scorer, scores, request)
+    places = block.places
+    if request.options.skip_unbegun and places.is_hidden.any():
+        entry, item = eligible_next(request.index, places, histories)
+        entry, item = (x[places.is_hidden[entry]] for x in (entry, item))
+        score = _dense(score)
+        lift(score, places.row[entry], item, places.ago[entry])
     return _choose(score, block, request, depth), scores, is_supported
+
+
+def _make_shelves(
+    scorer: Scorer, block: _Block, request: _Request
+) -> tuple[np.ndarray, Lines]:
+    """The lists of `up_next` for one block, with each line's entry of its places."""
+    places, size = block.places, len(block.rows)
+    entry, item = eligible_next(request.index, places, block.histories)
+    row, ago = places.row[entry], places.ago[entry]
+    score = _dense(_supported(scorer, scorer(block.histories), request)[0])
+    at = (places.is_hidden | places.is_new)[entry] | (score[row, item] == -np.inf)
+    lift(score, row[at], item[at], ago[at])
+    at = np.lexsort((-score[row, item], row))
+    allowed = np.broadcast_to(request.allowed.mask(block.rows), score.shape)
+    at = at[allowed[row[at], item[at]]]
+    at = at[block.keeps(request, ItemRows.of_pairs(row[at], item[at], size))]
+    return entry[at], Lines(row[at], item[at], score[row[at], item[at]])
+
+
+def _supported(
+    scorer: Scorer, scores: Scores, request: _Request
+) -> tuple[Scores | np.ndarray, np.ndarray | None]:
+    """The scores under a `min_support`, and a mask of those that are the model's."""
+    if not isinstance(scorer, SupportedScorer):
+        return scores, None
+    return scorer.supported_first(scores, request.allowed.is_chosen)
+
+
+def _dense(scores: Scores | np.ndarray) -> np.ndarray:
+    return scores if isinstance(scores, np.ndarray) else scores.dense().numpy()
 
 
 def _choose(
     scores: Scores | np.ndarray, block: _Block, request: _Request, depth: int
 ) -> Lines:
     """Applies the rules to the best `depth` items, and to more where those run out."""
-    histories, k = block.histories, request.options.k
-    store = histories.segment
+    k, store = request.options.k, request.store
     item, score = top_items(scores, request.allowed.mask(block.rows), depth)
-    taken = ItemRows(store.taken, histories.start, histories.end)
-    candidates = (ItemRows.of_matrix(item), taken, block.seen)
-    is_kept = apply_rules(request.options, store.catalogue, request.works, *candidates)
-    is_kept = is_kept.reshape(item.shape)
+    is_kept = block.keeps(request, ItemRows.of_matrix(item)).reshape(item.shape)
     length = np.count_nonzero(is_kept, axis=1)
     if depth >= store.num_items or (length == k).all():
         return Lines(np.arange(len(item)).repeat(length), item[is_kept], score[is_kept])
@@ -224,8 +326,7 @@ def top_items(
     if depth < allowed.shape[1]:
         tiles = [scores] if isinstance(scores, np.ndarray) else scores.tiles()
         return best_items(tiles, allowed, depth)
-    score = scores if isinstance(scores, np.ndarray) else scores.dense().numpy()
-    score = np.where(allowed, score, -np.inf)
+    score = np.where(allowed, _dense(scores), -np.inf)
     # NumPy sorts integers many times faster than it sorts floats stably. The bits of a
     # float rise with it, once those of a negative one are flipped.
     bits = (0 - score).astype(np.float32, copy=False).view(np.int32)
@@ -236,11 +337,9 @@ def top_items(
     return item, score
 
 
-def _alike(
-    histories: Histories, min_support: int, num_items: int
-) -> Iterator[np.ndarray]:
-    """Blocks of histories that share a scorer, or that are empty at the same cutoff."""
-    step = step_of(histories.limit) * (min_support > 1)
+def _alike(histories: Histories, num_items: int) -> Iterator[np.ndarray]:
+    """Blocks of histories of one step in time, or that are empty at the same cutoff."""
+    step = step_of(histories.limit)
     key = np.where(histories.start == histories.end, -1 - histories.limit, step)
     for value in np.unique(key):
         yield from blocks(np.flatnonzero(key == value), num_items)

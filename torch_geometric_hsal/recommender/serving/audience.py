@@ -100,6 +100,11 @@ class Audience(NamedTuple):
             events = {row: {'item': item} for row in range(len(raw))}
         return cls(raw, histories, events, gap, at, seen)
 
+    @property
+    def owners(self) -> pd.Index:
+        """What the lists have in their column `user`."""
+        return pd.Index([None], dtype=object) if self.users is None else self.users
+
     def seen(self, log: EventLog, rows: np.ndarray) -> np.ndarray | None:
         """`[2, N]`: places in `rows`, and the items that those users have only seen."""
         if self.users is None:

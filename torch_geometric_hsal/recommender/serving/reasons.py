@@ -22,6 +22,7 @@ from .snapshot import ItemViews, Snapshot
 #: The English text of each `reason_kind`. The fields describe the item that it names.
 WORDING = {
     'next_in_series': 'next in {series} after {name}',
+    'continues_series': 'next in {series}',
     'later_in_series': 'later in {series} than {name}',
     'earlier_in_series': 'earlier in {series} than {name}',
     'same_group': 'from {group}, like {name}',
@@ -84,20 +85,8 @@ def worded(
     )
     fields = zip(kind, name, group, own_series if series is None else series)
     text = [wording[key].format(name=a, group=b, series=c) for key, a, b, c in fields]
-    number = items['position'].to_numpy()
-    for k in np.flatnonzero(kind == 'next_in_series'):
-        text[k] += _missing_volumes(number[named[k]], number[item[k]])
     named[np.array(['{' not in wording[key] for key in kind], bool)] = -1
     return Reasons(np.array(text, object), kind, named)
-
-
-def _missing_volumes(before: float, after: float) -> str:
-    """Names the whole numbers between two volumes, unless they are years or dates."""
-    if not before < after < 1000:
-        return ''
-    first, last = max(math.floor(before) + 1, 1), math.ceil(after) - 1
-    numbers = f'#{first}' if first == last else f'#{first} to #{last}'
-    return f' (the catalogue lacks {numbers})' if first <= last else ''
 
 
 def titles_differ(items: ItemViews, item: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ from ..._options import SimilarOptions
 from ...events.eligibility import is_available
 from .answer import Lines, as_table
 from .list_rules import ItemRows, apply_rules
+from .places import habits_of
 from .reasons import Reasons, titles_differ, worded
 from .similarity import Pairs
 from .snapshot import Snapshot
@@ -72,8 +73,10 @@ def _keeps(
     """Applies the rules as for users who have each taken only their source item."""
     ranked = ItemRows.of_pairs(row, item, len(sources))
     source = ItemRows.of_matrix(sources[:, None])
-    catalogue, works = snapshot.store.catalogue, snapshot.items.works
-    return apply_rules(options, catalogue, works, ranked, taken=source, seen=source)
+    store, index = snapshot.store, snapshot.items.series
+    min_support = needed_support(store, options.min_support)
+    habits = habits_of(index, store, len(store), min_support)
+    return apply_rules(options, index, habits, ranked, taken=source, seen=source)
 
 
 def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> Reasons:

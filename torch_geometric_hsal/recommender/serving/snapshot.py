@@ -22,6 +22,7 @@ from ..network import Network
 from ..weights import grown
 from .similarity import Similarity
 from .support import CommonItems, Scorers
+from .volumes import SeriesIndex
 from .where import ItemColumns
 from .works import WorkIndex, find_namesakes, unless_taken_together
 
@@ -67,6 +68,12 @@ class ItemViews:
     @cached_property
     def works(self) -> WorkIndex:
         return WorkIndex.of(self._catalogue, self._table, self._same_title)
+
+    @cached_property
+    def series(self) -> SeriesIndex:
+        index = SeriesIndex.of(self._catalogue, self._table, self.works)
+        names = pd.Series(index.names).replace(_TRAILING_MARK, '', regex=True)
+        return index._replace(names=names.to_numpy(object))
 
     @cached_property
     def small_group(self) -> np.ndarray:

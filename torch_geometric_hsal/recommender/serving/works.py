@@ -25,13 +25,11 @@ class WorkIndex(NamedTuple):
         work: Each item's own work. Works are numbered below the number of items.
         ptr: CSR offsets: item `i` holds the works `held[ptr[i] : ptr[i + 1]]`.
         held: The items' own works, and those of a box set's volumes.
-        series: The series of each work, as in the catalogue. -1 is none.
     """
 
     work: np.ndarray
     ptr: np.ndarray
     held: np.ndarray
-    series: np.ndarray
 
     @classmethod
     def of(
@@ -60,9 +58,7 @@ class WorkIndex(NamedTuple):
         work = connected_components(graph, directed=False)[1].astype(np.int64)
         pairs = np.union1d(np.arange(size) * size + work, box * size + work[volume])
         item, held = np.divmod(pairs, size)
-        series = np.full(size, -1)
-        np.maximum.at(series, work, catalogue.series)
-        return cls(work, item.searchsorted(np.arange(size + 1)), held, series)
+        return cls(work, item.searchsorted(np.arange(size + 1)), held)
 
 
 def find_namesakes(items: pd.DataFrame) -> np.ndarray:

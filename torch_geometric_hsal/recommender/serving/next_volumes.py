@@ -1,0 +1,65 @@
+"""Gives next volumes their rank where the network overlooks them, and their reason."""
+
+import numpy as np
+import pandas as pd
+
+from ...events.eligibility import blocked_items
+from ...events.histories import Histories
+from .places import Places
+from .reasons import Reasons, worded
+from .volumes import SeriesIndex
+
+#: A next volume that the network overlooks is first straight after an event in its
+#: series, and sinks by this many ranks with each event since.
+RANKS_PER_EVENT = 5
+
+
+def eligible_next(
+    index: SeriesIndex, places: Places, histories: Histories
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of :meth:`Places.next_items` that are released and not withdrawn."""
+    entry, item = places.next_items(index)
+    pool, column = np.unique(item, return_inverse=True)
+    is_blocked = blocked_items(histories, False, pool)[places.row[entry], column]
+    return entry[~is_blocked], item[~is_blocked]
+
+
+def lift(score: np.ndarray, row: np.ndarray, item: np.ndarray, ago: np.ndarray) -> None:
+    """Raises some entries of `[T, num_items]` scores to the rank that `ago` gives."""
+    for t in np.unique(row):
+        own, at = score[t], np.flatnonzero(row == t)
+        at = at[(-own[item[at]]).argsort(kind='stable')]
+        ranked = np.sort(own[own > -np.inf])[::-1]
+        rank = np.minimum(RANKS_PER_EVENT * ago[at], len(ranked) - 1)
+        # The margins keep the model's order among them, such as between two editions.
+        floor = (ranked[rank] if len(ranked) else 0) + 1e-3 / np.arange(1, len(at) + 1)
+        np.maximum.at(own, item[at], floor)
+
+
+def next_reasons(
+    items: pd.DataFrame,
+    index: SeriesIndex,
+    places: Places,
+    entry: np.ndarray,
+    item: np.ndarray,
+) -> Reasons:
+    """The reason of each `item`, which is the next volume of an `entry` of `places`."""
+    volumes, volume, before = index.volumes, places.volume[entry], places.before[entry]
+    anchor, names = places.anchor[entry], index.names[places.series[entry]]
+    number = volumes.number[volume]
+    # Someone who has only taken a special has no place yet, and may be sent back.
+    reached = np.where(
+        before < 0, items['position'].to_numpy()[anchor], volumes.number[before]
+    )
+    kinds = {'continues_series': anchor < 0, 'earlier_in_series': reached > number}
+    kind = np.select([*kinds.values()], [*kinds], 'next_in_series')
+    reasons = worded(items, kind, item, anchor, names)
+    first, last = (
+        np.floor(reached).clip(0) + 1,
+        np.floor(number) - ~volumes.is_special[volume],
+    )
+    # Higher numbers are years or dates, of which most have no volume.
+    for k in np.flatnonzero((first <= last) & (last < 999) & (anchor >= 0)):
+        upto = f' to #{last[k]:.0f}' if first[k] < last[k] else ''
+        reasons.text[k] += f' (the catalogue lacks #{first[k]:.0f}{upto})'
+    return reasons
