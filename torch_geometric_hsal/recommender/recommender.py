@@ -38,7 +38,7 @@ from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
 from .storage.contents import Contents
-from .training.callbacks import NOT_FINITE
+from .training.outcome import NOT_FINITE
 from .training.trainer import Training, train
 from .weights import inherit
 

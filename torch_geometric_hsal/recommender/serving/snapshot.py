@@ -72,7 +72,7 @@ class ItemViews:
     @cached_property
     def series(self) -> SeriesIndex:
         index = SeriesIndex.of(self._catalogue, self._table, self.works)
-        names = pd.Series(index.names).replace(_TRAILING_MARK, '', regex=True)
+        names = pd.Series(index.names).replace(TRAILING_MARK, '', regex=True)
         return index._replace(names=names.to_numpy(object))
 
     @cached_property
