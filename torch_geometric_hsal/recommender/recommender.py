@@ -33,7 +33,7 @@ from .serving.snapshot import Snapshot
 from .serving.support import Scorers
 from .serving.volumes import SeriesIndex
 from .serving.where import Where
-from .serving.works import WorkIndex
+from .serving.works import WorkIndex, find_namesakes, unless_taken_together
 from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
@@ -298,7 +298,13 @@ class Recommender:
         if items is None and snapshot and len(snapshot.log.items) == store.num_items:
             index = snapshot.items.series
         else:
-            works = WorkIndex.of(store.catalogue, items)
+            same_title = None
+            if items is not None and len(items) == store.num_items:
+                # Only the events before all cutoffs may tell namesakes apart.
+                limit = int(histories.limit.min(initial=len(store)))
+                first = find_namesakes(items)
+                same_title = unless_taken_together(first, store.columns, limit)
+            works = WorkIndex.of(store.catalogue, items, same_title)
             index = SeriesIndex.of(store.catalogue, items, works)
         pairs = None if seen is None else seen.cpu().numpy()
         return answer.served_score(scorers, histories, pairs, index, options)

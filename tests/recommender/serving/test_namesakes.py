@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-from torch_geometric_hsal import Recommender
+from torch_geometric_hsal import Recommender, Targets
 from torch_geometric_hsal.recommender.serving.works import (
     find_namesakes,
     unless_taken_together,
@@ -52,3 +53,10 @@ def test_lists_follow_what_the_log_shows():
     assert (listed('d'), listed('a')) == (1, 0)
     model.append({'user': [1, 2, 3], 'item': [*'bca']})
     assert (listed('d'), listed('a')) == (3, 2)
+
+    for cutoff, count in [(6, 0), (9, 1)]:  # An evaluation reads no later events.
+        targets = Targets(user=torch.tensor([0]), cutoff=torch.tensor([cutoff]))
+        score = model.served_score(
+            model.data, targets, items=model.items, min_support=1
+        )
+        assert score.isfinite().sum() == count
