@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from torch_geometric_hsal import Recommender
+from torch_geometric_hsal import Recommender, read_events
 
 FIT = 'fit log.csv --set max_epochs=1 --no-progress --out m.hsal'
 HEADER = 'user,item,date,rating\n'
@@ -107,3 +107,18 @@ def test_a_damaged_model_is_replaced_and_a_newer_one_is_not(
         'torch_geometric_hsal.recommender.storage.model_file.VERSION', 2
     )
     assert 'newer release' in refuse(FIT)
+
+
+def test_changes_to_a_model_in_milliseconds_are_kept_in_seconds(during_fit):
+    log = read_events('log.csv')
+    model = Recommender(max_epochs=1, progress=False)
+    model.fit(log.assign(time=log['time'] * 1000)).save('m.hsal')
+    Path('new.csv').write_text('user,item,date\nann,d,2024-04-01\n')
+    Path('items.csv').write_text(
+        'item,release,withdrawn\nd,2024-04-01,2024-04-02\ne,,yes\n'
+    )
+    during_fit(FIT, 'update m.hsal new.csv --items items.csv')
+    model, april = Recommender.load('m.hsal'), 1_711_929_600
+    items = model.items.set_index('item')
+    assert model.events['time'].max() == items['release']['d'] == april
+    assert items['withdrawn'][['d', 'e']].tolist() == [april + 86_400, True]

@@ -5,12 +5,14 @@ file during the training is applied to the new model too.
 """
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .._mapped import files_state
 from ..data import IdMap
 from ..events.event_log import EventLog
+from ..events.timestamps import ticks_per_second
 from ..recommender import Recommender
 from ..recommender.forgetting import log_without
 from ..recommender.forgotten import Forgotten
@@ -63,7 +65,12 @@ class Replaced:
             return
         before, num_items = len(model.events), len(model.ids.item)
         try:
-            _append(model, events, [*changed_items(old, now.log)])
+            _append(
+                model,
+                events,
+                [*changed_items(old, now.log)],
+                ticks_per_second(old.time),
+            )
         except ValueError as error:
             raise ValueError(
                 f'{self.path} was updated during this training, and is left as it is, '
@@ -79,16 +86,30 @@ class Replaced:
 
 
 def _append(
-    model: Recommender, events: pd.DataFrame, items: list[pd.DataFrame]
+    model: Recommender, events: pd.DataFrame, items: list[pd.DataFrame], ticks: int
 ) -> None:
+    """Appends the tables of another log, whose times have `ticks` to the second."""
+    known = model.events
+    own_ticks = ticks_per_second(known['time'].to_numpy() if 'time' in known else None)
+
+    def rescaled(time: Any) -> Any:
+        is_time = not (isinstance(time, bool) or pd.isna(time))
+        return int(time // ticks) * own_ticks if is_time else time
+
+    def in_own_unit(table: pd.DataFrame, *names: str) -> pd.DataFrame:
+        times = table.filter(names if ticks != own_ticks else ())
+        return table.assign(**times.map(rescaled))
+
     def respelt(raw: pd.Series, ids: IdMap) -> pd.Index:
         return Spelling(ids)(map(spelt, raw))  # The old ids may be integers.
 
+    events = in_own_unit(events, 'time')
     for table in items:
+        table = in_own_unit(table, 'release', 'withdrawn')
         model.append(
             events[:0], table.assign(item=respelt(table['item'], model.ids.item))
         )
-    unused = {'rating', 'kind'}.difference(model.events.columns)
+    unused = {'rating', 'kind'}.difference(known.columns)
     events = events.drop(columns=[*unused], errors='ignore').assign(
         user=respelt(events['user'], model.ids.user),
         item=respelt(events['item'], model.ids.item),
