@@ -34,7 +34,11 @@ _TORCH_IS_OUT_OF_MEMORY = re.compile('DefaultCPUAllocator|CUDA out of memory')
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Runs `hsal` with these arguments, and returns its exit status."""
+    """Runs `hsal`, and returns its exit status.
+
+    Args:
+        argv: The arguments. :obj:`None` means the process's own. (default: :obj:`None`)
+    """
     if argv is None:  # The process is the command's own.
         # Full garbage collections, while torch is imported and at the exit, would take
         # a quarter of a short command's time.
