@@ -53,6 +53,7 @@ def samplers(_: Namespace) -> Iterator[Row]:
         for name, options, caps in [
             ('20 and 10 neighbours', {'num_neighbors': [20, 10]}, [20, 10]),
             ("the paper's sub-graph, 2 hops", {'num_hops': 2}, [50, 10]),
+            ("the paper's sub-graph, 3 hops", {'num_hops': 3}, [50, 3, 20]),
         ]:
             sampler = SequelSampler(data, **options)
             temporal = {'time_attr': 'time', 'temporal_strategy': 'last'}

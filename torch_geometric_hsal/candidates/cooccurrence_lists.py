@@ -156,17 +156,17 @@ def _sum_up(
         at = oldest
     for place in range(at - 1, max(oldest, at - counting.max_users) - 1, -1):
         soon = public.item_slot[place]  # These reads would each miss the cache.
-        prefetch(public.user, soon)
         prefetch(public.row, soon + counting.similarity_reach)
         prefetch(taken, soon - counting.similarity_reach)
         prefetch(taken, soon + counting.similarity_reach)
     while at > oldest and num_users < counting.max_users:
         at -= 1
-        event, soon = public.item_slot[at], public.item_slot[max(at - _AHEAD, 0)]
-        prefetch(public.user_ptr, public.user[soon])
+        ahead = max(at - _AHEAD, 0)
+        event, soon = public.item_slot[at], public.item_slot[ahead]
+        prefetch(public.user_ptr, public.item_user[ahead])
         for near in range(max(soon - reach, 0), min(soon + reach + 1, len(taken))):
             prefetch(running, running.shape[1] * taken[np.uint64(near)])
-        other = public.user[event]
+        other = public.item_user[at]
         if other == user:
             num_own += 1
             if num_own == counting.max_own_events:

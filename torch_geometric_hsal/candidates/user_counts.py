@@ -80,7 +80,7 @@ def _count_users(
 @inner_kernel
 def _user_at(index: EventIndex, at: int) -> np.uint32:
     """The user of an event. Unsigned indices skip the checks for negative ones."""
-    return np.uint32(index.user[np.uint32(index.item_slot[np.uint64(at)])])
+    return np.uint32(index.item_user[np.uint64(at)])
 
 
 @bare_kernel

@@ -94,7 +94,9 @@ class Memberships(NamedTuple):
         """From the columns `series`, `position` and, if it is there, `other_series`."""
         series, ids = number_ids(items['series'])
         names, others = ids.raw.tolist(), {}
-        cells = items.get(OTHER_SERIES, pd.Series()).reset_index(drop=True).dropna()
+        cells = {}
+        if OTHER_SERIES in items:
+            cells = items[OTHER_SERIES].reset_index(drop=True).dropna().to_dict()
         index = {str(name): k for k, name in enumerate(names)}
         for item, cell in cells.items():
             for name, number in MEMBERSHIP.findall(str(cell)):

@@ -52,8 +52,7 @@ def check_content(items: pd.DataFrame) -> dict[str, pd.Series]:
 
 def stack_vectors(items: pd.DataFrame) -> np.ndarray | None:
     """`features` as a matrix, with NaN for the items that have none."""
-    given = items.get('features', pd.Series()).dropna()
-    if len(given) == 0:
+    if 'features' not in items or len(given := items['features'].dropna()) == 0:
         return None
     matrix = np.full((len(items), len(given.iloc[0])), np.nan, np.float32)
     matrix[items['features'].notna().to_numpy()] = np.stack(given.tolist())

@@ -65,13 +65,21 @@ class EventLog:
                 'The events table is empty: there is nothing to learn from'
             )
         ticks = ticks_per_second(rows['time'].to_numpy() if 'time' in rows else None)
-        items = check_items({'item': []} if series is None else series, content, ticks)
         user, user_ids = number_ids(rows['user'])
-        item, item_ids = number_ids(rows['item'], items['item'])
-        item, listed = item[: len(rows)], item[len(rows) :]
-        if not items.empty and not np.isin(listed, item).any():
-            _refuse_other_id_type(rows['item'], items['item'])
-        items = _by_index(items, listed, 'time' in rows).reindex(range(len(item_ids)))
+        if series is None:
+            item, item_ids = number_ids(rows['item'])
+            nothing = np.full(len(item_ids), np.nan)
+            items = pd.DataFrame(
+                {'series': nothing.astype(object), 'position': nothing}
+            )
+        else:
+            items = check_items(series, content, ticks)
+            item, item_ids = number_ids(rows['item'], items['item'])
+            item, listed = item[: len(rows)], item[len(rows) :]
+            if not items.empty and not np.isin(listed, item).any():
+                _refuse_other_id_type(rows['item'], items['item'])
+            items = _by_index(items, listed, 'time' in rows)
+            items = items.reindex(range(len(item_ids)))
         vectors = Words.fit(items) if words else None
         reading = Feedback.fit(rows, predict, earlier or Feedback())
         columns = _columns(rows, user, item, reading)

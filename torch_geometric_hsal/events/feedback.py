@@ -73,6 +73,8 @@ class Feedback:
         if scale is None and 'rating' in rows:
             # A log of only fours and fives holds no dislikes.
             scale = min(float(rows['rating'].min()), 1.0), float(rows['rating'].max())
+        if 'kind' not in rows and predict is None:
+            return cls(scale, kinds)
         counts = rows.get('kind', pd.Series()).value_counts().sort_index()
         if predict is not None:
             for kind in sorted(set(predict) - set(counts.index)):
@@ -124,6 +126,8 @@ class Feedback:
 
     def log_columns(self, rows: pd.DataFrame) -> dict[str, np.ndarray]:
         """`rating` as given, or NaN, and the number of each `kind`, or -1."""
+        if not self.names:
+            return {}
         given, columns = rows.reindex(columns=self.names), {}
         if self.scale is not None:
             columns['rating'] = given['rating'].to_numpy(np.float64, copy=True)

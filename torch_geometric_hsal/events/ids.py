@@ -84,12 +84,14 @@ def number_ids(*columns: pd.Series) -> tuple[np.ndarray, IdMap]:
     """The index of each id in the joined columns, -1 if missing, and their map."""
     parts = [column for column in columns if len(column)] or [columns[0]]
     # A category's codes are quick to number, and leave few values to compare.
-    coded = [pd.factorize(x) if x.dtype == 'category' else (None, x) for x in parts]
+    coded = [
+        pd.factorize(x) if x.dtype.name == 'category' else (None, x) for x in parts
+    ]
     parts = [x if own is None else pd.Series(x, dtype=object) for own, x in coded]
     if len({part.dtype for part in parts}) > 1:
         # pandas would join int64 and uint64 as floats, which merges long ids.
         parts = [part.astype(object) for part in parts]
-    ids = pd.concat(parts)
+    ids = pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
     try:  # Sorted ids make the indices independent of the order of the rows.
         codes, raw = pd.factorize(ids, sort=True)
     except TypeError:

@@ -18,9 +18,10 @@ class EventIndex(NamedTuple):
     user: np.ndarray
     item: np.ndarray
     row: np.ndarray
-    item_ptr: np.ndarray  # CSR offsets of each item's events, in the next two.
+    item_ptr: np.ndarray  # CSR offsets of each item's events, in the next three.
     item_slot: np.ndarray
     item_row: np.ndarray
+    item_user: np.ndarray
 
     @classmethod
     def of(
@@ -48,6 +49,7 @@ class EventIndex(NamedTuple):
             item_ptr,
             _scattered(slot, place),
             _scattered(rows, place),
+            _scattered(user[rows].astype(np.int32, copy=False), place),
         )
 
 

@@ -29,14 +29,15 @@ def check_events(
     Dates become Unix times with `ticks` to the second.
     """
     frame = as_frame(events, 'events', required=('user', 'item'))
-    out = frame[['user', 'item']]
-    for column in out:
-        _check_hashable(out[column], 'events')
-        _refuse(_is_blank(out[column]), out[column], 'events', 'an id is missing')
+    out = {name: frame[name] for name in ('user', 'item')}
+    for ids in out.values():
+        _check_hashable(ids, 'events')
+        _refuse(_is_blank(ids), ids, 'events', 'an id is missing')
     if 'time' in frame:
-        _refuse(_is_blank(frame['time']), frame['time'], 'events', 'a time is missing')
-        out = out.assign(time=to_log_times(frame['time'], 'events', ticks))
-    return out.assign(**check_feedback(frame, feedback))
+        time = frame['time']
+        _refuse(_is_blank(time), time, 'events', 'a time is missing')
+        out['time'] = to_log_times(time, 'events', ticks)
+    return pd.DataFrame(out | check_feedback(frame, feedback), copy=False)
 
 
 def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataFrame:
@@ -69,19 +70,8 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
     if 'withdrawn' in frame and 'user' not in frame:  # In a log, it is about an event.
         out['withdrawn'] = _check_withdrawn(frame['withdrawn'], ticks)
 
-    out = _with_main_series(out, frame).drop_duplicates()
-    for column, problem in [
-        ('series', 'is in a series and in none'),
-        ('position', 'has two positions'),
-        ('group', 'is in two groups'),
-        ('release', 'has two release times'),
-        ('withdrawn', "has two values of 'withdrawn'"),
-    ]:
-        if column in out:
-            clash = out.duplicated('item') & ~out.duplicated(['item', column])
-            if clash.any():
-                item = out['item'][clash].tolist()[0]
-                _refuse(clash, frame[column], 'series', f'item {item!r} {problem}')
+    if OTHER_SERIES in frame or not frame['item'].is_unique:
+        out = _merge_rows(_with_main_series(out, frame), frame)
     if 'title' in frame:
         out['title'] = frame['title']
     if content:
@@ -89,6 +79,24 @@ def check_items(items: Table, content: bool = False, ticks: int = 1) -> pd.DataF
         for name, values in (check_content(frame) | properties).items():
             out[name] = values
     return out.reset_index(drop=True)
+
+
+def _merge_rows(rows: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    """Keeps one of an item's checked rows, which must agree."""
+    rows = rows.drop_duplicates()
+    for column, problem in [
+        ('series', 'is in a series and in none'),
+        ('position', 'has two positions'),
+        ('group', 'is in two groups'),
+        ('release', 'has two release times'),
+        ('withdrawn', "has two values of 'withdrawn'"),
+    ]:
+        if column in rows:
+            clash = rows.duplicated('item') & ~rows.duplicated(['item', column])
+            if clash.any():
+                item = rows['item'][clash].tolist()[0]
+                _refuse(clash, frame[column], 'series', f'item {item!r} {problem}')
+    return rows
 
 
 def _check_withdrawn(column: pd.Series, ticks: int) -> pd.Series:
@@ -152,6 +160,8 @@ def to_seconds(column: pd.Series, table: str) -> pd.Series:
     """Keeps numbers as they are, and turns dates and durations into seconds."""
     if column.dtype.kind == 'm':
         return column.dt.total_seconds()
+    if column.dtype == np.int64:
+        return column
     if pd.api.types.is_datetime64_any_dtype(column):
         seconds = as_seconds(column)
     else:
@@ -189,14 +199,13 @@ def as_frame(table: Table, name: str, required: tuple[str, ...] = ()) -> pd.Data
             f'The {name} table must be a DataFrame or a dict of arrays, not '
             f'{type(table).__name__} (read_events and read_items read files)'
         )
+    names = table.columns.tolist()
     for column in _COLUMNS[name]:
-        if list(table).count(column) > 1:
+        if names.count(column) > 1:
             raise ValueError(f'The {name} table has the column {column!r} twice')
     for column in required:
-        if column not in table:
-            raise ValueError(
-                f'The {name} table has no column {column!r}, only {list(table)}'
-            )
+        if column not in names:
+            raise ValueError(f'The {name} table has no column {column!r}, only {names}')
     return table.reset_index(drop=True)
 
 
@@ -217,11 +226,12 @@ def _check_hashable(ids: pd.Series, table: str) -> None:
 
 
 def _is_blank(column: pd.Series) -> pd.Series:
-    return column.isna() | (column.dtype.kind in 'OU' and column.isin(['']))
+    is_text = column.dtype.kind in 'OU'
+    return column.isna() | column.isin(['']) if is_text else column.isna()
 
 
 def _refuse(bad: pd.Series, column: pd.Series, table: str, problem: str) -> None:
-    if bad.any():
+    if bad.array.any():
         row = bad.idxmax()
         raise ValueError(
             f'Column {column.name!r} of the {table} table has '

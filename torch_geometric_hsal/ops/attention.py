@@ -12,6 +12,10 @@ from . import attention_cpu, attention_plain
 from .fallback import fused_or_plain
 from .simd import can_fuse, check_matrices
 
+#: The kernels project so many edge features themselves. For more, a matrix product is
+#: faster, although it makes an `[E, d]` tensor.
+MAX_KERNEL_FEATURES = 12
+
 
 def can_fuse_attention(*matrices: Tensor) -> bool:
     """Whether :func:`recency_attention` has a kernel for these matrices.
@@ -55,6 +59,7 @@ def recency_attention(
         edge_attr: `[E, F]`. Edge features, in the order of `edge_index`.
             (default: :obj:`None`)
         attr_weight: `[F, d]`. An edge sends its sender plus `edge_attr @ attr_weight`.
+            With over 12 features, that is computed for all edges first.
             (default: :obj:`None`)
         heads: The number of equal slices of the channels that attend separately.
             (default: :obj:`1`)
@@ -62,20 +67,27 @@ def recency_attention(
     Returns:
         `[N, 2d]`: each receiver's long-term result, and then its short-term one.
     """
+    edge_index = edge_index.long()
+    _check_edge_attr(edge_attr, attr_weight, edge_ordinal.numel())
+    if attr_weight is not None and attr_weight.size(0) > MAX_KERNEL_FEATURES:
+        # Each edge gets a sender of its own.
+        assert edge_attr is not None
+        z_j = z_src.index_select(0, edge_index[0])
+        z_src = z_j + (edge_attr @ attr_weight).to(z_j.dtype)
+        edge = torch.arange(z_j.size(0), device=z_j.device)
+        edge_index = torch.stack([edge, edge_index[1]])
+        edge_attr = attr_weight = None
     matrices = (z_src, z_dst, rank_key, rank_value)
     keep = z_src.new_empty(0, 2 * heads) if keep is None else keep
-    inputs = (*matrices, edge_index.long(), edge_ordinal, keep, edge_attr, attr_weight)
+    fused = _operator if torch.compiler.is_compiling() else _Eager.apply
     out = fused_or_plain(
-        lambda *inputs: _forward(*inputs, heads)[0],
+        lambda *inputs: fused(*inputs, heads)[0],
         partial(attention_plain.attend, heads=heads),
-        *inputs,
+        *(*matrices, edge_index, edge_ordinal, keep, edge_attr, attr_weight),
     )
     return out.to(reduce(torch.promote_types, [x.dtype for x in matrices]))
 
 
-@torch.library.custom_op(
-    'hsal::recency_attention', mutates_args=(), device_types=('cpu', 'cuda')
-)
 def _forward(
     z_src: Tensor,
     z_dst: Tensor,
@@ -92,19 +104,18 @@ def _forward(
     edges = (edge_index, edge_ordinal, keep)
     extra = () if attr_weight is None else (attr_weight,)
     tensors = [x for x in (*matrices, *edges, edge_attr, *extra) if x is not None]
-    if any(map(_for_triton, tensors)):
+    if _for_triton(z_dst) or not all(x.is_cpu for x in tensors):
         _check_for_triton((*matrices, *extra), tensors)
     else:
         check_matrices(*matrices, *extra)
     _check_shapes(rank_key, rank_value, *edges, heads)
-    _check_edge_attr(edge_attr, attr_weight, len(edge_ordinal))
+    _check_edge_attr(edge_attr, attr_weight, edge_ordinal.numel())
     inputs = (*matrices, *edges, edge_attr, attr_weight, heads)
     outputs = _allocate(*inputs)
     _backend(z_dst).forward(inputs, outputs)
     return outputs
 
 
-@_forward.register_fake
 def _allocate(
     z_src: Tensor,
     z_dst: Tensor,
@@ -133,7 +144,6 @@ def _allocate(
     )
 
 
-@torch.library.custom_op('hsal::recency_attention_grad', mutates_args=())
 def _backward(
     grad_out: Tensor, saved: list[Tensor], attr: list[Tensor], to_edge_attr: bool
 ) -> list[Tensor]:
@@ -144,8 +154,7 @@ def _backward(
     return _backend(grad_out).backward(grad_out, saved, attr, to_edge_attr)
 
 
-@_backward.register_fake
-def _(
+def _allocate_grads(
     grad_out: Tensor, saved: list[Tensor], attr: list[Tensor], to_edge_attr: bool
 ) -> list[Tensor]:
     return [x.new_empty(x.shape) for x in (*saved[:4], *attr[: 1 + to_edge_attr])]
@@ -159,16 +168,41 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
     ctx.to_edge_attr = edge_attr is not None and edge_attr.requires_grad
 
 
-def _differentiate(ctx: Any, grad_out: Tensor | None, *_: Any) -> tuple[Any, ...]:
+def _differentiate(
+    backward: Any, ctx: Any, grad_out: Tensor | None, *_: Any
+) -> tuple[Any, ...]:
     if grad_out is None:
         return (None,) * 10
     *saved, attr_weight, edge_attr = ctx.saved_tensors
     attr = [] if edge_attr is None else [attr_weight, edge_attr]
-    grads = [*_backward(grad_out, saved, attr, ctx.to_edge_attr), None, None]
+    grads = [*backward(grad_out, saved, attr, ctx.to_edge_attr), None, None]
     return (*grads[:4], None, None, None, grads[5], grads[4], None)
 
 
-_forward.register_autograd(_differentiate, setup_context=_save)
+_operator = torch.library.custom_op(
+    'hsal::recency_attention', _forward, mutates_args=(), device_types=('cpu', 'cuda')
+)
+_operator.register_fake(_allocate)
+_grad_operator = torch.library.custom_op(
+    'hsal::recency_attention_grad', _backward, mutates_args=()
+)
+_grad_operator.register_fake(_allocate_grads)
+_operator.register_autograd(
+    partial(_differentiate, _grad_operator), setup_context=_save
+)
+
+
+class _Eager(torch.autograd.Function):
+    """The operator without torch's dispatcher, which a small graph would wait for."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        _save(ctx, inputs, outputs := _forward(*inputs))
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> tuple[Any, ...]:
+        return _differentiate(_backward, ctx, *grads)
 
 
 def _backend(x: Tensor) -> ModuleType:
@@ -222,7 +256,7 @@ def _check_shapes(
         raise ValueError(f'Expected heads that divide {rank_key.size(1)}, got {heads}')
     num_edges = edge_ordinal.numel()
     if (
-        not len(rank_key) == len(rank_value) > 0
+        not rank_key.size(0) == rank_value.size(0) > 0
         or (edge_index.shape, edge_ordinal.dim()) != ((2, num_edges), 1)
         or keep.shape not in ((0, 2 * heads), (num_edges, 2 * heads))
     ):
@@ -235,7 +269,7 @@ def _check_shapes(
 
 def _check_edge_attr(attr: Tensor | None, weight: Tensor | None, count: int) -> None:
     found = None if attr is None else (list(attr.shape), attr.dtype)
-    expected = None if weight is None else ([count, len(weight)], weight.dtype)
+    expected = None if weight is None else ([count, weight.size(0)], weight.dtype)
     if found != expected:
         raise ValueError(
             f"Expected 'edge_attr' to fit 'attr_weight' as {expected}, got {found}"

@@ -30,26 +30,26 @@ def forward(inputs: tuple[Any, ...], outputs: tuple[Tensor, ...]) -> None:
     """Fills the operator's `outputs`. `ptr` must come as zeros, and `e_id` in order."""
     *matrices, edge_index, edge_ordinal, keep, edge_attr, attr_weight, heads = inputs
     out, alpha, ptr, src, e_id = outputs
-    edges = (array(edge_index[0]), array(edge_index[1]), array(edge_ordinal))
-    if _count_edges(*edges, len(matrices[0]), array(ptr)):
-        src.copy_(edge_index[0])
+    (sender, dst), offsets = array(edge_index), array(ptr)
+    if _count_edges(sender, dst, array(edge_ordinal), matrices[0].size(0), offsets):
+        array(src)[:] = sender
     else:
         order = latest_first(edge_index[1], edge_ordinal)
-        src.copy_(edge_index[0, order])
+        array(src)[:] = sender[array(order)]
         if edge_attr is not None:
             e_id.copy_(order)
 
     width = matrices[0].size(1) // heads
-    z_src, z_dst, rank_key, rank_value = (_rows(x, width) for x in matrices)
+    z_src, z_dst, rank_key, rank_value = (matrix(x, width) for x in matrices)
     weights = array(alpha)
     shared: tuple[Any, ...] = (
         None if edge_attr is None else _features(attr_weight, edge_attr, e_id, width),
-        *(array(ptr), array(src), weights, tuple(range(heads))),
+        *(offsets, array(src), weights, tuple(range(heads))),
     )
-    to_sum = (z_src, rank_value, _rows(out, width), array(keep))
-    num_parts = count_parts(len(src), GRAIN)
-    cuts = _cut_evenly(ptr, num_parts)
-    borders = array(ptr)[cuts]
+    to_sum = (z_src, rank_value, matrix(out, width), array(keep))
+    num_parts = count_parts(len(sender), GRAIN)
+    cuts = _cut_evenly(offsets, num_parts)
+    borders = offsets[cuts]
 
     def task(part: int) -> None:
         nodes, own = cuts[part : part + 2], weights[borders[part] : borders[part + 1]]
@@ -68,20 +68,20 @@ def backward(
     heads = alpha.size(1) // 2
     width = z_src.size(1) // heads
     args: tuple[Any, ...] = (
-        *(_rows(x, width) for x in (grad_out, out, *saved[:4])),
+        *(matrix(x, width) for x in (grad_out, out, *saved[:4])),
         _features(attr[0], attr[1], e_id, width) if attr else None,
         *map(array, (ptr, src, keep, alpha)),
     )
     grad_dst = z_dst.new_empty(z_dst.shape)
     grad_attr = [attr[1].new_zeros(attr[1].shape)] if to_edge_attr else []
-    num_parts = count_summed_parts(len(src), len(z_src))
-    cuts = _cut_evenly(ptr, num_parts)
+    num_parts = count_summed_parts(src.size(0), z_src.size(0))
+    cuts = _cut_evenly(array(ptr), num_parts)
 
     def task(part: int, totals: list[Tensor]) -> None:
         grads: list[Any] = [
-            _rows(x, width) for x in (totals[0], grad_dst, *totals[1:3])
+            matrix(x, width) for x in (totals[0], grad_dst, *totals[1:3])
         ]
-        grads.append(_rows(totals[3], width) if attr else None)
+        grads.append(matrix(totals[3], width) if attr else None)
         grads.append(array(grad_attr[0]) if grad_attr else None)
         share: tuple[Any, ...] = (tuple(range(heads)), *cuts[part : part + 2])
         _backward(*args, *grads, *share)
@@ -91,21 +91,16 @@ def backward(
     return [grad_src, grad_dst, *grad_tables, *grad_attr]
 
 
-def _rows(x: Tensor, width: int) -> Matrix:
-    """Views a matrix as one row of `width` channels for each node and head."""
-    return matrix(x.unflatten(1, (x.size(1) // width, width)))
-
-
 def _features(
     attr_weight: Tensor, edge_attr: Tensor, e_id: Tensor, width: int
 ) -> Features:
-    return _rows(attr_weight, width), array(edge_attr), array(e_id)
+    return matrix(attr_weight, width), array(edge_attr), array(e_id)
 
 
-def _cut_evenly(ptr: Tensor, num_parts: int) -> list[int]:
+def _cut_evenly(ptr: np.ndarray, num_parts: int) -> list[int]:
     """Splits the nodes into ranges with about equally many edges."""
-    share = np.arange(num_parts) * int(ptr[-1]) // num_parts
-    return [*np.searchsorted(array(ptr), share).tolist(), len(ptr) - 1]
+    shares = (part * ptr[-1] // num_parts for part in range(1, num_parts))
+    return [0, *(int(ptr.searchsorted(x)) for x in shares), len(ptr) - 1]
 
 
 @kernel

@@ -60,13 +60,16 @@ def check_matrices(*tensors: Tensor) -> None:
 
 def array(tensor: Tensor) -> np.ndarray:
     """A tensor as kernels take it. Contiguous ones are not copied."""
-    return tensor.detach().contiguous().numpy()
+    return np.ascontiguousarray(
+        (tensor.detach() if tensor.requires_grad else tensor).numpy()
+    )
 
 
-def matrix(tensor: Tensor) -> Matrix:
-    """A tensor as `load` and `store` take it: the rows of its last dimension."""
-    width = tensor.size(-1)
-    return array(tensor).reshape(-1, width), width_tag(width)
+def matrix(tensor: Tensor, width: int | None = None) -> Matrix:
+    """A tensor as `load` and `store` take it: rows of `width`, by default its own."""
+    values = array(tensor)
+    width = width or values.shape[-1]
+    return values.reshape(-1, width), width_tag(width)
 
 
 @cache

@@ -148,7 +148,10 @@ def add_lone_items(out: Sample, item: Tensor, num_links: int, schema: Schema) ->
     graph = out.batch[schema.user][user_node]  # Seeds may share a timeline.
     out.batch[schema.item] = torch.cat([graph, out.batch[schema.item]])
     out.num_sampled_nodes[schema.item][0] += len(item)
-    out.renumber(schema.item, torch.arange(len(known)) + len(item))
+    for edge_type in out.row:
+        for ends, end_type in zip((out.row, out.col), edge_type[::2]):
+            if end_type == schema.item:
+                ends[edge_type] += len(item)
 
 
 def link_metadata(

@@ -127,6 +127,8 @@ def grow_subgraphs(
         # An item's own users are its first round. One hop needs no round at all.
         last_turn = options.order + 1 if options.hops > 1 else 0
         for turn in range(int(view.item >= 0), last_turn + 1):
+            if turn == last_turn > 0 and options.hops == 2 and view.item < 0:
+                break  # The last users' items are three hops from the seed.
             size = _admit_items(
                 events,
                 items,
@@ -195,7 +197,7 @@ def _latest_of_item(
             row = len(main.row) + tail.item_row[tail.item_ptr[item + 1] - 1 - k]
             latest[k, NODE], latest[k, ROW] = view.user, row
     for at in range(item_end(main, item, view.limit) - 1, main.item_ptr[item] - 1, -1):
-        user, row = main.user[main.item_slot[at]], main.item_row[at]
+        user, row = main.item_user[at], main.item_row[at]
         if size == cap or row < view.oldest:
             break
         if _is_visible(events.private, view, user, item, row):
@@ -294,15 +296,34 @@ def _admit_users(
                 size += 1
             if marks[user] < stamp:
                 marks[user] = min(marks[user], negated)
-    bar = 0
+        if size // 2 > options.new_users:
+            # An event before those of the users who are dropped need not be read.
+            size, oldest = _keep_latest(users[:size], options.new_users, marks)
+            view = _View(
+                view.user, view.item, oldest, view.limit, view.time, view.label
+            )
     if size > options.new_users:
-        bar = np.partition(marks[users[:size]], options.new_users)[options.new_users]
-    admitted = 0
+        size = _keep_latest(users[:size], options.new_users, marks)[0]
     for user in users[:size]:
-        marks[user] = stamp if marks[user] < bar else 0
-        users[admitted] = user
-        admitted += marks[user] == stamp
-    return admitted
+        marks[user] = stamp
+    return size
+
+
+@kernel
+def _keep_latest(users: np.ndarray, count: int, marks: np.ndarray) -> tuple[int, int]:
+    """Moves the `count` users with the lowest marks to the front, and unmarks the rest.
+
+    Returns `count`, and the latest row of those who are dropped.
+    """
+    lowest = np.empty(len(users), np.int64)
+    for k in range(len(users)):
+        lowest[k] = marks[users[k]]
+    bar, kept = np.partition(lowest, count)[count], 0
+    for user in users:
+        users[kept] = user
+        kept += marks[user] < bar
+        marks[user] *= marks[user] < bar
+    return kept, ~bar
 
 
 @inner_kernel
