@@ -111,6 +111,8 @@ def index_ids(values: list[Any]) -> pd.Index:
 
 
 def _as_index(raw: Any) -> pd.Index:
+    if type(raw) is pd.Index:
+        return raw
     if isinstance(raw, Tensor):
         raw = raw.cpu().numpy()
     if not pd.api.types.is_list_like(raw):
