@@ -56,7 +56,8 @@ class Arm:
             if self.model == 'paper' and self.data in SYNTHETIC:
                 budget['max_epochs'] = PAPER_EPOCHS
             settings = asdict(PRESETS[self.model]) | budget | self.changes
-            del settings['seed']
+            # No log of the study has times finer than seconds, so their unit is 1.
+            del settings['seed'], settings['time_unit']
             return settings
         if self.model == 'SASRec':
             if self.data == 'goodbooks':  # The best of four losses in peers.py.
