@@ -101,6 +101,7 @@ def listed(model, history, prefix, **options):
         ('t1 t2 t3 t4 t1 t2 t5', 't5.5'),
         ('t1 t2 t3 t4 t2 t3', 't5'),
         ('t1 t1 t2 t2', 't3'),
+        ('t1 t2 t3 t4 box', 't5'),
         ('p1 p2 p3 p4 p1', 'p2'),
         # Ratings.
         ('t1:1', ''),

@@ -266,7 +266,8 @@ def _follow(
                     record[series], size = size, size + 1
                 own = out[record[series]]
                 if not volumes.is_special[volume]:
-                    _move(volumes, own, volume, slot, seen_by[volume] == t)
+                    earlier = taken[slot_of[volume]] if seen_by[volume] == t else -1
+                    _move(volumes, own, volume, slot, earlier >= 0, earlier == item)
                 own[_LATEST], seen_by[volume], slot_of[volume] = slot, t, slot
 
         for own in out[first:size]:
@@ -286,9 +287,17 @@ def _follow(
 
 @inner_kernel
 def _move(
-    volumes: Volumes, own: np.ndarray, volume: int, slot: int, is_repeat: bool
+    volumes: Volumes,
+    own: np.ndarray,
+    volume: int,
+    slot: int,
+    is_repeat: bool,
+    is_same: bool,
 ) -> None:
-    """Notes an event with a volume of the main line."""
+    """Notes an event with a volume of the main line.
+
+    Only the same item begins a second run: people also buy boxes of what they know.
+    """
     if not is_repeat:
         own[_AGAIN] = -1
         if own[_LAST] >= 0 and own[_LATEST] != slot:  # A box set is one step.
@@ -297,7 +306,9 @@ def _move(
                 after += 1
             own[_STEPS] += 1
             own[_STEPS_IN_ORDER] += after == volume
-    elif volume == volumes.first[own[_SERIES]] or 0 <= own[_AGAIN] < volume:
+    elif (is_same and volume == volumes.first[own[_SERIES]]) or 0 <= own[
+        _AGAIN
+    ] < volume:
         own[_AGAIN] = volume
     own[_LAST], own[_FURTHEST] = volume, max(volume, own[_FURTHEST])
 
