@@ -265,7 +265,7 @@ def _make_lists(
         entry, item = eligible_next(request.index, places, histories)
         entry, item = (x[places.is_hidden[entry]] for x in (entry, item))
         score = _dense(score)
-        lift(score, places.row[entry], item, places.ago[entry])
+        lift(score, places, entry, item)
     return _choose(score, block, request, depth), scores, is_supported
 
 
@@ -275,10 +275,10 @@ def _make_shelves(
     """The lists of `up_next` for one block, with each line's entry of its places."""
     places, size = block.places, len(block.rows)
     entry, item = eligible_next(request.index, places, block.histories)
-    row, ago = places.row[entry], places.ago[entry]
+    row = places.row[entry]
     score = _dense(_supported(scorer, scorer(block.histories), request)[0])
     at = (places.is_hidden | places.is_new)[entry] | (score[row, item] == -np.inf)
-    lift(score, row[at], item[at], ago[at])
+    lift(score, places, entry[at], item[at])
     at = np.lexsort((-score[row, item], row))
     allowed = np.broadcast_to(request.allowed.mask(block.rows), score.shape)
     at = at[allowed[row[at], item[at]]]

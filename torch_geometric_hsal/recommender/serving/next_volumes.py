@@ -24,8 +24,17 @@ def eligible_next(
     return entry[~is_blocked], item[~is_blocked]
 
 
-def lift(score: np.ndarray, row: np.ndarray, item: np.ndarray, ago: np.ndarray) -> None:
-    """Raises some entries of `[T, num_items]` scores to the rank that `ago` gives."""
+def lift(
+    score: np.ndarray, places: Places, entry: np.ndarray, item: np.ndarray
+) -> None:
+    """Raises the `[T, num_items]` scores of some next volumes to their due rank."""
+    # Most readers of an item in several series go on in the one that the network sees.
+    event = places.row << 32 | places.ago
+    has_rival = np.isin(event[entry], event[(places.volume >= 0) & ~places.is_hidden])
+    row, ago = (
+        places.row[entry],
+        places.ago[entry] + (has_rival & places.is_hidden[entry]),
+    )
     for t in np.unique(row):
         own, at = score[t], np.flatnonzero(row == t)
         at = at[(-own[item[at]]).argsort(kind='stable')]

@@ -144,7 +144,8 @@ def find_places(
     anchor = np.where(is_low(slot, NEUTRAL), -1, store.taken[slot])
     last = found[:, _LAST]
     is_hidden = (index.own[store.taken[latest]] != last) | ~index.is_own[volume]
-    is_hidden |= (volume > before + 1) & (last == found[:, _FURTHEST])
+    goes_on = (last == found[:, _FURTHEST]) & ~habits.is_any_order[series]
+    is_hidden |= goes_on & (volume > before + 1)  # Specials lie between.
     is_hidden = is_again | (is_hidden & (volume == found[:, _FROM_LAST]))
     is_hidden &= (volume >= 0) & (before >= 0) & (anchor >= 0)
     masks = (is_closed, is_new, is_again, is_hidden)
