@@ -34,6 +34,7 @@ def is_offered(model, item, **more):
         lambda model, **more: model.recommend(history=['i1'], k=99, **more),
         lambda model, **more: model.recommend(['u1'], recent=['i1'], k=99, **more),
         lambda model, **more: model.similar(**more),
+        lambda model, **more: model.up_next(**more),
     ],
 )
 def test_it_leaves_every_list_as_if_it_were_excluded_and_can_return(ask):
