@@ -99,6 +99,20 @@ def test_a_list_is_the_same_alone_and_in_any_block(monkeypatch):
     assert trained().similar().equals(whole)
 
 
+@pytest.mark.parametrize('options', [{}, {'among': range(0, 400, 70)}])
+def test_a_long_series_gives_the_lists_of_all_its_pairs(options, monkeypatch):
+    # Two editions of each volume, a second series, and an item of none.
+    items = {'item': range(401), 'series': [*'A' * 300, *'B' * 100, None]}
+    items['position'] = np.arange(401) // 2
+    histories = {user: [user, 5, 250, 390, 400] for user in range(4)}
+    model = barely_fitted(histories, items)
+    lists = model.similar(max_per_series=None, **options)
+    monkeypatch.setattr(similarity, 'SERIES_REACH', 1000)
+    expected = model.similar(max_per_series=None, **options)
+    assert lists.equals(expected)
+    assert lists.attrs == expected.attrs
+
+
 def test_the_rules_on_series_groups_and_releases():
     items = tables()[1].set_index('item')
     table = trained().similar(k=20, max_per_series=2, max_per_group=3)

@@ -37,9 +37,10 @@ def similar_items(
     store, similarity = snapshot.store, snapshot.similarity
     min_support = needed_support(store, options.min_support)
     available = is_available(store, store.columns['time'][-1])
+    masks = [available] if allowed.all() else [available, available & allowed]
     parts, shortened, first = [], [], 0
-    for block in similarity.blocks(sources):
-        pairs = similarity.pairs(block, min_support)
+    for block in similarity.blocks(sources, options.k):
+        pairs = similarity.pairs(block, min_support, options.k, masks)
         row = np.arange(len(block)).repeat(np.diff(pairs.ptr))
         ranked = np.flatnonzero((pairs.score > 0) & available[pairs.item])
         ranked = ranked[np.lexsort((-pairs.score[ranked], row[ranked]))]

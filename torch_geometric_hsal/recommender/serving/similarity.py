@@ -17,7 +17,7 @@ from ...candidates.words_and_vectors import SimilarVectors
 from ...data import EventStore
 from ...events.content import VECTOR, WORD, WORD_WEIGHT
 from ...events.feedback import LIKING, NEUTRAL
-from ...events.index import EventIndex
+from ...events.index import EventIndex, expand_ranges
 
 #: Two items co-occur, or are taken *together*, within this many events of a history.
 REACH = 50
@@ -135,6 +135,9 @@ SHRINKAGE, SOURCE_POWER, ITEM_POWER = 10, 0.5, 0.2
 FADING_USERS = 20
 #: A group or a word that more items than this share is ignored.
 MAX_SHARING = 1000
+#: A series leads to this many eligible volumes on each side, plus a list's length. In a
+#: longer series, the others would rank below a full list of nearer ones.
+SERIES_REACH = 50
 #: About this many pairs are held at a time.
 BLOCK_PAIRS = 2**20
 
@@ -164,16 +167,14 @@ class Similarity:
     """
 
     def __init__(self, store: EventStore, embedding: Tensor) -> None:
-        self._together, self._position = TakenTogether(store), store.catalogue.position
+        self._together, self._items = TakenTogether(store), store.catalogue
+        self._series_ptr = np.bincount(self._items.series + 1).cumsum()
         self._embedding = _centred(embedding.detach().cpu())
         one = np.ones((store.num_items, 1), np.float32)
-        self._shared = {
-            'series': _by_label(store.catalogue.series[:, None], one, store.num_items),
-            'group': _by_label(store.catalogue.group[:, None], one, MAX_SHARING),
-        }
+        self._shared = {'group': _by_label(self._items.group[:, None], one)}
         if WORD in store.content:
             words = store.content[WORD], store.content[WORD_WEIGHT]
-            self._shared['words'] = _by_label(*words, MAX_SHARING)
+            self._shared['words'] = _by_label(*words)
         self._most_sharing: Any = sum(
             x.astype(bool) @ np.diff(by.indptr) for x, by in self._shared.values()
         )
@@ -184,13 +185,18 @@ class Similarity:
                 store.num_items, SimilarVectors().list_size
             )
 
-    def blocks(self, sources: np.ndarray) -> list[np.ndarray]:
+    def blocks(self, sources: np.ndarray, k: int) -> list[np.ndarray]:
         """Cuts `sources` so that the pairs of one block have a bounded size."""
         most = self._together.most_neighbours(sources) + self._most_sharing[sources]
+        size = np.append(np.diff(self._series_ptr), 0)[self._items.series[sources]]
+        most = most + np.minimum(size, 4 * (SERIES_REACH + k))
         block = (most + SimilarVectors.list_size).cumsum() // BLOCK_PAIRS
         return np.split(sources, np.flatnonzero(np.diff(block)) + 1)
 
-    def pairs(self, sources: np.ndarray, min_support: int) -> Pairs:
+    def pairs(
+        self, sources: np.ndarray, min_support: int, k: int, masks: list[np.ndarray]
+    ) -> Pairs:
+        """The pairs that lists of `k` items need, under each of some item masks."""
         together = self._together.together(sources)
         found = {name: x[sources] @ by for name, (x, by) in self._shared.items()}
         found['together'] = together.weight
@@ -199,7 +205,8 @@ class Similarity:
                 self._cells, sources[~self._nearest.is_known[sources]], self._nearest
             )
             found['vectors'] = self._near_in_vectors(sources)
-        every = reduce(add, found.values())
+        near = [self._near_in_series(sources, x, SERIES_REACH + k) for x in masks]
+        every = reduce(add, [*found.values(), *near])
         every.sum_duplicates()  # Of equal scores, the lower index is to win.
         row, item = np.array(every.nonzero(), np.int64)
         source, num_users = sources[row], _entries(together.num_users, row, item)
@@ -218,13 +225,38 @@ class Similarity:
             faded = FADING_USERS / (FADING_USERS + self._together.num_users[source])
             terms['words'] *= np.where(num_users >= min_support, 1, faded)
         # The next volume leads, and one that lies behind counts as twice as far.
-        ahead = self._position[item] - self._position[source]
+        series, position = self._items.series, self._items.position
+        ahead = position[item] - position[source]
+        terms['series'] = np.float32(
+            (series[item] == series[source]) & (series[item] >= 0)
+        )
         terms['series'] /= np.maximum(ahead, -2 * ahead).clip(1)
         if self._cells is not None:
             terms['vectors'] = _cosines(self._vectors, source, item)
         terms = {name: WEIGHTS[name] * x for name, x in terms.items()}
         ptr = row.searchsorted(np.arange(len(sources) + 1))
         return Pairs(ptr, source, item, num_users, terms, reduce(add, terms.values()))
+
+    def _near_in_series(
+        self, sources: np.ndarray, mask: np.ndarray, reach: int
+    ) -> csr_array:
+        """Of the items in `mask`, the `reach` volumes on each side of each source."""
+        items, ptr, own = self._items, self._series_ptr, self._items.series[sources]
+        series = np.unique(own[own >= 0])
+        item = items.by_series[
+            expand_ranges(ptr[series], ptr[series + 1] - ptr[series])
+        ]
+        item = item[mask[item]]
+        key, own_key = (
+            items.series[x] << 32 | items.position[x] for x in (item, sources)
+        )
+        volumes, first = np.unique(key, return_index=True)  # Editions share a key.
+        first, at = np.append(first, len(key)), volumes.searchsorted(own_key)
+        start = first[np.maximum(at - reach, volumes.searchsorted(own << 32))]
+        stop = first[np.minimum(at + reach, volumes.searchsorted(own + 1 << 32))]
+        item, ends = item[expand_ranges(start, stop - start)], (stop - start).cumsum()
+        entries = np.ones(len(item), np.float32), item, np.append(0, ends)
+        return csr_array(entries, (len(sources), len(mask)))
 
     def _near_in_vectors(self, sources: np.ndarray) -> csr_array:
         nearest = self._nearest
@@ -233,7 +265,7 @@ class Similarity:
             np.ones(len(row), np.float32),
             (row, nearest.item[sources[row], place]),
         )
-        return csr_array(entries, (len(sources), len(self._position)))
+        return csr_array(entries, (len(sources), len(self._items.series)))
 
 
 def _centred(vectors: Tensor) -> np.ndarray:
@@ -264,15 +296,13 @@ def _cosines(vectors: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndar
     return out
 
 
-def _by_label(
-    label: np.ndarray, weight: np.ndarray, most: int
-) -> tuple[csr_array, csr_array]:
-    """The item-label matrix and its transpose, for labels of 2 to `most` items."""
+def _by_label(label: np.ndarray, weight: np.ndarray) -> tuple[csr_array, csr_array]:
+    """The item-label matrix and its transpose, for labels that a few items share."""
     item, place = np.nonzero(label >= 0)
     _, column, count = np.unique(
         label[item, place], return_inverse=True, return_counts=True
     )
-    kept = (count[column] > 1) & (count[column] <= most)
+    kept = (count[column] > 1) & (count[column] <= MAX_SHARING)
     entries = weight[item, place][kept], (item[kept], column[kept])
     matrix = csr_array(entries, (len(label), len(count)))
     return matrix, matrix.T.tocsr()
