@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from shop import trained
 
 import torch_geometric_hsal
 
@@ -93,16 +94,28 @@ from torch_geometric_hsal import Recommender, SyntheticSeries
 
 
 @pytest.mark.slow
-def test_only_the_recommender_loads_lightning_and_importing_runs_no_kernel():
-    names = ', '.join(sorted({*torch_geometric_hsal.__all__} - {'Recommender'}))
+def test_importing_runs_no_kernel_and_only_training_loads_lightning(tmp_path):
+    trained().save(tmp_path / 'm')
+    user, item, time = trained().events.iloc[-1][['user', 'item', 'time']]
+    (tmp_path / 'new.csv').write_text(f'user,item,time\nnew,{item},{time + 1}\n')
+    commands = [
+        f'recommend m --user {user} --out lists.csv',
+        f'similar m --item {item} --out lists.csv',
+        f'forget m --user {user}',
+        'update m new.csv',
+    ]
     code = f"""
-import gc, sys
+import gc, os, sys
 from numba.core.dispatcher import Dispatcher
-from torch_geometric_hsal import {names}
+from torch_geometric_hsal import *
 kernels = [x for x in gc.get_objects() if issubclass(type(x), Dispatcher)]
-print('lightning' in sys.modules, bool(kernels), any(x.signatures for x in kernels))
+print(bool(kernels), any(x.signatures for x in kernels))
+from torch_geometric_hsal.cli import main
+os.chdir({str(tmp_path)!r})
+print({{main(command.split()) for command in {commands}}})
+print(*{{'lightning', 'torchmetrics', 'sklearn', 'fastapi'}} & {{*sys.modules}})
 """
-    assert run(code) == ['False', 'True', 'False']
+    assert run(code) == ['True', 'False', '{0}']
 
 
 @pytest.mark.slow

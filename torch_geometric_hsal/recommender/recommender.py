@@ -38,8 +38,7 @@ from .settings import Settings
 from .spelling import refuse_ids_spelt_alike
 from .storage import model_file
 from .storage.contents import Contents
-from .training.outcome import NOT_FINITE
-from .training.trainer import Training, train
+from .training.outcome import NOT_FINITE, Training
 from .weights import inherit
 
 #: These hold the defaults of the methods' options.
@@ -614,6 +613,8 @@ class Recommender:
         warm_start: tuple[EventLog, Snapshot] | None = None,
     ) -> tuple[Network, Training]:
         """`warm_start` is the stages' log, and the snapshot to take weights from."""
+        from .training.trainer import train  # Lightning takes seconds to import.
+
         # The weights go on with the constants that they were trained with.
         sources = (
             *(warm_start[1].network.sources if warm_start else ()),
