@@ -50,6 +50,7 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
         'window',
         'max_time',
         'predict',
+        'time_unit',
     }
     given = {'dropout': 0.0, 'batch_size': 7, 'max_epochs': 3, 'row_wise': False}
     assert asdict(Settings(**given).for_log(*sizes, sizes[1])).items() >= given.items()

@@ -41,8 +41,8 @@ _FEW_STEPS = 100
 def continued(settings: Settings, start: Snapshot) -> Settings:
     """The settings of a warm start: the network's shape stays as trained."""
     trained = start.network.settings
-    decided = trained.source_switches() | {'time_unit': trained.time_unit}
-    kept = {k: x for k, x in decided.items() if getattr(settings, k) is None}
+    decided = [*trained.source_switches(), 'time_unit']
+    kept = {k: getattr(trained, k) for k in decided if getattr(settings, k) is None}
     if settings.deepen and trained.num_layers == settings.num_layers + 1:
         kept |= {k: getattr(trained, k) for k in ('num_layers', 'num_negatives')}
     return replace(settings, deepen=False, **kept)

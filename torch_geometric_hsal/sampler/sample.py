@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,9 @@ from ..events.store import EventStore
 class Sample(HeteroSamplerOutput):
     """PyG's output of a sampler, with the operations that the samplers need on it."""
 
+    #: The counts of each hop by type, or `None` once the sample is bidirectional.
+    num_sampled_nodes: Any = None
+    num_sampled_edges: Any = None
     #: Attributes that the graph lacks, such as a timeline's `gap`: by name, then type.
     node_attrs: dict[str, dict[str, Tensor]] = field(default_factory=dict)
     #: The sampled events' rows in the store, for both of their edge types.
