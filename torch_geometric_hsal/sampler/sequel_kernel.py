@@ -315,10 +315,18 @@ def _keep_latest(users: np.ndarray, count: int, marks: np.ndarray) -> tuple[int,
 
     Returns `count`, and the latest row of those who are dropped.
     """
-    lowest = np.empty(len(users), np.int64)
+    values, low, bar = np.empty(len(users), np.int32), 0, -1
     for k in range(len(users)):
-        lowest[k] = marks[users[k]]
-    bar, kept = np.partition(lowest, count)[count], 0
+        values[k] = marks[users[k]]
+        low = min(low, values[k])
+    # Bisects for the mark after the `count` lowest. `np.partition` would double the
+    # time that this sampler takes to compile.
+    while low < bar:
+        middle, below = (low + bar) >> 1, 0
+        for k in range(len(values)):
+            below += values[k] <= middle
+        low, bar = (low, middle) if below > count else (middle + 1, bar)
+    kept = 0
     for user in users:
         users[kept] = user
         kept += marks[user] < bar
