@@ -131,10 +131,9 @@ def make_batch(
     data: Events, sampler: EventSampler, targets: Targets | Histories
 ) -> HeteroData:
     """The batch of all of `targets`."""
-    if isinstance(targets, Histories) or not isinstance(data, HeteroData):
-        sample = sampler.sample_histories(Histories.of(sampler.store, targets))
-    else:
-        sample = sampler.sample(targets.user, targets.cutoff)
+    is_graph = isinstance(data, HeteroData)
+    draw = sampler.sample_all_relations if is_graph else sampler.sample_histories
+    sample = draw(Histories.of(sampler.store, targets))
     batch = sample.to_data(data)
     for key in ('batch', 'num_sampled_nodes', 'num_sampled_edges'):
         batch.set_value_dict(key, getattr(sample, key) or {})

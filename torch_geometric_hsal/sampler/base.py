@@ -123,7 +123,13 @@ class EventSampler(BaseSampler):
 
     def sample(self, user: Tensor, cutoff: Tensor) -> Sample:
         """Samples for each user, from the events whose ordinal is up to its cutoff."""
-        seeds = self._find(user, cutoff, 'ordinal')
+        return self.sample_all_relations(self._find(user, cutoff, 'ordinal'))
+
+    def sample_all_relations(self, seeds: Histories) -> Sample:
+        """`sample_histories`, and then the graph's other relations.
+
+        :meta private:
+        """
         out = self.sample_histories(seeds)
         self._add_neighbors(out, seeds, by_time=False)
         return self._finish(out)
