@@ -1,4 +1,5 @@
 import math
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -52,6 +53,7 @@ class SubgraphHead(Module):
         hidden_channels: The width of the MLP's hidden layer. (default: :obj:`32`)
         edge_type: The events, from users to items. By default, the first edge type
             that leads to nodes with sequel edges, or else the first of all.
+            (default: :obj:`None`)
         fused: If :obj:`False`, never use the fused kernel. (default: :obj:`True`)
 
     Example:
@@ -86,7 +88,7 @@ class SubgraphHead(Module):
                 f'No path of {num_layers} hops leads from {self.user!r} to '
                 f'{self.item!r} along {edge_types}'
             )
-        self.layers = ModuleList()
+        self.layers: Any = ModuleList()  # Of nested ModuleDicts.
         for depth, routes in enumerate(self.routes):
             layer = {x: ModuleDict() for x in ('against', 'along', 'read', 'scale')}
             for route in routes:
