@@ -49,6 +49,22 @@ def test_tiles_are_the_heads_scores(monkeypatch, kind, exclude_seen, walked):
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize('kind', KINDS)
+@pytest.mark.parametrize('is_fused', [True, False])
+def test_some_items_have_the_heads_scores(monkeypatch, kind, is_fused):
+    scorer, targets = Scorer(trained(kind).network, STAGE.data), STAGE.targets[::9]
+    expected = plain_scores(scorer, targets)
+    is_asked = (
+        torch.rand(expected.shape, generator=torch.Generator().manual_seed(0)) < 0.6
+    )
+    item = torch.arange(len(ITEMS)).where(is_asked & expected.isfinite(), -1).sort()[0]
+    expected = expected.gather(1, item.clamp(min=0)).where(item >= 0, -torch.inf)
+    monkeypatch.setattr(scores, 'can_fuse', lambda _: is_fused)
+    np.testing.assert_allclose(
+        scorer(targets).of_items(item.numpy()), expected, atol=1e-4
+    )
+
+
 @pytest.mark.parametrize('are_tied', [False, True])
 def test_validation_ranks_as_the_protocol_does(monkeypatch, are_tied):
     network = copy.deepcopy(trained('paper' if are_tied else 'timeline').network)

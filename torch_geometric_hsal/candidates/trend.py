@@ -109,6 +109,8 @@ class PoolTrends:
         if self._source is None:
             return np.zeros((1, NUM_TRENDS), np.int64), np.zeros(len(histories), int)
         limits = self._source.limits(self._store, histories)
+        if len(limits) == 1:  # As in a request, which would feel `np.unique`.
+            return limits, np.zeros(1, int)
         # All three limits rise with the cutoff, so their sum tells the steps apart.
         _, first, step = np.unique(
             limits.sum(axis=1), return_index=True, return_inverse=True

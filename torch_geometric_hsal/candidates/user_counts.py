@@ -8,11 +8,14 @@ from .._jit import bare_kernel, inner_kernel, kernel
 from ..data import EventStore
 from ..events.histories import Histories
 from ..events.index import EventIndex, item_end
+from ..ops.simd import prefetch
 
 #: The users that two items share are searched in this many latest events of each.
 MAX_EVENTS = 4096
 #: This many events are read in a row, so that their cache misses overlap.
 _STRIDE = 32
+#: An event's neighbours are prefetched this many events ahead.
+_AHEAD = 8
 #: A row that lies past all limits.
 _NEVER = 2**31 - 1
 
@@ -129,53 +132,85 @@ def _find_partners(
                 found[k] = place
 
 
-def count_near(store: EventStore, histories: Histories, search: Search) -> np.ndarray:
-    """`[T, num_items]`: how many other users took an item near a history's last items.
+def taken_near(
+    store: EventStore, histories: Histories, search: Search, least: int
+) -> np.ndarray:
+    """`[T, num_items]`: what `least` other users took near a history's last items.
 
-    Items that count as untaken, by `store.first_row`, are left out on both sides.
+    Last items that count as untaken, by `store.first_row`, are left out.
     """
-    anchor, limit = histories.last_items(search.num_anchors), histories.limit
-    anchor[store.first_row[anchor] >= limit[:, None]] = -1
-    return _count_near(
-        store.public, store.first_row, anchor, histories.user, limit, search
-    )
+    anchors, limit = histories.last_items(search.num_anchors), histories.limit
+    events = _last_events(store.public, store.first_row, anchors, limit, search)
+    events.sort()  # NumPy's sort is many times faster than numba's.
+    mask = np.zeros((len(histories), store.num_items), bool)
+    seen = np.zeros((store.num_items, 2), np.int32)
+    _mark_near(store.public, events, histories.user, limit, search, least, seen, mask)
+    return mask
 
 
 @kernel
-def _count_near(
+def _last_events(
     public: EventIndex,
     first_row: np.ndarray,
     anchors: np.ndarray,
-    user: np.ndarray,
     limit: np.ndarray,
     search: Search,
 ) -> np.ndarray:
-    num_items = len(public.item_ptr) - 1
-    count = np.zeros((len(user), num_items), np.int32)
-    last_user = np.empty(num_items, np.int32)
-    most = min(search.max_events, len(public.row))
-    events = np.empty(search.num_anchors * most, np.int32)
-    for t in range(len(user)):
-        size = 0
-        for anchor in anchors[t]:
-            if anchor < 0:
-                continue
-            stop = item_end(public, anchor, limit[t])
-            oldest = max(public.item_ptr[anchor], stop - most)
-            for slot in public.item_slot[oldest:stop]:
-                events[size] = slot
-                size += public.user[slot] != user[t]
-        # Sorted slots come user by user, so nobody is counted twice.
-        last_user[:] = -1
-        done = 0
-        for event in np.sort(events[:size]):
-            other = public.user[event]
-            first = max(public.user_ptr[other], event - search.reach, done)
-            done = min(public.user_ptr[other + 1], event + search.reach + 1)
-            for near in range(first, done):
-                if public.row[np.uint64(near)] < limit[t]:
-                    item = np.uint32(public.item[np.uint64(near)])
-                    is_new = last_user[item] != other
-                    count[t, item] += is_new & (first_row[item] < limit[t])
-                    last_user[item] = other
-    return count
+    """The slots of the anchors' last events, with their row of `anchors` on top."""
+    spans, size = np.zeros((*anchors.shape, 2), np.int64), 0
+    for t in range(len(anchors)):
+        for k in range(anchors.shape[1]):
+            anchor = anchors[t, k]
+            if anchor >= 0 and first_row[anchor] < limit[t]:
+                stop = item_end(public, anchor, limit[t])
+                start = max(public.item_ptr[anchor], stop - search.max_events)
+                spans[t, k, 0], spans[t, k, 1], size = start, stop, size + stop - start
+    events, size = np.empty(size, np.int64), 0
+    for t in range(len(anchors)):
+        for k in range(anchors.shape[1]):
+            for slot in public.item_slot[spans[t, k, 0] : spans[t, k, 1]]:
+                events[size], size = t << 32 | slot, size + 1
+    return events
+
+
+@bare_kernel
+def _mark_near(
+    public: EventIndex,
+    events: np.ndarray,
+    user: np.ndarray,
+    limit: np.ndarray,
+    search: Search,
+    least: int,
+    seen: np.ndarray,
+    mask: np.ndarray,
+) -> None:
+    """Sorted events come user by user, so that nobody is counted twice.
+
+    Each pair of a history and another user is a numbered *visit*. `seen` has each
+    item's last visit, and its number of users in the history that made that visit.
+    """
+    t = other = -1
+    visit = first_visit = done = 0
+    for at in range(len(events)):
+        soon = events[min(at + _AHEAD, len(events) - 1)] & 0xFFFFFFFF
+        prefetch(public.user, soon)
+        prefetch(public.row, soon)
+        prefetch(public.item, soon)
+        event = events[at] & 0xFFFFFFFF
+        if events[at] >> 32 != t:
+            t, other, first_visit, done = events[at] >> 32, -1, visit + 1, 0
+        visit += public.user[event] != other
+        other = public.user[event]
+        if other == user[t]:
+            continue
+        first = max(public.user_ptr[other], event - search.reach, done)
+        done = min(public.user_ptr[other + 1], event + search.reach + 1)
+        while public.row[done - 1] >= limit[t]:
+            done -= 1
+        for near in range(np.uint64(first), np.uint64(done)):
+            item = np.uint32(public.item[near])
+            last = seen[item, 0]
+            count = seen[item, 1] * (last >= first_visit) + (last != visit)
+            seen[item, 0], seen[item, 1] = visit, count
+            if count == least:
+                mask[t, item] = True

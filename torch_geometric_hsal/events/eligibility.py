@@ -147,7 +147,7 @@ def _block(
     seen, pool_release = np.zeros(len(pool), np.bool_), np.empty(len(pool))
     for k, item in enumerate(pool):
         pool_release[k] = release[item]
-    known_start = known_end = -1
+    is_early, known_start, known_end = np.empty(len(pool), np.bool_), -1, -1
     for t in range(len(start)):
         if start[t] != known_start or end[t] < known_end:
             seen[:] = False
@@ -158,5 +158,8 @@ def _block(
                 seen[k] = True
         known_end = end[t]
         row, time = blocked[t], asked_at[t]
+        if t == 0 or time != asked_at[t - 1]:
+            for k in range(len(pool)):
+                is_early[k] = not is_eligible(pool_release[k], time, False, False)
         for k in range(len(pool)):
-            row[k] = not is_eligible(pool_release[k], time, seen[k], exclude_seen)
+            row[k] = is_early[k] | (exclude_seen & seen[k])

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._jit import kernel
 from .feedback import LIKING, NEUTRAL, PREDICTED
 from .index import ends_below, expand_ranges
 from .store import EventStore
@@ -161,24 +162,23 @@ class Histories:
 
     def last_items(self, count: int) -> np.ndarray:
         """`[T, count]`. Each history's last items, latest first, and then -1."""
-        slot = self.end[:, None] - 1 - np.arange(count)
-        known = slot >= self.start[:, None]
-        item = np.full(slot.shape, -1)
-        item[known] = self.segment.index.item[slot[known]]
-        return item
+        return _last_items(self.segment.index.item, self.start, self.end, count)
 
     def is_disliked(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
         """Whether history `row[k]` has rated `item[k]` low on the scale."""
         if LIKING not in (columns := self.segment.columns):
             return np.zeros(item.shape, bool)
-        liking = columns[LIKING][self.segment.index.row[self._slots()]]
-        return self._has(row, item, liking < NEUTRAL)
+        slot = self._slots()
+        return self._has(
+            row, item, slot, columns[LIKING][self.segment.index.row[slot]] < NEUTRAL
+        )
 
     def has_taken(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
         """Whether history `row[k]` has its item `item[k]` in a predicted kind."""
         if PREDICTED not in self.segment.columns:
             return np.ones(item.shape, bool)
-        return self._has(row, item, self.segment.taken[self._slots()] >= 0)
+        slot = self._slots()
+        return self._has(row, item, slot, self.segment.taken[slot] >= 0)
 
     def pairs(self) -> tuple[Tensor, Tensor]:
         """All pairs of a history's number and an item in it."""
@@ -189,12 +189,25 @@ class Histories:
     def _slots(self) -> np.ndarray:
         return expand_ranges(self.start, self.end - self.start)
 
-    def _has(self, row: np.ndarray, item: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        """Which pairs are among those of `pairs` that the mask `counts` marks."""
-        own_row, own_item = (x.numpy()[counts] for x in self.pairs())
-        own = np.sort(np.append(own_row << 32 | own_item, 2**62))
+    def _has(
+        self, row: np.ndarray, item: np.ndarray, slot: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Which pairs are among those of all `slot`s that the mask `counts` marks."""
+        own = np.arange(len(self)).repeat(self.end - self.start) << 32
+        own = np.sort(np.append((own | self.segment.index.item[slot])[counts], 2**62))
         asked = row.astype(np.int64) << 32 | item
         return own[own.searchsorted(asked)] == asked
+
+
+@kernel
+def _last_items(
+    item: np.ndarray, start: np.ndarray, end: np.ndarray, count: int
+) -> np.ndarray:
+    last = np.full((len(start), count), -1)
+    for t in range(len(start)):
+        for k in range(min(count, end[t] - start[t])):
+            last[t, k] = item[end[t] - 1 - k]
+    return last
 
 
 def _steps(gap: int, count: int) -> np.ndarray:

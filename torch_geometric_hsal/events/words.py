@@ -85,10 +85,9 @@ class Keywords:
 
     def count_shared(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
         """How many words each pair of items shares."""
-        pairs = zip(map(self._of, item.tolist()), map(self._of, other.tolist()))
-        return np.array(
-            [len({*a}.intersection(b) - self._common) for a, b in pairs], int
-        )
+        own = {x: {*self._of(x)} - self._common for x in {*item.tolist()}}
+        pairs = zip(map(own.__getitem__, item.tolist()), map(self._of, other.tolist()))
+        return np.array([len(a.intersection(b)) for a, b in pairs], int)
 
     def _of(self, item: int) -> tuple[str, ...]:
         if item not in self._known:

@@ -145,6 +145,22 @@ class ContinuationHead(Module):
         trend = fused_or_plain(_mix_by_bags, _mix_plainly, gate, trends, pool.step)
         return torch.addmm(trend, query, rows.t())
 
+    def base_logits_of(
+        self, query: Tensor, table: Tensor, item: Tensor, trend: Tensor, step: Tensor
+    ) -> Tensor:
+        """The base logits of each target's own `[T, K]` items, or 0 for the item -1.
+
+        It needs the fused kernels. `trend` and `step` are those of the whole catalogue.
+
+        :meta private:
+        """
+        by_item = torch.stack(trend.unbind(1), dim=2).flatten(0, 1).to(table.dtype)
+        place = item
+        if len(trend) > 1:
+            place = item.where(item < 0, item + len(table) * step.view(-1, 1))
+        mixed = gather_dot(self.gate(query), by_item, place)
+        return mixed.add_(gather_dot(query, table, item))
+
     def candidate_logits(
         self, query: Tensor, table: Tensor, candidates: Candidates
     ) -> Tensor:

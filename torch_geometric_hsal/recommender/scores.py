@@ -10,6 +10,8 @@ from torch import Tensor
 from ..data import Candidates, ItemPool
 from ..events.eligibility import blocked_items
 from ..events.histories import Histories
+from ..nn.losses import merge_logits
+from ..ops import can_fuse, gather_dot
 from .network import Network
 
 #: A tile has about this many scores, so that it stays in the processor's cache.
@@ -68,6 +70,34 @@ class Scores:
         return torch.from_numpy(self._tile(0, len(self.network.table)))
 
     @torch.no_grad()
+    def of_items(self, item: np.ndarray) -> np.ndarray:
+        """Some entries of :meth:`dense`, at a cost that grows only with their number.
+
+        A row of `item` has -1 as padding, which scores `-inf`, and then eligible items
+        in ascending order.
+        """
+        index, table = torch.from_numpy(item), self.network.table
+        with torch.autocast('cpu', enabled=False):
+            if not can_fuse(table):
+                score = self.dense().gather(1, index.clamp(min=0))
+                return to_array(score.masked_fill_(index < 0, -torch.inf))
+            if (head := self.network.head) is None:
+                score = gather_dot(self.query, table, index)
+            else:
+                score = head.base_logits_of(
+                    self.query, table, index, self.trend, self.step
+                )
+                wanted = self.candidates.item
+                place = torch.searchsorted(index, wanted).clamp_(max=item.shape[1] - 1)
+                at = ((index.gather(1, place) == wanted) & (wanted >= 0)).nonzero(
+                    as_tuple=True
+                )
+                merge_logits(score, at[0], place[at], self._logits()[at])
+        if self.discount is not None:
+            score -= self._discount_of(index)
+        return _checked(score.masked_fill_(index < 0, -torch.inf))
+
+    @torch.no_grad()
     def _tile(self, first: int, stop: int) -> np.ndarray:
         table = self.network.table[first:stop]
         item = torch.arange(first, first + len(table))
@@ -81,31 +111,43 @@ class Scores:
         )
         # In mixed precision, many scores would be tied.
         with torch.autocast(table.device.type, enabled=False):
-            tile = to_array(self._score(pool, table, first))
-        if not tile.max(initial=0) < np.inf:
-            raise ScoreOverflowError(
-                "The model's scores are not finite, as after a training that diverged: "
-                "train it again, with a lower 'lr'"
-            )
-        return tile
+            return _checked(self._score(pool, table, first))
 
     def _score(self, pool: ItemPool, table: Tensor, first: int) -> Tensor:
         """Runs the head as if the items from `first` on in `pool` were all there is."""
-        item, logits = self.candidates.item, self.candidate_logits
-        if self.discount is not None:
-            discount, row = self.discount
-            # Lowering all scores, and raising the candidates' own entries as much,
-            # lowers the base logits alone.
-            logits = logits + discount[torch.from_numpy(row)[:, None], item]
+        item = self.candidates.item
         if (head := self.network.head) is None:
             score = (self.query @ table.t()).masked_fill_(pool.blocked, -torch.inf)
         else:
             item = (item - first).masked_fill_(item >= first + len(table), -1)
             candidates = self.candidates._replace(item=item)
-            score = head(self.query, table, candidates, pool, logits)
+            score = head(self.query, table, candidates, pool, self._logits())
         if self.discount is not None:
+            discount, row = self.discount
             score -= discount[row, first : first + len(table)]
         return score
+
+    def _logits(self) -> Tensor:
+        """The candidates' own logits, raised by the discount of all scores.
+
+        That discount then lowers the base logits alone.
+        """
+        if self.discount is None:
+            return self.candidate_logits
+        return self.candidate_logits + self._discount_of(self.candidates.item)
+
+    def _discount_of(self, item: Tensor) -> Tensor:
+        assert self.discount is not None
+        return self.discount[0][torch.from_numpy(self.discount[1])[:, None], item]
+
+
+def _checked(scores: Tensor) -> np.ndarray:
+    if not (values := to_array(scores)).max(initial=0) < np.inf:
+        raise ScoreOverflowError(
+            "The model's scores are not finite, as after a training that diverged: "
+            "train it again, with a lower 'lr'"
+        )
+    return values
 
 
 def to_array(values: Tensor) -> np.ndarray:

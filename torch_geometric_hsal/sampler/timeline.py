@@ -104,8 +104,9 @@ class TimelineSampler(EventSampler):
         if label is not None:
             raise ValueError("A timeline needs the links' 'edge_label_time'")
         user, end, segment = seeds.user, seeds.end, seeds.segment
-        starts_run = (np.diff(user, prepend=-1) != 0) | (np.diff(end, prepend=0) <= 0)
-        run_ptr = np.append(np.flatnonzero(starts_run), len(user))
+        starts_run = np.ones(len(user) + 1, bool)
+        starts_run[1:-1] = (user[1:] != user[:-1]) | (end[1:] <= end[:-1])
+        run_ptr = np.flatnonzero(starts_run)
         count = count_parts(len(user), grain=256)
         cuts = np.searchsorted(run_ptr, np.arange(count + 1) * len(user) // count)
         events = Slots(segment.index.item, segment.index.row, segment.columns['time'])

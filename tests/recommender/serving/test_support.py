@@ -11,9 +11,14 @@ from pandas.testing import assert_frame_equal
 from shop import editable, tables, trained, untrained
 
 from torch_geometric_hsal import Targets, build_graph, leave_one_out
-from torch_geometric_hsal.candidates.user_counts import Search, count_near, count_users
+from torch_geometric_hsal.candidates.user_counts import Search, count_users, taken_near
 from torch_geometric_hsal.data.from_graph import store_of
+from torch_geometric_hsal.evaluation.ranking import best_items
 from torch_geometric_hsal.events.histories import Histories
+from torch_geometric_hsal.recommender.serving.popularity import (
+    count_events,
+    discount_bestsellers,
+)
 from torch_geometric_hsal.recommender.serving.support import SupportedScorer
 
 each_kind = pytest.mark.parametrize('kind', ['timeline', 'paper'])
@@ -215,7 +220,8 @@ def test_the_counts_are_those_of_plain_sets():
     events['place'] = events.groupby('user').cumcount()
     user = events['user'].unique()[:12].astype(int)
     histories = Histories.find(store, user, np.full(len(user), limit - 1))
-    for own, found in zip(user, count_near(store, histories, search)):
+    counts = sum(taken_near(store, histories, search, least) for least in range(1, 21))
+    for own, found in zip(user, counts):
         last = events['item'][events['user'] == own][-search.num_anchors :]
         cases = (
             events[events['item'].isin(last)].groupby('item').tail(search.max_events)
@@ -231,6 +237,34 @@ def test_the_counts_are_those_of_plain_sets():
     people = events[events['user'] != user[0]].groupby('item')['user'].nunique()
     found = count_users(store, item, np.full_like(item, user[0]), limit, 6)
     assert found.tolist() == people.reindex(item, fill_value=0).clip(upper=6).tolist()
+
+
+@each_kind
+@pytest.mark.parametrize('with_rare', [False, True])
+@pytest.mark.parametrize('cutoffs', [[700] * 6, [150, 150, 333, 333, 700, 899]])
+def test_the_ranking_is_that_of_the_dense_scores(kind, with_rare, cutoffs):
+    snapshot = trained(kind)._serving
+    store, cutoff = snapshot.store, np.array(cutoffs)
+    histories = Histories.find(
+        store, store.columns['user'][cutoff - range(6)].astype(int), cutoff
+    )
+    scorer = snapshot.scorer(True, 5, 700)
+    scores = discount_bestsellers(scorer, scorer(histories), 0.5)
+    ranking = scorer.supported_first(scores, with_rare)
+    expected = scores.dense().numpy()
+    for own, is_supported, last in zip(expected, ranking.is_supported, cutoffs):
+        lowest = min(own[is_supported & (own > -np.inf)], default=0)
+        count = count_events(scorer.store, last + 1).numpy()
+        top = lowest - np.log1p(count.max()) - 1
+        for item in np.flatnonzero(~is_supported & (own > -np.inf)):
+            rare = top - 1 + own[item] / (1 + abs(own[item])) if with_rare else -np.inf
+            own[item] = top + np.log(count[item]) if count[item] else rare
+    np.testing.assert_allclose(ranking.dense(), expected, atol=1e-4)
+    if len(set(cutoffs)) == 1:
+        allowed = np.random.default_rng(0).random(expected.shape) < 0.7
+        for k, mask in [(3, allowed), (70, allowed), (50, allowed[:1])]:
+            dense = best_items([ranking.dense().numpy()], mask, k)
+            assert all(map(np.array_equal, ranking.best(mask, k), dense))
 
 
 def test_a_rare_item_starts_from_the_words_of_common_items_alone():

@@ -24,18 +24,22 @@ from ..scorer import Scorer
 from ..scores import Scores
 from .audience import Audience
 from .list_rules import ItemRows, apply_rules
-from .next_volumes import eligible_next, lift, next_reasons
+from .next_volumes import eligible_next, explain_next, lift, next_reasons
 from .places import Habits, Places, find_places, habits_of
 from .popularity import discount_bestsellers, popularity
 from .reasons import Reasons, explain, worded
 from .request import ItemFilter
 from .snapshot import Snapshot
 from .support import Scorers, SupportedScorer, needed_support, step_of
+from .supported_scores import SupportedScores
 from .volumes import SeriesIndex
 
 #: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
 #: the lists that stay short, that number grows by `_DEPTH_GROWTH` until they are full.
 _FIRST_DEPTH, _DEPTH_GROWTH = 4, 8
+
+#: `[T, num_items]` scores, or what gives them on demand.
+_Ranking = Scores | SupportedScores | np.ndarray
 
 
 class Lines(NamedTuple):
@@ -84,6 +88,9 @@ class _Block(NamedTuple):
         return cls(rows, histories, seen, habits, places)
 
     def part(self, at: np.ndarray) -> '_Block':
+        """The block of some ascending rows."""
+        if len(at) == len(self.rows):
+            return self
         users = (self.rows[at], self.histories[at], self.seen.of_rows(at))
         return _Block(*users, self.habits, self.places.of_rows(at))
 
@@ -107,11 +114,10 @@ def recommend(
     if (exclude_seen := options.exclude_seen) is None:
         exclude_seen = snapshot.network.settings.exclude_seen
     request = _Request(options, allowed, store, index, min_support, not exclude_seen)
-    # Only these need a value for each user and each item at once.
-    is_dense = min_support > 1 or allowed.is_personal or len(index.names) > 0
-    width = min(
-        store.num_items if is_dense else _FIRST_DEPTH * options.k, store.num_items
-    )
+    # These need masks of all items for each user, whose cells are a quarter of a score.
+    has_masks = min_support > 1 or allowed.is_personal
+    width = max(_FIRST_DEPTH * options.k, has_masks * store.num_items // 4)
+    width = min(width, store.num_items)
 
     parts, shortened = [], []
     for rows, histories in audience.blocks(width):
@@ -122,15 +128,10 @@ def recommend(
             scorer, block, request, for_reasons=True
         )
         if scores is None:
-            reasons = worded(snapshot.items.named, 'popular', lines.item)
+            reasons = worded(snapshot.items, 'popular', lines.item)
         else:
             reasons = explain(snapshot, scorer, scores, *lines, is_supported)
-            entry, item = block.places.next_items(index)
-            pairs = (lines.row << 32 | lines.item, block.places.row[entry] << 32 | item)
-            _, at, found = np.intersect1d(*pairs, return_indices=True)
-            about = (index, block.places, entry[found], item[found])
-            for column, own in zip(reasons, next_reasons(snapshot.items.named, *about)):
-                column[at] = own
+            explain_next(snapshot.items, block.places, lines.row, lines.item, reasons)
         parts.append((lines._replace(row=rows[lines.row]), reasons))
         length = np.bincount(lines.row, minlength=len(rows))
         if (is_short := length < options.k).any():
@@ -162,7 +163,7 @@ def up_next(
         scorer = snapshot.scorer(exclude_seen, min_support, int(histories.limit[0]))
         entry, lines = _make_shelves(scorer, block, request)
         places = block.places
-        reasons = next_reasons(snapshot.items.named, index, places, entry, lines.item)
+        reasons = next_reasons(snapshot.items, places, entry, lines.item)
         parts.append((lines._replace(row=block.rows[lines.row]), reasons))
         status = (places.is_new + 2 * places.is_again)[entry]
         about.append(np.array([block.rows[lines.row], places.volume[entry], status]))
@@ -232,7 +233,7 @@ def as_table(
         'item': ids.array.take(item),
     }
     if 'title' in snapshot.log.items:
-        columns['title'] = snapshot.items.named['title'].array.take(item)
+        columns['title'] = snapshot.items.titles.take(item)
     reason_item = ids.array.take(named)
     if ids.dtype.kind in 'biu':  # With a gap among them, they would become floats.
         reason_item = pd.array(reason_item.to_numpy())
@@ -259,14 +260,25 @@ def _make_lists(
         return _choose(counts, block, request, depth), None, None
     scores = scorer(histories, for_reasons)
     scores = discount_bestsellers(scorer, scores, request.options.novelty)
-    score, is_supported = _supported(scorer, scores, request)
-    places = block.places
-    if request.options.skip_unbegun and places.is_hidden.any():
-        entry, item = eligible_next(request.index, places, histories)
-        entry, item = (x[places.is_hidden[entry]] for x in (entry, item))
-        score = _dense(score)
-        lift(score, places, entry, item)
-    return _choose(score, block, request, depth), scores, is_supported
+    score = _supported(scorer, scores, request)
+    is_supported = score.is_supported if isinstance(score, SupportedScores) else None
+    places, rows = block.places, np.arange(len(histories))
+    if not (request.options.skip_unbegun and places.is_hidden.any()):
+        return _choose(score, block, request, depth), scores, is_supported
+
+    # Only the users with a hidden next volume need the scores of all items.
+    is_lifted, parts = np.bincount(places.row, places.is_hidden, len(rows)) > 0, []
+    if not is_lifted.all():
+        lines = _choose(score, block, request, depth)
+        parts.append(Lines._make(x[~is_lifted[lines.row]] for x in lines))
+    for at in blocks(rows[is_lifted], request.store.num_items):
+        part, dense = block.part(at), _dense(score[at])
+        entry, item = eligible_next(request.index, part.places, part.histories)
+        entry, item = (x[part.places.is_hidden[entry]] for x in (entry, item))
+        lift(dense, part.places, entry, item)
+        lines = _choose(dense, part, request, depth)
+        parts.append(lines._replace(row=at[lines.row]))
+    return Lines(*map(np.concatenate, zip(*parts))), scores, is_supported
 
 
 def _make_shelves(
@@ -276,7 +288,7 @@ def _make_shelves(
     places, size = block.places, len(block.rows)
     entry, item = eligible_next(request.index, places, block.histories)
     row = places.row[entry]
-    score = _dense(_supported(scorer, scorer(block.histories), request)[0])
+    score = _dense(_supported(scorer, scorer(block.histories), request))
     at = (places.is_hidden | places.is_new)[entry] | (score[row, item] == -np.inf)
     lift(score, places, entry[at], item[at])
     at = np.lexsort((-score[row, item], row))
@@ -286,22 +298,18 @@ def _make_shelves(
     return entry[at], Lines(row[at], item[at], score[row[at], item[at]])
 
 
-def _supported(
-    scorer: Scorer, scores: Scores, request: _Request
-) -> tuple[Scores | np.ndarray, np.ndarray | None]:
-    """The scores under a `min_support`, and a mask of those that are the model's."""
+def _supported(scorer: Scorer, scores: Scores, request: _Request) -> _Ranking:
+    """The scores under the scorer's `min_support`."""
     if not isinstance(scorer, SupportedScorer):
-        return scores, None
+        return scores
     return scorer.supported_first(scores, request.allowed.is_chosen)
 
 
-def _dense(scores: Scores | np.ndarray) -> np.ndarray:
+def _dense(scores: _Ranking) -> np.ndarray:
     return scores if isinstance(scores, np.ndarray) else scores.dense().numpy()
 
 
-def _choose(
-    scores: Scores | np.ndarray, block: _Block, request: _Request, depth: int
-) -> Lines:
+def _choose(scores: _Ranking, block: _Block, request: _Request, depth: int) -> Lines:
     """Applies the rules to the best `depth` items, and to more where those run out."""
     k, store = request.options.k, request.store
     item, score = top_items(scores, request.allowed.mask(block.rows), depth)
@@ -320,10 +328,12 @@ def _choose(
 
 
 def top_items(
-    scores: Scores | np.ndarray, allowed: np.ndarray, depth: int
+    scores: _Ranking, allowed: np.ndarray, depth: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """:func:`best_items`, by a sort where all items are asked for."""
     if depth < allowed.shape[1]:
+        if isinstance(scores, SupportedScores):
+            return scores.best(allowed, depth)
         tiles = [scores] if isinstance(scores, np.ndarray) else scores.tiles()
         return best_items(tiles, allowed, depth)
     score = np.where(allowed, _dense(scores), -np.inf)

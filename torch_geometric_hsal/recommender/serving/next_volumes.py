@@ -1,12 +1,12 @@
 """Gives next volumes their rank where the network overlooks them, and their reason."""
 
 import numpy as np
-import pandas as pd
 
 from ...events.eligibility import blocked_items
 from ...events.histories import Histories
 from .places import Places
-from .reasons import Reasons, worded
+from .reasons import Reasons, first_that_holds, worded
+from .snapshot import ItemViews
 from .volumes import SeriesIndex
 
 #: A next volume that the network overlooks is first straight after an event in its
@@ -45,23 +45,44 @@ def lift(
         np.maximum.at(own, item[at], floor)
 
 
+def explain_next(
+    items: ItemViews,
+    places: Places,
+    row: np.ndarray,
+    item: np.ndarray,
+    reasons: Reasons,
+) -> None:
+    """Overwrites the `reasons` of those lines that are their user's next volume."""
+    entry, volume = places.next_items(items.series)
+    # Of several series that lead to an item, the one last taken from stays.
+    entries = dict(
+        zip((places.row[entry] << 32 | volume)[::-1].tolist(), entry[::-1].tolist())
+    )
+    found = np.array([entries.get(x, -1) for x in (row << 32 | item).tolist()], int)
+    if len(at := np.flatnonzero(found >= 0)):
+        for column, own in zip(
+            reasons, next_reasons(items, places, found[at], item[at])
+        ):
+            column[at] = own
+
+
 def next_reasons(
-    items: pd.DataFrame,
-    index: SeriesIndex,
+    items: ItemViews,
     places: Places,
     entry: np.ndarray,
     item: np.ndarray,
 ) -> Reasons:
     """The reason of each `item`, which is the next volume of an `entry` of `places`."""
+    index = items.series
     volumes, volume, before = index.volumes, places.volume[entry], places.before[entry]
     anchor, names = places.anchor[entry], index.names[places.series[entry]]
     number = volumes.number[volume]
     # Someone who has only taken a special has no place yet, and may be sent back.
     reached = np.where(
-        before < 0, items['position'].to_numpy()[anchor], volumes.number[before]
+        before < 0, items.cells['position'][anchor], volumes.number[before]
     )
     kinds = {'continues_series': anchor < 0, 'earlier_in_series': reached > number}
-    kind = np.select([*kinds.values()], [*kinds], 'next_in_series')
+    kind = first_that_holds(kinds, 'next_in_series')
     reasons = worded(items, kind, item, anchor, names)
     first, last = (
         np.floor(reached).clip(0) + 1,

@@ -1,6 +1,7 @@
 """Popularity: the ranking for a user with no history, and popularity debiasing."""
 
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,28 @@ def count_events(store: EventStore, limit: int) -> Tensor:
     end = ends_below(ptr, store.public.item_row, item, np.full_like(item, limit))
     count = (end - ptr[:-1]) * (store.first_row < limit)
     return torch.from_numpy(count).float()
+
+
+class Popular(NamedTuple):
+    """The popularity of the items at one limit.
+
+    Attributes:
+        score: The logarithms of their counts, shifted to lie between `floor` and -1.
+            It is `-inf` for an item that counts as untaken.
+        order: All other items, the most popular first.
+    """
+
+    score: np.ndarray
+    floor: float
+    order: np.ndarray
+
+    @classmethod
+    def at(cls, store: EventStore, limit: int) -> Self:
+        count = count_events(store, limit)
+        floor, whole = -float(count.max().log1p()) - 1, count.long().numpy()
+        item = np.flatnonzero(whole)
+        order = np.sort(-whole[item] << 32 | item) & 0xFFFFFFFF
+        return cls((count.log() + floor).numpy(), floor, order)
 
 
 def popularity(store: EventStore, histories: Histories) -> Tensor:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+import torch
 
 from ...candidates.source import FITS, Listed
 from ...candidates.trend import LONG
@@ -15,6 +15,8 @@ from ...candidates.words_and_vectors import SimilarWords
 from ...events.content import WORD
 from ...events.feedback import LIKING
 from ...events.words import split_words
+from ...ops import can_fuse, gather_dot
+from ...ops.products import plain_gather_dot
 from ..scorer import Scorer
 from ..scores import Scores, to_array
 from .snapshot import ItemViews, Snapshot
@@ -61,7 +63,7 @@ class Reasons(NamedTuple):
 
 
 def worded(
-    items: pd.DataFrame,
+    items: ItemViews,
     kind: np.ndarray | str,
     item: np.ndarray,
     named: np.ndarray | int = -1,
@@ -71,7 +73,7 @@ def worded(
     """Puts reasons into words.
 
     Args:
-        items: The table `ItemViews.named`.
+        items: Gives their names, groups and series.
         kind: Keys of `wording`.
         item: The listed items.
         named: The items that led to them.
@@ -80,8 +82,7 @@ def worded(
     """
     kind, named = np.full(len(item), kind, object), np.full(len(item), named)
     name, group, own_series = (
-        items[x].array.take(named).tolist() if x in items else named
-        for x in ('name', 'group', 'series')
+        items.cells[x][named] for x in ('name', 'group', 'series')
     )
     fields = zip(kind, name, group, own_series if series is None else series)
     text = [wording[key].format(name=a, group=b, series=c) for key, a, b, c in fields]
@@ -89,9 +90,16 @@ def worded(
     return Reasons(np.array(text, object), kind, named)
 
 
+def first_that_holds(claims: dict[str, np.ndarray], default: str) -> np.ndarray:
+    """For each line, the first kind whose mask has it. `np.select` is far slower."""
+    masks = np.array([*claims.values()])
+    first = np.where(masks.any(axis=0), masks.argmax(axis=0), -1)
+    return np.array([*claims, default], object)[first]
+
+
 def titles_differ(items: ItemViews, item: np.ndarray, other: np.ndarray) -> np.ndarray:
     """Whether two items may be called alike, as "Emma, like Emma" says nothing."""
-    names = zip(*(items.named['name'].array.take(x) for x in (item, other)))
+    names = zip(*(items.cells['name'][x] for x in (item, other)))
     pairs = ((_forms(str(a)), _forms(str(b))) for a, b in names)
     return np.array([a[0] not in b and b[0] not in a for a, b in pairs], bool)
 
@@ -147,13 +155,16 @@ def weigh(
         # The base logit is linear in the query, along this direction.
         direction = direction + trend @ to_array(head.gate.weight)
     by_last = ((query - before) * direction).sum(axis=1)
-    weight = np.einsum('nc,nkc->nk', direction, table[last]).astype(float) * (last >= 0)
+    inputs = [torch.from_numpy(x) for x in (direction, table, last)]
+    dot = gather_dot if can_fuse(*inputs[:2]) else plain_gather_dot
+    weight = dot(*inputs).numpy().astype(float)
     # A last event that helps ranks above all others, but below a candidate's anchor.
     weight[:, 0] = np.finfo(float).max * (by_last > 0)
     lately = np.expm1(trend[:, LONG]).round()
     return Influence(last, weight, by_last, by_history, by_trend, lately)
 
 
+@torch.no_grad()
 def explain(
     snapshot: Snapshot,
     scorer: Scorer,
@@ -220,8 +231,9 @@ def explain(
             reasons[part], named[part] = _general_reasons(*lines, items)
     # A caller's own source words its reasons itself, and may keep the anchor secret.
     is_own = np.array([x not in WORDING for x in reasons], bool)
-    result = worded(items.named, np.where(is_own, FITS, reasons), item, named)
-    for k, name in zip(np.flatnonzero(is_own), listed[is_own].of_anchors()):
+    result = worded(items, np.where(is_own, FITS, reasons), item, named)
+    for k in np.flatnonzero(is_own):
+        name = items.cells['name'][listed.anchor[k]]
         result.text[k], result.kind[k] = reasons[k], listed.kind[k]
         result.item[k] = named[k] if str(name) in reasons[k] else -1
     return result
@@ -270,7 +282,7 @@ def _general_reasons(
         'because_taken': is_cause & is_taken[named],
         'because_interest': is_cause,
     }
-    kind = np.select([*claims.values()], [*claims], 'taken_by_others').astype(object)
+    kind = first_that_holds(claims, 'taken_by_others')
     other, group = last[named], items.small_group
 
     def name_best(at: np.ndarray, place: np.ndarray, new_kind: str) -> None:

@@ -8,7 +8,7 @@ from ...events.eligibility import is_available
 from .answer import Lines, as_table
 from .list_rules import ItemRows, apply_rules
 from .places import habits_of
-from .reasons import Reasons, titles_differ, worded
+from .reasons import Reasons, first_that_holds, titles_differ, worded
 from .similarity import Pairs
 from .snapshot import Snapshot
 from .support import needed_support
@@ -106,5 +106,5 @@ def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> Reasons:
         'often_with': (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
         'shared_word': is_thin,
     }
-    kind = np.select([*claims.values()], [*claims], 'goes_with')
-    return worded(items.named, kind, item, source, wording=_WORDING)
+    kind = first_that_holds(claims, 'goes_with')
+    return worded(items, kind, item, source, wording=_WORDING)

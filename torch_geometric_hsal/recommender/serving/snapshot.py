@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 from torch_geometric.data import HeteroData
 
 from ...candidates.groups import Groups
@@ -55,6 +56,17 @@ class ItemViews:
             title = items['title'].astype(object)
             name = title.mask(title.isna() | title.isin(['']), name)
         return items.assign(name=name)
+
+    @cached_property
+    def cells(self) -> dict[str, np.ndarray]:
+        """What reasons read of :attr:`named`, as arrays, which are faster to index."""
+        named = self.named.reindex(columns=['name', 'group', 'series', 'position'])
+        cells = {name: column.to_numpy(object) for name, column in named.items()}
+        return cells | {'position': named['position'].to_numpy(float)}
+
+    @cached_property
+    def titles(self) -> ExtensionArray:
+        return self.named['title'].array
 
     @cached_property
     def keywords(self) -> Keywords:

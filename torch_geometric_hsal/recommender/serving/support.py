@@ -10,7 +10,7 @@ import torch
 from ..._jit import bare_kernel
 from ...candidates.cooccurrence import SUM_FEATURES, TOTAL_FEATURES, CoOccurrence
 from ...candidates.trend import round_down
-from ...candidates.user_counts import Search, count_near, first_users
+from ...candidates.user_counts import Search, first_users, taken_near
 from ...data import Candidates, EventStore, Targets
 from ...events.content import WORD, WORD_WEIGHT
 from ...events.histories import Histories
@@ -19,7 +19,8 @@ from ..network import Network
 from ..scorer import Scorer
 from ..scores import Scores
 from ..weights import without_words, words_only_of
-from .popularity import count_events
+from .popularity import Popular
+from .supported_scores import SupportedScores
 
 #: Where to look for the users behind an item that only the embeddings suggest. It
 #: bounds the cost, and a user whom it misses only makes the rule stricter.
@@ -52,6 +53,8 @@ class SupportedScorer(Scorer):
     of cold-start items. That holds for one `limit`: :meth:`as_of` gives the scorer for
     another. They are taken from `earlier` if the same items are common in that.
     """
+
+    _last_popular: tuple[int, Popular] | None
 
     def __init__(
         self,
@@ -88,40 +91,29 @@ class SupportedScorer(Scorer):
         for source in sampler.sources:
             if isinstance(source, CoOccurrence):
                 search = Search(source.num_lists, source.max_users, source.reach)
-                num_users = count_near(self.store, histories, search)
+                is_near = taken_near(self.store, histories, search, self.min_support)
                 item, features, kind, _ = (x.numpy() for x in candidates)
-                is_weak = np.take_along_axis(num_users, item, axis=1) < self.min_support
+                own_kind = sampler.kinds.index(source.kinds[0])
                 # The last feature is about the history, and not about the candidate.
                 names = (*SUM_FEATURES, *TOTAL_FEATURES[:-1])
-                columns = [sampler.feature_names.index(name) for name in names]
-                row, place = is_weak.nonzero()
-                features[row[:, None], place[:, None], columns] = 0
-                item[is_weak & (kind == sampler.kinds.index(source.kinds[0]))] = -1
+                columns = np.array([*map(sampler.feature_names.index, names)])
+                _drop_weak(is_near, item, features, kind, own_kind, columns)
         return candidates
 
-    def supported_first(
-        self, scores: Scores, with_rare: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns `[T, num_items]` scores, and a mask of the *supported* items.
+    def supported_first(self, scores: Scores, with_rare: bool) -> SupportedScores:
+        """Ranks the candidates first, and what enough users took near the history.
 
-        Those keep the model's score. They are the candidates, and the items that enough
-        users took near the history's: embeddings also memorise a pair of common items
-        that only one user took. The other common items rank below them by popularity.
-        Rare items come last, by the score of their words, and only if `with_rare`:
-        without a table of items, their very ids come from a few users' events.
+        Embeddings also memorise a pair of common items that only one user took.
         """
-        histories, item = scores.histories, scores.candidates.item.numpy(force=True)
-        num_users = count_near(self.store, histories, WIDE_SEARCH)
-        is_supported, score = num_users >= self.min_support, scores.dense().numpy()
-        is_supported[(item >= 0).nonzero()[0], item[item >= 0]] = True
-        for limit in np.unique(histories.limit):
-            count = count_events(self.store, limit)
-            lowest = -float(count.max().log1p()) - 1
-            filler = (count.log() + lowest).numpy()
-            rare = lowest if with_rare else -np.inf
-            rows = np.flatnonzero(histories.limit == limit)
-            _fill_below(score, is_supported, filler, rare, rows)
-        return score, is_supported
+        item = scores.candidates.item.numpy(force=True)
+        mask = taken_near(self.store, scores.histories, WIDE_SEARCH, self.min_support)
+        mask[(item >= 0).nonzero()[0], item[item >= 0]] = True
+        return SupportedScores.of(scores, self._popular, with_rare, mask)
+
+    def _popular(self, limit: int) -> Popular:
+        if (last := self._last_popular) is None or last[0] != limit:
+            last = self._last_popular = limit, Popular.at(self.store, limit)
+        return last[1]
 
     def _common_at(self, limit: int) -> np.ndarray:
         """It lags a little, which is stricter, so that nearby limits share weights."""
@@ -137,7 +129,7 @@ class SupportedScorer(Scorer):
         elif not is_common.all():
             network = _with_only_common(network, store, is_common)
         self.network, self.common = network, CommonItems(is_common, network)
-        self.last_excess = None
+        self.last_excess = self._last_popular = None
         vars(self).pop('mean_embedding', None)
         if self.network.settings.graph != 'timeline':
             # A sub-graph reaches other users through the items that they took.
@@ -188,27 +180,22 @@ class Scorers:
 
 
 @bare_kernel
-def _fill_below(
-    score: np.ndarray,
-    is_supported: np.ndarray,
-    filler: np.ndarray,
-    rare: float,
-    rows: np.ndarray,
+def _drop_weak(
+    is_near: np.ndarray,
+    item: np.ndarray,
+    features: np.ndarray,
+    kind: np.ndarray,
+    own_kind: int,
+    columns: np.ndarray,
 ) -> None:
-    """Gives unsupported items their row's lowest other score plus their `filler`.
-
-    Those whose `filler` is `-inf` keep their order, in a band below `rare`.
-    """
-    none = np.float32(np.inf)
-    for t in rows:
-        own, stays, lowest = score[t], is_supported[t], none
-        for k in range(len(own)):
-            lowest = min(lowest, own[k] if stays[k] & (own[k] > -none) else none)
-        lowest = lowest if lowest < none else np.float32(0)
-        for k in range(len(own)):
-            squeezed = np.float32(rare - 1) + own[k] / (np.float32(1) + abs(own[k]))
-            below = filler[k] if filler[k] > -none else squeezed
-            own[k] = own[k] if stays[k] | (own[k] == -none) else lowest + below
+    """Takes from the candidates what co-occurrence among too few users gave them."""
+    for t in range(len(item)):
+        for k in range(item.shape[1]):
+            if not is_near[t, item[t, k]]:
+                for column in columns:
+                    features[t, k, column] = 0
+                if kind[t, k] == own_kind:
+                    item[t, k] = -1
 
 
 @torch.no_grad()
