@@ -96,7 +96,7 @@ def test_workers_share_a_mapped_model_and_its_file_goes_with_it(path, tmp_path):
     with_user('new').save(path)
     for worker in workers:
         assert old.exists() and worker.refresh()
-        assert worker.served.recommend(RecommendRequest(user='new')).items
+        assert worker.served.recommend(RecommendRequest(user='new'))[0].items
         gc.collect()
     (new,) = tmp_path.glob('*/*.map')
     assert new != old

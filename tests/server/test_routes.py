@@ -1,11 +1,16 @@
+import asyncio
 import copy
 import json
 
+import httpx
 import pandas as pd
 import pytest
 from shop import tables, trained, untrained
 
+from torch_geometric_hsal import Recommender
+from torch_geometric_hsal.server.app import make_app
 from torch_geometric_hsal.server.guards import MAX_BODY_BYTES
+from torch_geometric_hsal.server.served import WatchedModel
 
 MIDDLE = int(tables()[0]['time'].median())
 RULES = [
@@ -54,6 +59,46 @@ def test_recommend_gives_the_models_list(client, asked):
     assert answer.json() == as_answer(trained().recommend(users, **asked))
     assert answer.json()['items']
     assert answer.headers['cache-control'] == 'no-store'
+
+
+@pytest.mark.parametrize(
+    ('route', 'subject', 'ids'),
+    [
+        ('recommend', 'user', ['u5', 'u9', 'u5', 'u2', 'nobody']),
+        ('up_next', 'user', ['u5', 'u9', 'u5', 'u2', 'nobody']),
+        ('similar', 'item', ['i5', 'i9', 'i5', 'i2', 'nothing']),
+    ],
+)
+def test_requests_that_wait_together_get_their_own_answers(
+    client, path, monkeypatch, route, subject, ids
+):
+    options = [
+        *RULES[:3],
+        {'where': ['colour=red']},
+        {'on_unknown': 'ignore', 'k': 100},
+    ]
+    asked = [{subject: x} | rules for x in ids for rules in options]
+    url, app = '/' + route.replace('_', '-'), make_app(WatchedModel(path, 3), None)
+    alone = [client.post(url, json=x) for x in asked]
+    calls, method = [], getattr(Recommender, route)
+    monkeypatch.setattr(
+        Recommender, route, lambda *x, **y: calls.append(1) or method(*x, **y)
+    )
+
+    async def at_once():
+        link = httpx.ASGITransport(app)
+        async with httpx.AsyncClient(
+            transport=link, base_url='http://localhost'
+        ) as own:
+            return await asyncio.gather(*(own.post(url, json=x) for x in asked))
+
+    for one, other in zip(alone, asyncio.run(at_once())):
+        assert one.status_code == other.status_code
+        one, other = one.json(), other.json()
+        lines = [pytest.approx(x, abs=2e-4) for x in one.pop('items', [])]
+        assert (other.pop('items', []), other) == (lines, one)
+    assert {x.status_code for x in alone} == {200, 404, 422}
+    assert len(calls) == len(options) + 1
 
 
 @pytest.mark.parametrize('rules', RULES)

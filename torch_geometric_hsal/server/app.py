@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,10 +14,12 @@ from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, 
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.security import HTTPBearer
+from pydantic import BaseModel
 from starlette.types import ASGIApp
 
 from .. import __version__
 from ..recommender.scores import ScoreOverflowError
+from .batches import Batches
 from .guards import (
     MAX_BODY_BYTES,
     MAX_HEADER_BYTES,
@@ -124,49 +126,53 @@ def make_app(model: WatchedModel, token: str | None) -> ASGIApp:
 
 
 def _lists(model: WatchedModel) -> APIRouter:
-    """The routes are `async` so that they run one at a time, on the event loop.
+    """The routes are `async` so that the model runs on the event loop.
 
     A request is a few milliseconds of Python, so threads would only contend for the
     GIL.
     """
     router, checked = APIRouter(), [Depends(_check_names)]
+    batches = Batches()
+
+    def respond(route: str, asked: Any) -> Awaitable[Response]:
+        return _respond(batches.answer(model.served, route, asked))
 
     @router.get('/recommend', response_model=Answer, dependencies=checked)
     async def recommend(asked: Annotated[RecommendRequest, Query()]) -> Response:
         """The best items for a user or a history. A list repeats its parameter."""
-        return _respond(model.served.recommend, asked)
+        return await respond('recommend', asked)
 
     @router.post('/recommend', response_model=Answer)
     async def recommend_by_body(asked: RecommendRequest) -> Response:
         """The same, for long lists and to keep ids out of URLs."""
-        return _respond(model.served.recommend, asked)
+        return await respond('recommend', asked)
 
     @router.get('/up-next', response_model=Shelf, dependencies=checked)
     async def up_next(asked: Annotated[UpNextRequest, Query()]) -> Response:
         """The next volume of each series that a user or a history follows."""
-        return _respond(model.served.up_next, asked)
+        return await respond('up_next', asked)
 
     @router.post('/up-next', response_model=Shelf)
     async def up_next_by_body(asked: UpNextRequest) -> Response:
         """The same, for long lists and to keep ids out of URLs."""
-        return _respond(model.served.up_next, asked)
+        return await respond('up_next', asked)
 
     @router.get('/similar', response_model=Answer, dependencies=checked)
     async def similar(asked: Annotated[SimilarRequest, Query()]) -> Response:
         """The items most like one."""
-        return _respond(model.served.similar, asked)
+        return await respond('similar', asked)
 
     @router.post('/similar', response_model=Answer)
     async def similar_by_body(asked: SimilarRequest) -> Response:
         """The same, for long lists."""
-        return _respond(model.served.similar, asked)
+        return await respond('similar', asked)
 
     return router
 
 
-def _respond(answer: Callable[[Any], Answer | Shelf], asked: Any) -> Response:
+async def _respond(answer: Awaitable[BaseModel]) -> Response:
     try:
-        text = answer(asked).model_dump_json()
+        text = (await answer).model_dump_json()
     except ScoreOverflowError:  # The model's fault, and not the client's: a 500.
         raise
     except UnknownIdError as error:

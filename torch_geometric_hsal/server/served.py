@@ -4,12 +4,13 @@ import ctypes
 import gc
 import platform
 import threading
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -36,6 +37,7 @@ _CELLS: dict[str, Callable[[Any], Any]] = {
     'score': lambda score: round(score, 4),
     'reason_item': lambda item: spelt(item) or None,
 }
+_Answer = TypeVar('_Answer', Answer, Shelf)
 
 
 class UnknownIdError(LookupError):
@@ -68,22 +70,30 @@ class Served:
         self.recommend(RecommendRequest.model_construct(history=[item]))
         self.similar(SimilarRequest.model_construct(item=item))
 
-    def recommend(self, asked: RecommendRequest) -> Answer:
-        return _answer(self._model.recommend(**self._for_user(asked)))
+    def knows(self, noun: str, text: str | None) -> bool:
+        """Whether the model has this `user` or `item`."""
+        known = getattr(self._model.ids, noun)
+        return text is not None and self._spellings[noun]([text])[0] in known
 
-    def up_next(self, asked: UpNextRequest) -> Shelf:
-        lines = _lines(self._model.up_next(**self._for_user(asked)))
-        return Shelf.model_validate({'items': lines})
+    def recommend(self, *asked: RecommendRequest) -> list[Answer]:
+        """Answers requests that differ only in their user, as the next two do."""
+        arguments = self._for_users(asked)
+        return _answers(Answer, self._model.recommend(**arguments), arguments['users'])
 
-    def similar(self, asked: SimilarRequest) -> Answer:
-        items = self._ids('item', [asked.item], asked.on_unknown)
-        return _answer(self._model.similar(items, **self._arguments(asked, 'item')))
+    def up_next(self, *asked: UpNextRequest) -> list[Shelf]:
+        arguments = self._for_users(asked)
+        return _answers(Shelf, self._model.up_next(**arguments), arguments['users'])
 
-    def _for_user(self, asked: UpNextRequest) -> dict[str, Any]:
+    def similar(self, *asked: SimilarRequest) -> list[Answer]:
+        items = self._ids('item', [x.item for x in asked], asked[0].on_unknown)
+        table = self._model.similar(items, **self._arguments(asked[0], 'item'))
+        return _answers(Answer, table, items)
+
+    def _for_users(self, batch: Sequence[UpNextRequest]) -> dict[str, Any]:
+        asked, users = batch[0], [x.user for x in batch if x.user is not None]
         if (asked.user is None) == (asked.history is None):
             raise ValueError("Give either 'user' or 'history'")
-        user = None if asked.user is None else [asked.user]
-        whom = {'users': self._ids('user', user, asked.on_unknown)} | {
+        whom = {'users': self._ids('user', users or None, asked.on_unknown)} | {
             name: self._ids('item', getattr(asked, name), asked.on_unknown)
             for name in ('history', 'recent')
         }
@@ -114,18 +124,21 @@ def _indexed_model(path: Path, min_support: int) -> Recommender:
     return Served(path, min_support)._model
 
 
-def _answer(table: pd.DataFrame) -> Answer:
-    shortened = bool(table.attrs['shortened'])
-    return Answer.model_validate({'items': _lines(table), 'shortened': shortened})
-
-
-def _lines(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """The rows of a table of lists, with their cells as an answer has them."""
+def _answers(
+    kind: type[_Answer], table: pd.DataFrame, owners: pd.Index | None
+) -> list[_Answer]:
+    """The list of each owner, or of the one history."""
     columns = {name: column.tolist() for name, column in table.items()}
     for name, convert in _CELLS.items():
         if name in columns:
             columns[name] = [*map(convert, columns[name])]
-    return [{'title': None} | dict(zip(columns, x)) for x in zip(*columns.values())]
+    lines, shortened = defaultdict(list), {*table.attrs.get('shortened', ())}
+    for cells in zip(*columns.values()):
+        lines[cells[0]].append({'title': None} | dict(zip(columns, cells)))
+    return [
+        kind.model_validate({'items': lines[x], 'shortened': x in shortened})
+        for x in ([None] if owners is None else owners)
+    ]
 
 
 class _Version(NamedTuple):
