@@ -3,17 +3,18 @@
     python benchmarks/speed.py --data FOLDER [--jobs samplers layers ...]
 
 All times are CPU time on one thread. The two sides of a row take turns, and the row has
-the median of each. `samplers` needs pyg-lib, as in `make test-sparse`'s environment.
+the median of each. `samplers` needs pyg-lib, as in `make test-sparse`'s environment,
+and `lists` needs `implicit`.
 """
 
 import argparse
 
 import torch
 from real_data import add_data_option, hardware
-from speed_rows import pyg
+from speed_rows import pyg, serving
 from threadpoolctl import threadpool_limits
 
-JOBS = {job.__name__: job for job in (*pyg.JOBS,)}
+JOBS = {job.__name__: job for job in (*pyg.JOBS, *serving.JOBS)}
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
