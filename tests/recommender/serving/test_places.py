@@ -251,6 +251,12 @@ def test_a_new_volume_shows_wherever_else_the_reader_is(model, history):
     assert table[['item', 'status']].to_numpy().tolist() == [['p5', 'new']]
 
 
+def test_a_new_novella_does_not_displace_the_main_line(model):
+    new = {'item': ['p5'], 'series': ['Cases'], 'position': [4.5]}
+    model = copy.deepcopy(model).append(tables()[0][:0], new)
+    assert (shelf(model, 'p4 p1'), shelf(model, 'p4')) == ('p2', 'p5')
+
+
 def test_releases_and_withdrawals(model, tmp_path):
     change = {
         'item': ['p4', 'w4', 'e12'],

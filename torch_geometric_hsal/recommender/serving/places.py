@@ -122,16 +122,15 @@ def find_places(
             return np.zeros(len(slot), bool)
         return store.columns[LIKING][store.index.row[slot]] < bound
 
-    newest, time = (
-        found[:, _FROM_FURTHEST],
-        store.columns['time'][store.index.row[latest]],
-    )
+    newest = found[:, _FROM_FURTHEST]
+    time = store.columns['time'][store.index.row[latest]]
     since, release = habits.since[newest], habits.release[newest]
     is_new = (newest >= 0) & (since > time) & (release <= histories.asked_at[row])
     # Where a log begins, each volume is first taken soon after the one before.
     was_out = habits.since[found[:, _FROM_FURTHEST + 1]] <= time
     is_new &= was_out | (since == np.inf) | (release > ALWAYS_OUT)
     is_new &= ~is_low(found[:, _FROM_FURTHEST + 2])
+    is_new &= ~volumes.is_special[newest] | (newest == found[:, _FROM_LAST])
     # To take the first volume once more is no run yet, unless nothing else is left.
     is_run = (found[:, _AGAIN] > volumes.first[series]) | (found[:, _FROM_LAST] < 0)
     is_again = is_run & (found[:, _FROM_AGAIN] >= 0) & ~is_new & repeats
