@@ -426,3 +426,17 @@ def test_an_item_in_several_series_has_the_sequel_edges_of_each():
         build_graph(events, column.assign(other_series='Witches'))
     with pytest.raises(ValueError, match=r'row 8 .* another in that series'):
         build_graph(events, DISC | {'item': [*'abcdbdecc']})
+
+
+@pytest.mark.parametrize('num_users', [49, 50])
+def test_histories_without_times_that_are_sorted_by_user_end_together(num_users):
+    user = np.arange(num_users)[::-1].repeat(2 + np.arange(num_users) % 3)
+    events = pd.DataFrame({'user': user, 'item': np.arange(len(user))})
+    ordinal = build_graph(events)[0]['interacts'].ordinal.numpy()
+    assert (np.diff(ordinal)[np.diff(user) == 0] > 0).all()
+    if num_users < 50:
+        assert (np.diff(ordinal) == 1).all()
+    else:
+        assert len(set(user[ordinal >= len(user) - num_users])) == num_users
+    timeline = pd.concat([events, events[:1]])
+    assert (build_graph(timeline)[0]['interacts'].ordinal.diff() == 1).all()

@@ -159,3 +159,12 @@ def test_more_kinds_than_a_model_holds_are_refused():
     log = EventLog.of(rows, feedback=['kind']).append(rows)
     with pytest.raises(ValueError, match=f"such as 'new', .* {MAX_KINDS} at most"):
         log.append(EVENTS[-1:].assign(kind='new'))
+
+
+def test_a_file_without_times_that_is_sorted_by_user(tmp_path):
+    events = pd.DataFrame({'user': np.arange(180) // 3, 'item': np.arange(180) % 50})
+    model = untrained(max_epochs=1).fit(events, max_steps=1)
+    assert model.events['user'].tolist() == [*range(60)] * 3
+    model.append(events).save(tmp_path / 'model.hsal')
+    assert_frame_equal(Recommender.load(tmp_path / 'model.hsal').events, model.events)
+    assert len(model.events) == len(events)

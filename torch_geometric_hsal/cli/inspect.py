@@ -148,7 +148,7 @@ def _as_text(facts: dict[str, Any]) -> str:
     log, items = facts['files']['events'], facts['files']['items']
     rows = [('Log', _file(log)), ('Columns', _columns(log))]
     if facts['first_time'] is None:
-        rows.append(('Times', 'none: row order is time'))
+        rows.append(('Times', "none: row order is the order of each user's events"))
     else:
         span = f'{show_time(facts["first_time"])} to {show_time(facts["last_time"])}'
         rows.append(('Times', f'{span}; rows {log["order"]}'))

@@ -18,6 +18,7 @@ from ..events.schema import INTERACTS, Schema
 from ..events.seen_only import split_seen_only
 from ..events.tables import Table, withdrawal_times
 from ..events.targets import check_index
+from ..events.timestamps import order_without_times
 from ..events.words import Words
 from .attributes import Columns, event_features, item_features
 from .item_nodes import add_item_nodes
@@ -49,7 +50,8 @@ def build_graph(
     Args:
         events: A DataFrame or a dict of arrays with the columns `user`, `item`
             and optionally `time` (numbers or dates). Without times, and among
-            equal ones, row order decides. Ids may be of any hashable type. Of a
+            equal ones, row order decides, but the histories of 50 users or more that
+            follow each other end together. Ids may be of any hashable type. Of a
             `TemporalData`, `src` are the users, `dst` the items and `t` the times.
             Its `msg` becomes `edge_attr`, and other tensors keep their names.
         series: A table with the columns `item`, `series` and `position`, and
@@ -118,6 +120,9 @@ def build_graph(
     )
     if is_one_type:
         log = _with_one_numbering(log, indices)
+    if log.time is None:
+        rank = order_without_times(log.columns['user']).argsort(kind='stable')
+        log = replace(log, columns=log.columns | {'time': rank})
     data = to_graph(log, max_sequels, schema)
     if len(edge_attr):
         attrs['edge_attr'] = event_features(events, edge_attr)

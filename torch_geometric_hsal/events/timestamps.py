@@ -1,4 +1,4 @@
-"""The unit of a log's times, and dates in that unit."""
+"""The unit of a log's times, dates in that unit, and what stands in for no times."""
 
 import time
 
@@ -12,6 +12,8 @@ CLOCK_TOLERANCE = 2 * 86_400
 MAX_SECONDS = 1e11
 #: The start of 1995 in Unix seconds. Times that are mostly lower count as counters.
 _EARLIEST = 788_918_400
+#: If so many histories of several rows never interleave, a table is sorted by user.
+_MIN_SORTED_USERS = 50
 
 
 def ticks_per_second(times: np.ndarray | None) -> int:
@@ -38,6 +40,19 @@ def clock_unit(times: np.ndarray | None) -> int | None:
     low, high = times[len(times) // 4], times[(len(times) - 1) * 3 // 4]
     is_unix = low / ticks >= _EARLIEST and high / ticks <= time.time() + CLOCK_TOLERANCE
     return ticks if is_unix else None
+
+
+def order_without_times(user: np.ndarray) -> np.ndarray:
+    """The rows of a log that has no times, oldest first. `user` holds indices.
+
+    That is row order, unless the rows are sorted by user. They then say nothing of who
+    came first, and all histories are taken to end together.
+    """
+    row, count = np.arange(len(user)), np.bincount(user)
+    last = np.flatnonzero(np.diff(user, append=-1))
+    if len(last) > np.count_nonzero(count) or (count > 1).sum() < _MIN_SORTED_USERS:
+        return row
+    return (row - last.repeat(count[user[last]])).argsort(kind='stable')
 
 
 def holds_dates(column: pd.Series) -> bool:

@@ -18,7 +18,7 @@ from ..events.event_log import EventLog
 from ..events.feedback import PREDICTED, Feedback
 from ..events.hold_out import Examples, all_targets, hold_out_last
 from ..events.tables import Table
-from ..events.timestamps import clock_unit
+from ..events.timestamps import clock_unit, order_without_times
 from ..loader.run_batches import count_batches
 from .memory import check_training
 from .network import Network
@@ -118,6 +118,8 @@ def _read_log(
         predict=settings.predict,
         earlier=earlier,
     )
+    if log.time is None:
+        return log[order_without_times(log.columns['user'])]
     return log.oldest_first()
 
 
