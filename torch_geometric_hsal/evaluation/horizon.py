@@ -34,24 +34,24 @@ class HorizonResults(HitRates):
         hit_rate: For each model, the share of them who took something on their list.
         lead: For each other model, the first one's hit rate minus its own.
         precision: For each model, the share of its lists' `k` places that were taken.
-        recall: For each model, the mean share of a user's items that were listed.
-        map: For each model, the mean average precision at `k`, as in RelBench.
         taken: How many items those users took, each counted once per user.
         k: The list length.
         days: The length of the horizon.
         logged_days: How many of those days the log covers.
         verdict: One sentence on the first model: against the rival's lists, or else
             against the baselines. It is empty where there are neither.
+        recall: For each model, the mean share of a user's items that were listed.
+        map: For each model, the mean average precision at `k`, as in RelBench.
     """
 
     precision: dict[str, float]
-    recall: dict[str, float]
-    map: dict[str, float]
     taken: int
     k: int
     days: int
     logged_days: int
     verdict: str
+    recall: dict[str, float]
+    map: dict[str, float]
 
 
 class Horizon:
