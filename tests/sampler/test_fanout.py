@@ -134,6 +134,13 @@ def test_authors_tags_and_words_become_nodes(library):
         build_graph({'user': [0], 'item': [0]}, {'item': [0]}, nodes='genre')
 
 
+def test_a_short_list_for_another_relation_leaves_the_events_three_hops():
+    events, items = {'user': [1, 1, 0], 'item': [0, 1, 0]}, {'item': [0], 'group': [0]}
+    data, _ = build_graph(events, items, nodes='author')
+    batch = sample(data, every_seed(data, [2])[0], num_neighbors={BY_AUTHOR: [1]})
+    assert batch['item'].n_id.tolist() == [0, 1]
+
+
 def test_a_list_for_one_direction_goes_there_and_back(library):
     caps = {BY_AUTHOR: 0, HAS_TAG: 0, HAS_WORD: [1, 1]}
     batch = sample(library, every_seed(library, [0]), num_neighbors=caps)

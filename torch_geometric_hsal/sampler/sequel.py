@@ -122,7 +122,10 @@ class SequelSampler(EventSampler):
         if hops is None:
             longest = max((len(x.by_hop) for x in self._fanouts.values()), default=0)
             # A round adds three hops at most: to a user, an item and a sequel.
-            hops = longest or (2 * order + 3 if by_hops else 3 * (order + 2))
+            hops = 2 * order + 3 if by_hops or longest else 3 * (order + 2)
+            # Another relation's short list must not cut the events short.
+            is_listed = self._fanouts.get(schema.rev_interacts, Fanout()).by_hop
+            hops = longest if is_listed else max(hops, longest)
         hops, fanout = check_count('num_hops', hops, least=1), np.empty((0, 2), int)
         if by_hops:
             of_users = self._fanouts.get(schema.rev_interacts, Fanout((), per_user))
