@@ -1,6 +1,7 @@
 """`SubgraphHead` for one seed, as loops over nodes and edges."""
 
 import math
+from dataclasses import astuple
 
 import torch
 
@@ -28,13 +29,16 @@ def literal_scores(head, batch):
     rank, arrival, scored = {('user', 0): 0}, {}, set()
     for depth, (layer, routes) in enumerate(zip(head.layers, head.routes)):
         sums, ranks, arrivals = {}, {}, {}
-        for t, against in routes:
+        for t, against in map(astuple, routes):
             edges, way = batch[t], 'against' if against else 'along'
             ends = [
                 ((t[2], i), (t[0], j)) if against else ((t[0], j), (t[2], i))
                 for j, i in edges.edge_index.t().tolist()
             ]
-            order = edges.get('ordinal', edges.get('time'))
+            time = edges.get('time')
+            if time is None and 'genre' in t:  # Genres have times, and so are rows.
+                time = batch['genre'].time[edges.edge_index[t.index('genre') // 2]]
+            order = edges.get('ordinal', time)
             own, paths = {}, {}
             for e, (src, dst) in enumerate(ends):
                 if src not in state:
@@ -42,10 +46,12 @@ def literal_scores(head, batch):
                 offset, age, via = 0, None, rank[src]
                 if t[1] == 'sequel_of':
                     offset = int(items.position[dst[1]] - items.position[src[1]])
-                elif 'time' in edges:
+                elif 'time' not in edges and src[0] == 'genre':
+                    paths.setdefault(dst, []).append((-via, order[e].item()))
+                elif time is not None:
                     peers = [k for k in range(len(ends)) if ends[k][0] == src]
                     peers.sort(key=lambda k: -order[k].item())
-                    offset, age = -1 - peers.index(e), now - edges.time[e].item()
+                    offset, age = -1 - peers.index(e), now - time[e].item()
                     if against and (t, src) in arrival:
                         offset += 1 + sum(
                             int(order[k] > arrival[t, src]) for k in peers

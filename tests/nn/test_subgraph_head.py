@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import pytest
 import torch
@@ -33,6 +34,7 @@ from torch_geometric_hsal import (
     evaluate,
     leave_one_out,
 )
+from torch_geometric_hsal.loader import next_item_loader
 from torch_geometric_hsal.sampler import NegativeSampler
 
 SAMPLERS = st.sampled_from(
@@ -120,14 +122,32 @@ def test_every_relation_takes_part():
     assert ('__'.join(CLICKS), 'attr_weight') in used
 
 
-def test_the_sampled_loss_of_a_whole_catalogue_is_the_cross_entropy(stage):
-    data, targets = stage
+@pytest.mark.parametrize('num_clicks', [0, 30])
+def test_the_sampled_loss_of_a_whole_catalogue_is_the_cross_entropy(stage, num_clicks):
+    """A clicked item that the events lead to as well has two nodes."""
+    data, targets = copy.copy(stage.data), stage.targets
+    clicks = torch.cartesian_prod(torch.arange(num_clicks), torch.arange(12))
+    data[reverse(CLICKS)].edge_index = clicks.t()
     negatives = NegativeSampler(data, 100, exclude_seen=False)
-    head, sampled = make_head(data), batch_of(data, targets, negatives)
+    head, whole = make_head(data), batch_of(data, targets, num_neighbors=-1)
+    sampled = batch_of(data, targets, negatives, num_neighbors=-1)
     sampled.negatives.blocked.copy_(sampled.negatives.item == targets.item.view(-1, 1))
-    expected = cross_entropy(head(batch_of(data, targets)), targets.item)
+    expected = cross_entropy(head(whole), targets.item)
     assert_same(head.loss(sampled), expected, head.parameters(), tolerance=1e-5)
-    assert_close(head.loss(batch_of(data, targets)), expected)
+    assert_close(head.loss(whole), expected)
+
+
+def test_popularity_is_never_left_out_in_silence(stage, monkeypatch):
+    (data, targets), head = stage, make_head(stage.data)
+    at_end, at_last = (
+        replace(targets, cutoff=torch.full_like(targets.cutoff, cutoff))
+        for cutoff in (2**62, data[INTERACTS].ordinal.max())
+    )
+    monkeypatch.setattr(next_item_loader, 'MAX_CATALOGUE_TRENDS', 30)
+    assert_close(head(batch_of(data, at_end)), head(batch_of(data, at_last)))
+    for batch in (batch_of(*stage), batch_of(data, at_end, NegativeSampler(data))):
+        with pytest.raises(ValueError, match='popularity of all'):
+            head(batch)
 
 
 def test_on_top_of_other_scores(stage):
@@ -174,7 +194,9 @@ def test_every_loader_gives_the_same_scores(stage):
 
 @pytest.mark.skipif(not WITH_EDGE_TIME_NEIGHBOR_SAMPLE, reason='needs pyg-lib')
 def test_neighbor_loader(stage):
-    data = stage.data.edge_subgraph({SEQUEL_OF: torch.arange(0)})
+    data = copy.copy(stage.data)  # PyG's sampler would bring no earlier volumes.
+    data[SEQUEL_OF].edge_index = torch.empty(2, 0, dtype=torch.long)
+    data[SEQUEL_OF].ordinal = torch.arange(0)
     seeds = {
         'input_nodes': ('user', torch.arange(4)),
         'input_time': data[INTERACTS].time.median().repeat(4),

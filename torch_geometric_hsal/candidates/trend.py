@@ -15,6 +15,7 @@ from ..data import EventStore, ItemPool
 from ..events.histories import Histories
 from ..events.index import end_below
 from ..events.schema import NUM_TRENDS
+from ..events.store import END
 from .candidate_rows import Rows
 from .source import CandidateBatch, CandidateSource
 
@@ -63,7 +64,8 @@ class Trend(CandidateSource):
 
     def limits(self, store: EventStore, histories: Histories) -> np.ndarray:
         """`[T, 3]` rows: where the two shorter windows begin, and where all end."""
-        step = round_down(histories.cutoff, self.step_bits)[:, None]
+        cutoff = np.where(histories.cutoff < END, histories.cutoff, store.last_ordinal)
+        step = round_down(cutoff, self.step_bits)[:, None]
         back = (np.array([self.short, self.long, 0]) * (step + 1)).astype(np.int64)
         return np.minimum(store.limit_of(step - back), histories.limit[:, None])
 

@@ -14,7 +14,7 @@ from ..events.content import content_arrays
 from ..events.event_log import EventLog
 from ..events.feedback import as_kinds
 from ..events.ids import IdMap, IdMaps, number_ids
-from ..events.schema import INTERACTS, Schema
+from ..events.schema import INTERACTS, Schema, with_two_roles
 from ..events.seen_only import split_seen_only
 from ..events.tables import Table, withdrawal_times
 from ..events.targets import check_index
@@ -28,7 +28,6 @@ from .structure import (
     rank_events,
     set_arrays,
     share_event_attrs,
-    with_two_roles,
 )
 
 

@@ -8,7 +8,7 @@ from torch_geometric.data.remote_backend_utils import num_nodes
 from torch_geometric.typing import EdgeType
 
 from ..events.catalogue import OTHER_SERIES
-from ..events.schema import Schema, reverse_of
+from ..events.schema import Schema, reverse_of, with_two_roles
 from ..events.targets import check_index
 from .structure import (
     add_reverse_edges,
@@ -17,7 +17,6 @@ from .structure import (
     check_edges,
     rank_events,
     validate,
-    with_two_roles,
 )
 
 Stores: TypeAlias = tuple[FeatureStore, GraphStore]
@@ -41,7 +40,7 @@ def to_sequel_graph(
         data[node_type].num_nodes = data[node_type].num_nodes
 
     events = data[schema.interacts]
-    events.edge_index = events.edge_index.long()
+    events.edge_index = events.edge_index.long().contiguous()  # As pyg-lib needs.
     device = events.edge_index.device
     if 'time' not in events:
         events.time = torch.arange(events.num_edges, device=device)

@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from typing import Any
 
 import numpy as np
 import torch
@@ -126,7 +127,7 @@ def _before_users_cuts(
 
 def _keep_edges(data: HeteroData, masks: dict[EdgeType, np.ndarray]) -> None:
     """Filters the relations. A tensor that two directions share stays one tensor."""
-    done: dict[tuple[int, int], object] = {}
+    done: dict[tuple[int, int], Any] = {}
     stores = {t: (data[t].to_dict(), data[t].edge_attrs()) for t in masks}
     for edge_type, (attrs, edge_level) in stores.items():
         mask = torch.from_numpy(masks[edge_type])
@@ -138,4 +139,6 @@ def _keep_edges(data: HeteroData, masks: dict[EdgeType, np.ndarray]) -> None:
                 dim = data.__cat_dim__(key, value, data[edge_type])
                 on = value.device if isinstance(value, Tensor) else 'cpu'
                 done[pair] = select(value, mask.to(on), dim)
+            if key == 'edge_index':  # pyg-lib sorts only contiguous rows.
+                done[pair] = done[pair].contiguous()
             data[edge_type][key] = done[pair]

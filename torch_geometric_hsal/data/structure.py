@@ -28,12 +28,6 @@ def rank_events(time: Tensor) -> Tensor:
     return ordinal
 
 
-def with_two_roles(edge_type: EdgeType) -> EdgeType:
-    """The events' type in a sequel graph, where sources and destinations differ."""
-    src, name, dst = edge_type
-    return src, name, f'{dst}_dst' if src == dst else dst
-
-
 def incoming_types(schema: Schema) -> tuple[EdgeType, ...]:
     """Where the events join nodes of one type, the events with their roles swapped.
 

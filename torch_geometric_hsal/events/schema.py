@@ -36,6 +36,12 @@ def reverse_of(edge_type: EdgeType) -> EdgeType:
     return (dst, name[4:] if name.startswith('rev_') else f'rev_{name}', src)
 
 
+def with_two_roles(edge_type: EdgeType) -> EdgeType:
+    """The events' type in a sequel graph, where sources and destinations differ."""
+    src, name, dst = edge_type
+    return src, name, f'{dst}_dst' if src == dst else dst
+
+
 class Schema(NamedTuple):
     """The type names of a sequel graph, which all follow from one edge type.
 

@@ -16,7 +16,7 @@ from ..events.index import expand_ranges
 from ..sampler import CandidateSampler, EventSampler, NegativeSampler, SequelSampler
 from .run_batches import RunBatches
 
-#: The most targets times items for which a batch has the trends of all items.
+#: The most steps in time, times items, for which a batch has the trends of all items.
 MAX_CATALOGUE_TRENDS = 2**24
 
 
@@ -40,9 +40,9 @@ class NextItemLoader(DataLoader):
             has `batch.negatives` alone. (default: :obj:`None`)
         trends: Whether the batches of a :class:`SequelSampler` say how often items were
             taken by each cutoff, which :class:`SubgraphHead` reads. The item nodes have
-            that as `trend`, and so have any `negatives`. Without negatives, and while
-            `batch_size` times the number of items is at most 2**24, so has the whole
-            catalogue. Other models save time without it. (default: :obj:`True`)
+            that as `trend`, and so have any `negatives`. Without negatives so has the
+            whole catalogue, unless its size times the batch's distinct cutoffs is over
+            2**24. Other models save time without it. (default: :obj:`True`)
         multi_label: Whether targets with the same user and cutoff, as from
             :func:`.horizon_targets`, are one seed, which `batch_size` then counts. `y`
             has all their items, and `y_batch` the seed of each. `candidates` and
@@ -107,7 +107,6 @@ class NextItemLoader(DataLoader):
         # Workers' copies of a generator would all draw the same.
         generator = None if kwargs.get('num_workers') else kwargs.get('generator')
         trends &= isinstance(sampler, SequelSampler) and isinstance(data, HeteroData)
-        of_all = other is None and batch_size * store.num_items <= MAX_CATALOGUE_TRENDS
         super().__init__(
             _Batches(
                 data,
@@ -119,7 +118,6 @@ class NextItemLoader(DataLoader):
                 generator,
                 annotate,
                 trends,
-                of_all,
             ),
             batch_size=None,
             sampler=runs,
@@ -179,7 +177,6 @@ class _Batches(Dataset):
     generator: torch.Generator | None
     annotate: Callable[[HeteroData, Targets], HeteroData] | None
     trends: bool
-    catalogue_trends: bool
 
     def __getitem__(self, seed: Tensor) -> HeteroData:
         store = self.sampler.store
@@ -216,8 +213,10 @@ class _Batches(Dataset):
             if self.labels is not None:
                 histories = histories[users.y_batch.numpy()]
             batch.negatives = pools.add_to(batch.negatives, histories, users.y)
-        elif self.catalogue_trends:
-            batch.catalogue_trend, users.trend_step = pools.of_all_items(histories)
+        elif self.candidates is None:
+            num_steps = len(pools.steps(histories)[0])
+            if num_steps == 1 or num_steps * store.num_items <= MAX_CATALOGUE_TRENDS:
+                batch.catalogue_trend, users.trend_step = pools.of_all_items(histories)
 
 
 def _unchanged(batch: HeteroData) -> HeteroData:

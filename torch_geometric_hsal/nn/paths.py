@@ -4,6 +4,7 @@ This is the part of `SubgraphHead` that has no weights.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
@@ -16,9 +17,13 @@ from ..ops.attention_plain import latest_first
 
 #: The recency of a node that the walk has not reached.
 _UNREACHED = 2**31
+#: In place of a row's missing time.
+_LONG_AGO = -(2.0**62)
 
 
-class Route(NamedTuple):
+# No NamedTuple: in torch 2.7, `torch.compile` silently misreads the properties of one.
+@dataclass(frozen=True)
+class Route:
     """One way to take the edges of a type.
 
     Samplers point edges at the seed, so the way outward is `against` them.
@@ -71,13 +76,16 @@ class Walk:
     Args:
         batch: Disjoint sub-graphs, each with one seed.
         user: The type of the seeds.
+        item: The type of the nodes to score.
         prune: Whether to leave out the edges and nodes that the walk does not reach.
             Otherwise no shape depends on the data, as explainers, compilers and GPUs
             prefer. The result is the same, as an unreached node sends zeros.
     """
 
-    def __init__(self, batch: HeteroData, user: NodeType, prune: bool) -> None:
-        self.batch, self.user, self.prune = batch, user, prune
+    def __init__(
+        self, batch: HeteroData, user: NodeType, item: NodeType, prune: bool
+    ) -> None:
+        self.batch, self.user, self.item, self.prune = batch, user, item, prune
         self.device = batch.edge_stores[0].edge_index.device
         self.is_seed, self.num_seeds = self._find_seeds()
         self._now = self._find_times()
@@ -169,15 +177,34 @@ class Walk:
         }
         if route.edge_type[1] == 'sequel_of' and 'position' in senders:
             features['offset'] = (senders.position[dst] - senders.position[src]).long()
-        if route.edge_type[1] == 'sequel_of' or 'time' not in edges:
+        if (time := self._times(route.edge_type)) is None:
             return features, None
-        time = edges.time.index_select(0, edge)
+        time = time.index_select(0, edge)
         order = edges.ordinal.index_select(0, edge) if 'ordinal' in edges else time
         order = _as_integers(order)
+        if 'time' not in edges and not self._is_row(route.receiver):
+            return features, order  # The edge into the row has had its rank and age.
         now = self._now.index_select(0, self.graph_of(route.sender))
         features['age'] = now.index_select(0, src) - time
         features['offset'] = self._places(route, src, order)
         return features, order
+
+    def _times(self, edge_type: EdgeType) -> Tensor | None:
+        """The edges' own times, or else those of the rows that they join."""
+        edges = self.batch[edge_type]
+        if 'time' in edges and edge_type[1] != 'sequel_of':
+            return edges.time
+        times = [
+            self.batch[node_type].time.nan_to_num(_LONG_AGO)[edges.edge_index[end]]
+            for end, node_type in enumerate(edge_type[::2])
+            if self._is_row(node_type)
+        ]
+        return times[0].maximum(times[-1]) if times else None
+
+    def _is_row(self, node_type: NodeType) -> bool:
+        """Whether such nodes stand for something that happened, as in RelBench."""
+        is_lasting = node_type in (self.user, self.item)
+        return not is_lasting and 'time' in self.batch[node_type]
 
     def _places(self, route: Route, src: Tensor, order: Tensor) -> Tensor:
         """How many of its sender's events each lies after the one that led there.
@@ -203,14 +230,21 @@ class Walk:
         users = self.batch[self.user]
         if 'gap' in users and 'item_id' in users:
             raise ValueError('SubgraphHead needs the sub-graphs of a SequelSampler')
-        links = [x.input_id for x in self.batch.edge_stores if 'input_id' in x]
+        links = [
+            edges.input_id
+            for edge_type, edges in self.batch.edge_items()
+            if 'input_id' in edges and self.user in edge_type[::2]
+        ]
         if 'input_id' in users or links:
             count = (users.input_id if 'input_id' in users else links[0]).size(0)
             is_seed = torch.arange(users.num_nodes, device=self.device) < count
         elif 'target_mask' in users:
             is_seed, count = users.target_mask, int(users.target_mask.sum())
         else:
-            raise ValueError(f'The batch has no seeds of the type {self.user!r}')
+            raise ValueError(
+                f'The batch has no seeds of the type {self.user!r}. For others, set '
+                f"the head's 'edge_type'."
+            )
         if 'batch' not in users and count > 1:
             raise ValueError(
                 'Each seed needs a sub-graph of its own: set disjoint=True'
@@ -228,10 +262,16 @@ class Walk:
         # Doubles blur nanosecond times by less than a microsecond.
         now = torch.full((self.num_seeds,), -torch.inf, device=self.device).double()
         now = given[0].double() if given else now
-        for (_, _, receiver), edges in self.batch.edge_items():
-            if 'time' in edges:
-                graph = self.graph_of(receiver).index_select(0, edges.edge_index[1])
-                now = now.scatter_reduce(0, graph, edges.time.double(), 'amax')
+        stores = (*self.batch.node_stores, *self.batch.edge_stores)
+        if given and not any('time' in store for store in stores):
+            raise ValueError(
+                "The seeds have times, but no node or edge has the attribute 'time', "
+                'which SubgraphHead reads. Give the times that name.'
+            )
+        for edge_type, edges in self.batch.edge_items():
+            if (time := self._times(edge_type)) is not None:
+                graph = self.graph_of(edge_type[2]).index_select(0, edges.edge_index[1])
+                now = now.scatter_reduce(0, graph, time.double(), 'amax')
         return now
 
     def _full(self, node_type: NodeType, value: int) -> Tensor:

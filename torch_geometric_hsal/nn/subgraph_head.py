@@ -1,14 +1,16 @@
 import math
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import Linear, Module, ModuleDict, ModuleList, Parameter
+from torch.nn import Linear, Module, ModuleList, Parameter
 from torch_geometric.data import HeteroData
+from torch_geometric.nn.module_dict import ModuleDict
 from torch_geometric.typing import EdgeType, Metadata, NodeType
 from torch_geometric.utils import scatter
 
-from ..events.schema import NUM_TRENDS, ItemPool, Schema
+from ..events.schema import INTERACTS, NUM_TRENDS, ItemPool, Schema, with_two_roles
 from .checks import refuse_scripting
 from .losses import merge_logits, merged_softmax_loss
 from .path_conv import PathConv
@@ -33,14 +35,16 @@ class SubgraphHead(Module):
         \mathbf{m}_i^{l, r})
 
     An event's gate depends on its age and on its distance, in its sender's history,
-    from the event that led there. A sequel's depends on the offset in the series, and
-    any edge's on its `edge_attr` and `edge_weight`. :math:`\mathbf{f}` holds a node's
-    degree and an item's popularity.
+    from the event that led there. Events are the edges with a `time`, and the nodes
+    with one, but for users and items. A sequel's gate depends on the offset in the
+    series, and any edge's on its `edge_attr` and the magnitude of its `edge_weight`.
+    :math:`\mathbf{f}` holds a node's degree and an item's popularity.
 
     Every item has a base logit: its popularity, plus any other model's score. An item
     that the seed reaches has a second one, from an MLP of all its
     :math:`\log(1 + \mathbf{m})`, and its probability is the sum of both entries. No
-    weight belongs to a node, so a trained head works on any graph of the same types.
+    weight belongs to a node, so a trained head works on any graph of the same types
+    and the same unit of time. Ages below one unit count alike.
 
     It takes the batches of a :class:`SequelSampler` from any loader, and the disjoint
     batches of PyG's `NeighborLoader`. Only :class:`NextItemLoader` tells it the items'
@@ -51,8 +55,9 @@ class SubgraphHead(Module):
         channels: The width of the states. (default: :obj:`16`)
         num_layers: The length of the longest paths. (default: :obj:`3`)
         hidden_channels: The width of the MLP's hidden layer. (default: :obj:`32`)
-        edge_type: The events, from users to items. By default, the first edge type
-            that leads to nodes with sequel edges, or else the first of all.
+        edge_type: The events, from users to items. Only its two node types matter.
+            By default, the relation `interacts`, or else the first that leads to nodes
+            with sequel edges, or else the first between two node types.
             (default: :obj:`None`)
         fused: If :obj:`False`, never use the fused kernel. (default: :obj:`True`)
 
@@ -79,7 +84,7 @@ class SubgraphHead(Module):
         fused: bool = True,
     ) -> None:
         super().__init__()
-        edge_types = [tuple(t) for t in metadata[1]]
+        self.edge_types = edge_types = [tuple(t) for t in metadata[1]]
         self.user, self.item = _find_events(edge_types, edge_type)[::2]
         self.channels = channels
         self.routes = plan_routes(edge_types, self.user, self.item, num_layers)
@@ -156,15 +161,23 @@ class SubgraphHead(Module):
             given = base[row, item].nan_to_num(neginf=0)
         if (trend := getattr(batch, 'catalogue_trend', None)) is not None:
             base = base + self._mix(trend, batch[self.user].trend_step)
-        return merge_logits(base, row, item, self._node_logits(batch, walk, given))
+        elif 'trend' in batch[self.item]:
+            raise ValueError(
+                'Scoring all items needs the popularity of all, which a batch lacks if '
+                "it has 'negatives' or 'candidates', or is too large. Use a loader "
+                "without them or with a smaller 'batch_size', or set trends=False in "
+                'training too.'
+            )
+        logit = self._node_logits(batch, walk, given)
+        return merge_logits(base, row, item, _pool_copies(logit, row, item, base.shape))
 
     def loss(self, batch: HeteroData, scores: Tensor | None = None) -> Tensor:
         """The mean cross-entropy of the labels of a :class:`NextItemLoader` batch.
 
-        With the loader's `negatives` and no `scores`, it is a sampled softmax, whose
-        cost does not depend on the size of the catalogue. With `multi_label`, each seed
-        counts alike, however many labels it has. The arguments are those of
-        :meth:`forward`.
+        With the loader's `negatives`, which do not go with `scores`, it is a sampled
+        softmax, whose cost does not depend on the size of the catalogue. With
+        `multi_label`, each seed counts alike, however many labels it has. The arguments
+        are those of :meth:`forward`.
         """
         users, negatives = batch[self.user], getattr(batch, 'negatives', None)
         y = users.y
@@ -200,6 +213,15 @@ class SubgraphHead(Module):
         )
 
     def _walk(self, batch: HeteroData) -> Walk:
+        if not any(route.edge_type in batch.edge_types for route in self.routes[0]):
+            raise ValueError(
+                f'The head is for the edge types {self.edge_types}, and the batch has '
+                f'{batch.edge_types}'
+            )
+        for edge_type, edges in batch.edge_items():
+            if edge_type not in self.edge_types and edges.num_edges > 0:
+                message = f"{edge_type} takes no part: the head's 'metadata' lacks it"
+                warnings.warn(message, stacklevel=2)
         like = self.trend_weight.new_empty(0, self.channels)
         convs = (
             conv
@@ -207,7 +229,7 @@ class SubgraphHead(Module):
             for way in ('against', 'along')
             for conv in layer[way].values()
         )
-        return Walk(batch, self.user, prune=all(x.may_fuse(like) for x in convs))
+        return Walk(batch, self.user, self.item, all(x.may_fuse(like) for x in convs))
 
     def _node_logits(
         self, batch: HeteroData, walk: Walk, given: Tensor | None
@@ -277,17 +299,30 @@ class SubgraphHead(Module):
 
 def _find_events(edge_types: list[EdgeType], given: EdgeType | None) -> EdgeType:
     if given is not None:
-        return given
-    forward = [t for t in edge_types if not t[1].startswith('rev_')]
-    if not forward:
+        return with_two_roles(given) if with_two_roles(given) in edge_types else given
+    fits = [t for t in edge_types if not t[1].startswith('rev_')]
+    for is_likely in (
+        lambda t: set(Schema(t).edge_types) <= set(edge_types),
+        lambda t: t[1] == INTERACTS[1],
+        lambda t: t[0] != t[2],
+    ):
+        fits = list(filter(is_likely, fits)) or fits
+    # A batch shows whether the seeds' type is wrong, but not whether the items' is.
+    if len({t[2] for t in fits if t[0] == fits[0][0]}) != 1:
         raise ValueError(f"Set 'edge_type' to the events among {edge_types}")
-    fits = [t for t in forward if set(Schema(t).edge_types) <= set(edge_types)]
-    return (fits or forward)[0]
+    return fits[0]
 
 
 def _names(route: Route) -> tuple[str, str]:
     """The keys of a route's module. Explainers look it up by the second."""
     return 'against' if route.against else 'along', '__'.join(route.edge_type)
+
+
+def _pool_copies(logit: Tensor, row: Tensor, item: Tensor, shape: torch.Size) -> Tensor:
+    """Where an item has several nodes in a sub-graph, one gets the logits of all."""
+    node = torch.arange(len(item), dtype=torch.int, device=item.device)
+    chosen = node.new_empty(shape).index_put_((row, item), node)[row, item]
+    return _logsumexp(logit, chosen.long(), len(item)).view(-1)
 
 
 def _logsumexp(logit: Tensor, row: Tensor, num_rows: int) -> Tensor:

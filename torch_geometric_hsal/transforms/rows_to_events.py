@@ -6,8 +6,8 @@ from torch_geometric.transforms import BaseTransform
 from torch_geometric.typing import EdgeType, NodeType
 
 from ..data.convert import to_sequel_graph
-from ..data.structure import check_attr, check_edges, with_two_roles
-from ..events.schema import reverse_of
+from ..data.structure import check_attr, check_edges
+from ..events.schema import reverse_of, with_two_roles
 
 
 class RowsToEvents(BaseTransform):
