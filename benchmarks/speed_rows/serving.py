@@ -231,7 +231,7 @@ def growth(_: Namespace) -> Iterator[Row]:
 
 def appends(_: Namespace) -> Iterator[Row]:
     """A hundred later events, and the next request, which builds the index anew."""
-    made, rng = SyntheticSeries(200_000, 38_000, 10_000_000), np.random.default_rng(0)
+    made, rng = SyntheticSeries(60_000, 38_000, 3_000_000), np.random.default_rng(0)
     clock = count(made.events['time'].max() + 1)
 
     def append(model: Recommender) -> None:
@@ -243,7 +243,7 @@ def appends(_: Namespace) -> Iterator[Row]:
     times = in_turns(
         *(partial(append, _fitted(x, made.items, 1)) for x in logs), turns=5
     )
-    job = '`append` and a request, 10,000,000 events'
+    job = '`append` and a request, 3,000,000 events'
     yield Row(job, times[0], 'a hundredth of them', times[1])
 
 

@@ -1,6 +1,7 @@
 """Candidates from the groups, such as authors, that a user has taken items of."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ from .candidate_rows import (
 )
 from .source import CandidateBatch, CandidateSource, Listed
 from .trend import ALL, LONG, STEP_BITS, Trend, WindowCounts, count_windows
+
+# A source checks its arguments, which a request would feel.
+_trend = cache(Trend)
 
 
 class _Members(NamedTuple):
@@ -95,7 +99,7 @@ class Groups(CandidateSource):
         store, most = batch.store, int(self.share * batch.item.shape[1])
         kind = batch.layout.kinds['same group']
         search = _Search(self.look_back, self.lately_weight, most, kind)
-        limits = Trend(0, self.lately, self.step_bits).limits(store, batch.histories)
+        limits = _trend(0, self.lately, self.step_bits).limits(store, batch.histories)
         counts = WindowCounts.of(batch, self)
         _propose(batch.rows, batch.tally('group'), members, search, counts, limits)
 

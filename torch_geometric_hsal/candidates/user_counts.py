@@ -135,17 +135,19 @@ def _find_partners(
 def taken_near(
     store: EventStore, histories: Histories, search: Search, least: int
 ) -> np.ndarray:
-    """`[T, num_items]`: what `least` other users took near a history's last items.
+    """What `least` other users took near the last items of each history `t`.
 
-    Last items that count as untaken, by `store.first_row`, are left out.
+    Returns each such pair once, as `t << 32 | item`. Last items that count as untaken,
+    by `store.first_row`, are left out.
     """
     anchors, limit = histories.last_items(search.num_anchors), histories.limit
     events = _last_events(store.public, store.first_row, anchors, limit, search)
     events.sort()  # NumPy's sort is many times faster than numba's.
-    mask = np.zeros((len(histories), store.num_items), bool)
+    most = len(events) * (2 * search.reach + 1) // least
+    pairs = np.empty(min(most, len(histories) * store.num_items) + 1, np.int64)
     seen = np.zeros((store.num_items, 2), np.int32)
-    _mark_near(store.public, events, histories.user, limit, search, least, seen, mask)
-    return mask
+    asked = (histories.user, limit, search, least)
+    return pairs[: _list_near(store.public, events, *asked, seen, pairs)]
 
 
 @kernel
@@ -156,7 +158,7 @@ def _last_events(
     limit: np.ndarray,
     search: Search,
 ) -> np.ndarray:
-    """The slots of the anchors' last events, with their row of `anchors` on top."""
+    """The slots of the anchors' last events, as `t << 32 | slot` for the row `t`."""
     spans, size = np.zeros((*anchors.shape, 2), np.int64), 0
     for t in range(len(anchors)):
         for k in range(anchors.shape[1]):
@@ -174,7 +176,7 @@ def _last_events(
 
 
 @bare_kernel
-def _mark_near(
+def _list_near(
     public: EventIndex,
     events: np.ndarray,
     user: np.ndarray,
@@ -182,15 +184,15 @@ def _mark_near(
     search: Search,
     least: int,
     seen: np.ndarray,
-    mask: np.ndarray,
-) -> None:
+    pairs: np.ndarray,
+) -> int:
     """Sorted events come user by user, so that nobody is counted twice.
 
     Each pair of a history and another user is a numbered *visit*. `seen` has each
     item's last visit, and its number of users in the history that made that visit.
     """
     t = other = -1
-    visit = first_visit = done = 0
+    visit = first_visit = done = size = 0
     for at in range(len(events)):
         soon = events[min(at + _AHEAD, len(events) - 1)] & 0xFFFFFFFF
         prefetch(public.user, soon)
@@ -212,5 +214,6 @@ def _mark_near(
             last = seen[item, 0]
             count = seen[item, 1] * (last >= first_visit) + (last != visit)
             seen[item, 0], seen[item, 1] = visit, count
-            if count == least:
-                mask[t, item] = True
+            pairs[np.uint64(size)] = t << 32 | item
+            size += (count == least) & (last != visit)
+    return size

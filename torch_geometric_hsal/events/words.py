@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -82,12 +83,22 @@ class Keywords:
         count = Counter(word for item in sample for word in self._of(item))
         least = max(COMMON_SHARE * len(sample), MIN_COMMON)
         self._common = {word for word in count if count[word] >= least}
+        # An item's words, hashed to the bits of an integer, rule out most pairs.
+        self._bits = np.zeros(len(items), object)
+        self._has_bits = np.zeros(len(items), bool)
 
     def count_shared(self, item: np.ndarray, other: np.ndarray) -> np.ndarray:
         """How many words each pair of items shares."""
-        own = {x: {*self._of(x)} - self._common for x in {*item.tolist()}}
-        pairs = zip(map(own.__getitem__, item.tolist()), map(self._of, other.tolist()))
-        return np.array([len(a.intersection(b)) for a, b in pairs], int)
+        asked = np.append(item, other)
+        for x in {*asked[~self._has_bits[asked]].tolist()}:
+            words = {*self._of(x)} - self._common
+            self._bits[x] = sum({1 << crc32(word.encode()) % 1024 for word in words})
+            self._has_bits[x] = True
+        count = np.zeros(len(item), int)
+        at = np.flatnonzero(self._bits[item] & self._bits[other])
+        pairs = zip(map(self._of, item[at].tolist()), map(self._of, other[at].tolist()))
+        count[at] = [len({*a}.intersection(b) - self._common) for a, b in pairs]
+        return count
 
     def _of(self, item: int) -> tuple[str, ...]:
         if item not in self._known:

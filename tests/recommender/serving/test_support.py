@@ -19,7 +19,10 @@ from torch_geometric_hsal.recommender.serving.popularity import (
     count_events,
     discount_bestsellers,
 )
-from torch_geometric_hsal.recommender.serving.support import SupportedScorer
+from torch_geometric_hsal.recommender.serving.support import (
+    WIDE_SEARCH,
+    SupportedScorer,
+)
 
 each_kind = pytest.mark.parametrize('kind', ['timeline', 'paper'])
 
@@ -220,7 +223,9 @@ def test_the_counts_are_those_of_plain_sets():
     events['place'] = events.groupby('user').cumcount()
     user = events['user'].unique()[:12].astype(int)
     histories = Histories.find(store, user, np.full(len(user), limit - 1))
-    counts = sum(taken_near(store, histories, search, least) for least in range(1, 21))
+    pairs = np.hstack([taken_near(store, histories, search, x) for x in range(1, 21)])
+    counts = np.zeros((len(user), store.num_items), int)
+    np.add.at(counts, np.divmod(pairs, 2**32), 1)
     for own, found in zip(user, counts):
         last = events['item'][events['user'] == own][-search.num_anchors :]
         cases = (
@@ -252,7 +257,13 @@ def test_the_ranking_is_that_of_the_dense_scores(kind, with_rare, cutoffs):
     scores = discount_bestsellers(scorer, scorer(histories), 0.5)
     ranking = scorer.supported_first(scores, with_rare)
     expected = scores.dense().numpy()
-    for own, is_supported, last in zip(expected, ranking.is_supported, cutoffs):
+    near = taken_near(scorer.store, histories, WIDE_SEARCH, 5)
+    for t, (own, last) in enumerate(zip(expected, cutoffs)):
+        supported = [
+            *near[near >> 32 == t] % 2**32,
+            *scores.candidates.item[t].tolist(),
+        ]
+        is_supported = np.isin(range(len(own)), supported)
         lowest = min(own[is_supported & (own > -np.inf)], default=0)
         count = count_events(scorer.store, last + 1).numpy()
         top = lowest - np.log1p(count.max()) - 1

@@ -114,7 +114,7 @@ def recommend(
     if (exclude_seen := options.exclude_seen) is None:
         exclude_seen = snapshot.network.settings.exclude_seen
     request = _Request(options, allowed, store, index, min_support, not exclude_seen)
-    # These need masks of all items for each user, whose cells are a quarter of a score.
+    # These need a mask of all items for each user, a quarter of the size of scores.
     has_masks = min_support > 1 or allowed.is_personal
     width = max(_FIRST_DEPTH * options.k, has_masks * store.num_items // 4)
     width = min(width, store.num_items)
@@ -124,13 +124,11 @@ def recommend(
         scorer = snapshot.scorer(exclude_seen, min_support, int(histories.limit[0]))
         seen = audience.seen(snapshot.log, rows) if exclude_seen else None
         block = _Block.of(request, rows, histories, _seen_rows(seen, len(rows)))
-        lines, scores, is_supported = _make_lists(
-            scorer, block, request, for_reasons=True
-        )
+        lines, scores, ranking = _make_lists(scorer, block, request, for_reasons=True)
         if scores is None:
             reasons = worded(snapshot.items, 'popular', lines.item)
         else:
-            reasons = explain(snapshot, scorer, scores, *lines, is_supported)
+            reasons = explain(snapshot, scorer, scores, *lines, ranking)
             explain_next(snapshot.items, block.places, lines.row, lines.item, reasons)
         parts.append((lines._replace(row=rows[lines.row]), reasons))
         length = np.bincount(lines.row, minlength=len(rows))
@@ -234,10 +232,7 @@ def as_table(
     }
     if 'title' in snapshot.log.items:
         columns['title'] = snapshot.items.titles.take(item)
-    reason_item = ids.array.take(named)
-    if ids.dtype.kind in 'biu':  # With a gap among them, they would become floats.
-        reason_item = pd.array(reason_item.to_numpy())
-    reason_item[named < 0] = None
+    reason_item = snapshot.items.ids_and_none.take(named)
     columns |= {'score': score, 'reason': pd.array(text, TEXT)}
     columns |= {'reason_kind': pd.array(kind, TEXT), 'reason_item': reason_item}
     table = pd.DataFrame(columns, copy=False)
@@ -247,12 +242,12 @@ def as_table(
 
 def _make_lists(
     scorer: Scorer, block: _Block, request: _Request, for_reasons: bool = False
-) -> tuple[Lines, Scores | None, np.ndarray | None]:
+) -> tuple[Lines, Scores | None, SupportedScores | None]:
     """The lists of one block, numbered from 0, and what their reasons are made from.
 
     Returns:
         The lines; the model's scores, unless the users have no history (cold start);
-        and under a `min_support`, a mask of the items that the model's scores rank.
+        and under a `min_support`, the ranking that was made of them.
     """
     histories, depth = block.histories, _FIRST_DEPTH * request.options.k
     if histories.start[0] == histories.end[0]:
@@ -261,10 +256,10 @@ def _make_lists(
     scores = scorer(histories, for_reasons)
     scores = discount_bestsellers(scorer, scores, request.options.novelty)
     score = _supported(scorer, scores, request)
-    is_supported = score.is_supported if isinstance(score, SupportedScores) else None
+    ranking = score if isinstance(score, SupportedScores) else None
     places, rows = block.places, np.arange(len(histories))
     if not (request.options.skip_unbegun and places.is_hidden.any()):
-        return _choose(score, block, request, depth), scores, is_supported
+        return _choose(score, block, request, depth), scores, ranking
 
     # Only the users with a hidden next volume need the scores of all items.
     is_lifted, parts = np.bincount(places.row, places.is_hidden, len(rows)) > 0, []
@@ -278,7 +273,7 @@ def _make_lists(
         lift(dense, part.places, entry, item)
         lines = _choose(dense, part, request, depth)
         parts.append(lines._replace(row=at[lines.row]))
-    return Lines(*map(np.concatenate, zip(*parts))), scores, is_supported
+    return Lines(*map(np.concatenate, zip(*parts))), scores, ranking
 
 
 def _make_shelves(

@@ -132,7 +132,10 @@ class Audience(NamedTuple):
         is_plain[list(self.recent)] = False
         is_empty = histories.start == histories.end
         for mask in (is_plain & ~is_empty, is_plain & is_empty):
-            for rows in blocks(np.flatnonzero(mask), width):
+            # Histories of a similar length need little padding.
+            at = np.flatnonzero(mask)
+            at = at[(histories.end - histories.start)[at].argsort(kind='stable')]
+            for rows in blocks(at, width):
                 yield rows, histories[rows]
         for row, events in self.recent.items():
             yield np.array([row]), histories[[row]].followed_by(events, self.gap)

@@ -20,6 +20,7 @@ from ...ops.products import plain_gather_dot
 from ..scorer import Scorer
 from ..scores import Scores, to_array
 from .snapshot import ItemViews, Snapshot
+from .supported_scores import SupportedScores
 
 #: The English text of each `reason_kind`. The fields describe the item that it names.
 WORDING = {
@@ -172,14 +173,14 @@ def explain(
     rows: np.ndarray,
     item: np.ndarray,
     score: np.ndarray,
-    is_supported: np.ndarray | None = None,
+    ranking: SupportedScores | None = None,
 ) -> Reasons:
     """The reason for each `item`, which is listed with that `score` in one of `rows`.
 
     The source that proposed an item writes its reason, if the proposal gave the item
     most of its score. Otherwise the trend and the items of the history are weighed. An
-    item that the user disliked is never named. `is_supported` is the mask from
-    :meth:`SupportedScorer.supported_first`.
+    item that the user disliked is never named. `ranking` is given under a
+    `min_support`.
     """
     sampler, histories = scorer.candidates, scores.histories
     proposed, _, kind, anchor = (x.numpy(force=True) for x in scores.candidates)
@@ -217,8 +218,8 @@ def explain(
     if len(at := np.flatnonzero((reasons == 'like') & (listed.kind == _BY_WORDS))):
         reasons[at[items.keywords.count_shared(item[at], named[at]) < 2]] = FITS
     is_ranked = np.ones(len(item), bool)
-    if is_supported is not None:
-        is_ranked = is_supported[rows, item]
+    if ranking is not None:
+        is_ranked = ranking.is_supported(rows, item)
         is_common = scorer.store.first_row[item] < listed.limit
         reasons[~is_ranked & is_common] = 'popular'
     if scores.query_before is not None:

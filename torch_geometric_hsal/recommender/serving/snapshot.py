@@ -69,6 +69,15 @@ class ItemViews:
         return self.named['title'].array
 
     @cached_property
+    def ids_and_none(self) -> ExtensionArray:
+        """The items' ids, and a missing value for the item -1."""
+        ids = self._ids.raw.array.take(np.r_[: len(self._ids), 0])
+        if ids.dtype.kind in 'biu':  # With a gap among them, they would become floats.
+            ids = pd.array(ids.to_numpy())
+        ids[-1] = None
+        return ids
+
+    @cached_property
     def keywords(self) -> Keywords:
         return Keywords(self._table)
 

@@ -14,13 +14,14 @@ from ...candidates.user_counts import Search, first_users, taken_near
 from ...data import Candidates, EventStore, Targets
 from ...events.content import WORD, WORD_WEIGHT
 from ...events.histories import Histories
+from ...events.index import end_below
 from ...sampler import CandidateSampler
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import Scores
 from ..weights import without_words, words_only_of
 from .popularity import Popular
-from .supported_scores import SupportedScores
+from .supported_scores import SupportedScores, contains
 
 #: Where to look for the users behind an item that only the embeddings suggest. It
 #: bounds the cost, and a user whom it misses only makes the rule stricter.
@@ -91,13 +92,15 @@ class SupportedScorer(Scorer):
         for source in sampler.sources:
             if isinstance(source, CoOccurrence):
                 search = Search(source.num_lists, source.max_users, source.reach)
-                is_near = taken_near(self.store, histories, search, self.min_support)
+                near = np.sort(
+                    taken_near(self.store, histories, search, self.min_support)
+                )
                 item, features, kind, _ = (x.numpy() for x in candidates)
                 own_kind = sampler.kinds.index(source.kinds[0])
                 # The last feature is about the history, and not about the candidate.
                 names = (*SUM_FEATURES, *TOTAL_FEATURES[:-1])
                 columns = np.array([*map(sampler.feature_names.index, names)])
-                _drop_weak(is_near, item, features, kind, own_kind, columns)
+                _drop_weak(near, item, features, kind, own_kind, columns)
         return candidates
 
     def supported_first(self, scores: Scores, with_rare: bool) -> SupportedScores:
@@ -106,9 +109,9 @@ class SupportedScorer(Scorer):
         Embeddings also memorise a pair of common items that only one user took.
         """
         item = scores.candidates.item.numpy(force=True)
-        mask = taken_near(self.store, scores.histories, WIDE_SEARCH, self.min_support)
-        mask[(item >= 0).nonzero()[0], item[item >= 0]] = True
-        return SupportedScores.of(scores, self._popular, with_rare, mask)
+        near = taken_near(self.store, scores.histories, WIDE_SEARCH, self.min_support)
+        pairs = np.append(near, (item >= 0).nonzero()[0] << 32 | item[item >= 0])
+        return SupportedScores.of(scores, self._popular, with_rare, pairs)
 
     def _popular(self, limit: int) -> Popular:
         if (last := self._last_popular) is None or last[0] != limit:
@@ -181,7 +184,7 @@ class Scorers:
 
 @bare_kernel
 def _drop_weak(
-    is_near: np.ndarray,
+    near: np.ndarray,
     item: np.ndarray,
     features: np.ndarray,
     kind: np.ndarray,
@@ -189,9 +192,11 @@ def _drop_weak(
     columns: np.ndarray,
 ) -> None:
     """Takes from the candidates what co-occurrence among too few users gave them."""
+    stop = 0
     for t in range(len(item)):
+        start, stop = stop, end_below(near, stop, len(near), t + 1 << 32)
         for k in range(item.shape[1]):
-            if not is_near[t, item[t, k]]:
+            if not contains(near[start:stop], t << 32 | item[t, k]):
                 for column in columns:
                     features[t, k, column] = 0
                 if kind[t, k] == own_kind:

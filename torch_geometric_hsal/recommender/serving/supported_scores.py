@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.nn.functional import softsign
 
-from ..._jit import bare_kernel, kernel
+from ..._jit import bare_kernel, inner_kernel, kernel
 from ...evaluation.protocol import blocks
 from ...evaluation.ranking import best_items
 from ...events.eligibility import blocked_items
@@ -28,7 +28,6 @@ class SupportedScores:
     Attributes:
         scores: The model's scores.
         popular: Gives the popularity at a limit.
-        is_supported: `[T, num_items]`.
         is_blocked: `[T, num_items]`. The ineligible items.
         item: `[T, W]`. -1 as padding, and then the eligible supported items, ascending.
         score: `[T, W]`. Their scores.
@@ -38,7 +37,6 @@ class SupportedScores:
     scores: Scores
     popular: Callable[[int], Popular]
     with_rare: bool
-    is_supported: np.ndarray
     is_blocked: np.ndarray
     item: np.ndarray
     score: np.ndarray
@@ -50,21 +48,25 @@ class SupportedScores:
         scores: Scores,
         popular: Callable[[int], Popular],
         with_rare: bool,
-        is_supported: np.ndarray,
+        pairs: np.ndarray,
     ) -> Self:
+        """`pairs` has `t << 32 | item` for the supported items of each history `t`."""
         is_blocked = blocked_items(scores.histories, scores.exclude_seen)
-        item = _as_rows(np.flatnonzero(is_supported), is_blocked)
+        item = _as_rows(np.sort(pairs), is_blocked)
         score = scores.of_items(item)
         lowest = score.min(axis=1, where=item >= 0, initial=np.inf)
         lowest[lowest == np.inf] = 0
-        masks = (is_supported, is_blocked)
-        return cls(scores, popular, with_rare, *masks, item, score, lowest)
+        return cls(scores, popular, with_rare, is_blocked, item, score, lowest)
 
     def __getitem__(self, rows: np.ndarray) -> 'SupportedScores':
         if len(rows) == len(self.item):  # They ascend, so these are all.
             return self
-        names = ('scores', 'is_supported', 'is_blocked', 'item', 'score', 'lowest')
+        names = ('scores', 'is_blocked', 'item', 'score', 'lowest')
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
+    def is_supported(self, row: np.ndarray, item: np.ndarray) -> np.ndarray:
+        """Whether each eligible `item[k]` has the model's score in `row[k]`."""
+        return _are_in_rows(self.item, row, item)
 
     def dense(self) -> torch.Tensor:
         """As :meth:`Scores.dense`."""
@@ -90,7 +92,8 @@ class SupportedScores:
         _fill_lists(
             (self.item, *best_items([self.score], allowed.take(cells), k), self.lowest),
             self.popular(int(self.scores.histories.limit[0])),
-            (self.is_supported, self.is_blocked, allowed),
+            self.is_blocked,
+            allowed,
             item,
             score,
         )
@@ -101,21 +104,34 @@ class SupportedScores:
         return item, score
 
 
+@inner_kernel
+def contains(ascending: np.ndarray, value: int) -> bool:
+    at = end_below(ascending, 0, len(ascending), value)
+    return at < len(ascending) and ascending[at] == value
+
+
 @kernel
-def _as_rows(cells: np.ndarray, is_blocked: np.ndarray) -> np.ndarray:
-    """The columns of some ascending flat indices, without the blocked ones, by row."""
-    size, num_items = is_blocked.shape
-    ptr, width = np.zeros(size + 1, np.int64), 1
-    for t in range(size):
-        ptr[t + 1] = end_below(cells, ptr[t], len(cells), (t + 1) * num_items)
+def _are_in_rows(rows: np.ndarray, row: np.ndarray, item: np.ndarray) -> np.ndarray:
+    found = np.empty(len(row), np.bool_)
+    for k in range(len(row)):
+        found[k] = contains(rows[row[k]], item[k])
+    return found
+
+
+@kernel
+def _as_rows(pairs: np.ndarray, is_blocked: np.ndarray) -> np.ndarray:
+    """The items of some ascending pairs, each once and without the blocked ones."""
+    ptr, width = np.zeros(len(is_blocked) + 1, np.int64), 1
+    for t in range(len(is_blocked)):
+        ptr[t + 1] = end_below(pairs, ptr[t], len(pairs), t + 1 << 32)
         width = max(width, ptr[t + 1] - ptr[t])
-    item = np.full((size, width), -1)
-    for t in range(size):
-        place = width - 1
+    item = np.full((len(is_blocked), width), -1)
+    for t in range(len(item)):
+        place, last = width - 1, -1
         for at in range(ptr[t + 1] - 1, ptr[t] - 1, -1):
-            column = cells[at] - t * num_items
-            if not is_blocked[t, column]:
-                item[t, place], place = column, place - 1
+            own = pairs[at] & 0xFFFFFFFF
+            if own != last and not is_blocked[t, own]:
+                item[t, place], place, last = own, place - 1, own
     return item
 
 
@@ -123,13 +139,13 @@ def _as_rows(cells: np.ndarray, is_blocked: np.ndarray) -> np.ndarray:
 def _fill_lists(
     supported: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     popular: Popular,
-    masks: tuple[np.ndarray, np.ndarray, np.ndarray],
+    is_blocked: np.ndarray,
+    allowed: np.ndarray,
     item: np.ndarray,
     score: np.ndarray,
 ) -> None:
     """Lists the best supported items, and then the most popular of the others."""
     supported_item, place, supported_score, lowest = supported
-    is_supported, is_blocked, allowed = masks
     for t in range(len(item)):
         size, is_allowed = 0, allowed[min(t, len(allowed) - 1)]
         while size < place.shape[1] and place[t, size] >= 0:
@@ -138,6 +154,7 @@ def _fill_lists(
         for other in popular.order:
             if size == item.shape[1]:
                 break
-            if is_allowed[other] and not is_supported[t, other] | is_blocked[t, other]:
+            is_eligible = is_allowed[other] and not is_blocked[t, other]
+            if is_eligible and not contains(supported_item[t], other):
                 item[t, size], score[t, size] = other, lowest[t] + popular.score[other]
                 size += 1
