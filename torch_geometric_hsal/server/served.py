@@ -128,7 +128,7 @@ def _answers(
     kind: type[_Answer], table: pd.DataFrame, owners: pd.Index | None
 ) -> list[_Answer]:
     """The list of each owner, or of the one history."""
-    columns = {name: column.tolist() for name, column in table.items()}
+    columns: dict[str, list[Any]] = {name: x.tolist() for name, x in table.items()}
     for name, convert in _CELLS.items():
         if name in columns:
             columns[name] = [*map(convert, columns[name])]

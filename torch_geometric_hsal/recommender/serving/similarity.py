@@ -227,9 +227,8 @@ class Similarity:
         # The next volume leads, and one that lies behind counts as twice as far.
         series, position = self._items.series, self._items.position
         ahead = position[item] - position[source]
-        terms['series'] = np.float32(
-            (series[item] == series[source]) & (series[item] >= 0)
-        )
+        is_same = (series[item] == series[source]) & (series[item] >= 0)
+        terms['series'] = is_same.astype(np.float32)
         terms['series'] /= np.maximum(ahead, -2 * ahead).clip(1)
         if self._cells is not None:
             terms['vectors'] = _cosines(self._vectors, source, item)
