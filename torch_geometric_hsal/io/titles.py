@@ -73,7 +73,7 @@ def with_other_series(table: pd.DataFrame) -> pd.DataFrame:
     found = defaultdict(list)
     for row, name, number in other_series(items):
         found[row].append((name, number))
-    cells = [as_cell(found.get(row, [])) for row in range(len(table))]
+    cells = [as_cell(found[row]) if row in found else None for row in range(len(table))]
     return table.assign(other_series=cells) if found else table
 
 

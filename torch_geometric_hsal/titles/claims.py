@@ -124,7 +124,7 @@ def loose_key(name: str) -> str:
     return name_key(_KIND.sub('', name).strip())
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2**16)  # A catalogue's authors are gone through several times.
 def author_keys(authors: str) -> tuple[str, ...]:
     """Returns one key a person, whatever the accents, dots, dates and word order."""
     authors = _DATES.sub('', unicodedata.normalize('NFC', authors))

@@ -37,6 +37,7 @@ _PACKAGING = re.compile(
 )
 # Words to ignore, so that 'The Great Dune Trilogy' matches 'Dune Chronicles'.
 _FILLER = re.compile(r'\b(?:great|original|classic|definitive|ultimate|deluxe)\b', re.I)
+_BETWEEN_DIGITS = re.compile(r'(\d)\W+(?=\d)')
 _PART = re.compile(r'\bpart \d', re.I)
 # A cheap first test, so that few titles need the other patterns.
 _MAY_BE_BOX_SET = re.compile(
@@ -63,7 +64,7 @@ class Item(NamedTuple):
     @property
     def person(self) -> str:
         """The first author in one spelling, or `''` if nobody is named."""
-        first = (*author_keys(self.author), '')[0]
+        first = self.author and (*author_keys(self.author), '')[0]
         return '' if first in _NOBODY else first
 
     @property
@@ -96,7 +97,7 @@ def title_key(title: str, is_placed: bool = False, has_author: bool = True) -> s
         if (tail := _TAIL.search(title)) and not _NOT_THE_TEXT.search(tail[0]):
             title = title[: tail.start()]
     # '1.5 oz' is not '15 oz'.
-    return name_key(re.sub(r'(?<=\d)\W+(?=\d)', 'x', title))
+    return name_key(_BETWEEN_DIGITS.sub(r'\1x', title))
 
 
 def editions(items: Sequence[Item]) -> Iterator[list[int]]:
@@ -111,9 +112,8 @@ def namesakes(items: Sequence[Item]) -> Iterator[list[int]]:
     """Yields groups of rows with one title, unless the catalogue tells them apart."""
     keys = [title_key(x.title, bool(x.series), bool(x.person)) for x in items]
     titled = (row for row, key in enumerate(keys) if key)
-    for rows in group_by(
-        titled, lambda row: (keys[row], items[row].qualifier)
-    ).values():
+    by_title = group_by(titled, lambda row: (keys[row], items[row].qualifier))
+    for rows in (rows for rows in by_title.values() if len(rows) > 1):
         by_author = group_by(rows, lambda row: items[row].person)
         # Records without an author may be those of the only one.
         for alike in [rows] if len({*by_author} - {''}) == 1 else by_author.values():
@@ -141,10 +141,10 @@ def box_sets(items: Sequence[Item]) -> Iterator[tuple[int, set[int]]]:
     """Yields the row of each item that holds others, with their rows."""
     catalogue = _Catalogue(items)
     for row, item in enumerate(items):
-        title, person = item.title, item.person
+        title = item.title
         if len(title) > MAX_TITLE_LENGTH or not _MAY_BE_BOX_SET.search(title.lower()):
             continue
-        title = tidy(title)
+        title, person = tidy(title), item.person
         held = catalogue.numbered(title, item) or catalogue.named(title, person)
         if not held and not item.series:
             held = catalogue.whole_series(title, person)
@@ -181,7 +181,8 @@ class _Catalogue:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = items
-        self.rows_of = group_by(range(len(items)), lambda row: items[row].person)
+        credited = (row for row, item in enumerate(items) if item.author)
+        self.rows_of = group_by(credited, lambda row: items[row].person)
         self.rows_of[''] = [*range(len(items))]
         self.series, self.titles = cache(self._series), cache(self._titles)
         self.names = cache(self._names)
@@ -252,8 +253,8 @@ class _Catalogue:
             if (item := self.items[row]).series:
                 name = item.series.partition(' (')[0] if person else item.series
                 places.append((name, item.position, row))
-                # Its title may name a second series, or the column may hold ids.
-                places += [(c.name, c.number, row) for c in _stated(item) if person]
+                if person:  # Its title may name a second series, or the column ids.
+                    places += [(c.name, c.number, row) for c in _stated(item)]
         keys, series = cache(_series_keys), {}
         for key, found in group_by(places, lambda place: keys(place[0])[0]).items():
             # Episodes count as their season, and parts as their volume.
