@@ -253,3 +253,19 @@ def test_up_next_gives_the_models_shelf(client, asked):
     assert lines and lines == table.to_dict('records')
     assert client.get('/up-next', params=asked | {'novelty': 1}).status_code == 422
     assert client.get('/up-next', params={'user': 'nobody'}).status_code == 404
+
+
+def test_a_withdrawn_item_is_on_no_routes_list(client, path, serve):
+    before = client.get('/up-next', params={'user': 'u5'}).json()['items'][0]
+    item = before['item']
+    change = {'item': [item], 'withdrawn': [True]}
+    Recommender.load(path).append(tables()[0][:0], change).save(path)
+    withdrawn = serve(path)
+    for route, asked in [
+        ('/up-next', {'user': 'u5'}),
+        ('/recommend', {'user': 'u5'}),
+        ('/similar', {'item': before['reason_item']}),
+    ]:
+        for server, length in [(client, 1), (withdrawn, 0)]:
+            answer = both_ways(server, route, asked | {'among': [item]})
+            assert len(answer.json()['items']) == length

@@ -154,6 +154,21 @@ def box_sets(items: Sequence[Item]) -> Iterator[tuple[int, set[int]]]:
             yield row, held
 
 
+def opening_boxes(items: Sequence[Item]) -> Iterator[tuple[int, int]]:
+    """Finds a box of #1 to 3 whose series begins with #4. Yields the rows of both."""
+    catalogue = _Catalogue(items)
+    for row, item in enumerate(items):
+        if (
+            not item.series
+            and '1' in item.title
+            and len(item.title) <= MAX_TITLE_LENGTH
+        ):
+            for volumes, (first, last) in catalogue.ranges(tidy(item.title), item):
+                at, after = next((x for x in volumes if x[0] >= 1), (0, row))
+                if first == 1 and at == items[after].position == last + 1:
+                    yield row, after
+
+
 def _stated(item: Item) -> list[Claim]:
     claims = parse_title(item.title).claims
     return [claim for claim in claims if claim.form in (Form.NAMED, Form.VOLUME)]
@@ -189,7 +204,13 @@ class _Catalogue:
 
     def numbered(self, title: str, item: Item) -> set[int]:
         """Reads `Eragon & Eldest (Inheritance, #1-2)` and `Plum Box Set, Books 1-3`."""
-        held: set[int] = set()
+        found = (_between(volumes, *span) for volumes, span in self.ranges(title, item))
+        return set().union(*found)
+
+    def ranges(
+        self, title: str, item: Item
+    ) -> Iterator[tuple[_Volumes, tuple[float, float]]]:
+        """Yields each span of numbers in a title, with all volumes of its series."""
         for match in RANGE.finditer(title):
             unit = (match['unit'] or '').lower().rstrip('s. ')
             if UNIT_OF_WORD.get(unit) == 'episode' or (item.series and not unit):
@@ -199,8 +220,7 @@ class _Catalogue:
             names.append(after.removeprefix(' of'))
             found = (self.volumes(name, item.person) for name in names)
             volumes = next(filter(None, found), [])
-            held.update(*(_between(volumes, *span) for span in spans(match['numbers'])))
-        return held
+            yield from ((volumes, span) for span in spans(match['numbers']))
 
     def named(self, title: str, person: str) -> set[int]:
         """Reads `Animal Farm / 1984` and `The Elf Trilogy: Homeland, Exile`."""

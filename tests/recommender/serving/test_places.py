@@ -257,6 +257,35 @@ def test_a_new_novella_does_not_displace_the_main_line(model):
     assert (shelf(model, 'p4 p1'), shelf(model, 'p4')) == ('p2', 'p5')
 
 
+def test_an_announced_volume_does_not_hide_the_novella_before_it(model):
+    new = {'item': ['p5', 'p6'], 'series': ['Cases'] * 2, 'position': [4.5, 5]}
+    new['release'] = [None, END + 50]
+    model = copy.deepcopy(model).append(tables()[0][:0], new)
+    assert (shelf(model, 'p4'), shelf(model, 'p4', at=END + 50)) == ('p5', 'p6')
+
+
+def test_a_box_stands_in_for_first_volumes_that_the_catalogue_lacks(model):
+    new = {
+        'item': ['g-box', 'g4', 'g5'],
+        'title': ['Gale Omnibus, Books 1-3', 'Squall', 'Lull'],
+        'series': [None, 'Gale', 'Gale'],
+        'position': [None, 4, 5],
+    }
+    model = copy.deepcopy(model).append(tables()[0][:0], new)
+    for method in (model.up_next, model.recommend):
+        assert ask(method, 'g-box').loc[0, ['item', 'reason']].tolist() == [
+            *('g4', 'next in Gale after Gale Omnibus, Books 1-3')
+        ]
+    assert (listed(model, 't1', 'g'), shelf(model, 'g-box:1')) == (['g-box'], '')
+
+
+def test_what_a_logs_only_user_has_yet_to_take_is_not_new():
+    events = events_of('ann', 'e11 t1 t2 t3 t1 t2')
+    model = untrained(exclude_seen=False).fit(events, ITEMS, max_steps=1)
+    status = model.up_next().set_index('item')['status']
+    assert status.to_dict() == {'e12': 'continue', 't3': 'again'}
+
+
 def test_releases_and_withdrawals(model, tmp_path):
     change = {
         'item': ['p4', 'w4', 'e12'],

@@ -34,8 +34,8 @@ MAX_EVENTS = 2**18
 #: the main line, and `_AGAIN` is the one that a second run from the start has reached.
 _ROW, _SERIES, _LATEST, _LAST, _FURTHEST, _AGAIN, _STEPS, _STEPS_IN_ORDER = range(8)
 #: Three ways to go on, each with three columns: the next volume, the volume before it,
-#: and the slot at which that was taken.
-_FROM_LAST, _FROM_FURTHEST, _FROM_AGAIN, _LAST_SLOT, _NUM_COLUMNS = 8, 11, 14, 17, 18
+#: and the slot at which that was taken. The first two also have a special on the way.
+_FROM_LAST, _FROM_FURTHEST, _FROM_AGAIN, _LAST_SLOT, _NUM_COLUMNS = 8, 12, 16, 19, 20
 
 
 class Habits(NamedTuple):
@@ -109,13 +109,17 @@ def find_places(
     """Where each history stands. With `repeats`, a volume may be next a second time.
 
     The next volume is the first of the main line that the user lacks, counted from the
-    one last taken. At the end of the main line, it is a special that follows. A new
-    volume after the furthest one comes before all that, and so does a second run.
+    one last taken. If that is not out, it is a special that follows. A new volume after
+    the furthest one comes before all that, and so does a second run.
     """
     store, volumes = histories.segment, index.volumes
     found = _records(volumes, store.taken, histories.start, histories.end)
     found = found[~habits.is_collection[found[:, _SERIES]]]
     row, series, latest = (found[:, x] for x in (_ROW, _SERIES, _LATEST))
+    for column in (_FROM_LAST, _FROM_FURTHEST):
+        main, special = found[:, column], found[:, column + 3]
+        is_out = (main >= 0) & (habits.release[main] <= histories.asked_at[row])
+        found[:, column] = np.where(is_out | (special < 0), main, special)
 
     def is_low(slot: np.ndarray, bound: float = habits.low) -> np.ndarray:
         if LIKING not in store.columns:
@@ -200,9 +204,12 @@ def _out_since(
     row = first_users(store.public, min_support)[1]
     time = np.full(len(row), np.inf)
     time[row < limit] = store.columns['time'][row[row < limit]]
+    if min_support == 1:  # The one user may be the reader.
+        row = first_users(store.public, 2)[1]
     start, item = index.editions.indptr[:-1], index.editions.indices
-    time, release = (
-        np.minimum.reduceat(x[item], start) for x in (time, store.catalogue.release)
+    time, row, release = (
+        np.minimum.reduceat(x[item], start)
+        for x in (time, row, store.catalogue.release)
     )
     of_main = pd.Series(np.where(volumes.is_special, np.inf, time))
     later = of_main[::-1].groupby(volumes.series[::-1]).cummin().to_numpy()[::-1]
@@ -210,9 +217,8 @@ def _out_since(
     # In a thin log, an old volume may have no users either. A new one is the last of
     # its series, or follows one that has some.
     is_last = np.diff(volumes.series, append=-1) != 0
-    follows = (
-        of_main.lt(np.inf).mask(volumes.is_special).groupby(volumes.series).ffill()
-    )
+    has_users = pd.Series(row < limit).mask(volumes.is_special)
+    follows = has_users.groupby(volumes.series).ffill()
     since[(since == np.inf) & ~is_last & ~follows.shift().eq(True).to_numpy()] = -np.inf
     return np.where(release > ALWAYS_OUT, release, since), release
 
@@ -335,5 +341,5 @@ def _look_ahead(
             break
         elif special < 0:
             special = volume
-    own[column], own[column + 1] = found if found >= 0 else special, before
+    own[column], own[column + 1], own[column + 3] = found, before, special
     own[column + 2] = slot_of[before] if before >= 0 else own[_LATEST]

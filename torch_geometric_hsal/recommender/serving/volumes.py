@@ -10,7 +10,7 @@ from ...data import Catalogue
 from ...events.catalogue import OTHER_SERIES, Memberships
 from ...io.titles import with_other_series
 from ...titles.claims import author_keys
-from .works import WorkIndex
+from .works import WorkIndex, find_opening_boxes
 
 #: With this many first authors, of whom none wrote half, a series looks like a
 #: publisher's collection.
@@ -72,12 +72,20 @@ class SeriesIndex(NamedTuple):
         """`items` has a row for each item. Without it, the catalogue's series count."""
         size = len(catalogue.series)
         if items is None or 'position' not in items or 'series' not in items:
-            items = _table_of(catalogue)
+            items, (box, after) = _table_of(catalogue), np.empty((2, 0), np.int64)
+        else:
+            box, after = find_opening_boxes(items)
         number = pd.to_numeric(items['position'], errors='coerce')
         placed = {'series': items['series'].where(number.notna()), 'position': number}
         items = items.assign(**placed)
         member = Memberships.of(
             items if OTHER_SERIES in items else with_other_series(items)
+        )
+        # A box of #1 to 3 stands for #3, where the catalogue has none of the three.
+        member = member._replace(
+            item=np.append(member.item, box),
+            series=np.append(member.series, member.series[after]),
+            number=np.append(member.number, member.number[after] - 1),
         )
         at = np.flatnonzero(member.series >= 0)
         pairs = np.stack([member.series[at], member.number[at]])
@@ -94,6 +102,7 @@ class SeriesIndex(NamedTuple):
         opens[first] = number[first] < 2
         is_own = np.isin(np.arange(len(series)), own)
         opens[lowest] |= is_own[lowest]  # The catalogue may lack the first ones.
+        opens[volume[np.isin(item, box)]] = True
 
         by_work = _mask(works.work[item], volume, (size, len(series)))
         holder = np.arange(size).repeat(np.diff(works.ptr))

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ...data import Catalogue
 from ...io.titles import qualifiers
-from ...titles.editions import Item, box_sets, editions, namesakes
+from ...titles.editions import Item, box_sets, editions, namesakes, opening_boxes
 
 #: Namesakes are different works if this many of their users took several, and this
 #: share of them. So it is with a manga whose records lack their numbers.
@@ -52,7 +52,7 @@ class WorkIndex(NamedTuple):
             raise ValueError(f"'items' must have {size} rows, one for each item")
         if same_title is None:
             same_title = find_namesakes(items)
-        links, (box, volume), _ = _read_titles(*_columns(items))
+        links, (box, volume), *_ = _read_titles(*_columns(items))
         ends = np.hstack([links, [np.arange(size), same_title]])
         graph = coo_array((np.ones(ends.shape[1], bool), ends), shape=(size, size))
         work = connected_components(graph, directed=False)[1].astype(np.int64)
@@ -67,6 +67,11 @@ def find_namesakes(items: pd.DataFrame) -> np.ndarray:
     That is where some have no author, or one that is written another way.
     """
     return _read_titles(*_columns(items))[2]
+
+
+def find_opening_boxes(items: pd.DataFrame) -> np.ndarray:
+    """`[2, N]`: boxes of first volumes that the catalogue lacks, and what follows."""
+    return _read_titles(*_columns(items))[3]
 
 
 def unless_taken_together(
@@ -100,8 +105,8 @@ def _cells(column: pd.Series) -> tuple:
 
 
 @lru_cache(maxsize=1)  # Most appends leave the catalogue as it is.
-def _read_titles(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`[2, N]` pairs of editions and of a box set with its item, and the namesakes."""
+def _read_titles(*columns: tuple) -> tuple[np.ndarray, ...]:
+    """Pairs of editions, pairs of a box and its item, namesakes and opening boxes."""
     items = [*map(Item, *columns)]
     groups, first = [*editions(items)], np.arange(len(items))
     for rows in namesakes(items):
@@ -111,7 +116,12 @@ def _read_titles(*columns: tuple) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             first[rows] = rows[0]
     links = [(rows[0], row) for rows in groups for row in rows[1:]]
     within = [(box, row) for box, rows in box_sets(items) for row in rows]
-    return _as_pairs(links), _as_pairs(within), first
+    return (
+        _as_pairs(links),
+        _as_pairs(within),
+        first,
+        _as_pairs([*opening_boxes(items)]),
+    )
 
 
 def _as_pairs(pairs: list[tuple[int, int]]) -> np.ndarray:
