@@ -115,7 +115,8 @@ def evaluate(
     if min(ks, default=0) < 1:
         raise ValueError(f"'ks' must hold positive list lengths, got {ks}")
     held_out: Stage = getattr(split, stage)
-    if exclude_seen := _excludes_seen(exclude_seen, negatives):
+    exclude_seen = _excludes_seen(exclude_seen, negatives)
+    if exclude_seen:
         warn_of_excluded_repeats(store_of(split.test.data).columns, stacklevel=2)
         held_out = without_repeats(held_out)
     if len(held_out.targets) == 0:

@@ -35,7 +35,8 @@ def last_events(columns: Mapping[str, np.ndarray], count: int) -> list[np.ndarra
     row = np.arange(len(user), dtype=np.int32)
     if PREDICTED in columns:
         user, row = user[columns[PREDICTED]], row[columns[PREDICTED]]
-    has_enough, found = np.bincount(user) >= MIN_EVENTS, []
+    has_enough = np.bincount(user) >= MIN_EVENTS
+    found: list[np.ndarray] = []
     for _ in range(count):
         if found:
             row[np.isin(row, found[-1])] = -1
