@@ -99,7 +99,7 @@ def test_a_target_sees_no_incoming_edge_after_its_cutoff(rows, kind):
 
 @given(rows=messages, timed=st.booleans())
 def test_a_link_is_hidden_in_every_relation(rows, timed):
-    data, (src, dst, time) = graph_of(rows), rows[0]
+    data, (src, dst, time) = graph_of([*rows, (0, 4, 0)]), rows[0]
     (batch,) = LinkLoader(
         data,
         SequelSampler(data, num_neighbors=[9] * 4),
@@ -109,6 +109,15 @@ def test_a_link_is_hidden_in_every_relation(rows, timed):
     for t in (WRITES, REV_WRITES, INCOMING, REV_INCOMING):
         assert 0 not in batch[t].e_id
         assert not timed or (batch[t].time < time).all()
+
+
+def test_an_undirected_link_needs_a_time_to_hide_its_mirror_image():
+    data = graph_of([(0, 1, 5), (1, 0, 5)])
+    sampler, link = SequelSampler(data, num_neighbors=[9] * 3), (WRITES, T([[0], [1]]))
+    with pytest.raises(ValueError, match='undirected'):
+        list(LinkLoader(data, sampler, link, neg_sampling='binary'))
+    (batch,) = LinkLoader(data, sampler, link, edge_label_time=T([5]))
+    assert batch.num_edges == 0
 
 
 @given(rows=messages, split=st.sampled_from([leave_one_out, time_split]))

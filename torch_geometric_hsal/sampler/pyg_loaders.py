@@ -12,6 +12,7 @@ from torch_geometric.loader import LinkLoader, NodeLoader
 from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 
 from ..data.relations import as_times
+from ..data.structure import incoming_types
 from ..events.schema import Schema
 from ..events.store import EventStore
 from .sample import Sample
@@ -120,15 +121,25 @@ def check_untimed(
     label = links.label
     # Drawn negatives share their positive's sub-graph, and ratings have no negatives.
     has_negatives = negatives is None if label is None else len(label.unique()) <= 2
-    if not (has_negatives or event_tables):
+    is_one_type = bool(incoming_types(store.schema))
+    if not (has_negatives or event_tables or is_one_type):
         return
-    events = store.columns['user'].astype(np.int64) << 32 | store.columns['item']
+    user, item = (store.columns[x].astype(np.int64) for x in ('user', 'item'))
+    events = user << 32 | item
     is_event = np.isin((links.row.long() << 32 | links.col).cpu().numpy(), events)
     if has_negatives and is_event.any() and not is_event.all():
         raise ValueError(
             "The links need 'edge_label_time': some are events of the graph and some "
             'are not, so a hidden event would give the label away. Or take them out '
             "of the graph, as RandomLinkSplit does with 'disjoint_train_ratio'."
+        )
+    is_mirrored = is_one_type and np.isin(item << 32 | user, events).all()
+    if is_mirrored and (is_event & (links.row != links.col).cpu().numpy()).any():
+        raise ValueError(
+            "The graph is undirected, so a link's mirror image would give it away. "
+            'Take the links out of the graph, as RandomLinkSplit does with '
+            "'disjoint_train_ratio', or give both directions one 'time' and pass it as "
+            "'edge_label_time'."
         )
     if event_tables and is_event.any():
         raise ValueError(
