@@ -4,6 +4,7 @@ import html
 import sys
 import unicodedata
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -74,9 +75,10 @@ class Words:
 
 
 class Keywords:
-    """Compares items by their words, without numbers and common ones such as "the"."""
+    """Compares items by those of their words that are telling, and not common."""
 
-    def __init__(self, items: pd.DataFrame) -> None:
+    def __init__(self, items: pd.DataFrame, is_telling: Callable[[str], bool]) -> None:
+        self._is_telling = is_telling
         self._cells = items.filter(TEXT_COLUMNS).astype(object).fillna('').to_numpy()
         self._known: dict[int, tuple[str, ...]] = {}
         sample = range(0, len(items), len(items) // 2000 + 1)
@@ -103,7 +105,7 @@ class Keywords:
     def _of(self, item: int) -> tuple[str, ...]:
         if item not in self._known:
             words = set(split_words(' '.join(map(str, self._cells[item]))))
-            self._known[item] = tuple(sys.intern(x) for x in words if not x.isdecimal())
+            self._known[item] = tuple(map(sys.intern, filter(self._is_telling, words)))
         return self._known[item]
 
 

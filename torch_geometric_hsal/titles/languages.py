@@ -100,6 +100,8 @@ FILLER = _any_of(
     'story stories tale adventure file book crime cozy detective inspector di dci '
     'ein eine kommissar une enquête commissaire una'
 )
+#: Words that say nothing of a subject, beside those of one or two letters.
+STOP = _any_of('the and for with from you your novel roman der die das und les des une')
 #: What joins `Book 2` to the name of its series.
 OF = _any_of('of in af van de du des sur der von di della av da do')
 #: What says that a box holds a whole series.

@@ -4,10 +4,20 @@
 
 import re
 from collections import defaultdict
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from .languages import BOX, COMPLETE, NUMBER_WORDS, OF, UNIT_WORDS
+from .languages import (
+    BOX,
+    COMPLETE,
+    EDITION,
+    NUMBER_WORDS,
+    OF,
+    SERIES,
+    STOP,
+    UNIT_WORDS,
+)
 
 
 class Mark(NamedTuple):
@@ -100,6 +110,17 @@ RANGE = re.compile(
     re.I,
 )
 _SPAN = re.compile(rf'({_NUMBER})(?:{_TO}(?:#|(?:{UNITS})\.? ?)?({_NUMBER}))?', re.I)
+_FORMULAIC = re.compile(
+    rf'[a-z]{{1,2}}|{STOP}|{OF}|(?:{UNITS}|{SERIES}|{EDITION}|{BOX}|{COMPLETE})s?|{_NUMBER}'
+    rf'|(?:{UNITS})?\d+(?:st|nd|rd|th)?|s?\d+[ex]\d+',
+    re.I,
+)
+
+
+@lru_cache(maxsize=2**16)
+def is_telling(word: str) -> bool:
+    """Whether a word is about an item, unlike `the`, `Volume`, `Two` or `S01E02`."""
+    return not _FORMULAIC.fullmatch(word)
 
 
 def words_for(unit: str) -> str:

@@ -9,6 +9,7 @@ from shop import head_inputs, tables, trained, untrained
 from torch_geometric_hsal import SyntheticSeries
 from torch_geometric_hsal.candidates.cooccurrence import CoOccurrence
 from torch_geometric_hsal.events.words import split_words
+from torch_geometric_hsal.titles.marks import is_telling
 
 EVENTS, ITEMS = tables()
 BY_TITLE = ITEMS.set_index('title')
@@ -24,6 +25,7 @@ FORMS = {
     'often_before': 'often taken (before) (.+)',
     'like': '(like) (.+)',
     'shared_word': '(shares) a word with (.+)',
+    'suggested_by': '(suggested) by (.+)',
     'because_taken': '(because) you took (.+)',
     'taken_by_others': '(taken) by others who took (.+)',
     'popular_with': '(popular) now, also with those who took (.+)',
@@ -48,7 +50,7 @@ def test_every_reason_is_borne_out_by_the_tables():
         elif form.startswith('often'):
             way = 1 if word == 'after' else -1
             assert sum(0 < way * gap <= CoOccurrence.reach for gap in gaps) >= 3
-        elif form in ('like', 'shared_word'):
+        elif form in ('like', 'shared_word', 'suggested_by'):
             texts = (f'{x.name} {x["group"]}' for x in (source, item))
             shared = set.intersection(*(set(split_words(text)) for text in texts))
             assert len(shared) > (form == 'like')
@@ -60,7 +62,7 @@ def test_every_reason_is_borne_out_by_the_tables():
             holds = {'next': ahead == 1, 'later': ahead > 1, 'earlier': ahead < 0}
             assert holds[form.removesuffix('_in_series')]
         met.add(form)
-    assert met >= FORMS.keys() - {'earlier_in_series', 'popular_with'}
+    assert met >= FORMS.keys() - {'earlier_in_series', 'popular_with', 'suggested_by'}
 
 
 @pytest.mark.parametrize(
@@ -68,6 +70,9 @@ def test_every_reason_is_borne_out_by_the_tables():
     [
         ('Quiet Harbour Days', 'like', 'like The Quiet Harbour 2'),
         ('The Harbour 2', 'shared_word', 'shares a word with The Quiet Harbour 2'),
+        ('Nocturne 2', 'suggested_by', 'suggested by The Quiet Harbour 2'),
+        ('Quiet Harbour 2', 'fits_history', 'fits your history'),
+        ('Quiet Harbour 2, The (2018)', 'fits_history', 'fits your history'),
         ('THE QUIET HARBOUR 2.', 'fits_history', 'fits your history'),
         ('The Quiet Harbour 2: A Tale (Abridged)', 'fits_history', 'fits your history'),
     ],
@@ -82,7 +87,15 @@ def test_like_needs_two_telling_words_and_another_title(title, kind, reason):
     (line,) = model.recommend(history=['a'], **rules).itertuples()
     assert (line.title, line.reason_kind, line.reason) == (title, kind, reason)
     similar = model.similar(['a'], among=['b'])['reason_kind'].tolist()
-    assert similar in ([[], ['goes_with']] if kind == 'fits_history' else [[kind]])
+    is_alike = kind in ('like', 'shared_word')
+    assert similar in ([[kind]] if is_alike else [[], ['goes_with']])
+
+
+def test_numbering_packaging_and_small_words_are_not_telling():
+    text = (
+        'The Salt Box Set of Books II, Volume Two: A Novel, 3rd Edition S01E02 pt1 港'
+    )
+    assert [*filter(is_telling, split_words(text))] == ['salt', '港']
 
 
 def test_the_named_item_keeps_all_digits_of_its_id():
@@ -182,7 +195,7 @@ def test_no_item_that_was_rated_low_is_named():
     events = EVENTS.assign(rating=np.arange(len(EVENTS)) % 5 + 1)
     frame = untrained(max_epochs=1).fit(events, ITEMS).recommend(k=40)
     named = frame['reason'].str.extract(
-        '(?:after|before|than|like|took|word with) (.+)'
+        '(?:after|before|than|like|took|word with|suggested by) (.+)'
     )[0]
     frame = frame.assign(item=named.map(BY_TITLE['item'])).merge(events)
     assert set(frame['rating']) == {3, 4, 5}

@@ -14,9 +14,9 @@ from ...candidates.user_counts import best_partners, count_users
 from ...candidates.words_and_vectors import SimilarWords
 from ...events.content import WORD
 from ...events.feedback import LIKING
-from ...events.words import split_words
 from ...ops import can_fuse, gather_dot
 from ...ops.products import plain_gather_dot
+from ...titles.claims import name_key, tidy
 from ..scorer import Scorer
 from ..scores import Scores, to_array
 from .snapshot import ItemViews, Snapshot
@@ -31,6 +31,7 @@ WORDING = {
     'same_group': 'from {group}, like {name}',
     'like': 'like {name}',
     'shared_word': 'shares a word with {name}',
+    'suggested_by': 'suggested by {name}',
     'often_after': 'often taken after {name}',
     'often_before': 'often taken before {name}',
     'because_taken': 'because you took {name}',
@@ -107,9 +108,9 @@ def titles_differ(items: ItemViews, item: np.ndarray, other: np.ndarray) -> np.n
 
 @lru_cache(maxsize=2**16)
 def _forms(title: str) -> tuple[str, str]:
-    """A title's words up to any bracket or credit, and those before its subtitle."""
-    title = re.split(r' [(\[/]', title)[0]
-    return ' '.join(split_words(title)), ' '.join(split_words(title.split(':')[0]))
+    """The keys of a title up to any bracket or credit, and up to its subtitle."""
+    title = re.split(r' [(\[/]', tidy(title))[0]
+    return name_key(title), name_key(title.split(':')[0])
 
 
 class Influence(NamedTuple):
@@ -297,8 +298,9 @@ def _general_reasons(
         by_weight = weight[at, place].argsort(kind='stable')
         at, place = at[by_weight], place[by_weight]
         count = items.keywords.count_shared(listed.item[at], last[at, place])
-        has_word = (count > 0) | (is_anchor[at, place] & (listed.kind[at] == _BY_WORDS))
-        name_best(at[has_word], place[has_word], 'shared_word')
+        by_words = is_anchor[at, place] & (listed.kind[at] == _BY_WORDS)
+        name_best(at[by_words], place[by_words], 'suggested_by')
+        name_best(at[count > 0], place[count > 0], 'shared_word')
         name_best(at[count > 1], place[count > 1], 'like')
     own = group[listed.item, None]
     same_group = (group[last] == own) & (own >= 0) & ~(is_cause | is_trend)[:, None]

@@ -93,18 +93,17 @@ def _explain(snapshot: Snapshot, pairs: Pairs, at: np.ndarray) -> Reasons:
     is_content = pairs.score[at] - histories > histories
     is_alike = is_content.copy()
     is_alike[is_content] = titles_differ(items, item[is_content], source[is_content])
-    is_thin = is_alike & (terms.get('words', 0) > terms.get('vectors', 0))
-    if is_thin.any():
-        is_thin[is_thin] = (
-            items.keywords.count_shared(item[is_thin], source[is_thin]) < 2
-        )
+    by_words = is_alike & (terms.get('words', 0) > terms.get('vectors', 0))
+    count = np.zeros(len(item), int)
+    if by_words.any():
+        count[by_words] = items.keywords.count_shared(item[by_words], source[by_words])
     claims = {
         'later_in_series': (terms['series'] > 0) & (position[item] > position[source]),
         'earlier_in_series': terms['series'] > 0,
         'same_group': is_content & (terms['group'] > 0),
-        'like': is_alike & ~is_thin,
+        'like': is_alike & (~by_words | (count > 1)),
         'often_with': (terms['together'] > 0) & (pairs.num_users[at] >= OFTEN),
-        'shared_word': is_thin,
+        'shared_word': count > 0,
     }
     kind = first_that_holds(claims, 'goes_with')
     return worded(items, kind, item, source, wording=_WORDING)

@@ -19,6 +19,7 @@ from ...events.feedback import KIND, LIKING, PREDICTED
 from ...events.index import ends_below
 from ...events.schema import LONGEST_WAIT
 from ...events.words import Keywords
+from ...titles.marks import is_telling
 from ..network import Network
 from ..weights import grown
 from .similarity import Similarity
@@ -79,7 +80,7 @@ class ItemViews:
 
     @cached_property
     def keywords(self) -> Keywords:
-        return Keywords(self._table)
+        return Keywords(self._table, is_telling)
 
     @cached_property
     def columns(self) -> ItemColumns:
