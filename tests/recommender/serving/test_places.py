@@ -257,6 +257,13 @@ def test_a_new_novella_does_not_displace_the_main_line(model):
     assert (shelf(model, 'p4 p1'), shelf(model, 'p4')) == ('p2', 'p5')
 
 
+def test_a_series_has_one_line_where_two_works_share_a_number(model):
+    both = {'item': ['p2', 'p2'], 'series': ['Cases', 'Crew'], 'position': [2, 3]}
+    model = copy.deepcopy(model).append(tables()[0][:0], both)
+    assert shelf(model, 'w1 w3', exclude=['c3']) == 'p2 w4'
+    assert shelf(model, 'w1 w3') in ('c3 w4', 'p2 w4')
+
+
 def test_an_announced_volume_does_not_hide_the_novella_before_it(model):
     new = {'item': ['p5', 'p6'], 'series': ['Cases'] * 2, 'position': [4.5, 5]}
     new['release'] = [None, END + 50]

@@ -290,6 +290,8 @@ def _make_shelves(
     allowed = np.broadcast_to(request.allowed.mask(block.rows), score.shape)
     at = at[allowed[row[at], item[at]]]
     at = at[block.keeps(request, ItemRows.of_pairs(row[at], item[at], size))]
+    # Different works can share a number, where that is in a second series of one.
+    at = at[np.sort(np.unique(entry[at], return_index=True)[1])]
     return entry[at], Lines(row[at], item[at], score[row[at], item[at]])
 
 
