@@ -135,7 +135,7 @@ def typed(column: pd.Series) -> pd.Series:
 def joined(earlier: pd.Series, new: pd.Series) -> pd.Series:
     """The values of one property for two sets of items, with one type."""
     column = typed(pd.concat([earlier.astype(object), new.astype(object)]))
-    if column.dtype == object != earlier.dtype and column.notna().any():
+    if column.dtype == object and earlier.dtype.kind != 'O' and column.notna().any():
         warnings.warn(
             f"The items' column {new.name!r} counts as text from now on: its new "
             f'values are of another type than the earlier ones',

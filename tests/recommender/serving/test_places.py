@@ -257,6 +257,7 @@ def test_a_new_novella_does_not_displace_the_main_line(model):
     assert (shelf(model, 'p4 p1'), shelf(model, 'p4')) == ('p2', 'p5')
 
 
+@pytest.mark.filterwarnings('error::UserWarning')
 def test_a_series_has_one_line_where_two_works_share_a_number(model):
     both = {'item': ['p2', 'p2'], 'series': ['Cases', 'Crew'], 'position': [2, 3]}
     model = copy.deepcopy(model).append(tables()[0][:0], both)
