@@ -1,4 +1,4 @@
-"""Compares the layers in the three MovieLens examples, as docs/results.md reports.
+"""Measures the models of the three MovieLens examples, as docs/results.md reports.
 
     python benchmarks/pyg_tasks.py [EXAMPLE ...]
 
@@ -22,7 +22,7 @@ RATES = (0.01, 0.03)
 #: For each example, how to pick the best figure, and the options of its models.
 TASKS = {
     'rating_prediction': (min, ['--conv hsal', '--conv sage']),
-    'retrieval': (max, ['--conv hsal', '--conv sage']),
+    'retrieval': (max, ['']),
     'two_behaviours': (
         max,
         [f'--conv {c} --dislikes {n}' for c in ('hsal', 'sage') for n in (10, 0)],

@@ -91,7 +91,7 @@ def tastes(tmp_path):
         'userId': user,
         'movieId': 4 * rng.integers(40, size=2400) + user % 4,
         'rating': rng.integers(1, 4, size=2400) + 2 * (user % 3 > 0),
-        'timestamp': 10**9 + 60 * np.arange(2400),
+        'timestamp': 10**9 + 3600 * np.arange(2400),
     }
     films = {
         'movieId': range(160),
@@ -109,7 +109,9 @@ def test_rating_prediction(run, tastes):
     assert results['test'] < 0.8 * results['baseline']
 
 
-@pytest.mark.parametrize(('name', 'epochs'), [('retrieval', 1), ('two_behaviours', 6)])
-def test_it_finds_the_genre(run, tastes, name, epochs):
-    results = run(name, f'--epochs {epochs} --lr 0.03')['results']
+@pytest.mark.parametrize(
+    ('name', 'length'), [('retrieval', '--steps 15'), ('two_behaviours', '--epochs 6')]
+)
+def test_it_finds_the_genre(run, tastes, name, length):
+    results = run(name, f'{length} --lr 0.03')['results']
     assert results['test'] > 1.5 * results['baseline']

@@ -29,8 +29,7 @@ _NEIGHBOURS = Transitions(
     normalize=True,
 )
 
-_BEFORE_STREAM: WeakKeyDictionary[EventStore, dict[int, EventStore]]
-_BEFORE_STREAM = WeakKeyDictionary()
+_COUNTED: WeakKeyDictionary[EventStore, dict[int, EventStore]] = WeakKeyDictionary()
 
 
 def counted_store(data: HeteroData) -> EventStore:
@@ -38,7 +37,7 @@ def counted_store(data: HeteroData) -> EventStore:
     store, start = store_of(data), stream_start(data)
     if start is None:
         return store
-    known = _BEFORE_STREAM.setdefault(store, {})
+    known = _COUNTED.setdefault(store, {})
     if start not in known:
         is_held_out = store.ordinal_of(np.arange(len(store))) >= start
         known[start] = store.hiding(is_held_out | store.columns.get('private', False))

@@ -44,11 +44,7 @@ def merge_logits(scores: Tensor, row: Tensor, item: Tensor, logit: Tensor) -> Te
 
 
 def merged_softmax_loss(
-    own: Tensor,
-    own_second: Tensor,
-    second: Tensor,
-    base: Tensor,
-    negatives: ItemPool,
+    own: Tensor, own_second: Tensor, second: Tensor, base: Tensor, negatives: ItemPool
 ) -> Tensor:
     """`[T]` sampled softmax losses of the scores that `merge_logits` gives.
 
