@@ -139,7 +139,7 @@ def test_a_log_of_two_people_is_told_why_its_lists_are_short(hsal):
 
 
 def test_cells_stay_text(hsal):
-    titles = ['=1+1', '+A1', '-A1', '@SUM(A1)', '\t=1', 'a\r=1', '-5', 'a,"=b"']
+    titles = ['=1+1', '+A1', '-A1', '@SUM(A1)', '\t=1', 'b\r=1', '-5', 'a,"=b"']
     model = Recommender.load('library.hsal')
     ids = [f'={n}' for n in range(len(titles))]
     model.append(
@@ -151,7 +151,7 @@ def test_cells_stay_text(hsal):
     table = hsal(command).table.sort_values('item')
     assert table['title'].tolist() == [
         *(f"'{title}" for title in titles[:4]),
-        *("'\t'=1", "a\n'=1", '-5', 'a,"=b"'),
+        *("'\t'=1", "b\n'=1", '-5', 'a,"=b"'),
     ]
     assert (set(table['user']), table['item'].iloc[0]) == ({"'@x"}, "'=0")
     rows = map(json.loads, hsal(f'{command} --json').out.splitlines())

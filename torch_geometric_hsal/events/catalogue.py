@@ -124,7 +124,7 @@ def catalogue_attrs(
         attrs['opens_series'] = (number == first.to_numpy()) & (number < 2)
     if len(item) > (size := len(items)):
         attrs = {name: x[:size] for name, x in attrs.items()}
-        is_other, ends = (edges['edge_index'] >= size).any(0), item[edges['edge_index']]
+        ends, is_other = item[edges['edge_index']], edges['edge_index'].max(0) >= size
         # Two items that share several series get one edge, if possible the main one's.
         order = is_other.argsort(kind='stable')
         kept = order[np.unique(ends[:, order], axis=1, return_index=True)[1]]

@@ -129,9 +129,7 @@ def _answers(
 ) -> list[_Answer]:
     """The list of each owner, or of the one history."""
     columns: dict[str, list[Any]] = {name: x.tolist() for name, x in table.items()}
-    for name, convert in _CELLS.items():
-        if name in columns:
-            columns[name] = [*map(convert, columns[name])]
+    columns |= {x: [*map(_CELLS[x], columns[x])] for x in _CELLS if x in columns}
     lines, shortened = defaultdict(list), {*table.attrs.get('shortened', ())}
     for cells in zip(*columns.values()):
         lines[cells[0]].append({'title': None} | dict(zip(columns, cells)))

@@ -56,7 +56,7 @@ class _Request(NamedTuple):
     options: RecommendOptions
     allowed: ItemFilter
     store: EventStore
-    index: SeriesIndex
+    series: SeriesIndex
     min_support: int
     repeats: bool
 
@@ -82,7 +82,7 @@ class _Block(NamedTuple):
     def of(
         cls, request: _Request, rows: np.ndarray, histories: Histories, seen: ItemRows
     ) -> Self:
-        index, limit = request.index, histories.limit[0]
+        index, limit = request.series, histories.limit[0]
         habits = habits_of(index, request.store, limit, request.min_support)
         places = find_places(index, habits, histories, request.repeats)
         return cls(rows, histories, seen, habits, places)
@@ -96,7 +96,7 @@ class _Block(NamedTuple):
 
     def keeps(self, request: _Request, ranked: ItemRows) -> np.ndarray:
         """A mask of the ranked items that the rules put on the lists."""
-        histories, index = self.histories, request.index
+        histories, index = self.histories, request.series
         taken = ItemRows(histories.segment.taken, histories.start, histories.end)
         lists = (ranked, taken, self.seen, self.places)
         return apply_rules(request.options, index, self.habits, *lists)
@@ -268,7 +268,7 @@ def _make_lists(
         parts.append(Lines._make(x[~is_lifted[lines.row]] for x in lines))
     for at in blocks(rows[is_lifted], request.store.num_items):
         part, dense = block.part(at), _dense(score[at])
-        entry, item = eligible_next(request.index, part.places, part.histories)
+        entry, item = eligible_next(request.series, part.places, part.histories)
         entry, item = (x[part.places.is_hidden[entry]] for x in (entry, item))
         lift(dense, part.places, entry, item)
         lines = _choose(dense, part, request, depth)
@@ -281,7 +281,7 @@ def _make_shelves(
 ) -> tuple[np.ndarray, Lines]:
     """The lists of `up_next` for one block, with each line's entry of its places."""
     places, size = block.places, len(block.rows)
-    entry, item = eligible_next(request.index, places, block.histories)
+    entry, item = eligible_next(request.series, places, block.histories)
     row = places.row[entry]
     score = _dense(_supported(scorer, scorer(block.histories), request))
     at = (places.is_hidden | places.is_new)[entry] | (score[row, item] == -np.inf)
