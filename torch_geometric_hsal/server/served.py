@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
+from pydantic import BaseModel
 
 from .._mapped import files_state, mapped
 from ..io.cells import as_text
@@ -37,7 +38,7 @@ _CELLS: dict[str, Callable[[Any], Any]] = {
     'score': lambda score: round(score, 4),
     'reason_item': lambda item: spelt(item) or None,
 }
-_Answer = TypeVar('_Answer', Answer, Shelf)
+_Answer = TypeVar('_Answer', bound=BaseModel)
 
 
 class UnknownIdError(LookupError):
