@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .sampler import CandidateSampler, SequelSampler, TimelineSampler
     from .transforms import RowsToEvents, SequelSubgraph, ToSequelGraph
 
-__version__ = '0.2.0'
+__version__ = '0.3.0'
 
 __all__ = [
     'HSALGNN',

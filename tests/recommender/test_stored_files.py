@@ -9,7 +9,8 @@ Those in `for_now` (reasons, bare histories, what was appended) change only wher
 is the purpose of the work. Today's rules of lists leave out some volumes.
 
 `format_2` has a model with all that this version adds, with its scores, and one that
-the command fitted. `format_3` has one that has forgotten users and spans.
+the command fitted. `format_3` has one that has forgotten users and spans, with
+withdrawn items and a second series.
 """
 
 import json
@@ -65,14 +66,10 @@ def test_format_2_opens_whole_and_scores_as_it_did():
     assert_lists(model, lists, write_format_2.FOLDER / 'timeline.csv')
 
 
-def test_format_3_opens_whole_and_still_forgets(tmp_path):
-    folder = write_format_3.FOLDER
-    if not folder.exists():  # The version is not released yet.
-        write_format_3.write(folder := tmp_path)
-    model, (rows, _) = (
-        Recommender.load(folder / 'timeline.hsal'),
-        write_format_2.tables(),
-    )
+def test_format_3_opens_whole_and_still_forgets():
+    folder, (rows, items) = write_format_3.FOLDER, write_format_3.tables()
+    model = Recommender.load(folder / 'timeline.hsal')
+    assert_frame_equal(model.items, items, check_dtype=False, check_like=True)
     goes = pd.Series(False, rows.index)
     for x in write_format_3.to_forget(rows):
         span = (x.get('after', -np.inf), x.get('before', np.inf))

@@ -1,4 +1,4 @@
-"""Writes `format_3`: a model with every part of that version, and its lists.
+"""Wrote `format_3`: a model with every part of that version, and its lists.
 
 Run it from `tests` as `python -m recommender.stored.write_format_3`, and only while the
 version is unreleased.
@@ -6,11 +6,21 @@ version is unreleased.
 
 from pathlib import Path
 
-from recommender.stored.write_format_2 import lists, tables
+from recommender.stored import write_format_2
 
 from torch_geometric_hsal import Recommender
 
 FOLDER = Path(__file__).parent / 'format_3'
+
+
+def tables():
+    """Those of `format_2`, with two withdrawn items and two in a second series."""
+    events, items = write_format_2.tables()
+    withdrawn = [True, int(events['time'].median())] + [False] * (len(items) - 2)
+    other = dict(zip(items.index[items['series'].notna()][[0, -1]], ['X #1', 'X #2']))
+    return events, items.assign(
+        withdrawn=withdrawn, other_series=items.index.map(other)
+    )
 
 
 def to_forget(events):
@@ -23,17 +33,13 @@ def to_forget(events):
     ]
 
 
-def write(folder):
+if __name__ == '__main__':
+    FOLDER.mkdir(exist_ok=True)
     settings = {'hidden_channels': 8, 'head_channels': 8, 'max_items_per_user': 8}
     events, items = tables()
     model = Recommender(**settings, predict='loan', max_epochs=5).fit(events, items)
     for arguments in to_forget(events):
         model.forget(**arguments)
-    model.save(folder / 'timeline.hsal')
-    saved = Recommender.load(folder / 'timeline.hsal')
-    lists(saved).to_csv(folder / 'timeline.csv', index=False)
-
-
-if __name__ == '__main__':
-    FOLDER.mkdir(exist_ok=True)
-    write(FOLDER)
+    model.save(FOLDER / 'timeline.hsal')
+    saved = Recommender.load(FOLDER / 'timeline.hsal')
+    write_format_2.lists(saved).to_csv(FOLDER / 'timeline.csv', index=False)
