@@ -34,7 +34,7 @@ def test_files_tables_and_arguments_read_dates_alike(tmp_path):
     expected = [NOON] * len(SPELLINGS)
     assert read_events(path)['time'].tolist() == expected
     assert in_python(*SPELLINGS) == expected
-    assert [*map(moment, SPELLINGS)] == expected
+    assert [moment(x).timestamp() for x in SPELLINGS] == expected
 
 
 @pytest.mark.parametrize(
@@ -49,6 +49,7 @@ def test_nothing_is_guessed(text):
 
 def test_digits_are_numbers_in_python_and_seconds_or_a_date_as_an_argument():
     assert in_python('20210314', '1615723200000') == [20210314, 1615723200000]
-    assert (moment('20210314'), moment(str(NOON))) == (NOON - 12 * 3600, NOON)
+    assert moment('20210314').timestamp() == NOON - 12 * 3600
+    assert moment(str(NOON)).timestamp() == NOON
     with pytest.raises(ArgumentTypeError):
         moment('2021')

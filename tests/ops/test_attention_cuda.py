@@ -69,7 +69,7 @@ def check(matrices, *edges, tolerance=1e-4):
 
 
 def is_fused(out):
-    return 'hsal_recency_attention' in out.grad_fn.next_functions[0][0].name()
+    return 'RecencyAttention' in out.grad_fn.next_functions[0][0].name()
 
 
 @pytest.mark.skipif(not (INTERPRETED or HAS_CARD), reason='needs a CUDA card')

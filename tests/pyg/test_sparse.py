@@ -93,7 +93,7 @@ def test_sparse_tensor_runs_segment_operations(data, x_dict):
         out = conv(x_dict, sparse.adj_t_dict, sparse.ordinal_dict)
     names = [event.name for event in profile.events()]
     assert names.count('torch_scatter::segment_sum_csr') == 3
-    assert 'hsal::recency_attention' not in names
+    assert '_RecencyAttention' not in names
 
     conv.register_message_and_aggregate_forward_hook(lambda m, *_: calls.append(m))
     assert_close(conv(x_dict, sparse.adj_t_dict, sparse.ordinal_dict), out)

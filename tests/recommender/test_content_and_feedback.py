@@ -93,7 +93,7 @@ def test_all_that_the_tables_hold_is_used_and_stored(tmp_path):
 def test_the_next_volume_ranks_lower_after_a_dislike_and_is_not_explained_by_it():
     liked, disliked = (
         after((0, 'view', None), (0, 'loan', stars))
-        .recommend([-1], k=300)
+        .recommend([-1], k=300, skip_unbegun=False)  # Or one star closes the series.
         .set_index('item')
         for stars in (5, 1)
     )

@@ -79,7 +79,7 @@ def recency_attention(
         edge_attr = attr_weight = None
     matrices = (z_src, z_dst, rank_key, rank_value)
     keep = z_src.new_empty(0, 2 * heads) if keep is None else keep
-    fused = _operator if torch.compiler.is_compiling() else _Eager.apply
+    fused = _operator if torch.compiler.is_compiling() else _RecencyAttention.apply
     out = fused_or_plain(
         lambda *inputs: fused(*inputs, heads)[0],
         partial(attention_plain.attend, heads=heads),
@@ -192,7 +192,7 @@ _operator.register_autograd(
 )
 
 
-class _Eager(torch.autograd.Function):
+class _RecencyAttention(torch.autograd.Function):
     """The operator without torch's dispatcher, which a small graph would wait for."""
 
     @staticmethod

@@ -171,9 +171,10 @@ class Scorers:
             scorer = Scorer(*shared, exclude_seen)
         else:
             scorer = SupportedScorer(*shared, *key, limit, self.common.get(min_support))
-        if scorer is not known:
+        if scorer is not known or key != next(reversed(self._known)):
             # Other threads may be reading these dicts, so they are replaced whole.
-            self._known = dict([*(self._known | {key: scorer}).items()][-MAX_SCORERS:])
+            others = [x for x in self._known.items() if x[0] != key]
+            self._known = dict([*others, (key, scorer)][-MAX_SCORERS:])
             self.common = {
                 x.min_support: x.common
                 for x in self._known.values()
