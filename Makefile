@@ -9,15 +9,16 @@ SPARSE := .venv-sparse
 SPARSE_PYTHON := NUMBA_CACHE_DIR=$(CURDIR)/$(SPARSE)/kernels \
     micromamba run --prefix $(CURDIR)/$(SPARSE) python
 PYTEST := -m pytest --numprocesses logical --maxprocesses 8 --dist loadfile
+KERNELS := $(shell grep -rlE '_jit import|numba' --include '*.py' torch_geometric_hsal)
 FLOORS := $(PYTHON) .ci/floors.py pyproject.toml
 
 .PHONY: test test-sparse lint docs dist check-wheel demo gpu-check clean-kernels
 
-test: .venv/installed
+test: .venv/installed build/kernels
 	$(BIN)/python $(PYTEST) $(TESTS)
 
 # The import is there because, without these three, their tests would be skipped.
-test-sparse: $(SPARSE)/installed
+test-sparse: $(SPARSE)/installed build/kernels
 	$(SPARSE_PYTHON) -c 'import pyg_lib, torch_scatter, torch_sparse'
 	$(SPARSE_PYTHON) $(PYTEST) $(TESTS)
 
@@ -37,7 +38,7 @@ dist: .venv/installed
 check-wheel: dist
 	PYTHON=$(PYTHON) .ci/check-install $(TORCH) dist/*.whl
 
-demo: .venv/package
+demo: .venv/package build/kernels
 	$(BIN)/python examples/quick_start.py
 
 # It installs nothing, as a machine with a card may reach no package index.
@@ -47,6 +48,11 @@ gpu-check:
 clean-kernels:
 	find torch_geometric_hsal -name '*.nb[ic]' -delete
 	rm -rf $(SPARSE)/kernels
+
+# numba would keep a kernel's compiled callers in other files after it has changed.
+build/kernels: $(KERNELS)
+	$(MAKE) clean-kernels
+	mkdir -p build && touch $@
 
 # Both name torch, so that pip neither chooses its version nor replaces it.
 .venv/package: pyproject.toml Makefile

@@ -51,7 +51,7 @@ class _Members(NamedTuple):
         return cls(group[item].searchsorted(np.arange(len(size))), item, all_taken)
 
 
-class _Search(NamedTuple):
+class _GroupSearch(NamedTuple):
     look_back: int
     lately_weight: float
     most: int
@@ -98,7 +98,7 @@ class Groups(CandidateSource):
             return
         store, most = batch.store, int(self.share * batch.item.shape[1])
         kind = batch.layout.kinds['same group']
-        search = _Search(self.look_back, self.lately_weight, most, kind)
+        search = _GroupSearch(self.look_back, self.lately_weight, most, kind)
         limits = _trend(0, self.lately, self.step_bits).limits(store, batch.histories)
         counts = WindowCounts.of(batch, self)
         _propose(batch.rows, batch.tally('group'), members, search, counts, limits)
@@ -116,7 +116,7 @@ def _propose(
     rows: Rows,
     tally: Tally,
     members: _Members,
-    search: _Search,
+    search: _GroupSearch,
     counts: WindowCounts,
     limits: np.ndarray,
 ) -> None:
@@ -145,7 +145,7 @@ def _list_members(
     rows: Rows,
     t: int,
     items: np.ndarray,
-    search: _Search,
+    search: _GroupSearch,
     counts: WindowCounts,
     limits: np.ndarray,
 ) -> int:

@@ -37,7 +37,7 @@ _IN_SERIES = (
 JUST_LATER, JUST_EARLIER, SAME_DIRECTION, UNBEGUN_FIRST, UNBEGUN_LATER = range(4, 9)
 
 
-class _Search(NamedTuple):
+class _SeriesSearch(NamedTuple):
     position: np.ndarray
     by_series: np.ndarray
     series_place: np.ndarray
@@ -80,7 +80,7 @@ class Series(CandidateSource):
         if not has_series:
             return
         items, (later, earlier) = batch.store.catalogue, self.kinds
-        search = _Search(
+        search = _SeriesSearch(
             *(items.position, items.by_series, items.series_place),
             *(self.look_back, self.look_along),
             batch.capacity(self.share),
@@ -104,7 +104,7 @@ class Series(CandidateSource):
 
 
 @bare_kernel
-def _propose(rows: Rows, tally: Tally, search: _Search) -> None:
+def _propose(rows: Rows, tally: Tally, search: _SeriesSearch) -> None:
     for t in range(len(rows.item)):
         open_row(rows, t)
         start, end = rows.start[t], rows.end[t]
@@ -123,7 +123,7 @@ def _propose(rows: Rows, tally: Tally, search: _Search) -> None:
 
 @inner_kernel
 def _add_volumes(
-    rows: Rows, t: int, series: np.ndarray, search: _Search, last: int, full: int
+    rows: Rows, t: int, series: np.ndarray, search: _SeriesSearch, last: int, full: int
 ) -> None:
     """Adds the volumes around `last`, with all their editions."""
     for way, wanted, kind in ((1, 2, search.later_kind), (-1, 1, search.earlier_kind)):

@@ -28,10 +28,10 @@ from .network import Network
 from .serving import answer
 from .serving.audience import Audience
 from .serving.request import ItemFilter, Items, distinct_ids, look_up
+from .serving.series_index import SeriesIndex
 from .serving.similar import similar_items
 from .serving.snapshot import Snapshot
 from .serving.support import Scorers
-from .serving.volumes import SeriesIndex
 from .serving.where import Where
 from .serving.works import WorkIndex, find_namesakes, unless_taken_together
 from .settings import Settings

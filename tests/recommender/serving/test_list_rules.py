@@ -22,7 +22,7 @@ from torch_geometric_hsal.recommender.serving.list_rules import (
     apply_rules,
 )
 from torch_geometric_hsal.recommender.serving.places import find_places, habits_of
-from torch_geometric_hsal.recommender.serving.volumes import SeriesIndex
+from torch_geometric_hsal.recommender.serving.series_index import SeriesIndex
 from torch_geometric_hsal.recommender.serving.works import WorkIndex
 
 #: Each title, with its position in the series Ember and the books that it holds.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from shop import tables, untrained
 
 from torch_geometric_hsal import Recommender, Targets
-from torch_geometric_hsal.recommender.serving.volumes import _find_specials
+from torch_geometric_hsal.recommender.serving.series_index import _find_specials
 
 END = int(tables()[0]['time'].max())
 TIDE = {f't{x}': x for x in (0.5, 1, 2, 2.3, 2.5, 2.7, 3, 4, 5, 5.5)}

@@ -29,10 +29,10 @@ from .places import Habits, Places, find_places, habits_of
 from .popularity import discount_bestsellers, popularity
 from .reasons import Reasons, explain, worded
 from .request import ItemFilter
+from .series_index import SeriesIndex
 from .snapshot import Snapshot
 from .support import Scorers, SupportedScorer, needed_support, step_of
 from .supported_scores import SupportedScores
-from .volumes import SeriesIndex
 
 #: The rules first get the best `_FIRST_DEPTH * k` items, which mostly fill a list. For
 #: the lists that stay short, that number grows by `_DEPTH_GROWTH` until they are full.

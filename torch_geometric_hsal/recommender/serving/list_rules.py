@@ -7,7 +7,7 @@ import numpy as np
 from ..._jit import bare_kernel, inner_kernel
 from ..._options import RecommendOptions, SimilarOptions
 from .places import Habits, Places
-from .volumes import SeriesIndex, Volumes
+from .series_index import SeriesIndex, Volumes
 from .works import WorkIndex
 
 #: The columns of the walk's state, whose rows stand for items, works, series or groups.

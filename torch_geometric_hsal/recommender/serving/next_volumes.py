@@ -6,8 +6,8 @@ from ...events.eligibility import blocked_items
 from ...events.histories import Histories
 from .places import Places
 from .reasons import Reasons, first_that_holds, worded
+from .series_index import SeriesIndex
 from .snapshot import ItemViews
-from .volumes import SeriesIndex
 
 #: A next volume that the network overlooks is first straight after an event in its
 #: series, and sinks by this many ranks with each event since.

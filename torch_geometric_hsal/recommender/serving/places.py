@@ -16,8 +16,8 @@ from ...events.feedback import LIKING, NEUTRAL, PREDICTED
 from ...events.histories import Histories
 from ...events.index import ends_below, expand_ranges
 from ...events.schema import ALWAYS_OUT
+from .series_index import SeriesIndex, Volumes
 from .support import step_of
-from .volumes import SeriesIndex, Volumes
 
 #: A rating in the lowest quarter of the scale, like one star of five, closes a series.
 #: After two stars, most of those who would have gone on still do.

@@ -22,9 +22,9 @@ from ...events.words import Keywords
 from ...titles.marks import is_telling
 from ..network import Network
 from ..weights import grown
+from .series_index import SeriesIndex
 from .similarity import Similarity
 from .support import CommonItems, Scorers
-from .volumes import SeriesIndex
 from .where import ItemColumns
 from .works import WorkIndex, find_namesakes, unless_taken_together
 
