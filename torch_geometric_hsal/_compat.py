@@ -1,4 +1,4 @@
-"""The private names of torch, PyG and Lightning for which there is no public one.
+"""The private names of torch, PyG, Lightning and numba that have no public one.
 
 Any release may rename them. So each is looked up only when it is used, and where it
 is missing, the answer is the one that leads to the slower, safe path.
@@ -6,6 +6,8 @@ is missing, the answer is the one that leads to the slower, safe path.
 
 import ctypes
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import torch
@@ -87,3 +89,23 @@ def ddp_options(strategy: Any) -> dict[str, Any] | None:
         return {'start_method': strategy._start_method, **strategy._ddp_kwargs}
     except AttributeError:
         return None
+
+
+def ignore_cache_errors(kernel: Any) -> None:
+    """Keeps a damaged cache or a full disk from failing the call of a numba kernel."""
+    try:
+        cache = kernel._cache
+        load, save, clear = cache.load_overload, cache.save_overload, cache.flush
+    except AttributeError:
+        return
+
+    def attempt(step: Callable[..., Any], *args: Any) -> Any:
+        try:
+            return step(*args)
+        except Exception:  # Which error unpickling raises depends on the bytes.
+            with suppress(OSError):
+                clear()
+            return None
+
+    cache.load_overload = partial(attempt, load)
+    cache.save_overload = partial(attempt, save)

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 from numba import njit
 from numba.extending import register_jitable
 
+from ._compat import ignore_cache_errors
+
 Function = TypeVar('Function', bound=Callable[..., Any])
 
 
@@ -35,6 +37,8 @@ def inner_kernel(function: Function) -> Function:
 def _cached(function: Any, **options: bool) -> Any:
     compile_options = {'nogil': True, 'error_model': 'numpy', **options}
     try:
-        return njit(cache=True, **compile_options)(function)
+        compiled = njit(cache=True, **compile_options)(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         return njit(**compile_options)(function)
+    ignore_cache_errors(compiled)
+    return compiled

@@ -90,6 +90,7 @@ class SeriesIndex(NamedTuple):
         at = np.flatnonzero(member.series >= 0)
         pairs = np.stack([member.series[at], member.number[at]])
         (series, number), volume = np.unique(pairs, axis=1, return_inverse=True)
+        volume = volume.ravel()  # NumPy 2.0.0 gives it two dimensions.
         series, number, item = series.astype(np.int64), number.copy(), member.item[at]
         own = np.full(size, -1)
         own[item[at < size]] = volume[at < size]
