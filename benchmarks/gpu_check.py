@@ -81,7 +81,7 @@ def plan(rehearse: bool) -> list[tuple[int, list[Step]]]:
     training = f'{TRAINING}::test_a_model_trains_on_the_gpu_and_loads_on_the_cpu'
     if rehearse:
         # Compiled, as Triton 3.6's interpreter fails with NumPy 2.4.
-        one = f'{KERNELS}::test_compiles_for_an_h100[forward-fp32]'
+        one = f'{KERNELS}::test_compiles_for_an_h100[fp32-forward]'
         kernels = tests('a kernel compiles', triton, one)
         training = f'{TRAINING}::test_a_model_trains_and_loads_without_a_card'
     trainings = [
