@@ -11,20 +11,17 @@ loads it if the file is there.
 import argparse
 import copy
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from real_data import FILES, add_data_option, read_tables
+from real_data import add_period_options, model_before_period
 
-from torch_geometric_hsal import Recommender, Targets
+from torch_geometric_hsal import Targets
 from torch_geometric_hsal.data import Stage
 from torch_geometric_hsal.evaluation import rank_targets
 
 PARTS = ['support', 'leak', 'lists', 'reasons']
-LEARNT = 0.8
-PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
 #: The kinds of reasons that rest on other users.
 OF_OTHERS = [
     'often_after',
@@ -35,11 +32,8 @@ OF_OTHERS = [
 ]
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-add_data_option(parser)
+add_period_options(parser)
 add = parser.add_argument
-add('--set', choices=FILES, default='goodbooks')
-add('--period', choices=PERIODS, default='test')
-add('--model', type=Path, metavar='FILE')
 add('--parts', nargs='+', choices=PARTS, default=PARTS)
 add('--novelty', type=float, nargs='*', default=[0.5, 0.7, 1])
 add('--max-users', type=int, default=5000, help='how many get a list')
@@ -175,19 +169,8 @@ def report_reasons() -> None:
     print(by_form.agg(['mean', 'size']).round(3).to_string(header=False))
 
 
-events, items = read_tables(args.data, args.set)
-if 'time' in events:
-    events = events.sort_values('time', kind='stable', ignore_index=True)
-learnt, start, stop = (int(x * len(events)) for x in (LEARNT, *PERIODS[args.period]))
-if args.model and args.model.exists():
-    model = Recommender.load(args.model)
-    if len(model.events) != learnt:
-        parser.error(f'the model must be of the first {learnt:,} events')
-else:
-    model = Recommender().fit(events[:learnt], items)
-    if args.model:
-        model.save(args.model)
-past, later = model.append(events[learnt:start]).events, events[start:stop]
+model, later = model_before_period(args)
+past = model.events
 past = past.assign(place=past.groupby('user').cumcount())
 histories = past.groupby('user')['item'].agg(list)
 users = sample(histories.index, args.max_users)

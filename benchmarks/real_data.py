@@ -15,7 +15,7 @@ import psutil
 import torch
 from torch_geometric.data import HeteroData
 
-from torch_geometric_hsal import build_graph, read_events, read_items
+from torch_geometric_hsal import Recommender, build_graph, read_events, read_items
 from torch_geometric_hsal.cli.evaluate import shuffle_ties
 
 #: Patterns of the events and items files, under a folder named as the set.
@@ -27,6 +27,8 @@ FILES = {
         ['amazon-beauty', 'amazon-books', 'steam'], ('events.csv*', 'items.csv*')
     ),
 }
+#: The share of the events that a model learns, and where each later period lies.
+LEARNT, PERIODS = 0.8, {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
 
 
 def add_data_option(parser: argparse.ArgumentParser, required: bool = True) -> None:
@@ -54,6 +56,31 @@ def load(
     if shuffled:
         events = shuffle_ties(events, seed=0)
     return build_graph(events, items, content=content, feedback=content)[0]
+
+
+def add_period_options(parser: argparse.ArgumentParser) -> None:
+    add_data_option(parser)
+    parser.add_argument('--set', choices=FILES, default='goodbooks')
+    parser.add_argument('--period', choices=PERIODS, default='test')
+    parser.add_argument('--model', type=Path, metavar='FILE')
+
+
+def model_before_period(args: argparse.Namespace) -> tuple[Recommender, pd.DataFrame]:
+    """A model that has all events before the period, and the period's own events."""
+    events, items = read_tables(args.data, args.set)
+    if 'time' in events:
+        events = events.sort_values('time', kind='stable', ignore_index=True)
+    shares = (LEARNT, *PERIODS[args.period])
+    learnt, start, stop = (int(x * len(events)) for x in shares)
+    if args.model and args.model.exists():
+        model = Recommender.load(args.model)
+        if len(model.events) != learnt:
+            raise SystemExit(f'The model must be of the first {learnt:,} events')
+    else:
+        model = Recommender().fit(events[:learnt], items)
+        if args.model:
+            model.save(args.model)
+    return model.append(events[learnt:start]), events[start:stop]
 
 
 def hardware() -> str:

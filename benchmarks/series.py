@@ -8,24 +8,17 @@ rare, so those of the whole log up to the period's end are counted.
 
 import argparse
 import copy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from real_data import FILES, add_data_option, read_tables
+from real_data import add_period_options, model_before_period
 
-from torch_geometric_hsal import Recommender, Targets
-
-LEARNT = 0.8
-PERIODS = {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
+from torch_geometric_hsal import Targets
 
 parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-add_data_option(parser)
+add_period_options(parser)
 add = parser.add_argument
-add('--set', choices=FILES, default='goodbooks')
-add('--period', choices=PERIODS, default='test')
-add('--model', type=Path, metavar='FILE')
 add('--max-targets', type=int, default=2000, help='how many events get a shelf')
 add('--new-volumes', type=int, default=30, help='how many series get one')
 args = parser.parse_args()
@@ -73,7 +66,7 @@ def report_shelves() -> None:
     for row, event in targets.sample(frac=1, random_state=0)[
         : args.max_targets
     ].iterrows():
-        recent = by_user[event['user']].loc[start : row - 1, events.columns]
+        recent = by_user[event['user']].loc[start : row - 1, later.columns]
         shelf = model.up_next(
             [event['user']], 10**6, recent=recent, on_unknown='ignore'
         )
@@ -114,7 +107,7 @@ def report_new_volumes() -> None:
     new['position'] += 1
     new['item'] = new['title'] = 'More of ' + new['series']
     asked, fans = (
-        copy.deepcopy(served).append(events[:0], new),
+        copy.deepcopy(served).append(later[:0], new),
         fans[['user', 'series']],
     )
     fans = fans.merge(new[['series', 'item']]).drop(columns='series')
@@ -126,15 +119,8 @@ def report_new_volumes() -> None:
     )
 
 
-events, items = read_tables(args.data, args.set)
-if 'time' in events:
-    events = events.sort_values('time', kind='stable', ignore_index=True)
-learnt, start, stop = (int(x * len(events)) for x in (LEARNT, *PERIODS[args.period]))
-if args.model and args.model.exists():
-    model = Recommender.load(args.model)
-else:
-    model = Recommender().fit(events[:learnt], items)
-served = copy.deepcopy(model.append(events[learnt:start])).append(events[start:stop])
+model, later = model_before_period(args)
+start, served = int(later.index[0]), copy.deepcopy(model).append(later)
 catalogue = served.items
 log = served.events.merge(
     catalogue[['item', 'series', 'position', 'title']], how='left'
