@@ -68,10 +68,10 @@ def recency_attention(
         `[N, 2d]`: each receiver's long-term result, and then its short-term one.
     """
     edge_index = edge_index.long()
-    _check_edge_attr(edge_attr, attr_weight, edge_ordinal.numel())
     if attr_weight is not None and attr_weight.size(0) > MAX_KERNEL_FEATURES:
-        # Each edge gets a sender of its own.
+        _check_edge_attr(edge_attr, attr_weight, edge_ordinal.numel())
         assert edge_attr is not None
+        # Each edge gets a sender of its own.
         z_j = z_src.index_select(0, edge_index[0])
         z_src = z_j + (edge_attr @ attr_weight).to(z_j.dtype)
         edge = torch.arange(z_j.size(0), device=z_j.device)
