@@ -29,8 +29,8 @@ from rivals import HERE, TRANSFORMERS, Row, rectools_checkpoints, train_to_best
 import torch_geometric_hsal as hsal
 from torch_geometric_hsal.data import Split, leave_one_out
 from torch_geometric_hsal.evaluation import evaluate
+from torch_geometric_hsal.recommender.training.stages import MAX_VALIDATION_TARGETS
 from torch_geometric_hsal.recommender.training.task import METRIC
-from torch_geometric_hsal.recommender.training.trainer import MAX_VALIDATION_TARGETS
 
 THREADS = 2
 SEEDS = (0, 1, 2)

@@ -26,6 +26,7 @@ FILES = {
     **dict.fromkeys(
         ['amazon-beauty', 'amazon-books', 'steam'], ('events.csv*', 'items.csv*')
     ),
+    'video-games': ('events.csv*',),
 }
 #: The share of the events that a model learns, and where each later period lies.
 LEARNT, PERIODS = 0.8, {'val': (0.8, 0.9), 'test': (0.9, 1.0)}
@@ -39,13 +40,13 @@ def add_data_option(parser: argparse.ArgumentParser, required: bool = True) -> N
     )
 
 
-def read_tables(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The events, with their ratings if they have any, and the items."""
-    events, items = (
+def read_tables(folder: Path, name: str) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """The events, with their ratings if they have any, and the items if there are."""
+    events, *items = (
         next((folder / name).glob(pattern), folder / name / pattern)
         for pattern in FILES[name]
     )
-    return read_events(events, include=['rating']), read_items(items)
+    return read_events(events, include=['rating']), next(map(read_items, items), None)
 
 
 def load(

@@ -1,5 +1,4 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -53,25 +52,3 @@ def test_forked_workers_after_threads(two_threads):
         timeout=60,
     )
     assert list(loader) == [[0]]
-
-
-@pytest.fixture
-def helper():
-    with threads(1), ThreadPoolExecutor(1) as executor:
-        token = _threads.helper.set(executor)
-        yield executor
-        _threads.helper.reset(token)
-
-
-def test_an_idle_helper_takes_parts(helper):
-    barrier = threading.Barrier(2, timeout=30)
-    assert count_parts(999, 10) == 8
-    assert sorted(run_parts(lambda _: barrier.wait(), 2)) == [0, 1]
-
-
-def test_a_busy_helper_is_not_waited_for(helper):
-    done = threading.Event()
-    busy = helper.submit(done.wait, 30)
-    assert run_parts(lambda part: part, 3) == [0, 1, 2]
-    done.set()
-    assert busy.result()

@@ -3,9 +3,8 @@
 import ctypes
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -17,16 +16,13 @@ T = TypeVar('T')
 
 _TeamTask = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
-#: A thread with other work, which takes parts too whenever it is idle.
-helper: ContextVar[Executor | None] = ContextVar('helper', default=None)
-
 
 def count_parts(work: int, grain: int, per_thread: int = 4) -> int:
     """How many parts to cut `work` into, so that each gets at least `grain` of it.
 
     With several parts a thread, a core that is slowed down holds up no other.
     """
-    threads = torch.get_num_threads() + (helper.get() is not None)
+    threads = torch.get_num_threads()
     return max(1, min(threads * per_thread, work // grain)) if threads > 1 else 1
 
 
@@ -50,13 +46,7 @@ def run_parts(task: Callable[[int], T], num_parts: int) -> list[T]:
         except BaseException as error:  # It cannot cross the C frames above.
             errors.append(error)
 
-    def work_as_team() -> None:
-        start_team(_TeamTask(work), None, torch.get_num_threads(), 0)
-
-    help_asked = executor.submit(work_as_team) if (executor := helper.get()) else None
-    work_as_team()
-    if help_asked is not None and not help_asked.cancel():
-        help_asked.result()
+    start_team(_TeamTask(work), None, torch.get_num_threads(), 0)
     if errors:
         raise errors[0]
     return results

@@ -19,6 +19,8 @@ PAPER_EPOCHS = 6
 #: its first minute, and is cheap to validate.
 VALIDATIONS = {'SASRec': 15, 'EASE': 15, 'LightGCN': 120}
 SPARSE_SETS = ['amazon-beauty', 'amazon-books', 'steam']
+#: It has ids alone, and no times. Papers rank its targets against sampled items.
+GAMES = 'video-games'
 #: Follows a set's name, for its events of equal time in a random order.
 SHUFFLED = ', ties shuffled'
 
@@ -40,7 +42,7 @@ class Arm:
     @property
     def seeds(self) -> range:
         """Three where a run is random and takes under five minutes."""
-        if self.data in ('goodbooks', *SPARSE_SETS):
+        if self.data in ('goodbooks', GAMES, *SPARSE_SETS):
             is_quick = self.model == 'timeline'
         elif self.data == 'ml-100k':
             is_quick = self.model == 'LightGCN'
@@ -106,6 +108,7 @@ _SPLITS = {
     if (name, split) != ('ml-1m', 'time_split')
 }
 _SPLITS[f'amazon-beauty{SHUFFLED}'] = (f'amazon-beauty{SHUFFLED}', 'leave_one_out')
+_SPLITS[GAMES] = (GAMES, 'leave_one_out')
 _UNLIMITED = {'max_time': None}
 LOGS: Grid = {
     'default': {
@@ -121,6 +124,7 @@ LOGS: Grid = {
     model: {
         label: Arm(data, model, {}, split, content=model == 'pctm_words')
         for label, (data, split) in _SPLITS.items()
+        if (data, model) != (GAMES, 'pctm_words')
     }
     for model in [*BASELINES, 'pctm', 'pctm_words']
 }

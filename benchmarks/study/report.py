@@ -20,6 +20,7 @@ def filled_pages(rows: list[Row], root: Path) -> dict[Path, str]:
         'headline': lambda: _headline(rows),
         'logs': lambda: _logs(rows),
         'new-items': lambda: _new_items(rows),
+        'games': lambda: _games(rows),
         'families': lambda: _side_by_side(families, rows, _sets(families), 'test'),
         'sampled': lambda: _side_by_side(families, rows, plan.FAMILY_SETS, 'sampled'),
         'trained-out': lambda: _differences(plan.TRAINED_OUT, rows),
@@ -88,10 +89,16 @@ def _logs(rows: list[Row]) -> str:
         cells = _figures(outcomes, models, 4)
         if all(outcomes.values()):
             ours = outcomes['default']
-            best = max((outcomes[x] for x in models[2:]), key=Outcome.metric)
+            best = max(filter(None, map(outcomes.get, models[2:])), key=Outcome.metric)
             cells += [_interval(ours, best), f'{ours.training("cpu_seconds"):,.0f}']
         body.append([log, *cells])
     return _markdown(['Data', *models, 'Lead over the best', 'Seconds'], body)
+
+
+def _games(rows: list[Row]) -> str:
+    outcomes = _outcomes(plan.LOGS, plan.GAMES, rows)
+    cells = [_figure(x, 'sampled', 3) for x in outcomes.values()]
+    return _markdown(['Data', *outcomes], [[plan.GAMES, *cells]])
 
 
 def _new_items(rows: list[Row]) -> str:

@@ -29,7 +29,7 @@ from torch_geometric_hsal.evaluation.protocol import (
 from torch_geometric_hsal.recommender.settings import PRESETS
 
 from . import lightgcn
-from .plan import FAMILY_SETS, LONG_SECONDS, SHUFFLED
+from .plan import FAMILY_SETS, GAMES, LONG_SECONDS, SHUFFLED
 from .rows import K, Row, encode_ranks
 
 SPLITTERS = {'leave_one_out': leave_one_out, 'time_split': time_split}
@@ -62,7 +62,7 @@ def run(key: Row, folder: Path, checkpoints: Path | None = None) -> Row:
     metrics = tabulate(ranks, test, split.train, [K], exclude_seen=True)
     if key['split'] == 'time_split':
         metrics |= _among_new(score, test, split.train)
-    if key['generator'] is not None or key['data'] in FAMILY_SETS:
+    if key['generator'] is not None or key['data'] in (*FAMILY_SETS, GAMES):
         for name, stage, negatives in [('sampled', test, 100), ('val', val, None)]:
             ranks[name] = rank_targets(score, stage, num_negatives=negatives)
             metrics |= tabulate({name: ranks[name]}, stage, split.train, [K], True)

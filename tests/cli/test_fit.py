@@ -43,10 +43,10 @@ def test_errors_come_before_training(refuse, arguments, message):
 def test_warm_start_keeps_the_log_the_items_and_the_weights(hsal):
     Path('new.csv').write_text('user,item,time\nnew,4,2025-01-01\n')
     arguments = '--warm-start library.hsal --set lr=0 --no-progress --out new.hsal'
-    arguments += ' --set muon=true --set query_dropout=0.5 --set gap_dropout=0.5'
+    arguments += ' --set muon=false --set dropout=0.5 --set gap_dropout=0.5'
     assert 'Epoch' not in hsal(f'fit new.csv {arguments}').err
     old, new = map(Recommender.load, ['library.hsal', 'new.hsal'])
-    assert new.network.settings.muon and not old.network.settings.muon
+    assert old.network.settings.muon and not new.network.settings.muon
     assert len(new.events) == len(old.events) + 1
     assert new.items.equals(old.items)
     # The items that training never meets get the others' mean.

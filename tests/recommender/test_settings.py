@@ -57,23 +57,16 @@ def test_a_log_of_any_size_fills_in_only_what_is_open(sizes):
 
 
 @pytest.mark.parametrize(
-    ('given', 'num_targets', 'expected'),
-    [
-        ({}, 190_000, (False, 8)),
-        ({}, 200_000, (True, 5)),
-        ({'muon': False}, 200_000, (False, 8)),
-        ({'optimizer': 'adam'}, 200_000, (False, 8)),
-        ({'muon': True}, 190_000, (True, 5)),
-    ],
+    ('num_targets', 'epochs'),
+    [(5_000, 12), (100_000, 8), (300_000, 5), (2_000_000, 4), (50_000_000, 1)],
 )
-def test_a_large_log_gets_muon_and_fewer_epochs(given, num_targets, expected):
-    settings = Settings(**given).for_log(num_targets, 100, 100)
-    assert (settings.muon, settings.max_epochs) == expected
+def test_a_larger_log_gets_fewer_epochs(num_targets, epochs):
+    assert Settings().for_log(num_targets, num_targets // 10, 1).max_epochs == epochs
 
 
-def test_a_sparse_log_keeps_its_epochs():
-    settings = Settings().for_log(440_000, 38_000, 38_000)
-    assert (settings.muon, settings.max_epochs) == (False, 3)
+@pytest.mark.parametrize(('optimizer', 'muon'), [('adamw', True), ('adam', False)])
+def test_muon_goes_with_adamw(optimizer, muon):
+    assert Settings(optimizer=optimizer).for_log(1000, 100, 100).muon is muon
 
 
 @pytest.mark.parametrize('name', [field.name for field in fields(Settings)])
@@ -95,6 +88,7 @@ def test_every_setting_is_checked(name, value):
         ({'num_layers': 2.0}, 'valid integer'),
         ({'num_layers': True}, 'valid integer'),
         ({'num_layers': None}, 'valid integer'),
+        ({'heads': 3}, 'must divide hidden_channels=64'),
         ({'head': 1}, 'valid boolean'),
         ({'fusion': 'max'}, "must be 'sum', .*'attention'"),
         ({'loss': 'bpr'}, 'needs head=False'),
@@ -118,24 +112,25 @@ def test_a_misspelt_setting_gets_a_hint():
 @pytest.mark.parametrize(
     ('changes', 'size', 'expected'),
     [
-        ({}, (10**6, 4000), (3, 1024)),
-        ({}, (10**6, 40_000), (2, 512)),
-        ({}, (10**5, 400), (2, 512)),
-        ({'num_layers': 2}, (10**6, 4000), (2, 512)),
-        ({'deepen': False}, (10**6, 4000), (2, 512)),
+        ({}, (10**6, 4000), (3, 2, 64)),
+        ({'hidden_channels': 15}, (10**6, 4000), (3, 1, 64)),
+        ({'heads': 4}, (10**6, 4000), (3, 4, 64)),
+        ({}, (10**6, 20_000), (2, 1, 32)),
+        ({}, (10**6, 40_000), (1, 1, 32)),
+        ({}, (10**5, 400), (1, 1, 32)),
+        ({'num_layers': 2}, (10**6, 4000), (2, 1, 32)),
+        ({'deepen': False}, (10**6, 4000), (1, 1, 32)),
     ],
 )
 def test_only_a_large_dense_log_is_deepened_and_only_once(changes, size, expected):
     settings = Settings.of('timeline', **changes)
     for _ in range(2):
         settings = settings.for_log(*size, num_rows=size[1])
-        assert (settings.num_layers, settings.num_negatives) == expected
+        assert (settings.num_layers, settings.heads, settings.run_length) == expected
 
 
 @pytest.mark.parametrize(
-    ('changes', 'expected'),
-    [({}, (0, 0.24)), ({'dropout': 0.2}, (0.2, 0)), ({'query_dropout': 0}, (0.4, 0))],
+    ('num_items', 'dropout'), [(30_000, 0.5), (1000, 0.28), (10, 0.05)]
 )
-def test_one_dropout_is_used_unless_both_are_given(changes, expected):
-    settings = Settings.of('timeline', **changes).for_log(30_000, 1000, 1000)
-    assert (settings.dropout, settings.query_dropout) == expected
+def test_a_sparser_log_gets_more_dropout(num_items, dropout):
+    assert Settings().for_log(30_000, num_items, num_items).dropout == dropout

@@ -41,7 +41,7 @@ class RunBatches(Sampler[Tensor]):
         self.generator = generator
         self.num_targets = len(targets)
         user, cutoff = targets.user.numpy(), targets.cutoff.numpy()
-        self.order = _order(user, cutoff) if shuffle else None
+        self.order = order_by_user(user, cutoff) if shuffle else None
         if self.order is not None:
             user = user[self.order]
         stop = 1 + np.flatnonzero(np.append(user[1:] != user[:-1], len(user) > 0))
@@ -78,7 +78,7 @@ class RunBatches(Sampler[Tensor]):
         return step * max(self.num_own, len(self)) // len(self)
 
 
-def _order(user: np.ndarray, cutoff: np.ndarray) -> np.ndarray | None:
+def order_by_user(user: np.ndarray, cutoff: np.ndarray) -> np.ndarray | None:
     """The order by user and cutoff, or `None` if they are in it."""
     is_back = (user[1:] == user[:-1]) & (cutoff[1:] < cutoff[:-1])
     if is_back.any() or (user[1:] < user[:-1]).any():

@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 from torch.nn import Linear, Module, Parameter
-from torch.nn.functional import embedding, embedding_bag
+from torch.nn.functional import embedding, embedding_bag, softplus
 
 from ..events.schema import NUM_FEATURES, NUM_TRENDS, WARM, Candidates, ItemPool
 from ..ops import can_fuse, candidate_mlp, gather_dot
@@ -125,19 +125,34 @@ class ContinuationHead(Module):
             negatives: From :meth:`CandidateSampler.negatives`.
             y: `[T]`. The items that were taken.
         """
+        return self.loss_terms(query, table, candidates, negatives, y)[0].mean()
+
+    def loss_terms(
+        self,
+        query: Tensor,
+        table: Tensor,
+        candidates: Candidates,
+        negatives: ItemPool,
+        y: Tensor,
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each target's :meth:`loss`, its item's score and its item's embedding.
+
+        :meta private:
+        """
         if negatives.target_trend is None:
             raise ValueError('The pool must be drawn for targets that have their items')
         # The candidates give the table a dense gradient, to which these rows are added.
         sparse = self._can_fuse(query, table) and table.is_leaf
         rows = embedding(torch.cat([y, negatives.item]), table, sparse=sparse)
-        own, rows = rows.split([len(y), len(negatives.item)])
-        own = (query * own).sum(dim=1, keepdim=True)
+        own_rows, rows = rows.split([len(y), len(negatives.item)])
+        own = (query * own_rows).sum(dim=1, keepdim=True)
         own = own + (self.gate(query) * negatives.target_trend).sum(dim=1, keepdim=True)
         second = self.candidate_logits(query, table, candidates)
         own_second = second.masked_fill(candidates.item != y.view(-1, 1), -torch.inf)
         own_second = own_second.amax(dim=1, keepdim=True)
         base = self.base_logits(query, rows, negatives)
-        return merged_softmax_loss(own, own_second, second, base, negatives).mean()
+        losses = merged_softmax_loss(own, own_second, second, base, negatives)
+        return losses, (own + softplus(own_second - own)).view(-1), own_rows
 
     def base_logits(self, query: Tensor, rows: Tensor, pool: ItemPool) -> Tensor:
         """`[T, N]` base logits for a pool whose items' embeddings are `rows`."""

@@ -1,12 +1,14 @@
-"""The steps of `fit` around the training loop: targets, network and closing pass."""
+"""The steps of `fit` before the training: its targets and its network."""
 
 import copy
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import default_switches
@@ -17,40 +19,48 @@ from ..events.eligibility import is_repeat, warn_of_excluded_repeats
 from ..events.event_log import EventLog
 from ..events.feedback import PREDICTED, Feedback
 from ..events.hold_out import Examples, all_targets, hold_out_last
+from ..events.index import expand_ranges
 from ..events.tables import Table
 from ..events.timestamps import clock_unit, order_without_times
-from ..loader.run_batches import count_batches
+from ..loader.run_batches import count_batches, order_by_user
 from .memory import check_training
 from .network import Network
 from .pace import asked_later
-from .scorer import Scorer
 from .serving.snapshot import Snapshot
 from .settings import Settings
-from .training.optimization import make_optimizer
-from .training.outcome import DivergedError
 from .word_embedding import shared_words
 
 #: The last events of this share of the users validate, within these bounds.
 VALIDATING_SHARE, MIN_VALIDATING, MAX_VALIDATING = 0.1, 1_000, 10_000
-#: The closing pass has this share of the highest learning rate.
-CLOSING_RATE = 0.1
+#: This share of the targets is held out for the head, up to a number that is plenty.
+LATEST_SHARE, MAX_LATEST = 0.15, 40_000
+#: A log that cannot spare this many trains its head beside the encoder, on all targets.
+MIN_LATEST = 1_000
 #: A training of fewer steps could not learn that readers go on with a series.
 _FEW_STEPS = 100
+
+
+class Stages(NamedTuple):
+    """The targets of the encoder, those held out for the head, and the validation's."""
+
+    train: Examples
+    latest: Examples
+    val: Examples
 
 
 def continued(settings: Settings, start: Snapshot) -> Settings:
     """The settings of a warm start: the network's shape stays as trained."""
     trained = start.network.settings
-    decided = [*trained.source_switches(), 'time_unit']
+    decided = [*trained.source_switches(), 'time_unit', 'heads']
     kept = {k: getattr(trained, k) for k in decided if getattr(settings, k) is None}
-    if settings.deepen and trained.num_layers == settings.num_layers + 1:
-        kept |= {k: getattr(trained, k) for k in ('num_layers', 'num_negatives')}
+    if settings.deepen and trained.num_layers > settings.num_layers:
+        kept |= {k: getattr(trained, k) for k in ('num_layers', 'run_length')}
     return replace(settings, deepen=False, **kept)
 
 
 def prepare(
     events: Table, series: Table | None, settings: Settings, earlier: Feedback | None
-) -> tuple[EventLog, Examples, Examples]:
+) -> tuple[EventLog, Stages]:
     """The log with its training and validation targets: all that grows with events."""
     log = _read_log(events, series, settings, earlier)
     if settings.exclude_seen:
@@ -59,16 +69,47 @@ def prepare(
     choose = partial(_sample_validation, seed=settings.seed)
     val = _with_all_items(hold_out_last(log, choose, settings.max_sequels))
     targets = all_targets(val.store, partial(to_learn, settings=settings))
-    return log, Examples(val.store, targets), _eligible(val, settings)
+    return log, _stages(Examples(val.store, targets), val, settings)
 
 
-def prepare_split(split: Split, settings: Settings) -> tuple[Examples, Examples]:
+def prepare_split(split: Split, settings: Settings) -> Stages:
     """The training and validation targets of :func:`prepare`, for a caller's split."""
     stages = (Examples(store_of(data), targets) for data, targets in split[:2])
     train, val = map(_with_all_items, stages)
     if settings.predict and PREDICTED not in train.store.columns:
         raise ValueError("A split's targets are fixed: give 'predict' to build_graph")
-    return Examples(train.store, to_learn(train, settings)), _eligible(val, settings)
+    return _stages(Examples(train.store, to_learn(train, settings)), val, settings)
+
+
+def _stages(train: Examples, val: Examples, settings: Settings) -> Stages:
+    store, targets = train
+    latest, size = targets[:0], min(int(LATEST_SHARE * len(targets)), MAX_LATEST)
+    if settings.head and size >= MIN_LATEST:
+        is_latest = _latest(targets, size, settings.seed)
+        targets, latest = targets[~is_latest], targets[is_latest]
+    examples = (Examples(store, x) for x in (targets, latest))
+    return Stages(*examples, val=_eligible(val, settings))
+
+
+def _latest(targets: Targets, size: int, seed: int) -> Tensor:
+    """Marks `size` targets: each user's latest, by the square root of their number.
+
+    Requests come from light users too, but they must keep most of their few targets.
+    """
+    user = targets.user.numpy()
+    count = np.bincount(user)
+    weight = np.sqrt(count)
+    # One draw rounds all users' shares, so that they add up to `size`.
+    ends = (
+        weight.cumsum() * (size / weight.sum()) + np.random.default_rng(seed).random()
+    )
+    held = np.diff(ends.astype(np.int64), prepend=0).clip(max=count)
+    place = expand_ranges(count.cumsum() - held, held)
+    if (order := order_by_user(user, targets.cutoff.numpy())) is not None:
+        place = order[place]
+    is_latest = torch.zeros(len(user), dtype=torch.bool)
+    is_latest[place] = True
+    return is_latest
 
 
 def _with_all_items(examples: Examples) -> Examples:
@@ -124,19 +165,18 @@ def _read_log(
 
 
 def new_network(
-    settings: Settings,
-    train: Examples,
-    val: Examples,
-    sources: Iterable[CandidateSource],
+    settings: Settings, stages: Stages, sources: Iterable[CandidateSource]
 ) -> Network:
     """An untrained network. The log's size and columns decide the unset settings."""
-    store, size = train.store, len(train.targets)
+    train, latest, val = stages
+    store, size = train.store, len(train.targets) + len(latest.targets)
     num_taken = int(np.count_nonzero(np.diff(store.index.item_ptr)))
     num_rows = store.num_items + (settings.graph != 'timeline') * store.num_users
     settings = settings.for_log(size, num_taken, num_rows, default_switches(store))
     if settings.time_unit is None:
         settings = replace(settings, time_unit=clock_unit(store.columns['time']) or 1)
-    check_training(settings, num_rows, store.num_items, size, len(val.targets))
+    counts = (size, len(latest.targets), len(val.targets))
+    check_training(settings, num_rows, store.num_items, *counts)
     vocabulary = None
     if settings.head and settings.words and WORD in store.content:
         vocabulary = shared_words(store.content[WORD])
@@ -146,22 +186,3 @@ def new_network(
     if steps < _FEW_STEPS:
         network.favour('next_volume')
     return network
-
-
-def closing_pass(network: Network, held_out: Examples) -> None:
-    """Trains the best weights once on the held-out targets.
-
-    These are a few steps, which each process takes alike, on the CPU.
-    """
-    targets = to_learn(held_out, network.settings)
-    optimizer = make_optimizer(network, held_out.store)
-    for group in optimizer.param_groups:
-        group['lr'] *= CLOSING_RATE
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(network.settings.seed)
-        for batch in Scorer(network.train(), held_out.store).loader(targets):
-            network(batch).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-    if not network.is_finite():
-        raise DivergedError(network.settings, 'its weights are not finite')

@@ -28,7 +28,12 @@ def count_weights(settings: Settings, num_rows: int) -> int:
 
 
 def check_training(
-    settings: Settings, num_rows: int, num_items: int, num_targets: int, num_val: int
+    settings: Settings,
+    num_rows: int,
+    num_items: int,
+    num_targets: int,
+    num_latest: int,
+    num_val: int,
 ) -> None:
     """Raises `ValueError` if the network, or a step of its training, is too large."""
     # Adam has two moments a weight, which a GPU would keep in its own memory.
@@ -39,7 +44,8 @@ def check_training(
     if num_targets:
         validated = next(blocks(torch.arange(num_val), num_items), ())
         batch = min(settings.batch_size or 1, num_targets)
-        check_candidates(settings, max(batch, len(validated)))
+        # The head keeps the candidates of all its targets, in half precision.
+        check_candidates(settings, max(batch, len(validated), num_latest // 2))
 
 
 def check_candidates(settings: Settings, num_targets: int) -> None:

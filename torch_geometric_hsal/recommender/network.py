@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Embedding, Module
-from torch.nn.functional import cross_entropy, dropout
+from torch.nn.functional import cross_entropy
 from torch_geometric.data import HeteroData
 
 from ..candidates import CandidateSource
@@ -103,6 +103,9 @@ class Network(Module):
             (default: :obj:`None`)
     """
 
+    #: Whether its loss also covers the items after each target's: see `Ahead`.
+    looks_ahead = False
+
     def __init__(
         self,
         settings: Settings,
@@ -125,6 +128,7 @@ class Network(Module):
             time_gaps=settings.time_gaps,
             residual=settings.residual,
             edge_type=schema.interacts,
+            heads=settings.heads or 1,
             fusion=settings.fusion,
             positional=settings.positional,
             sequels=settings.sequels,
@@ -206,12 +210,19 @@ class Network(Module):
                 rows = rows + self.words(*(x[is_new] for x in words))
             table[new] = rows.to(table.dtype)
 
+    @torch.no_grad()
+    def scale_queries(self, factor: float) -> None:
+        """Multiplies all queries by `factor`, by way of their last weights."""
+        for part in filter(None, (self.encoder.readout, self.idle_embedding)):
+            for weight in part.parameters():
+                weight.mul_(factor)
+
     def query(self, batch: HeteroData) -> Tensor:
         """The vectors that score the items for a batch's targets."""
         query = self.encoder.encode(batch)
         if self.idle_embedding is not None and 'idle' in batch:
             query = query + IDLE_SCALE * self.idle_embedding(batch.idle)
-        return dropout(query, self.settings.query_dropout or 0.0, self.training)
+        return query
 
     def forward(self, batch: HeteroData) -> Tensor:
         """The loss on a batch from `NextItemLoader`."""
@@ -221,10 +232,13 @@ class Network(Module):
             draws = torch.rand(len(y), device=y.device)
             batch = without_gaps(batch, draws < self.settings.gap_dropout)
         query = self.query(batch)
-        if self.head is not None:
-            return self.head.loss(
-                query, self.table, batch.candidates, batch.negatives, y
-            )
+        if (head := self.head) is not None:
+            inputs = (query, self.table, batch.candidates, batch.negatives, y)
+            losses, score, rows = head.loss_terms(*inputs)
+            if 'ahead' not in batch:
+                return losses.mean()
+            later = batch.ahead.losses(query, head.gate(query), rows, score + losses)
+            return (losses + later).mean() / (1 + batch.ahead.weight.sum(dim=1).mean())
         if self.settings.loss == 'softmax':
             return cross_entropy(self.encoder.score(query), y)
         pool = batch.negatives

@@ -18,9 +18,8 @@ from ..data import IdMaps, Split, Targets
 from ..data.from_graph import store_of
 from ..events.event_log import EventLog
 from ..events.histories import Histories
-from ..events.hold_out import Examples
 from ..events.tables import Table
-from .fitting import closing_pass, continued, new_network, prepare, prepare_split
+from .fitting import Stages, continued, new_network, prepare, prepare_split
 from .forgetting import to_forget, without
 from .forgotten import Forgotten
 from .future_times import refuse_future_times
@@ -199,7 +198,7 @@ class Recommender:
         forgotten, snapshot = self._forgotten, self._snapshot
         present = None if snapshot is None else snapshot.log
         rows = forgotten.leave_out(events)
-        log, stage, val = mapped(memory_map, prepare, rows, series, settings, earlier)
+        log, stages = mapped(memory_map, prepare, rows, series, settings, earlier)
         del rows  # It may be a copy of the table.
         if warm_start:
             log = log.following(self._serving.log)
@@ -208,10 +207,8 @@ class Recommender:
             refuse_future_times(present, log, events)
         pair = None if start is None else (log, start)
         network, training = self._train(
-            settings, stage, val, trainer_args, checkpoint, pair
+            settings, stages, trainer_args, checkpoint, pair, learns_val=True
         )
-        if training.epochs >= 1:  # Or it was cut short, and has left out far more.
-            closing_pass(network, val)
         with self._writing:
             # Another thread may have called `forget` during the training.
             self._serve(without(Snapshot(network, log), self._forgotten - forgotten))
@@ -240,10 +237,8 @@ class Recommender:
             keep_checkpoint: As for :meth:`fit`. (default: :obj:`False`)
             **trainer_args: As for :meth:`fit`.
         """
-        stage, val = prepare_split(split, self.settings)
-        network, training = self._train(
-            self.settings, stage, val, trainer_args, checkpoint
-        )
+        stages = prepare_split(split, self.settings)
+        network, training = self._train(self.settings, stages, trainer_args, checkpoint)
         with self._writing:
             self._network, self.training = network, training
             self._scorers = self._snapshot = None
@@ -606,14 +601,14 @@ class Recommender:
     def _train(
         self,
         settings: Settings,
-        stage: Examples,
-        val: Examples,
+        stages: Stages,
         trainer_args: dict[str, Any],
         checkpoint: str | os.PathLike[str] | None,
         warm_start: tuple[EventLog, Snapshot] | None = None,
+        learns_val: bool = False,
     ) -> tuple[Network, Training]:
         """`warm_start` is the stages' log, and the snapshot to take weights from."""
-        from .training.trainer import train  # Lightning takes seconds to import.
+        from .training.stages import train_in_stages  # Lightning is slow to import.
 
         # The weights go on with the constants that they were trained with.
         sources = (
@@ -622,11 +617,12 @@ class Recommender:
         )
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
-            network = new_network(settings, stage, val, sources)
+            network = new_network(settings, stages, sources)
+            scale = None
             if warm_start is not None:
-                log, old = warm_start
+                (log, old), scale = warm_start, self.training.query_scale
                 inherit(network, log, old.network, old.log)
             path = None if checkpoint is None else Path(checkpoint)
-            args = (network, stage, val, self.progress, path)
-            training, self.is_main_process = train(*args, **trainer_args)
+            args = (network, stages, self.progress, path, trainer_args)
+            training, self.is_main_process = train_in_stages(*args, learns_val, scale)
         return network, training

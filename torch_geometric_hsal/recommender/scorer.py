@@ -23,6 +23,7 @@ from ..sampler import (
     SequelSampler,
     TimelineSampler,
 )
+from .look_ahead import Ahead
 from .memory import check_candidates
 from .network import Network, with_event_features
 from .pace import idle_times, without_gaps
@@ -69,7 +70,9 @@ class Scorer:
         """The scorer for histories that may read `limit` events."""
         return self
 
-    def loader(self, targets: Targets, **options: Any) -> NextItemLoader:
+    def loader(
+        self, targets: Targets, batch_size: int | None = None, **options: Any
+    ) -> NextItemLoader:
         """Shuffled training batches, of targets from `to_learn`."""
         settings = self.network.settings
         if self.candidates is not None:
@@ -79,7 +82,11 @@ class Scorer:
                 self.store, settings.num_negatives, exclude_seen=self.exclude_seen
             )
         options['annotate'] = partial(_annotate, self.store, settings)
-        size = settings.batch_size or 1
+        if self.network.looks_ahead:
+            options['annotate'] = partial(
+                _with_ahead, self.store, self._trends, settings
+            )
+        size = batch_size or settings.batch_size or 1
         return NextItemLoader(self.store, self.sampler, targets, size, True, **options)
 
     @torch.no_grad()
@@ -196,6 +203,21 @@ def _annotate(
     if settings.idle_share:
         batch.idle = idle_times(histories, settings.time_unit or 1)
     return with_event_features(batch, histories.segment, settings)
+
+
+def _with_ahead(
+    store: EventStore,
+    trends: PoolTrends,
+    settings: Settings,
+    batch: HeteroData,
+    targets: Targets,
+) -> HeteroData:
+    """Also adds `Ahead`, and drops the places for candidates that no target fills."""
+    batch.ahead = Ahead.of(store, trends, targets)
+    is_filled = (batch.candidates.item >= 0).any(dim=0)
+    is_filled[0] = True
+    batch.candidates = Candidates._make(x[:, is_filled] for x in batch.candidates)
+    return _annotate(store, settings, batch, targets)
 
 
 def _make_sampler(data: Events, settings: Settings) -> EventSampler:

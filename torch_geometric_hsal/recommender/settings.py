@@ -14,14 +14,16 @@ from ..events.feedback import as_kinds
 from ..nn.hsal_conv import FusionMode
 from ..nn.sequel_conv import Positional
 
-#: The default number of epochs aims at this many steps at least, and targets at most.
+#: The default number of epochs aims at this many targets, within the bounds below.
+USUAL_TARGETS, MIN_EPOCHS, MAX_EPOCHS = 1_500_000, 4, 8
+#: Beyond those bounds, it aims at this many steps at least, and targets at most.
 MIN_STEPS, MAX_TARGETS = 500, 30_000_000
 #: With more embeddings than this, row-wise updates are faster than dense ones.
 MAX_DENSE_ROWS = 50_000
-#: `deepen` adds a layer only for a log with at least this many targets.
+#: `deepen` adds layers only for a log with at least this many targets.
 DEEP_TARGETS = 500_000
-#: Muon is as accurate as AdamW from this many targets on, in total and per item.
-MUON_TARGETS, MUON_TARGETS_PER_ITEM = 200_000, 20
+#: The epochs and the attention heads of the deepest network.
+DEEP_EPOCHS, DEEP_HEADS = 7, 2
 
 Count = Annotated[int, Field(ge=1, lt=2**63)]
 Natural = Annotated[int, Field(ge=0, lt=2**63)]
@@ -56,9 +58,8 @@ class ModelSettings:
     #: The width of the embeddings and of the layers.
     hidden_channels: Count = 64
     #: The number of :class:`.HSALConv` layers.
-    num_layers: Count = 2
-    #: The dropout probability inside the layers. `None` means 0, or a rate that follows
-    #: from the log if `query_dropout=0`.
+    num_layers: Count = 1
+    #: The dropout probability inside the layers. `None` follows from the log.
     dropout: Probability | None = None
     #: The dropout probability of the attention weights.
     attention_dropout: Probability = 0.0
@@ -78,9 +79,8 @@ class ModelSettings:
     _: KW_ONLY
     #: The width of the head's hidden layer.
     head_channels: Count = 64
-    #: The dropout probability of the query. `None` follows from the log, or means 0 if
-    #: `dropout` is given.
-    query_dropout: Probability | None = None
+    #: The number of attention heads in a layer. `None` means 1, or more by `deepen`.
+    heads: Count | None = None
     #: The share of timelines that train without their `time_gaps`, so that the model
     #: can serve a history without times.
     gap_dropout: Probability = 0.1
@@ -90,8 +90,8 @@ class ModelSettings:
     #: The length of time that counts as 1 for time gaps and idle times. `None` means a
     #: second for Unix times, from seconds to nanoseconds, and else 1.
     time_unit: Annotated[int, Field(ge=1, le=10**9)] | None = None
-    #: Whether a large, dense log gets one more layer and twice the negatives. Giving
-    #: `num_layers` or `num_negatives` turns it off.
+    #: Whether a large, dense log gets more layers and attention heads, and longer runs.
+    #: Giving `num_layers` turns it off.
     deepen: bool = True
     #: The kinds of events to predict, or `None` for all. For
     #: :meth:`.Recommender.fit_split`, give them to :func:`.build_graph` too.
@@ -150,12 +150,12 @@ class TrainingSettings:
     #: that its cost does not grow with their number. `None` does so above 50,000.
     row_wise: bool | None = None
     #: The peak learning rate.
-    lr: Amount = 3e-3
+    lr: Amount = 6e-3
     #: `'one_cycle'` warms up, and then falls to zero by the last epoch, or by
     #: `max_time` if that comes first.
     schedule: Literal['constant', 'one_cycle'] = 'one_cycle'
     #: The strength of the weight decay.
-    weight_decay: Amount = 0.05
+    weight_decay: Amount = 0.025
     #: The number of targets in a step. `None` follows from the log.
     batch_size: Count | None = None
     #: The number of passes over the targets. `None` follows from the log.
@@ -169,8 +169,7 @@ class TrainingSettings:
     #: The seed of all that is random. On a GPU, sums still differ in their rounding.
     seed: Natural = 0
     _: KW_ONLY
-    #: Whether Muon trains the layers' matrices, with a higher rate for the items. It
-    #: needs fewer epochs, but loses on a small or sparse log. `None` follows the log.
+    #: Whether Muon trains the layers' matrices. `None` does so beside `'adamw'`.
     muon: bool | None = None
 
 
@@ -197,6 +196,10 @@ class Settings(TrainingSettings, SourceSettings, ModelSettings):
             raise ValueError(
                 "loss='softmax' touches every item: row_wise must be False"
             )
+        if self.hidden_channels % (self.heads or 1):
+            raise ValueError(
+                f'heads={self.heads} must divide hidden_channels={self.hidden_channels}'
+            )
         if self.time_gaps and self.graph != 'timeline':
             raise ValueError(f'graph={self.graph!r} needs time_gaps=False')
         if self.max_users_per_item and self.graph == 'timeline':
@@ -215,7 +218,7 @@ class Settings(TrainingSettings, SourceSettings, ModelSettings):
             near = difflib.get_close_matches(name, names, n=1)
             hint = f'; did you mean {near[0]!r}?' if near else ''
             raise TypeError(f'There is no setting {name!r}{hint}')
-        if changes.keys() & {'num_layers', 'num_negatives'}:
+        if 'num_layers' in changes:
             changes.setdefault('deepen', False)
         return replace(PRESETS[preset], **changes)
 
@@ -248,20 +251,18 @@ class Settings(TrainingSettings, SourceSettings, ModelSettings):
         batch_size = self.batch_size or _clip(
             2 ** round(math.log2(size) / 2 + 1), 32, 1024
         )
-        epochs = _clip(4 + 2.6 * density, 3, 8)
-        enough = max(MUON_TARGETS, MUON_TARGETS_PER_ITEM * num_items)
-        suits_muon = self.optimizer == 'adamw' and size >= enough
-        if suits_muon if self.muon is None else self.muon:
-            epochs *= 0.6
+        epochs = _clip(USUAL_TARGETS / size, MIN_EPOCHS, MAX_EPOCHS)
+        deeper: dict[str, Any] = {}
+        if self.deepen and size >= DEEP_TARGETS and density > 0:
+            deeper['num_layers'] = max(self.num_layers, 2)
+            if density > 1.5:
+                deeper, epochs = self._deepest(), DEEP_EPOCHS
         epochs = min(epochs, MAX_TARGETS / size)
         epochs = _clip(MIN_STEPS / math.ceil(size / batch_size), max(epochs, 1), 20)
-        dropout = _clip(0.4 - 0.13 * density, 0.1, 0.5)
         by_size: dict[str, Any] = {
-            # Dropout before the last norm weakens the query in training only, and the
-            # head would learn to trust it too little. So by default it comes after.
-            'dropout': round(dropout, 2) if self.query_dropout == 0 else 0.0,
-            'query_dropout': round(0.6 * dropout, 2) if self.dropout is None else 0.0,
-            'muon': suits_muon,
+            'dropout': round(_clip(0.28 - 0.12 * density, 0.05, 0.5), 2),
+            'heads': 1,
+            'muon': self.optimizer == 'adamw',
             'batch_size': batch_size,
             'max_epochs': round(epochs),
             'row_wise': num_rows > MAX_DENSE_ROWS and self.loss != 'softmax',
@@ -269,10 +270,15 @@ class Settings(TrainingSettings, SourceSettings, ModelSettings):
         for name in self.source_switches():
             by_size[name] = self.head and bool(available and available.get(name))
         by_size = {k: v for k, v in by_size.items() if getattr(self, k) is None}
-        if self.deepen and size >= DEEP_TARGETS and density > 1.5:
-            by_size['num_layers'] = self.num_layers + 1
-            by_size['num_negatives'] = 2 * self.num_negatives
-        return replace(self, deepen=False, **by_size)
+        return replace(self, deepen=False, **by_size | deeper)
+
+    def _deepest(self) -> dict[str, Any]:
+        return {
+            'num_layers': max(self.num_layers, 3),
+            'heads': self.heads or math.gcd(self.hidden_channels, DEEP_HEADS),
+            # Deeper layers read further back, and longer runs share that work.
+            'run_length': 2 * self.run_length,
+        }
 
 
 def _clip(value: float, low: float, high: float) -> float:
@@ -299,7 +305,6 @@ PRESETS = {
         weight_decay=1e-4,
         batch_size=64,
         max_epochs=100,
-        query_dropout=0.0,
         gap_dropout=0.0,
         idle_share=0.0,
         deepen=False,

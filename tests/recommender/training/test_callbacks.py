@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 from shop import editable, tables, trained, untrained
 
 from torch_geometric_hsal import Recommender
-from torch_geometric_hsal.recommender import fitting
+from torch_geometric_hsal.recommender.training import stages
 
 EVENTS, ITEMS = tables()
 
@@ -33,7 +33,7 @@ def test_a_training_that_diverges_changes_nothing(kind, settings, symptom):
 
 
 def test_the_closing_pass_may_diverge_too(monkeypatch):
-    monkeypatch.setattr(fitting, 'CLOSING_RATE', torch.inf)
+    monkeypatch.setattr(stages, 'CLOSING_RATE', torch.inf)
     with pytest.raises(ValueError, match='diverged, as its weights are not finite'):
         untrained(max_epochs=1).fit(EVENTS[:300], ITEMS)
 

@@ -1,10 +1,8 @@
 """Each argument for Lightning works, or is refused before the first step."""
 
-import math
 import os
 
 import pytest
-import torch
 from lightning.pytorch import Trainer, callbacks
 from lightning.pytorch.callbacks import LambdaCallback
 from lightning.pytorch.plugins.environments import LightningEnvironment, MPIEnvironment
@@ -13,12 +11,7 @@ from lightning.pytorch.utilities import rank_zero_only
 from shop import tables, untrained
 from torch.testing import assert_close
 
-from torch_geometric_hsal.data import Schema, Targets
-from torch_geometric_hsal.events.hold_out import Examples
-from torch_geometric_hsal.recommender import Settings
-from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.training.devices import device_args, in_cluster
-from torch_geometric_hsal.recommender.training.trainer import _sample_for_validation
 
 EVENTS = tables()[0][:260]
 
@@ -46,24 +39,11 @@ def test_the_rate_falls_over_the_steps_that_are_taken(arguments, num_steps):
     model = fit({'row_wise': True}, callbacks=note, **arguments)
     assert rates == pytest.approx(
         [
-            3e-3 * k / 20 * (1 + math.cos(math.pi * k / (num_steps + 1))) / 2
+            6e-3 * k / 20 * min((1 - k / (num_steps + 1)) / 0.7, 1)
             for k in range(1, num_steps + 1)
         ]
     )
     assert len(model.training.curve) == 2
-
-
-@pytest.mark.parametrize(
-    ('num_items', 'size'), [(100, 10_000), (100_000, 5_000), (1_000_000, 1_000)]
-)
-def test_validation_takes_fewer_users_as_the_catalogue_grows(num_items, size):
-    network = Network(Settings(hidden_channels=1), Schema(), 1, num_items)
-    user = torch.arange(20_000)
-    sample = _sample_for_validation(
-        Examples(None, Targets(user, user)), network
-    ).targets
-    assert len(sample) == len(sample.user.unique()) == size
-    assert sample.user.max() > 19_000
 
 
 def test_clipping_reaches_rows():

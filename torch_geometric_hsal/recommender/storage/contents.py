@@ -117,7 +117,8 @@ def from_members(archive: ZipFile, header: dict[str, Any]) -> Contents:
         )
     state = {name: torch.from_numpy(weights[name]) for name in network.state_dict()}
     network.load_state_dict(state)
-    training = {f.name: header['training'][f.name] for f in fields(Training)}
+    stored = {'query_scale': None} | header['training']
+    training = {f.name: stored[f.name] for f in fields(Training)}
     training['curve'] = [tuple(point) for point in training['curve']]
     return Contents(
         header['preset'],

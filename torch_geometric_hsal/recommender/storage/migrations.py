@@ -20,6 +20,10 @@ def migrate(header: Header, weights: list[str]) -> tuple[Header, dict[str, str]]
         names = {name: name for name in weights if _WEIGHT.fullmatch(name)}
     if header['version'] == 2:
         header = _format_2_to_3(header)
+    # `query_dropout` acted only in training, so a model scores the same without it.
+    for key in ('settings', 'given_settings'):
+        kept = {k: x for k, x in header[key].items() if k != 'query_dropout'}
+        header = header | {key: kept}
     return header, names
 
 
@@ -98,7 +102,6 @@ _LATER_SETTINGS = {
     'history_memory': 1024,
     'predict': None,
     'head_channels': 32,
-    'query_dropout': 0.0,
     'gap_dropout': 0.0,
     'idle_share': 0.0,
     'deepen': False,

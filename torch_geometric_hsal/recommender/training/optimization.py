@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.utils import get_total_norm
 from torch.optim import Adam, Optimizer
 from torch.optim.adam import adam
+from torch.optim.lr_scheduler import LambdaLR
 
 from ..._threads import count_parts, run_parts
 from ...data import EventStore
@@ -21,9 +22,7 @@ from ..word_embedding import Bags
 WARM_UP_STEPS = 20
 #: The head's learning rate, as a multiple of `lr`. Every target trains its few weights.
 HEAD_RATE = 3
-#: The same for the item embeddings with Muon, so that they keep up with the layers.
-ITEM_RATE = 3
-#: With Muon, the rate is constant, and falls linearly in this last share of the steps.
+#: The rate is constant, and falls linearly in this last share of the steps.
 FALLING_SHARE = 0.7
 #: Updating the words touches every item, so it happens once in `items / this` steps.
 ITEMS_PER_STEP = 16_000
@@ -196,7 +195,6 @@ def make_optimizer(network: Network, store: EventStore) -> Optimizer:
         named = network.encoder.convs.named_parameters()
         matrices = [x for name, x in named if _is_for_muon(name, x)]
         groups.append({'params': matrices, 'muon': True})
-        groups.append({'params': [table], 'lr': ITEM_RATE * settings.lr})
     taken = {weight for group in groups for weight in group['params']}
     parts = filter(None, (network.encoder, network.idle_embedding))
     weights = [x for part in parts for x in part.parameters() if x not in taken]
@@ -249,6 +247,11 @@ def rate_factor(settings: Settings, step: int, num_steps: int, elapsed: float) -
         # The first fifth of the time is free, so that a generous limit changes nothing.
         done = max(done, (elapsed / settings.max_time - 0.2) / 0.8)
     warmth = min(1.0, (step + 1) / WARM_UP_STEPS)
-    if settings.muon:
-        return warmth * min(max(1 - done, 0.0) / FALLING_SHARE, 1.0)
-    return warmth * (1 + math.cos(math.pi * min(done, 1.0))) / 2
+    return warmth * min(max(1 - done, 0.0) / FALLING_SHARE, 1.0)
+
+
+def falling_rate(optimizer: Optimizer, num_steps: int, peak: float = 1.0) -> LambdaLR:
+    """The schedule of a short stage: up to `peak` times the rate, and down to zero."""
+    return LambdaLR(
+        optimizer, lambda step: peak * min((step + 1) / 5, 1) * (1 - step / num_steps)
+    )

@@ -16,12 +16,15 @@ class Training:
         epochs: The passes over the targets; a fraction if time ran out.
         targets_per_second: The throughput, with sampling and without validation.
         curve: For each validation, the seconds trained before it, and its NDCG@10.
+        query_scale: The factor that the queries got when the head was fitted on
+            held-out targets, or `None` if it never was. It is part of the weights.
     """
 
     seconds: float = 0.0
     epochs: float = 0.0
     targets_per_second: float = 0.0
     curve: list[tuple[float, float]] = field(default_factory=list)
+    query_scale: float | None = None
 
 
 class DivergedError(ValueError):

@@ -23,7 +23,7 @@ from ...events.hold_out import Examples
 from ..network import Network
 from ..scorer import Scorer
 from ..scores import ScoreOverflowError
-from .loading import Prefetcher, loader_args, with_local_ids
+from .loading import loader_args, with_local_ids
 from .optimization import clip_gradients, make_optimizer, rate_factor
 from .outcome import DivergedError
 
@@ -55,7 +55,6 @@ class Task(LightningModule):
         self.network = network.train()
         self.stage, self.val, self.num_workers = stage, val, num_workers
         self.scorer = Scorer(network, val.store)
-        self.prefetcher: Prefetcher | None = None
         self.num_batches = 0
         self.resumed_after = 0.0
         self.val_seconds = 0.0
@@ -82,9 +81,6 @@ class Task(LightningModule):
             options['collate_fn'] = partial(
                 with_local_ids, schema=network.encoder.schema
             )
-        prefetches = device.type == 'cpu' and network.head and not self.num_workers
-        if prefetches:
-            options['generator'] = torch.Generator()
         scorer = self.scorer
         if self.stage.store is not self.val.store:
             scorer = Scorer(network, self.stage.store)
@@ -94,7 +90,6 @@ class Task(LightningModule):
             world_size=trainer.world_size,
             **options,
         )
-        self.prefetcher = Prefetcher(self.loader) if prefetches else None
         batches = limited(len(self.loader), trainer.limit_train_batches)
         steps = math.ceil(batches / trainer.accumulate_grad_batches)
         self.num_steps = steps * (network.settings.max_epochs or 1)
@@ -107,13 +102,8 @@ class Task(LightningModule):
                 network(batch).backward()
                 network.zero_grad()
 
-    def close(self) -> None:
-        """Stops loading, however the training has ended."""
-        if self.prefetcher is not None:
-            self.prefetcher.close()
-
-    def train_dataloader(self) -> DataLoader | Prefetcher:
-        return self.prefetcher or self.loader
+    def train_dataloader(self) -> DataLoader:
+        return self.loader
 
     def val_dataloader(self) -> DataLoader:
         # One dummy batch: `_validate` ranks all targets at once.

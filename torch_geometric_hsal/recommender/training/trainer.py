@@ -5,7 +5,7 @@ import math
 import signal
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -25,9 +25,6 @@ from .devices import as_list, check_strategy, device_args, in_cluster
 from .outcome import Training
 from .task import METRIC, Task, limited
 
-#: A validation takes `VALIDATION_SCORES / items` targets, within the bounds below.
-VALIDATION_SCORES = 500_000_000
-MIN_VALIDATION_TARGETS, MAX_VALIDATION_TARGETS = 1_000, 10_000
 #: The precisions whose weights have a dtype that kernels and model files support.
 PRECISIONS = ('32-true', '64-true', 'bf16-mixed', '16-mixed')
 
@@ -57,7 +54,6 @@ def train(
         )
         with _quiet_lightning(), in_cluster({'logger': False} | args) as args:
             return Training(), Trainer(**args).is_global_zero
-    val = _sample_for_validation(val, network)
     task = Task(network, stage, val, num_workers)
 
     epoch_steps = count_batches(len(stage.targets), settings.batch_size or 1)
@@ -68,7 +64,7 @@ def train(
         args['callbacks'].append(saver)
         args['plugins'] = [*as_list(args.get('plugins')), saver.io]
         resume_from = checkpoint if saver.can_resume() else None
-    with _quiet_lightning(), _standard_exits(), closing(task), in_cluster(args) as args:
+    with _quiet_lightning(), _standard_exits(), in_cluster(args) as args:
         trainer = Trainer(**args)
         check_strategy(trainer.strategy)
         _check_precision(trainer)
@@ -177,15 +173,6 @@ def _loop_args(
 
 def _has(own: list[Callback], kind: type) -> bool:
     return any(isinstance(callback, kind) for callback in own)
-
-
-def _sample_for_validation(val: Examples, network: Network) -> Examples:
-    affordable = VALIDATION_SCORES // len(network.table)
-    size = min(max(affordable, MIN_VALIDATION_TARGETS), MAX_VALIDATION_TARGETS)
-    # Its own generator, so that the held-out events do not affect training's draws.
-    generator = torch.Generator().manual_seed(network.settings.seed)
-    order = torch.randperm(len(val.targets), generator=generator)
-    return Examples(val.store, val.targets[order[:size]])
 
 
 @contextmanager
