@@ -10,6 +10,7 @@ part that ran, with that start, and says so.
 
 import argparse
 import json
+import math
 
 import torch
 from real_data import FILES, add_data_option, hardware, load
@@ -29,7 +30,8 @@ def time_epoch(split: Split, preset: str, max_time: float | None) -> tuple[float
     ends = [seconds for seconds, _ in training.curve]
     if training.epochs == 2:
         return ends[1] - ends[0], 'the second epoch'
-    return ends[-1] / training.epochs, f'estimated from {training.epochs:.2f} epochs'
+    end = ends[math.ceil(training.epochs) - 1]  # The head's stage may follow.
+    return end / training.epochs, f'estimated from {training.epochs:.2f} epochs'
 
 
 def main() -> None:

@@ -6,7 +6,7 @@
 
 All models get the same leave-one-out split, threads and metric code, and no clock
 runs during validation. Each peer tries each of its losses briefly, and then trains
-afresh with the one that validated best. Ours is stopped once it has passed both.
+afresh with the one that validated best. Ours trains just long enough to pass both.
 Runs that the results file holds already are skipped: delete a row to repeat it.
 """
 
@@ -22,7 +22,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback
 from real_data import add_data_option, hardware, load
 from rivals import HERE, TRANSFORMERS, Row, rectools_checkpoints, train_to_best
 
@@ -30,15 +29,14 @@ import torch_geometric_hsal as hsal
 from torch_geometric_hsal.data import Split, leave_one_out
 from torch_geometric_hsal.evaluation import evaluate
 from torch_geometric_hsal.recommender.training.stages import MAX_VALIDATION_TARGETS
-from torch_geometric_hsal.recommender.training.task import METRIC
 
 THREADS = 2
 SEEDS = (0, 1, 2)
 NEGATIVES = {'softmax': 1, 'sampled_softmax': 32, 'gBCE': 32, 'BCE': 1}
 #: What the peers' settings become on each log. Beauty's users have nine events each.
 SETS = {'goodbooks': {}, 'amazon-beauty': {'session_max_len': 32, 'batch_size': 128}}
-#: Ours plans for so many steps, and is validated after every other one.
-STEPS, INTERVAL = 80, 2
+#: Ours is trained anew with each of these numbers of steps for its encoder.
+STEPS = (10, 40, 160, 640)
 
 
 def metrics(score: Callable, split: Split, stage: str) -> Row:
@@ -85,25 +83,20 @@ def peer_runs(
             yield train_peer(split, key, args.seconds, args.interval, args.patience)
 
 
-def train_ours(split: Split, fresh: Split, seed: int, goal: float) -> list[list[float]]:
-    """The curve up to `goal`, from two trainings that take the same steps.
-
-    One is validated, and the other timed: in a pause, the loader would work ahead.
-    That one gets a `fresh` split, as a graph keeps what was prepared for a training.
-    """
-    model = hsal.Recommender(seed=seed, progress=False)
-    stop = EarlyStopping(METRIC, patience=STEPS, mode='max', stopping_threshold=goal)
-    model.fit_split(split, max_steps=STEPS, val_check_interval=INTERVAL, callbacks=stop)
-    ndcgs, times = [ndcg for _, ndcg in model.training.curve], []
-
-    def clock(*_: Any) -> None:
-        times.append(time.perf_counter())
-
-    timer = LambdaCallback(on_train_batch_end=clock)
-    clock()
-    model.fit_split(fresh, max_steps=STEPS, limit_val_batches=0, callbacks=timer)
-    pairs = zip(times[INTERVAL::INTERVAL], ndcgs)
-    return [[round(end - times[0], 2), round(ndcg, 5)] for end, ndcg in pairs]
+def train_ours(folder: Path, name: str, seed: int, goal: float) -> list[list[float]]:
+    """The seconds and NDCG@10 of ever longer trainings, until one reaches `goal`."""
+    curve = []
+    for steps in STEPS:
+        split = load_split(folder, name)  # A graph keeps what a training has prepared.
+        timed = split._replace(val=split.val._replace(targets=split.val.targets[:1]))
+        model, start = hsal.Recommender(seed=seed, progress=False), time.perf_counter()
+        model.fit_split(timed, max_steps=steps)
+        seconds = time.perf_counter() - start
+        ndcg = metrics(model.score, split, 'val')['all']['ndcg@10']
+        curve.append([round(seconds, 2), round(ndcg, 5)])
+        if ndcg >= goal:
+            break
+    return curve
 
 
 def hsal_runs(
@@ -113,12 +106,13 @@ def hsal_runs(
     if not all(peers):
         raise SystemExit(f'Run the peers on {name} first')
     goal = max(peak(row)[1] for (row,) in peers)
+    hsal.Recommender(progress=False).fit_split(split, max_steps=1)  # Loads the kernels.
     for seed in SEEDS:
         key = {'data': name, 'model': 'hsal', 'run': 'final', 'seed': seed}
         if not select(rows, **key):
             yield key | {
                 'threads': THREADS,
-                'curve': train_ours(split, load_split(args.data, name), seed, goal),
+                'curve': train_ours(args.data, name, seed, goal),
                 'version': f'{version(hsal.__name__)}, torch {torch.__version__}',
             }
 

@@ -40,6 +40,7 @@ from torch_geometric_hsal.recommender import PRESETS
 from torch_geometric_hsal.recommender.fitting import prepare_split
 from torch_geometric_hsal.recommender.scorer import Scorer
 from torch_geometric_hsal.recommender.training.optimization import make_optimizer
+from torch_geometric_hsal.recommender.training.stages import with_small_head
 
 PLAIN, TRIMMED, FUSED, SHARED = PATHS = (
     'plain PyG operations, all nodes',
@@ -77,9 +78,10 @@ def steps(args: argparse.Namespace) -> None:
     for preset in PRESETS:
         model = Recommender(preset, progress=False)
         model.fit_split(split, max_steps=2, limit_val_batches=0)
-        network = model.network.train()
+        network = model.network
+        network = (with_small_head(network) if network.head else network).train()
         optimizer = make_optimizer(network, store_of(data))
-        targets = prepare_split(split, network.settings)[0].targets
+        targets = prepare_split(split, network.settings).train.targets
         batches = iter(Scorer(network, data).loader(targets))
         next(batches)  # Shuffles the epoch.
         timings = [timed_step(batches, network, optimizer) for _ in range(100)]

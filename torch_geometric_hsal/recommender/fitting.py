@@ -87,8 +87,8 @@ def _stages(train: Examples, val: Examples, settings: Settings) -> Stages:
     if settings.head and size >= MIN_LATEST:
         is_latest = _latest(targets, size, settings.seed)
         targets, latest = targets[~is_latest], targets[is_latest]
-    examples = (Examples(store, x) for x in (targets, latest))
-    return Stages(*examples, val=_eligible(val, settings))
+    val = _eligible(val, settings)
+    return Stages(Examples(store, targets), Examples(store, latest), val)
 
 
 def _latest(targets: Targets, size: int, seed: int) -> Tensor:

@@ -161,7 +161,7 @@ class Recommender:
         """Trains on a whole log.
 
         The last events of some users are held out for validation, and are trained on in
-        a final pass. The log replaces any earlier one, but what :meth:`forget` has
+        the end. The log replaces any earlier one, but what :meth:`forget` has
         removed is left out. If training fails, diverges or is interrupted, the
         recommender stays as it was.
 

@@ -160,7 +160,8 @@ class TrainingSettings:
     batch_size: Count | None = None
     #: The number of passes over the targets. `None` follows from the log.
     max_epochs: Count | None = None
-    #: Seconds after which training ends, not counting compilation. `None` is no limit.
+    #: Seconds after which the encoder's training ends, not counting compilation. The
+    #: head's short one follows. `None` is no limit.
     max_time: Seconds | None = None
     #: Training stops early after this many epochs with no gain in validation.
     patience: Count = 5

@@ -119,8 +119,9 @@ def test_the_reason_is_the_entry_that_gave_most():
     row, item = model.ids.user.find(frame['user']), model.ids.item.find(frame['item'])
     own = own[row].where(candidates.item[row] == item.view(-1, 1), -torch.inf)
     lead = own.amax(dim=1) - base[row, item]
-    # "from" and "like" are left out, as they also word what an embedding decided.
-    is_worded = frame['reason'].str.match('next|later|earlier|often').tolist()
+    # "from" and "like" are left out, as they also word what an embedding decided, and
+    # "next", which a rule gives.
+    is_worded = frame['reason'].str.match('later|earlier|often').tolist()
     assert (lead[is_worded] > -1e-4).all() and any(is_worded)
     is_weak = lead.isfinite() & (lead < -1e-4)
     assert is_weak.any() and not is_weak[is_worded].any()
@@ -132,10 +133,9 @@ def test_the_last_item_is_a_cause_only_if_the_score_is_lower_without_it():
     for weight in model.network.head.gate.parameters():
         weight.data.zero_()  # A shorter history also moves the trends' windows.
     for history in list(HISTORIES.values())[:8]:
+        rules = NO_RULES | {'min_support': 1, 'skip_editions': False}
         with_it, without = (
-            model.recommend(history=x, k=1000, min_support=1, **NO_RULES).set_index(
-                'item'
-            )
+            model.recommend(history=x, k=1000, **rules).set_index('item')
             for x in (history, history[:-1])
         )
         named = with_it[with_it['reason'].str.startswith('because')]

@@ -46,6 +46,13 @@ def test_two_processes_keep_equal_weights_by_collectives_that_nccl_has(name, fol
     assert {'gloo:all_reduce'} <= set(first[2]) <= allowed
 
 
+@pytest.mark.slow
+def test_two_processes_fit_the_same_head(folder):
+    first, second = (torch.load(folder / f'results-{k}.pt')['stages'] for k in (0, 1))
+    assert_close(first, second, atol=0, rtol=0)
+    assert first[1] is not None
+
+
 @pytest.mark.parametrize('name', ['dense', 'row_wise', 'paper'])
 @pytest.mark.slow
 def test_two_processes_learn_what_one_does(name, folder):

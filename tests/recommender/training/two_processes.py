@@ -9,7 +9,12 @@ import torch
 from lightning.pytorch.callbacks import LambdaCallback
 from torch.profiler import profile
 
-from torch_geometric_hsal import Recommender, build_graph, leave_one_out
+from torch_geometric_hsal import (
+    Recommender,
+    SyntheticSeries,
+    build_graph,
+    leave_one_out,
+)
 
 #: With one batch an epoch and nothing drawn, how users are shared must not matter.
 EXACT = {'batch_size': 1000, 'dropout': 0.0, 'gap_dropout': 0.0, 'schedule': 'constant'}
@@ -44,6 +49,9 @@ def main():
         calls = {name for name in names if 'gloo:' in name}
         curve = [ndcg for _, ndcg in model.training.curve]
         results[name] = (model.network.state_dict(), curve, sorted(calls))
+    log = SyntheticSeries(num_users=500, num_items=400, num_events=9000)
+    model = shop.untrained(max_epochs=1).fit(log.events, log.items)
+    results['stages'] = (model.network.state_dict(), model.training.query_scale)
     torch.save(results, f'results-{rank}.pt')
 
     # One user has most events, so the other process has fewer targets than batches.

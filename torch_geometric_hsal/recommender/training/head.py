@@ -9,6 +9,7 @@ import copy
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import AdamW
 
 from ...data import EventStore
 from ...events.content import WORD, WORD_WEIGHT
@@ -21,7 +22,7 @@ from .optimization import HEAD_RATE, falling_rate
 BATCH_SIZE, WEIGHT_DECAY = 256, 0.1
 #: The passes over the targets aim at this many steps, within bounds. More steps are
 #: smaller.
-STEPS, MIN_PASSES, MAX_HEAD_PASSES = 400, 5, 15
+STEPS, MIN_PASSES, MAX_PASSES = 400, 5, 15
 #: About this share of the items is shown to the head as if nobody had taken them.
 ARRIVING_SHARE = 0.05
 
@@ -42,22 +43,19 @@ def fit_head(network: Network, held_out: Examples) -> float:
             candidates = batch.candidates._replace(features=features)
             y = batch[store.schema.user].y
             batches.append((network.query(batch), candidates, batch.negatives, y))
-    passes = min(max(STEPS // len(batches), MIN_PASSES), MAX_HEAD_PASSES)
+    passes = min(max(STEPS // len(batches), MIN_PASSES), MAX_PASSES)
     order = torch.cat([torch.randperm(len(batches)) for _ in range(passes)])
-    log_factor = table.new_zeros((), requires_grad=True)
-    optimizer = torch.optim.AdamW(
-        [{'params': head.parameters()}, {'params': [log_factor], 'weight_decay': 0}],
-        HEAD_RATE * network.settings.lr * min(STEPS / len(order), 1),
-        weight_decay=WEIGHT_DECAY,
-        fused=True,
-    )
+    log_scale = table.new_zeros((), requires_grad=True)
+    lr = HEAD_RATE * network.settings.lr * min(STEPS / len(order), 1)
+    optimizer = AdamW(head.parameters(), lr, weight_decay=WEIGHT_DECAY, fused=True)
+    optimizer.add_param_group({'params': [log_scale], 'weight_decay': 0})
     schedule = falling_rate(optimizer, len(order))
     for query, *rest in (batches[number] for number in order):
-        head.loss(query * log_factor.exp(), table, *rest).backward()
+        head.loss(query * log_scale.exp(), table, *rest).backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-    return log_factor.exp().item()
+    return log_scale.exp().item()
 
 
 def _with_arrivals(network: Network, store: EventStore) -> tuple[EventStore, Tensor]:

@@ -16,6 +16,7 @@ class Training:
         epochs: The passes over the targets; a fraction if time ran out.
         targets_per_second: The throughput, with sampling and without validation.
         curve: For each validation, the seconds trained before it, and its NDCG@10.
+            With a `query_scale`, all but the last are of the encoder's small head.
         query_scale: The factor that the queries got when the head was fitted on
             held-out targets, or `None` if it never was. It is part of the weights.
     """
