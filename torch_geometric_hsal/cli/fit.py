@@ -110,7 +110,9 @@ def run(args: Namespace) -> None:
     training = model.training
     summary = f'{training.epochs:.1f} epochs in {training.seconds:.0f} s'
     if training.curve:
-        summary += f', validation NDCG@10 {max(v for _, v in training.curve):.4f}'
+        # Before the head's own stage, a smaller head was validated.
+        curve = training.curve[-1:] if training.query_scale else training.curve
+        summary += f', validation NDCG@10 {max(v for _, v in curve):.4f}'
     say(f'wrote {args.out}: {summary}')
 
 

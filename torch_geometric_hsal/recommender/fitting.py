@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import default_switches
-from ..data import Split, Targets
+from ..data import EventStore, Split, Targets
 from ..data.from_graph import store_of
 from ..events.content import WORD
 from ..events.eligibility import is_repeat, warn_of_excluded_repeats
@@ -56,6 +56,18 @@ def continued(settings: Settings, start: Snapshot) -> Settings:
     if settings.deepen and trained.num_layers > settings.num_layers:
         kept |= {k: getattr(trained, k) for k in ('num_layers', 'run_length')}
     return replace(settings, deepen=False, **kept)
+
+
+def head_still_fits(start: Snapshot, network: Network, store: EventStore) -> bool:
+    """Whether a warm start's head gets the kinds of evidence that it was fitted on."""
+
+    def evidence(settings: Settings, store: EventStore) -> tuple[Any, ...]:
+        labels = (store.catalogue.series, store.catalogue.group)
+        has_labels = [(x >= 0).any() for x in labels]
+        return settings.exclude_seen, settings.source_switches(), has_labels
+
+    before = evidence(start.network.settings, start.store)
+    return before == evidence(network.settings, store)
 
 
 def prepare(

@@ -19,7 +19,14 @@ from ..data.from_graph import store_of
 from ..events.event_log import EventLog
 from ..events.histories import Histories
 from ..events.tables import Table
-from .fitting import Stages, continued, new_network, prepare, prepare_split
+from .fitting import (
+    Stages,
+    continued,
+    head_still_fits,
+    new_network,
+    prepare,
+    prepare_split,
+)
 from .forgetting import to_forget, without
 from .forgotten import Forgotten
 from .future_times import refuse_future_times
@@ -620,8 +627,11 @@ class Recommender:
             network = new_network(settings, stages, sources)
             scale = None
             if warm_start is not None:
-                (log, old), scale = warm_start, self.training.query_scale
+                log, old = warm_start
                 inherit(network, log, old.network, old.log)
+                was_trained = self.training.epochs >= 1
+                if was_trained and head_still_fits(old, network, stages.train.store):
+                    scale = self.training.query_scale
             path = None if checkpoint is None else Path(checkpoint)
             args = (network, stages, self.progress, path, trainer_args)
             training, self.is_main_process = train_in_stages(*args, learns_val, scale)

@@ -127,7 +127,7 @@ class Checkpoint(Callback):
             warnings.warn(
                 f'{self.path} is the checkpoint of another log or of other settings, '
                 f'so training starts afresh',
-                stacklevel=5,
+                stacklevel=6,
             )
         self.is_own = run == self.run
         return self.is_own

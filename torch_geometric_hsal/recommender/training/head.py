@@ -23,8 +23,8 @@ BATCH_SIZE, WEIGHT_DECAY = 256, 0.1
 #: The passes over the targets aim at this many steps, within bounds. More steps are
 #: smaller.
 STEPS, MIN_PASSES, MAX_PASSES = 400, 5, 15
-#: About this share of the items is shown to the head as if nobody had taken them.
-ARRIVING_SHARE = 0.05
+#: Items with up to this share of the events are shown as if nobody had taken them.
+ARRIVING_SHARE = 0.2
 
 
 @torch.enable_grad()
@@ -67,8 +67,8 @@ def _with_arrivals(network: Network, store: EventStore) -> tuple[EventStore, Ten
     """
     if not network.settings.new_items:
         return store, network.table.detach()
-    count = np.diff(store.index.item_ptr)
-    chance = np.minimum(ARRIVING_SHARE * count / count.mean(), 0.5)
+    count = np.diff(store.index.item_ptr).astype(float)
+    chance = np.minimum(ARRIVING_SHARE * count * count.sum() / (count @ count), 0.5)
     is_new = torch.rand(store.num_items).numpy() < chance
     store, network = copy.copy(store), copy.deepcopy(network)
     at_the_end = np.maximum(store.first_row, len(store) - 1)

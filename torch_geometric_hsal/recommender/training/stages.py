@@ -15,6 +15,7 @@ from ...events.hold_out import Examples
 from ..fitting import Stages, to_learn
 from ..network import Network
 from ..scorer import Scorer
+from ..scores import ScoreOverflowError
 from .head import fit_head
 from .optimization import falling_rate, make_optimizer
 from .outcome import DivergedError, Training
@@ -53,8 +54,8 @@ def train_in_stages(
 
     Only the first stage is Lightning's. The others have a bounded number of steps,
     which each process takes alike, on the CPU. With `learns_val`, the validation
-    targets are trained on in the end. A warm start gives its `Training.query_scale`,
-    and so keeps its head: its embeddings know the targets that are held out.
+    targets are trained on in the end. A warm start that gives its
+    `Training.query_scale` keeps its head, as its embeddings know the held-out targets.
     """
     latest, settings = stages.latest, network.settings
     first, passes = network, 1
@@ -68,22 +69,28 @@ def train_in_stages(
     training, is_main = train(*args, **trainer_args)
     started = time.monotonic()
     torch.default_generator.manual_seed(settings.seed)
-    if first is not network:
-        network.to(first.table.dtype)
-        if scale is None:
-            _copy_gate(first, network)
-            scale = fit_head(network, latest)
-        _check_weights(network)
-        if training.curve:
-            seconds = training.curve[-1][0] + time.monotonic() - started
-            training.curve.append((seconds, _validate(network, scale, val)))
-        training.query_scale = scale
-        passes = min(math.ceil(training.epochs / EPOCHS_PER_PASS), MAX_PASSES)
-    if training.epochs >= 1:  # Or it was cut short, and has left out far more.
-        more = [to_learn(stages.val, settings)] if learns_val else []
-        _close(first, Examples(latest.store, _joined(latest.targets, *more)), passes)
-    network.eval().scale_queries(training.query_scale or 1)
-    _check_weights(network)
+    try:
+        if first is not network:
+            network.to(first.table.dtype)
+            if scale is None:
+                _copy_gate(first, network)
+                scale = fit_head(network, latest)
+            if training.curve:
+                seconds = training.curve[-1][0] + time.monotonic() - started
+                training.curve.append((seconds, _validate(network, scale, val)))
+            training.query_scale = scale
+            passes = min(math.ceil(training.epochs / EPOCHS_PER_PASS), MAX_PASSES)
+        if training.epochs >= 1:  # Or it was cut short, and has left out far more.
+            more = [to_learn(stages.val, settings)] if learns_val else []
+            targets = _joined(latest.targets, *more)
+            _close(first, Examples(latest.store, targets), passes)
+        network.eval().scale_queries(training.query_scale or 1)
+        if not network.is_finite():
+            raise DivergedError(settings, 'its weights are not finite')
+    except (DivergedError, ScoreOverflowError):
+        if checkpoint is not None and is_main:  # Resumed, it would only diverge again.
+            checkpoint.unlink(missing_ok=True)
+        raise
     training.seconds += time.monotonic() - started
     return training, is_main
 
@@ -139,8 +146,3 @@ def _close(network: Network, held_out: Examples, passes: int) -> None:
             optimizer.zero_grad()
             schedule.step()
     network.reset_untaken(held_out.store)
-
-
-def _check_weights(network: Network) -> None:
-    if not network.is_finite():
-        raise DivergedError(network.settings, 'its weights are not finite')

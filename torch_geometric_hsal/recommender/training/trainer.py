@@ -50,7 +50,7 @@ def train(
     args = device_args(trainer_args)
     if len(stage.targets) == 0:
         warnings.warn(
-            'No user has two events, so there is nothing to learn', stacklevel=4
+            'No user has two events, so there is nothing to learn', stacklevel=5
         )
         with _quiet_lightning(), in_cluster({'logger': False} | args) as args:
             return Training(), Trainer(**args).is_global_zero
