@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 _OF_TRAINING = (
     *('max_time', 'max_epochs', 'patience', 'validations_per_epoch', 'seed'),
     *('lr', 'schedule', 'optimizer', 'weight_decay', 'batch_size', 'num_negatives'),
-    *('dropout', 'attention_dropout', 'query_dropout', 'gap_dropout'),
+    *('dropout', 'attention_dropout', 'gap_dropout'),
     *('exclude_seen', 'row_wise', 'muon'),
 )
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..candidates import CandidateSource
 from ..candidates.built_in import default_switches
-from ..data import EventStore, Split, Targets
+from ..data import Split, Targets
 from ..data.from_graph import store_of
 from ..events.content import WORD
 from ..events.eligibility import is_repeat, warn_of_excluded_repeats
@@ -58,16 +58,14 @@ def continued(settings: Settings, start: Snapshot) -> Settings:
     return replace(settings, deepen=False, **kept)
 
 
-def head_still_fits(start: Snapshot, network: Network, store: EventStore) -> bool:
+def head_still_fits(start: Snapshot, settings: Settings, log: EventLog) -> bool:
     """Whether a warm start's head gets the kinds of evidence that it was fitted on."""
 
-    def evidence(settings: Settings, store: EventStore) -> tuple[Any, ...]:
-        labels = (store.catalogue.series, store.catalogue.group)
-        has_labels = [(x >= 0).any() for x in labels]
-        return settings.exclude_seen, settings.source_switches(), has_labels
+    def evidence(settings: Settings, log: EventLog) -> tuple[Any, ...]:
+        labels = log.items.reindex(columns=['series', 'group']).notna().any().tolist()
+        return settings.exclude_seen, settings.source_switches(), labels
 
-    before = evidence(start.network.settings, start.store)
-    return before == evidence(network.settings, store)
+    return evidence(start.network.settings, start.log) == evidence(settings, log)
 
 
 def prepare(

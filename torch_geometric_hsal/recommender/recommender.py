@@ -630,7 +630,7 @@ class Recommender:
                 log, old = warm_start
                 inherit(network, log, old.network, old.log)
                 was_trained = self.training.epochs >= 1
-                if was_trained and head_still_fits(old, network, stages.train.store):
+                if was_trained and head_still_fits(old, network.settings, log):
                     scale = self.training.query_scale
             path = None if checkpoint is None else Path(checkpoint)
             args = (network, stages, self.progress, path, trainer_args)

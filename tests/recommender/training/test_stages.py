@@ -133,6 +133,17 @@ def test_a_stored_model_keeps_its_head_and_its_scale_in_a_warm_start(tmp_path):
     assert_close(model.network.encoder.readout.weight, before.encoder.readout.weight)
 
 
+@pytest.mark.parametrize('change', ['series', 'repeats', 'cut short'])
+def test_a_warm_start_fits_again_a_head_that_no_longer_suits(change):
+    items = LOG.items[['item', 'title']] if change == 'series' else LOG.items
+    limit = {'max_steps': 2} if change == 'cut short' else {}
+    model = untrained(max_epochs=1).fit(LOG.events, items, **limit)
+    before = model.network.head.lin_features.weight
+    model.settings = replace(model.settings, exclude_seen=change != 'repeats')
+    model.fit(LOG.events, LOG.items, warm_start=True)
+    assert not model.network.head.lin_features.weight.equal(before)
+
+
 def test_a_resumed_training_ends_as_the_unbroken_one(tmp_path):
     arguments = {'checkpoint': tmp_path / 'run', 'keep_checkpoint': True}
     for _ in range(2):

@@ -183,7 +183,7 @@ def _can_use_card(devices: Any) -> bool:
     warnings.warn(
         f'torch {torch.__version__} has no kernels for this GPU, of compute capability '
         f'{card[0]}.{card[1]}, so the CPU trains',
-        stacklevel=6,
+        stacklevel=7,
     )
     return False
 

@@ -17,8 +17,8 @@ class Training:
         targets_per_second: The throughput, with sampling and without validation.
         curve: For each validation, the seconds trained before it, and its NDCG@10.
             With a `query_scale`, all but the last are of the encoder's small head.
-        query_scale: The factor that the queries got when the head was fitted on
-            held-out targets, or `None` if it never was. It is part of the weights.
+        query_scale: The factor that the queries got in the head's own stage,
+            or `None` if there was none. It is part of the weights.
     """
 
     seconds: float = 0.0
