@@ -174,7 +174,7 @@ def test_the_head_meets_some_items_as_it_will_meet_new_ones():
     seeming, table = _with_arrivals(network, store)
     assert (store.first_row == first_row).all() and network.table.equal(trained)
     is_new = torch.from_numpy(seeming.first_row != first_row)
-    assert 0.02 < is_new.float().mean() < 0.1
+    assert 0.1 < is_new[store.columns['item']].float().mean() < 0.3
     assert (table != trained).any(dim=1)[is_new].all()
     found = Scorer(network, seeming).candidates.propose(targets, untaken=False)
     is_arrival = is_new[found.item] & (found.item >= 0)
