@@ -24,7 +24,7 @@ BATCH_SIZE, WEIGHT_DECAY = 256, 0.1
 #: smaller.
 STEPS, MIN_PASSES, MAX_PASSES = 400, 5, 15
 #: Items with up to this share of the events are shown as if nobody had taken them.
-ARRIVING_SHARE = 0.2
+ARRIVING_SHARE = 0.1
 
 
 @torch.enable_grad()
@@ -36,13 +36,17 @@ def fit_head(network: Network, held_out: Examples) -> float:
     head = network.head
     assert head is not None
     store, table = _with_arrivals(network, held_out.store)
+    is_new = torch.from_numpy(store.first_row != held_out.store.first_row)
     batches = []
     with torch.no_grad():
         for batch in Scorer(network.eval(), store).loader(held_out.targets, BATCH_SIZE):
             features = batch.candidates.features.half()  # They fill most of the memory.
             candidates = batch.candidates._replace(features=features)
             y = batch[store.schema.user].y
-            batches.append((network.query(batch), candidates, batch.negatives, y))
+            # An arrival that is no candidate would only teach that trends mislead.
+            counts = ~is_new[y] | (candidates.item == y.view(-1, 1)).any(dim=1)
+            query = network.query(batch)
+            batches.append((counts, query, candidates, batch.negatives, y))
     passes = min(max(STEPS // len(batches), MIN_PASSES), MAX_PASSES)
     order = torch.cat([torch.randperm(len(batches)) for _ in range(passes)])
     log_scale = table.new_zeros((), requires_grad=True)
@@ -50,8 +54,9 @@ def fit_head(network: Network, held_out: Examples) -> float:
     optimizer = AdamW(head.parameters(), lr, weight_decay=WEIGHT_DECAY, fused=True)
     optimizer.add_param_group({'params': [log_scale], 'weight_decay': 0})
     schedule = falling_rate(optimizer, len(order))
-    for query, *rest in (batches[number] for number in order):
-        head.loss(query * log_scale.exp(), table, *rest).backward()
+    for counts, query, *rest in (batches[number] for number in order):
+        losses, _, _ = head.loss_terms(query * log_scale.exp(), table, *rest)
+        (losses * counts).mean().backward()
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
@@ -62,14 +67,15 @@ def _with_arrivals(network: Network, store: EventStore) -> tuple[EventStore, Ten
     """The store and the embeddings, in which some items look as if they were new.
 
     In many logs no item is new by the time of the latest targets, and the head would
-    never learn whom to show one to. Items are drawn by their popularity, as a release
-    is wanted more than the old titles that its author's readers have passed over.
+    never learn to show one to its group's readers. Items are drawn by their popularity,
+    as a release is wanted more than the old titles that they have passed over.
     """
-    if not network.settings.new_items:
+    has_group = store.catalogue.group >= 0
+    if not (network.settings.new_items and has_group.any()):
         return store, network.table.detach()
     count = np.diff(store.index.item_ptr).astype(float)
     chance = np.minimum(ARRIVING_SHARE * count * count.sum() / (count @ count), 0.5)
-    is_new = torch.rand(store.num_items).numpy() < chance
+    is_new = has_group & (torch.rand(store.num_items).numpy() < chance)
     store, network = copy.copy(store), copy.deepcopy(network)
     at_the_end = np.maximum(store.first_row, len(store) - 1)
     store.first_row = np.where(is_new, at_the_end, store.first_row)
