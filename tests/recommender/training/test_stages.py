@@ -26,6 +26,7 @@ from torch_geometric_hsal.recommender.fitting import new_network, prepare_split
 from torch_geometric_hsal.recommender.look_ahead import WEIGHTS
 from torch_geometric_hsal.recommender.network import Network
 from torch_geometric_hsal.recommender.scorer import Scorer
+from torch_geometric_hsal.recommender.training import head
 from torch_geometric_hsal.recommender.training.head import _with_arrivals
 from torch_geometric_hsal.recommender.training.stages import (
     _sample_for_validation,
@@ -174,7 +175,7 @@ def test_the_head_meets_some_items_as_it_will_meet_new_ones():
     seeming, table = _with_arrivals(network, store)
     assert (store.first_row == first_row).all() and network.table.equal(trained)
     is_new = torch.from_numpy(seeming.first_row != first_row)
-    assert 0.1 < is_new[store.columns['item']].float().mean() < 0.3
+    assert 0.03 < is_new[store.columns['item']].float().mean() < 0.2
     assert (table != trained).any(dim=1)[is_new].all()
     found = Scorer(network, seeming).candidates.propose(targets, untaken=False)
     is_arrival = is_new[found.item] & (found.item >= 0)
@@ -183,6 +184,26 @@ def test_the_head_meets_some_items_as_it_will_meet_new_ones():
     names = {name for name, x in zip(network.feature_names, shown) if x}
     assert 'next_volume' in names
     assert not names & {'warm', 'trend_all', 'cooccurrence_total'}
+
+
+def test_arrivals_leave_the_trust_in_trends_as_it_is(monkeypatch):
+    """Items are taken by popularity alone, and an arrival is seldom a candidate."""
+    rng = np.random.default_rng(0)
+    chance = 1 / np.arange(5, 505)
+    events = {
+        'user': np.arange(900).repeat(10),
+        'item': np.concatenate(
+            [rng.choice(500, 10, False, chance / chance.sum()) for _ in range(900)]
+        ),
+    }
+    data, _ = build_graph(events, {'item': range(500), 'group': range(500)})
+    given, trust = leave_one_out(data), []
+    for share in (0, 1):
+        monkeypatch.setattr(head, 'ARRIVING_SHARE', share)
+        model = untrained(new_items=True, max_epochs=1).fit_split(given)
+        query = Scorer(model.network, given.val.data)(given.val.targets).query
+        trust.append(model.network.head.gate(query).sum(dim=1).mean().item())
+    assert trust[1] > 0.8 * trust[0] > 0
 
 
 @pytest.mark.parametrize(
