@@ -191,12 +191,12 @@ def test_arrivals_leave_the_trust_in_trends_as_it_is(monkeypatch):
     rng = np.random.default_rng(0)
     chance = 1 / np.arange(5, 505)
     events = {
-        'user': np.arange(900).repeat(10),
+        'user': np.arange(1200).repeat(10),
         'item': np.concatenate(
-            [rng.choice(500, 10, False, chance / chance.sum()) for _ in range(900)]
+            [rng.choice(500, 10, False, chance / chance.sum()) for _ in range(1200)]
         ),
     }
-    data, _ = build_graph(events, {'item': range(500), 'group': range(500)})
+    data, _ = build_graph(events, {'item': range(500), 'group': np.arange(500) // 2})
     given, trust = leave_one_out(data), []
     for share in (0, 1):
         monkeypatch.setattr(head, 'ARRIVING_SHARE', share)
